@@ -1,0 +1,38 @@
+# The static and the shared library, made from one set of objects.
+file(GLOB common_sources CONFIGURE_DEPENDS src/*/*.c)
+file(GLOB simd_sources CONFIGURE_DEPENDS src/kernels/simd/*.c)
+
+function(ag_objects name)
+  add_library(${name} OBJECT ${ARGN})
+  set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
+  target_include_directories(${name} PRIVATE include src)
+  # Without contraction, a result does not depend on which ops were inlined together.
+  target_compile_options(${name} PRIVATE -ffp-contract=off -fno-math-errno
+                                         -fno-semantic-interposition)
+  target_link_libraries(${name} PRIVATE ag_dependencies)
+  set(objects ${objects} $<TARGET_OBJECTS:${name}> PARENT_SCOPE)
+endfunction()
+
+macro(ag_instruction_set isa)
+  ag_objects(ag_${isa} ${simd_sources})
+  target_compile_definitions(ag_${isa} PRIVATE AG_ISA=${isa})
+  target_compile_options(ag_${isa} PRIVATE ${ARGN})
+endmacro()
+
+ag_objects(ag_common ${common_sources})
+ag_instruction_set(portable)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  ag_instruction_set(avx2 -mavx2 -mfma)
+  ag_instruction_set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
+endif()
+
+add_library(ambigrad SHARED ${objects})
+add_library(ambigrad_static STATIC ${objects})
+set_target_properties(ambigrad PROPERTIES VERSION ${PROJECT_VERSION}
+                                          SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+set_target_properties(ambigrad_static PROPERTIES OUTPUT_NAME ambigrad)
+foreach(library ambigrad ambigrad_static)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+  target_link_libraries(${library} PRIVATE ag_dependencies)
+  add_library(ambigrad::${library} ALIAS ${library})
+endforeach()

@@ -1,0 +1,26 @@
+/** @file
+ * ambigrad: automatic differentiation for C. This header includes all the others.
+ *
+ * Three rules hold for every function, and each one's comment adds what is its own.
+ * - **Ownership.** A returned tensor, function or tape belongs to its context. It lives until an
+ *   ag_collect() of an earlier mark, the end of the ag_call() that made it, or ag_ctx_free().
+ *   Arguments are borrowed and never changed.
+ * - **Errors.** The first error sticks to the context. The failing call returns NULL (or an
+ *   ag_code), and so does every later one until ag_clear_error(). A NULL argument is passed on.
+ * - **Threads.** A context, with its tensors, is used by one thread at a time.
+ */
+#ifndef AMBIGRAD_H
+#define AMBIGRAD_H
+
+#include "context.h"
+#include "elementwise.h"
+#include "function.h"
+#include "images.h"
+#include "linalg.h"
+#include "modes.h"
+#include "movement.h"
+#include "reductions.h"
+#include "tensor.h"
+#include "transforms.h"
+
+#endif

@@ -1,0 +1,129 @@
+/** @file
+ * Ops that work element by element, with NumPy's broadcasting and type promotion.
+ *
+ * Each result belongs to the operands' context. An op fails if the shapes do not broadcast or if
+ * it does not take an operand's type. Values outside a domain follow IEEE and are no error.
+ */
+#ifndef AMBIGRAD_ELEMENTWISE_H
+#define AMBIGRAD_ELEMENTWISE_H
+
+#include "generic.h"
+
+/* Each entry X(name, ...) below declares ag_name; its rule is in scalar/. A LIGHT op is a few
+ * instructions, a HEAVY one calls a transcendental function. A binary entry also says which of
+ * the operands A and B and the result Y each of its two partial derivatives reads. */
+/* clang-format off */
+
+/** Unary ops on real and complex tensors. */
+#define AG_HOLOMORPHIC_UNARY_OPS(X)                                                                \
+    X(neg, LIGHT) X(square, LIGHT) X(recip, LIGHT) X(sqrt, LIGHT) X(rsqrt, LIGHT)                  \
+    X(exp, HEAVY) X(expm1, HEAVY) X(log, HEAVY) X(log1p, HEAVY)                                    \
+    X(sin, HEAVY) X(cos, HEAVY) X(tanh, HEAVY)
+
+/** Unary ops on real tensors; abs takes complex ones too. gelu is the exact form, by erf. */
+#define AG_REAL_UNARY_OPS(X)                                                                       \
+    X(abs, LIGHT) X(cbrt, HEAVY) X(exp2, HEAVY) X(exp10, HEAVY) X(log2, HEAVY) X(log10, HEAVY)     \
+    X(tan, HEAVY) X(asin, HEAVY) X(acos, HEAVY) X(atan, HEAVY) X(sinh, HEAVY) X(cosh, HEAVY)       \
+    X(asinh, HEAVY) X(acosh, HEAVY) X(atanh, HEAVY) X(erf, HEAVY) X(erfc, HEAVY) X(lgamma, HEAVY)  \
+    X(relu, LIGHT) X(sigmoid, HEAVY) X(log_sigmoid, HEAVY) X(softplus, HEAVY) X(softsign, LIGHT)   \
+    X(selu, HEAVY) X(gelu, HEAVY) X(gelu_tanh, HEAVY) X(silu, HEAVY) X(mish, HEAVY)                \
+    X(hard_swish, LIGHT)
+
+/** Unary ops whose slope is 0. round takes halves to even; sign of a complex z is z / |z|. */
+#define AG_STEP_OPS(X) X(sign, LIGHT) X(floor, LIGHT) X(ceil, LIGHT) X(round, LIGHT)
+
+/** Binary ops on real and complex tensors. chain is the product in which an exact zero wins over
+ * inf and NaN, which derivative rules use. */
+#define AG_HOLOMORPHIC_BINARY_OPS(X)                                                               \
+    X(add, LIGHT, NONE, NONE) X(sub, LIGHT, NONE, NONE) X(mul, LIGHT, B, A) X(div, LIGHT, B, BY)   \
+    X(chain, LIGHT, B, A) X(pow, HEAVY, AB, ABY)
+
+/** Binary ops on real tensors. */
+#define AG_REAL_BINARY_OPS(X)                                                                      \
+    X(maximum, LIGHT, AB, AB) X(minimum, LIGHT, AB, AB) X(atan2, HEAVY, AB, AB)                    \
+    X(hypot, HEAVY, ABY, ABY) X(logaddexp, HEAVY, AB, AB)
+
+/** Activations with a parameter: ag_name(x, alpha), where alpha is a C number. */
+#define AG_PARAMETRIC_OPS(X) X(leaky_relu, LIGHT) X(elu, HEAVY) X(celu, HEAVY)
+
+/** Comparisons, which give bool. Only eq and ne take complex tensors. */
+#define AG_COMPARISON_OPS(X) X(eq, ==) X(ne, !=) X(lt, <) X(le, <=) X(gt, >) X(ge, >=)
+
+#define AG_DECLARE_UNARY_(name, ...) AG_API ag_tensor *ag_##name(ag_tensor *x);
+#define AG_DECLARE_BINARY_(name, ...) AG_API ag_tensor *ag_##name(ag_tensor *a, ag_tensor *b);
+#define AG_DECLARE_PARAMETRIC_(name, ...) AG_API ag_tensor *ag_##name(ag_tensor *x, double alpha);
+AG_HOLOMORPHIC_UNARY_OPS(AG_DECLARE_UNARY_)
+AG_REAL_UNARY_OPS(AG_DECLARE_UNARY_)
+AG_STEP_OPS(AG_DECLARE_UNARY_)
+AG_HOLOMORPHIC_BINARY_OPS(AG_DECLARE_BINARY_)
+AG_REAL_BINARY_OPS(AG_DECLARE_BINARY_)
+AG_PARAMETRIC_OPS(AG_DECLARE_PARAMETRIC_)
+AG_COMPARISON_OPS(AG_DECLARE_BINARY_)
+/* clang-format on */
+
+/** Sets `*sine` and `*cosine` in one pass; both are NULL on failure. */
+AG_API ag_code ag_sincos(ag_tensor *x, ag_tensor **sine, ag_tensor **cosine);
+/** scale x + shift. */
+AG_API ag_tensor *ag_affine(ag_tensor *x, double scale, double shift);
+/** alpha x + beta, clamped to [0, 1], with slope 0 at the corners. */
+AG_API ag_tensor *ag_hard_sigmoid(ag_tensor *x, double alpha, double beta);
+/** minimum(maximum(x, low), high). */
+AG_API ag_tensor *ag_clamp(ag_tensor *x, ag_tensor *low, ag_tensor *high);
+
+/** `a` where `condition` is not zero, `b` elsewhere. The other branch never spoils a slope. */
+AG_API ag_tensor *ag_where(ag_tensor *condition, ag_tensor *a, ag_tensor *b);
+/** where(mask, value, x). */
+AG_API ag_tensor *ag_masked_fill(ag_tensor *x, ag_tensor *mask, double value);
+
+/** @name Tests that give bool. Anything but zero counts as true. @{ */
+AG_API ag_tensor *ag_logical_and(ag_tensor *a, ag_tensor *b);
+AG_API ag_tensor *ag_logical_or(ag_tensor *a, ag_tensor *b);
+AG_API ag_tensor *ag_logical_not(ag_tensor *x);
+AG_API ag_tensor *ag_isnan(ag_tensor *x);
+AG_API ag_tensor *ag_isfinite(ag_tensor *x);
+/** @} */
+
+/** Converts the elements; to i64 it truncates. Fails from complex to real. */
+AG_API ag_tensor *ag_cast(ag_tensor *x, ag_dtype dtype);
+/** The same value, as a constant for every mode of differentiation. */
+AG_API ag_tensor *ag_stop_gradient(ag_tensor *x);
+
+/** @name Complex numbers. conj, real and imag take real tensors too. @{ */
+AG_API ag_tensor *ag_conj(ag_tensor *x);
+AG_API ag_tensor *ag_real(ag_tensor *x);
+AG_API ag_tensor *ag_imag(ag_tensor *x);
+AG_API ag_tensor *ag_complex(ag_tensor *real, ag_tensor *imaginary);
+/** @} */
+
+/** Stands for `operand` in one op of this header, and makes that op write its result into
+ * `target` and return it: `ag_add(ag_into(y, a), b)`. The target may be an operand. That op fails
+ * unless the result has the target's shape and type, and wherever ag_write() would. */
+AG_API ag_tensor *ag_into(ag_tensor *target, ag_tensor *operand);
+
+/* With these macros a C number may stand for any operand but one. */
+#ifndef __cplusplus
+#define ag_add(a, b) AG_BINARY_(ag_add, a, b)
+#define ag_sub(a, b) AG_BINARY_(ag_sub, a, b)
+#define ag_mul(a, b) AG_BINARY_(ag_mul, a, b)
+#define ag_div(a, b) AG_BINARY_(ag_div, a, b)
+#define ag_chain(a, b) AG_BINARY_(ag_chain, a, b)
+#define ag_pow(a, b) AG_BINARY_(ag_pow, a, b)
+#define ag_maximum(a, b) AG_BINARY_(ag_maximum, a, b)
+#define ag_minimum(a, b) AG_BINARY_(ag_minimum, a, b)
+#define ag_atan2(a, b) AG_BINARY_(ag_atan2, a, b)
+#define ag_hypot(a, b) AG_BINARY_(ag_hypot, a, b)
+#define ag_logaddexp(a, b) AG_BINARY_(ag_logaddexp, a, b)
+#define ag_eq(a, b) AG_BINARY_(ag_eq, a, b)
+#define ag_ne(a, b) AG_BINARY_(ag_ne, a, b)
+#define ag_lt(a, b) AG_BINARY_(ag_lt, a, b)
+#define ag_le(a, b) AG_BINARY_(ag_le, a, b)
+#define ag_gt(a, b) AG_BINARY_(ag_gt, a, b)
+#define ag_ge(a, b) AG_BINARY_(ag_ge, a, b)
+#define ag_logical_and(a, b) AG_BINARY_(ag_logical_and, a, b)
+#define ag_logical_or(a, b) AG_BINARY_(ag_logical_or, a, b)
+#define ag_complex(a, b) AG_BINARY_(ag_complex, a, b)
+#define ag_where(condition, a, b) AG_TERNARY_(ag_where, condition, a, b)
+#define ag_clamp(x, low, high) AG_TERNARY_(ag_clamp, x, low, high)
+#endif
+
+#endif
