@@ -1,0 +1,74 @@
+/* Counted, pooled blocks of memory: tensors, buffers, functions and levels are all blocks.
+ * A block is known by the address of its contents, which follow its header. */
+#ifndef AG_CORE_BLOCK_H
+#define AG_CORE_BLOCK_H
+
+#include "kernels/array.h"
+
+#include <ambigrad/context.h>
+
+#include <stdatomic.h>
+
+/* Releases what a block refers to. `ctx` is whichever context dropped the last reference. */
+typedef void ag_finalizer(ag_ctx *ctx, void *block);
+
+typedef struct ag_header {
+    _Alignas(AG_ALIGNMENT) atomic_llong references;
+    uint64_t version; /* counts the writes into a tensor's memory */
+    size_t bytes;     /* header included */
+    ag_finalizer *finalize;
+    void (*release)(void *memory, size_t bytes, void *user);
+    void *user;
+    struct ag_header *next; /* in the pool */
+    uint16_t size_class;
+    bool foreign;  /* wraps the user's memory */
+    bool constant; /* is never written */
+} ag_header;
+
+/* Multiples of 64 bytes up to 1 KiB, then eight classes for each doubling. */
+#define AG_SIZE_CLASSES (17 + 8 * 52)
+
+typedef struct {
+    ag_allocator allocator;
+    size_t limit;
+    ag_usage usage;
+    ag_header *free[AG_SIZE_CLASSES];
+} ag_pool;
+
+extern const ag_allocator ag_default_allocator;
+
+static inline ag_header *ag_header_of(const void *block) { return (ag_header *)block - 1; }
+
+/* Uninitialised contents with one reference, or NULL with an error. `finalize` may be NULL. */
+void *ag_block_new(ag_ctx *ctx, size_t bytes, ag_finalizer *finalize);
+void *ag_block_zeroed(ag_ctx *ctx, size_t bytes, ag_finalizer *finalize);
+
+/* Makes `*block`, which may be NULL, hold at least `bytes`, keeping its contents. */
+bool ag_block_grow(ag_ctx *ctx, void **block, size_t bytes);
+
+static inline size_t ag_block_capacity(const void *block) {
+    return block ? ag_header_of(block)->bytes - sizeof(ag_header) : 0;
+}
+
+void ag_block_destroy(ag_ctx *ctx, void *block);
+
+/* Gives all pooled memory back to the allocator. */
+void ag_pool_drain(ag_pool *pool);
+
+/* ag_retain and ag_release ignore NULL. */
+static inline void *ag_retain(void *block) {
+    if (block) atomic_fetch_add_explicit(&ag_header_of(block)->references, 1, memory_order_relaxed);
+    return block;
+}
+
+static inline bool ag_is_unique(const void *block) {
+    return atomic_load_explicit(&ag_header_of(block)->references, memory_order_acquire) == 1;
+}
+
+static inline void ag_release(ag_ctx *ctx, void *block) {
+    if (block &&
+        (ag_is_unique(block) || atomic_fetch_sub(&ag_header_of(block)->references, 1) == 1))
+        ag_block_destroy(ctx, block);
+}
+
+#endif

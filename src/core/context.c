@@ -1,0 +1,96 @@
+#include "core/error.h"
+
+#include <string.h>
+
+#define DEFAULT_POOL_BYTES ((size_t)2 << 30)
+#define CONTEXT_BYTES ((size_t)ag_round_up(sizeof(ag_ctx), AG_ALIGNMENT))
+
+ag_ctx *ag_ctx_new(const ag_options *options) {
+    ag_options chosen = options ? *options : (ag_options){0};
+    if (!chosen.allocator.allocate != !chosen.allocator.release) return NULL;
+    if (!chosen.allocator.allocate) chosen.allocator = ag_default_allocator;
+    ag_ctx *ctx = chosen.allocator.allocate(CONTEXT_BYTES, chosen.allocator.user);
+    if (!ctx) return NULL;
+    memset(ctx, 0, sizeof *ctx);
+    ctx->pool.allocator = chosen.allocator;
+    ctx->pool.limit = chosen.pool_bytes ? chosen.pool_bytes : DEFAULT_POOL_BYTES;
+    return ctx;
+}
+
+void ag_ctx_free(ag_ctx *ctx) {
+    if (!ctx) return;
+    ag_unwind(ctx, 0, AG_EMPTY);
+    for (int k = 0; k < AG_CACHE_SLOTS; k++) ag_release(ctx, ctx->cache[k]);
+    ag_release(ctx, ctx->workspace);
+    ag_release(ctx, ctx->owned);
+    ag_pool_drain(&ctx->pool);
+    ctx->pool.allocator.release(ctx, CONTEXT_BYTES, ctx->pool.allocator.user);
+}
+
+bool ag_make_room(ag_ctx *ctx, size_t more) {
+    if (ctx->height + more <= ctx->room) return true;
+    void *owned = ctx->owned;
+    if (!ag_block_grow(ctx, &owned, (ctx->height + more + 64) * sizeof(uintptr_t))) return false;
+    ctx->owned = owned;
+    ctx->room = ag_block_capacity(owned) / sizeof(uintptr_t);
+    return true;
+}
+
+void *ag_scratch(ag_ctx *ctx, size_t bytes) {
+    return ag_own(ctx, ag_block_zeroed(ctx, bytes, NULL));
+}
+
+static bool is_mark(uintptr_t entry) { return entry & 1; }
+static uintptr_t mark_entry(uint64_t serial) { return 2 * serial + 1; }
+
+bool ag_unwind(ag_ctx *ctx, size_t height, ag_list keep) {
+    size_t needed = height + (size_t)keep.count;
+    bool fits = needed <= ctx->room || ag_make_room(ctx, needed - ctx->height);
+    if (!fits) keep.count = 0;
+    for (int k = 0; k < keep.count; k++) ag_retain(keep.at[k]);
+    while (ctx->height > height) {
+        uintptr_t entry = ctx->owned[--ctx->height];
+        if (!is_mark(entry)) ag_release(ctx, (void *)entry); // NOLINT(performance-no-int-to-ptr)
+    }
+    for (int k = 0; k < keep.count; k++)
+        if (keep.at[k]) ctx->owned[ctx->height++] = (uintptr_t)keep.at[k];
+    return fits;
+}
+
+ag_mark ag_mark_now(ag_ctx *ctx) {
+    if (!ctx) return (ag_mark){0};
+    /* Marks with nothing between them are one, so marking in a loop takes no memory. */
+    if (ctx->height == ctx->floor || !is_mark(ctx->owned[ctx->height - 1])) {
+        if (!ag_make_room(ctx, 1)) return (ag_mark){.ctx = ctx};
+        ctx->owned[ctx->height++] = mark_entry(++ctx->serial);
+    }
+    return (ag_mark){ctx, ctx->height, ctx->owned[ctx->height - 1] / 2};
+}
+
+static ag_code refuse_collect(ag_ctx *ctx, const char *why) {
+    ag_error(ctx, AG_ERROR_STATE, "collect", AG_EMPTY, "%s", why);
+    return ctx->status;
+}
+
+ag_code ag_collect(ag_mark mark, ag_list keep) {
+    ag_ctx *ctx = mark.ctx;
+    if (!ctx || !mark.height) return ag_status(ctx);
+    if (mark.height > ctx->height || ctx->owned[mark.height - 1] != mark_entry(mark.serial))
+        return refuse_collect(ctx, "the mark is gone, since an earlier one was collected");
+    if (mark.height <= ctx->floor)
+        return refuse_collect(ctx, "the mark was made outside the function that is running");
+    if (keep.count < 0 || (keep.count && !keep.at))
+        return refuse_collect(ctx, "the list of tensors to keep is malformed");
+    for (int k = 0; k < keep.count; k++)
+        if (keep.at[k] && keep.at[k]->ctx != ctx)
+            return refuse_collect(ctx, "a tensor to keep belongs to another context");
+    /* Without room nothing is freed, so that what was to be kept is not lost. */
+    if (ag_make_room(ctx, (size_t)keep.count)) ag_unwind(ctx, mark.height, keep);
+    return ctx->status;
+}
+
+ag_usage ag_memory(const ag_ctx *ctx) { return ctx ? ctx->pool.usage : (ag_usage){0}; }
+
+void ag_reset_peak(ag_ctx *ctx) {
+    if (ctx) ctx->pool.usage.peak_bytes = ctx->pool.usage.live_bytes;
+}

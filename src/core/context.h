@@ -1,0 +1,60 @@
+/* The context's fields, and the stack of references by which it owns things. */
+#ifndef AG_CORE_CONTEXT_H
+#define AG_CORE_CONTEXT_H
+
+#include "core/block.h"
+
+#define AG_MESSAGE_BYTES 640
+#define AG_CACHE_SLOTS 256
+
+/* The most calls inside calls, and the most levels that track one tensor. */
+#define AG_MAX_NESTING 64
+
+typedef struct ag_level ag_level;
+
+struct ag_ctx {
+    ag_code status;
+    int calls;           /* functions now running */
+    uintptr_t *owned;    /* blocks, and odd numbers that stand for marks */
+    size_t height, room; /* of `owned` */
+    size_t floor;        /* what is below belongs to the callers of the running function */
+    uint64_t serial;     /* numbers levels and marks; never reused */
+    uint64_t produced;   /* bytes of all results so far, recorded ones too */
+    ag_level *recorder;  /* of the plan that is being recorded, if any */
+    void *workspace;     /* for plans; NULL while one of them uses it */
+    ag_pool pool;
+    void *cache[AG_CACHE_SLOTS];
+    char reason[AG_MESSAGE_BYTES / 2], message[AG_MESSAGE_BYTES];
+};
+
+bool ag_make_room(ag_ctx *ctx, size_t more);
+
+/* Hands one reference to the context. Returns `block`, or releases it and fails with NULL. */
+static inline void *ag_own(ag_ctx *ctx, void *block) {
+    if (!block) return NULL;
+    if (ctx->height == ctx->room && !ag_make_room(ctx, 1)) {
+        ag_release(ctx, block);
+        return NULL;
+    }
+    ctx->owned[ctx->height++] = (uintptr_t)block;
+    return block;
+}
+
+/* Zeroed memory that lives as a tensor made now would. */
+void *ag_scratch(ag_ctx *ctx, size_t bytes);
+
+/* Declares a zeroed array: on the stack if it is short, else by ag_scratch, so it may be NULL. */
+#define AG_TEMPORARY(ctx, type, name, count)                                                       \
+    type name##_short[8] = {0};                                                                    \
+    type *name = (count) <= 8 ? name##_short : ag_scratch(ctx, (size_t)(count) * sizeof(type))
+
+/* Drops all that the context has come to own since its height was `height`, except `keep`, whose
+ * entries may be NULL. Returns false if there was no room, and then `keep` is no longer valid. */
+bool ag_unwind(ag_ctx *ctx, size_t height, ag_list keep);
+
+/* ag_unwind for one result, which it returns. */
+static inline ag_tensor *ag_unwind_to(ag_ctx *ctx, size_t height, ag_tensor *result) {
+    return ag_unwind(ctx, height, (ag_list){&result, 1}) ? result : NULL;
+}
+
+#endif

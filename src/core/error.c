@@ -1,0 +1,104 @@
+#include "core/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#define MOST_OPERANDS_NAMED 6
+
+__attribute__((format(printf, 3, 4))) static void append(char *text, size_t room,
+                                                         const char *format, ...) {
+    size_t used = strlen(text);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text + used, room - used, format, arguments);
+    va_end(arguments);
+}
+
+const char *ag_dtype_name(ag_dtype dtype) {
+    static const char *const names[] = {"bool", "i64", "f32", "f64", "c64", "c128"};
+    return names[dtype];
+}
+
+ag_text ag_ints_text(ag_ints ints) {
+    ag_text out = {"["};
+    for (int k = 0; k < ints.count && k < AG_RANK_CAPACITY; k++)
+        append(out.text, sizeof out.text, "%s%lld", k ? ", " : "", (long long)ints.at[k]);
+    append(out.text, sizeof out.text, "]");
+    return out;
+}
+
+ag_text ag_type_text(ag_type type) {
+    ag_text out = {""};
+    append(out.text, sizeof out.text, "%s%s", ag_dtype_name(type.dtype),
+           ag_ints_text((ag_ints){type.shape, type.rank}).text);
+    return out;
+}
+
+static void compose_message(ag_ctx *ctx, const char *op, ag_list operands) {
+    char *text = ctx->message;
+    snprintf(text, AG_MESSAGE_BYTES, "ag_%s: %s", op, ctx->reason);
+    int named = 0;
+    for (int k = 0; k < operands.count && named < MOST_OPERANDS_NAMED; k++) {
+        const ag_tensor *x = operands.at[k];
+        if (!x) continue;
+        const char *name = ag_name_of(x);
+        append(text, AG_MESSAGE_BYTES, "%s", named++ ? ", " : ": ");
+        if (name)
+            append(text, AG_MESSAGE_BYTES, "\"%.64s\"", name);
+        else if (operands.count == 1)
+            append(text, AG_MESSAGE_BYTES, "the operand");
+        else
+            append(text, AG_MESSAGE_BYTES, "operand %d", k);
+        append(text, AG_MESSAGE_BYTES, " is %s", ag_type_text(x->type).text);
+    }
+}
+
+void *ag_error(ag_ctx *ctx, ag_code code, const char *op, ag_list operands, const char *format,
+               ...) {
+    if (ctx->status) return NULL;
+    ctx->status = code;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(ctx->reason, sizeof ctx->reason, format, arguments);
+    va_end(arguments);
+    compose_message(ctx, op, operands);
+    return NULL;
+}
+
+ag_tensor *ag_blame(const char *op, ag_list operands, ag_tensor *result) {
+    ag_ctx *ctx = operands.at[0]->ctx;
+    if (!ctx->status) return result;
+    compose_message(ctx, op, operands);
+    return NULL;
+}
+
+ag_ctx *ag_refuse_operands(const char *op, ag_list operands) {
+    ag_ctx *ctx = NULL;
+    for (int k = 0; k < operands.count && !ctx; k++) ctx = ag_context_of(operands.at[k]);
+    for (int k = 0; ag_usable(ctx) && k < operands.count; k++) {
+        if (!operands.at[k])
+            ag_error(ctx, AG_ERROR_ARGUMENT, op, operands, "operand %d is NULL", k);
+        else if (operands.at[k]->ctx != ctx)
+            ag_error(ctx, AG_ERROR_ARGUMENT, op, operands,
+                     "operand %d belongs to another context (ag_share brings it over)", k);
+    }
+    return NULL;
+}
+
+ag_code ag_status(const ag_ctx *ctx) { return ctx ? ctx->status : AG_ERROR_MEMORY; }
+
+const char *ag_message(const ag_ctx *ctx) {
+    return ctx ? ctx->message : "ag_ctx_new: no context could be made";
+}
+
+void ag_clear_error(ag_ctx *ctx) {
+    if (!ctx) return;
+    ctx->status = AG_OK;
+    ctx->message[0] = '\0';
+}
+
+ag_tensor *ag_fail(ag_ctx *ctx, const char *message) {
+    if (!ctx) return NULL;
+    return ag_error(ctx, AG_ERROR_EXTERNAL, "fail", AG_EMPTY, "%s", message ? message : "");
+}

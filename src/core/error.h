@@ -1,0 +1,42 @@
+/* Sticky errors. All of them pass through ag_error, so one breakpoint finds any. */
+#ifndef AG_CORE_ERROR_H
+#define AG_CORE_ERROR_H
+
+#include "core/tensor.h"
+
+/* Records the first error, as "ag_OP: REASON: "name" is f32[2, 3], ...". Returns NULL. */
+__attribute__((format(printf, 5, 6), cold)) void *
+ag_error(ag_ctx *ctx, ag_code code, const char *op, ag_list operands, const char *format, ...);
+
+/* For the end of an op that is made of others, and that began without an error: returns `result`,
+ * and makes an error that arose inside name this op and these operands. */
+ag_tensor *ag_blame(const char *op, ag_list operands, ag_tensor *result);
+
+/* The slow path of ag_enter. Returns NULL. */
+ag_ctx *ag_refuse_operands(const char *op, ag_list operands);
+
+/* Begins a public op: gives the context of its operands, of which there is at least one. Gives NULL
+ * if there is an error already, if one of them is NULL, or if their contexts differ. */
+static inline ag_ctx *ag_enter(const char *op, ag_list operands) {
+    ag_ctx *ctx = operands.at[0] ? operands.at[0]->ctx : NULL;
+    bool fine = ctx && !ctx->status;
+    for (int k = 1; k < operands.count; k++)
+        fine = fine && operands.at[k] && operands.at[k]->ctx == ctx;
+    return fine ? ctx : ag_refuse_operands(op, operands);
+}
+
+static inline bool ag_usable(const ag_ctx *ctx) { return ctx && !ctx->status; }
+
+const char *ag_dtype_name(ag_dtype dtype);
+
+/* Short text that is returned by value, so that messages need no allocation. */
+typedef struct {
+    char text[200];
+} ag_text;
+
+/* Such as "f32[2, 3]". */
+ag_text ag_type_text(ag_type type);
+/* Such as "[2, 3]". */
+ag_text ag_ints_text(ag_ints ints);
+
+#endif

@@ -1,0 +1,64 @@
+#include "core/level.h"
+
+/* Wrappers keep a level's block alive, so the end of its scope is a block of its own. */
+static void leave_scope(ag_ctx *ctx, void *block) {
+    ag_level *level = *(ag_level **)block;
+    level->ended = true;
+    if (level->kind->clear) level->kind->clear(level);
+    ag_release(ctx, level);
+}
+
+void *ag_level_begin(ag_ctx *ctx, const ag_level_kind *kind, size_t bytes) {
+    if (!ag_usable(ctx)) return NULL;
+    ag_level *level = ag_block_zeroed(ctx, bytes, NULL);
+    ag_level **scope = level ? ag_block_new(ctx, sizeof *scope, leave_scope) : NULL;
+    if (!scope) {
+        ag_release(ctx, level);
+        return NULL;
+    }
+    *level = (ag_level){kind, ctx, ++ctx->serial, false};
+    *scope = level;
+    return ag_own(ctx, scope) ? level : NULL;
+}
+
+ag_tensor *ag_seen_by(const ag_level *level, const char *op, ag_tensor *x) {
+    ag_ctx *ctx = level->ctx;
+    if (ctx->status) return NULL;
+    if (!x) return ag_error(ctx, AG_ERROR_ARGUMENT, op, AG_EMPTY, "a tensor is NULL");
+    if (x->ctx != ctx)
+        return ag_error(ctx, AG_ERROR_ARGUMENT, op, AG_LIST(x),
+                        "a tensor belongs to another context");
+    while (x->level && x->level != level && x->level->ended && !x->level->kind->hides_value)
+        x = x->value;
+    if (x->level && x->level->number > level->number)
+        return ag_error(ctx, AG_ERROR_STATE, op, AG_LIST(x),
+                        "a tensor is tracked by a later %s, which must end first",
+                        x->level->kind->name);
+    return x;
+}
+
+ag_tensor *ag_trackable(const ag_level *level, const char *op, ag_tensor *x) {
+    x = ag_seen_by(level, op, x);
+    if (!x) return NULL;
+    if (level->ended)
+        return ag_error(level->ctx, AG_ERROR_STATE, op, AG_LIST(x), "this %s has ended",
+                        level->kind->name);
+    if (!ag_is_floating(x->dtype))
+        return ag_error(level->ctx, AG_ERROR_TYPE, op, AG_LIST(x),
+                        "only floating tensors have derivatives");
+    return x;
+}
+
+ag_tensor *ag_plain_value(const char *op, ag_tensor *x) {
+    ag_ctx *ctx = ag_enter(op, AG_LIST(x));
+    if (!ctx) return NULL;
+    ag_tensor *plain = x;
+    for (; plain->level; plain = plain->value)
+        if (plain->level->kind->hides_value)
+            return ag_error(ctx, AG_ERROR_STATE, op, AG_LIST(x),
+                            "a tensor under ag_%s has no one value to read in C; use ag_where "
+                            "instead of a branch",
+                            plain->level->kind->name);
+    if (ctx->recorder) ctx->recorder->kind->notice(ctx->recorder, plain);
+    return ctx->status ? NULL : plain;
+}

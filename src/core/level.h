@@ -1,0 +1,59 @@
+/* A level is an active transform: duals, a tape, a vmap or a recording. A tensor that it tracks
+ * wraps only tensors of lower levels, so no two perturbations can be confused. */
+#ifndef AG_CORE_LEVEL_H
+#define AG_CORE_LEVEL_H
+
+#include "core/op.h"
+
+typedef struct {
+    const char *name;
+    bool hides_value; /* a wrapper does not stand for one value, so it cannot outlive the level */
+    /* Handles a step in which this level is the highest. No input is of a level that has ended. */
+    void (*apply)(ag_level *level, const ag_step *step, ag_tensor **out);
+    /* Optional: one of its wrappers is being freed. */
+    void (*forget)(ag_level *level, ag_tensor *wrapper);
+    /* Optional: frees what the level holds, when the scope that began it is collected. */
+    void (*clear)(ag_level *level);
+    /* For the context's recorder: a plain tensor is being read. */
+    void (*notice)(ag_level *level, ag_tensor *plain);
+} ag_level_kind;
+
+struct ag_level {
+    const ag_level_kind *kind;
+    ag_ctx *ctx;
+    uint64_t number;
+    bool ended;
+};
+
+/* A zeroed block of `bytes` that starts with a level above all others. It ends when `ended` is set
+ * or, at the latest, when its scope is collected. */
+void *ag_level_begin(ag_ctx *ctx, const ag_level_kind *kind, size_t bytes);
+
+/* `x` without the wrappers of levels that have ended. */
+static inline ag_tensor *ag_current(ag_tensor *x) {
+    while (x->level && x->level->ended && !x->level->kind->hides_value) x = x->value;
+    return x;
+}
+
+/* What `level` wraps in `x`, or `x` if it is not that level's. */
+static inline ag_tensor *ag_unwrap(const ag_level *level, ag_tensor *x) {
+    return x->level == level ? x->value : x;
+}
+
+/* `x` as a wrapper of `level` or a lower tensor. Fails if a higher level still tracks it. */
+ag_tensor *ag_seen_by(const ag_level *level, const char *op, ag_tensor *x);
+
+/* Fails unless the level is open, and `x` is floating and may be wrapped by it. */
+ag_tensor *ag_trackable(const ag_level *level, const char *op, ag_tensor *x);
+
+/* The plain tensor that holds the value of `x`, for reading in C. Fails if there is none. */
+ag_tensor *ag_plain_value(const char *op, ag_tensor *x);
+
+/* Whether kernels can be called on these tensors directly. NULL entries are skipped. */
+static inline bool ag_all_plain(const ag_ctx *ctx, ag_list tensors) {
+    for (int k = 0; k < tensors.count; k++)
+        if (tensors.at[k] && tensors.at[k]->level) return false;
+    return !ctx->recorder;
+}
+
+#endif

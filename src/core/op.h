@@ -1,0 +1,152 @@
+/* Primitive ops. An op says how it is evaluated, differentiated and batched; the levels know only
+ * these hooks. Rules are written in ordinary ops, and may pass NULL on after an error. */
+#ifndef AG_CORE_OP_H
+#define AG_CORE_OP_H
+
+#include "core/error.h"
+#include "kernels/elementwise.h"
+#include "kernels/reduce.h"
+
+typedef struct ag_op ag_op;
+
+/* One use of an op. The public op has checked the arguments, and found the types of the results. */
+typedef struct {
+    const ag_op *op;
+    ag_ctx *ctx;
+    ag_list in;
+    const ag_type *type; /* of each result */
+    int outputs;
+    ag_ints attr;  /* compared and copied word by word */
+    void *payload; /* a block, such as a function, that lives as long as a record of this step */
+} ag_step;
+
+/* What a kernel is given. In `prepare`, the arrays have no data yet. */
+typedef struct {
+    ag_ctx *ctx;      /* for errors */
+    ag_list operands; /* for errors; empty in a plan */
+    const ag_op *op;
+    const ag_array *in;  /* any strides */
+    const ag_array *out; /* row-major, uninitialised, apart from the inputs; not all empty */
+    int inputs, outputs;
+    ag_ints attr;
+    void *payload;
+    const void *state; /* from `prepare` */
+    void *scratch;     /* aligned to 64 */
+} ag_frame;
+
+/* What a pullback is given. */
+typedef struct {
+    ag_step step;                /* an input is NULL unless `reads` asked for it */
+    const ag_type *in_type;      /* of every input */
+    const bool *wanted;          /* which inputs need a gradient */
+    ag_tensor *const *out;       /* the results, if `reads` asked for them */
+    ag_tensor *const *cotangent; /* NULL means zero, but not all are NULL */
+    ag_tensor *residual;         /* from `linearize`, if that ran */
+} ag_pull;
+
+/* The cotangent of one use of an op that reads only a part of its first input. */
+typedef struct ag_piece {
+    struct ag_piece *next;
+    const ag_op *op;
+    ag_ints attr;
+    ag_tensor *index; /* the second input, if there is one */
+    ag_tensor *cotangent;
+} ag_piece;
+
+/* Masks of inputs and results. All inputs from number 30 on share a bit. */
+#define AG_INPUT_BIT(k) (1U << ((k) < 30 ? (k) : 30))
+#define AG_INPUT_BITS 0x7fffffffU
+#define AG_RESULTS_BIT 0x80000000U
+
+/* What a plan must know of an op to fuse it. */
+typedef enum {
+    AG_OPAQUE,
+    AG_UNARY,       /* `rule` is an ag_unary_rule, and `order` the derivative */
+    AG_BINARY,      /* `rule` is an ag_binary_rule */
+    AG_ELEMENTWISE, /* any other op with a `kernel` */
+    AG_REDUCTION,   /* `rule` is an ag_reduction; attr: a mask of axes, bit 0 for the last */
+    AG_ASSEMBLY,    /* see core/view.h */
+    AG_PRODUCT,     /* [..., m, k] times [..., k, n], of one rank; batch sizes of 1 broadcast */
+} ag_family;
+
+/* The largest state that `prepare` may have unless the op has `discard`. */
+#define AG_STATE_BYTES 1024
+
+struct ag_op {
+    const char *name; /* without "ag_" */
+    ag_family family;
+    int rule, order;
+    bool heavy;   /* calls a transcendental function for each element */
+    bool effects; /* can fail or is not pure, so a plan keeps it even if its result is unused */
+
+    /* Evaluation, by exactly one of `kernel`, `view`, `expand` and `run`. */
+
+    /* An elementwise loop, over inputs that broadcast. `from` is the last input's dtype. */
+    ag_kernel *(*kernel)(const ag_op *op, ag_dtype from, ag_dtype to);
+    /* Gives the result's strides, and its offset in elements from the input. Returns false if
+     * there are none; it is then asked again about a row-major copy. */
+    bool (*view)(const ag_step *step, const int64_t *in_stride, int64_t *stride, int64_t *offset);
+    /* Computes the results by other ops, on plain or recorded inputs. */
+    void (*expand)(const ag_step *step, ag_tensor **out);
+    /* Allocates nothing, and leaves the state as it is, since threads share it. It returns false
+     * after ag_error. */
+    bool (*run)(const ag_frame *frame);
+    /* Optional for `run`: fills the zeroed state for these shapes, strides and attributes. Returns
+     * the bytes of scratch memory that `run` needs, or -1 after ag_error. */
+    int64_t (*prepare)(const ag_frame *frame, void *state);
+    /* Frees what a state holds, also after a failed `prepare`. If an op has this, eager calls look
+     * its state up in a cache (about 50 ns); if not, they prepare each time. */
+    void (*discard)(void *state);
+    size_t state_bytes;
+
+    /* Derivatives. An op without them is a constant. */
+
+    /* Sets the results and their tangents. A NULL tangent means zero, but not all given are. */
+    void (*push)(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
+                 ag_tensor **out_tangent);
+    /* Sets the wanted gradients, each with its input's type; one left NULL means zero. */
+    void (*pull)(const ag_pull *pull, ag_tensor **gradient);
+    /* Instead of `pull`: the sum of a list of pieces and of `base`, which may be NULL, as a tensor
+     * of the first input's type. This keeps a loop over a tensor's elements linear. */
+    ag_tensor *(*pull_pieces)(ag_ctx *ctx, ag_type type, ag_tensor *base, const ag_piece *pieces);
+    /* The mask of what the pullback reads for the wanted inputs. If NULL, it reads nothing. */
+    unsigned (*reads)(const ag_step *step, unsigned wanted);
+    /* Optional: sets the results, and returns a tensor that the tape keeps for `pull` instead of
+     * what `reads` names. It declines by returning NULL, and the op is then dispatched as usual. */
+    ag_tensor *(*linearize)(const ag_step *step, ag_tensor **out);
+
+    /* Batching. The inputs marked `batched` have a first axis of `size` that the step's types and
+     * attributes know nothing of; every result must get one. */
+    void (*batch)(const ag_step *step, const bool *batched, int64_t size, ag_tensor **out);
+};
+
+/* Hands a step to the highest level among its inputs, or evaluates it. The results belong to the
+ * context. Returns false, with all results NULL, if there is an error or an input is NULL. */
+bool ag_dispatch(const ag_step *step, ag_tensor **out);
+
+/* ag_dispatch for an op with at least one input, one result and no payload. */
+static inline ag_tensor *ag_apply(const ag_op *op, ag_list in, ag_type type, ag_ints attr) {
+    if (!in.at[0]) return NULL;
+    ag_tensor *out;
+    ag_dispatch(&(ag_step){op, in.at[0]->ctx, in, &type, 1, attr, NULL}, &out);
+    return out;
+}
+
+#define AG_NO_ATTR ((ag_ints){NULL, 0})
+
+/* The same step on other inputs. */
+static inline ag_step ag_step_on(const ag_step *step, ag_tensor *const *in) {
+    ag_step other = *step;
+    other.in.at = in;
+    return other;
+}
+
+/* A double as an attribute, and back. */
+typedef union {
+    double number;
+    int64_t word;
+} ag_attribute;
+static inline int64_t ag_word_of(double number) { return (ag_attribute){.number = number}.word; }
+static inline double ag_number_of(int64_t word) { return (ag_attribute){.word = word}.number; }
+
+#endif

@@ -1,0 +1,166 @@
+#include "core/level.h"
+#include "kernels/elementwise.h"
+
+#include <string.h>
+
+static void finalize(ag_ctx *ctx, void *block) {
+    ag_tensor *x = block;
+    if (x->level) {
+        if (x->level->kind->forget) x->level->kind->forget(x->level, x);
+        ag_release(ctx, x->value);
+        ag_release(ctx, x->partner);
+        ag_release(ctx, x->level);
+    } else if (x->memory != x) {
+        ag_release(ctx, x->memory);
+    }
+    ag_release(ctx, x->name);
+}
+
+/* Sizes of 0 count as 1 here, since strides are products of the other sizes. */
+static bool has_too_many_elements(ag_type type) {
+    int64_t count = 1;
+    for (int d = 0; d < type.rank; d++)
+        if (__builtin_mul_overflow(count, ag_max64(type.shape[d], 1), &count)) return true;
+    return count > AG_MAX_ELEMENTS;
+}
+
+bool ag_check_type(ag_ctx *ctx, const char *op, ag_list operands, ag_type type) {
+    ag_ints shape = {type.shape, type.rank};
+    if ((unsigned)type.dtype >= AG_DTYPE_COUNT)
+        return ag_error(ctx, AG_ERROR_TYPE, op, operands, "%d is no element type", type.dtype);
+    if (type.rank < 0 || (type.rank && !type.shape))
+        return ag_error(ctx, AG_ERROR_ARGUMENT, op, operands, "the shape is malformed");
+    if (type.rank > AG_MAX_RANK)
+        return ag_error(ctx, AG_ERROR_LIMIT, op, operands, "rank %d is past the limit of %d",
+                        type.rank, AG_MAX_RANK);
+    for (int d = 0; d < type.rank; d++)
+        if (type.shape[d] < 0)
+            return ag_error(ctx, AG_ERROR_SHAPE, op, operands, "the shape %s has a negative size",
+                            ag_ints_text(shape).text);
+    if (has_too_many_elements(type))
+        return ag_error(ctx, AG_ERROR_LIMIT, op, operands,
+                        "the shape %s is past the limit of 2^56 elements",
+                        ag_ints_text(shape).text);
+    return true;
+}
+
+static inline ag_tensor *handle(ag_ctx *ctx, size_t bytes, ag_type type, int64_t count) {
+    ag_tensor *x = ag_block_new(ctx, bytes, finalize);
+    if (!x) return NULL;
+    x->type = type;
+    x->stride = NULL, x->data = NULL;
+    x->ctx = ctx;
+    x->count = count;
+    x->memory = x->node = x->name = NULL;
+    x->level = NULL;
+    x->value = x->partner = NULL;
+    x->depth = 0;
+    x->row_major = x->weak = false;
+    return ag_own(ctx, x);
+}
+
+/* A tensor with its own shape, and with room for its elements if `stride` is NULL. */
+static inline ag_tensor *shaped(ag_ctx *ctx, ag_type type, const int64_t *stride) {
+    if (has_too_many_elements(type))
+        return ag_error(ctx, AG_ERROR_LIMIT, "allocate", AG_EMPTY,
+                        "%s is past the limit of 2^56 elements", ag_type_text(type).text);
+    int64_t count = ag_elements(type), bytes = stride ? 0 : count * ag_dtype_size(type.dtype);
+    size_t head = sizeof(ag_tensor) + 2 * sizeof(int64_t) * (size_t)type.rank;
+    head = (head + AG_ALIGNMENT - 1) & ~(size_t)(AG_ALIGNMENT - 1);
+    ag_tensor *x = handle(ctx, head + (size_t)bytes, type, count);
+    if (!x) return NULL;
+    int64_t step = 1;
+    for (int d = type.rank - 1; d >= 0; d--) {
+        x->dims[d] = type.shape[d];
+        x->dims[type.rank + d] = stride ? stride[d] : step;
+        step *= type.shape[d];
+    }
+    x->shape = x->dims;
+    x->stride = x->dims + type.rank;
+    if (!stride) x->data = (char *)x + head;
+    ctx->produced += (uint64_t)bytes;
+    return x;
+}
+
+ag_tensor *ag_tensor_new(ag_ctx *ctx, ag_type type) {
+    ag_tensor *x = shaped(ctx, type, NULL);
+    if (!x) return NULL;
+    x->memory = x;
+    x->row_major = true;
+    return x;
+}
+
+ag_tensor *ag_tensor_on(ag_ctx *ctx, ag_type type, const int64_t *stride, char *data,
+                        void *memory) {
+    ag_tensor *x = shaped(ctx, type, stride);
+    if (!x) return NULL;
+    x->data = data;
+    x->memory = ag_retain(memory);
+    x->row_major = ag_is_row_major(&x->array);
+    return x;
+}
+
+ag_tensor *ag_wrapper(ag_level *level, ag_type type, ag_tensor *value, ag_tensor *partner) {
+    if (!value) return NULL;
+    int depth = 1 + (partner && partner->depth > value->depth ? partner : value)->depth;
+    if (depth > AG_MAX_NESTING)
+        return ag_error(level->ctx, AG_ERROR_LIMIT, level->kind->name, AG_LIST(value),
+                        "transforms nest past the limit of %d", AG_MAX_NESTING);
+    ag_tensor *x = handle(level->ctx, sizeof *x, type, ag_elements(type));
+    if (!x) return NULL;
+    x->level = ag_retain(level);
+    x->value = ag_retain(value);
+    x->partner = ag_retain(partner);
+    x->depth = (int8_t)depth;
+    return x;
+}
+
+ag_tensor *ag_placeholder(ag_level *level, ag_type type, const int64_t *stride) {
+    ag_tensor *x = shaped(level->ctx, type, stride);
+    if (x) x->level = ag_retain(level);
+    return x;
+}
+
+ag_tensor *ag_constant(ag_ctx *ctx, ag_type type, double value) {
+    static const int64_t no_strides[AG_RANK_CAPACITY];
+    ag_tensor *x = ag_tensor_new(ctx, (ag_type){type.dtype, 0, NULL});
+    if (!x) return NULL;
+    if (type.dtype == AG_F64)
+        *(double *)x->data = value;
+    else if (type.dtype == AG_F32)
+        *(float *)x->data = (float)value;
+    else
+        ag_cast_kernel(AG_F64, type.dtype)(1, (char *[]){(char *)&value, x->data}, 0);
+    ag_header_of(x)->constant = true;
+    return type.rank ? ag_tensor_on(ctx, type, no_strides, x->data, x) : x;
+}
+
+ag_tensor *ag_scalar_like(const ag_tensor *like, double value) {
+    return like ? ag_constant(like->ctx, (ag_type){like->dtype, 0, NULL}, value) : NULL;
+}
+
+ag_ctx *ag_context_of(const ag_tensor *x) { return x ? x->ctx : NULL; }
+ag_dtype ag_dtype_of(const ag_tensor *x) { return x ? x->dtype : AG_BOOL; }
+ag_ints ag_shape_of(const ag_tensor *x) { return x ? (ag_ints){x->shape, x->rank} : AG_SCALAR; }
+int ag_rank(const ag_tensor *x) { return x ? x->rank : 0; }
+int64_t ag_count(const ag_tensor *x) { return x ? x->count : 0; }
+
+bool ag_is_tracked(const ag_tensor *x) { return x && ag_current((ag_tensor *)x)->level; }
+
+const char *ag_name_of(const ag_tensor *x) {
+    while (x && !x->name) x = x->value;
+    return x ? x->name : NULL;
+}
+
+ag_tensor *ag_named(ag_tensor *x, const char *name) {
+    ag_ctx *ctx = ag_enter("named", AG_LIST(x));
+    if (!ctx) return NULL;
+    if (!name) return ag_error(ctx, AG_ERROR_ARGUMENT, "named", AG_LIST(x), "the name is NULL");
+    size_t bytes = strlen(name) + 1;
+    char *copy = ag_block_new(ctx, bytes, NULL);
+    if (!copy) return NULL;
+    memcpy(copy, name, bytes);
+    ag_release(ctx, x->name);
+    x->name = copy;
+    return x;
+}

@@ -1,0 +1,64 @@
+/* A tensor is plain (it views memory) or a wrapper, by which a level tracks a lower tensor.
+ * The constructors here give tensors that the context owns, or NULL with an error. */
+#ifndef AG_CORE_TENSOR_H
+#define AG_CORE_TENSOR_H
+
+#include "core/context.h"
+
+#include <ambigrad/tensor.h>
+
+#define AG_MAX_ELEMENTS ((int64_t)1 << 56)
+
+struct ag_tensor {
+    /* A wrapper has only the type. */
+    union {
+        ag_array array;
+        struct {
+            AG_ARRAY_FIELDS
+        };
+    };
+    ag_ctx *ctx;
+    int64_t count;
+    void *memory;       /* plain: the block that holds `data`, which may be this tensor */
+    ag_level *level;    /* wrapper: who tracks it */
+    ag_tensor *value;   /* wrapper: what it wraps */
+    ag_tensor *partner; /* wrapper: a second lower tensor, such as a tangent */
+    void *node;         /* wrapper: the level's own record of it */
+    char *name;
+    int8_t depth;   /* the wrappers down to a plain tensor */
+    bool row_major; /* plain, and stored without gaps */
+    bool weak;      /* a C number, which yields its type to other operands */
+    int64_t dims[]; /* room for the shape and the strides */
+};
+
+static inline ag_type ag_retyped(ag_type type, ag_dtype dtype) {
+    type.dtype = dtype;
+    return type;
+}
+
+static inline bool ag_same_type(ag_type a, ag_type b) {
+    return a.dtype == b.dtype && ag_same_shape(a, b);
+}
+
+/* Checks a type that a user gave: its dtype, rank, sizes and number of elements. */
+bool ag_check_type(ag_ctx *ctx, const char *op, ag_list operands, ag_type type);
+
+/* Uninitialised, row-major memory. */
+ag_tensor *ag_tensor_new(ag_ctx *ctx, ag_type type);
+
+/* A plain tensor on `data`, which the block `memory` keeps alive. */
+ag_tensor *ag_tensor_on(ag_ctx *ctx, ag_type type, const int64_t *stride, char *data, void *memory);
+
+/* `value` as `level` sees it. `type` is that of `value`, or borrows from it. */
+ag_tensor *ag_wrapper(ag_level *level, ag_type type, ag_tensor *value, ag_tensor *partner);
+
+/* A wrapper that wraps nothing, and has its own copy of a shape and strides. */
+ag_tensor *ag_placeholder(ag_level *level, ag_type type, const int64_t *stride);
+
+/* An unchangeable tensor that holds one value everywhere, in the memory of one element. */
+ag_tensor *ag_constant(ag_ctx *ctx, ag_type type, double value);
+
+/* ag_constant of rank 0 with the context and dtype of `like`, which may be NULL. */
+ag_tensor *ag_scalar_like(const ag_tensor *like, double value);
+
+#endif

@@ -1,0 +1,36 @@
+/* Reductions of contiguous tiles. An accumulator is a double, or an int64_t for integers. */
+#ifndef AG_KERNELS_REDUCE_H
+#define AG_KERNELS_REDUCE_H
+
+#include "kernels/array.h"
+#include "kernels/isa.h"
+
+/* NaN wins in AG_MAX and AG_MIN. */
+typedef enum { AG_SUM, AG_PROD, AG_MAX, AG_MIN, AG_REDUCTION_COUNT } ag_reduction;
+
+typedef struct {
+    /* Sets n accumulators to the neutral value. */
+    void (*start)(int64_t n, void *total);
+    /* out[r] = the reduction of row r, in the type of x. */
+    void (*rows)(int64_t rows, int64_t length, const void *x, void *out);
+    /* Folds row r into total[r * step]. */
+    void (*fold_rows)(int64_t rows, int64_t length, const void *x, void *total, int64_t step);
+    /* Folds column c into total[c * step]. */
+    void (*fold_columns)(int64_t rows, int64_t length, const void *x, void *total, int64_t step);
+} ag_reducer;
+
+/* For i64, f32 and f64. */
+typedef struct {
+    const ag_reducer *of[AG_DTYPE_COUNT];
+} ag_reducer_table;
+AG_DECLARE_PER_ISA(ag_reducer_table, ag_reducers)
+
+static inline const ag_reducer *ag_reducer_for(ag_reduction reduction, ag_dtype dtype) {
+    return &ag_reducers()->of[dtype][reduction];
+}
+
+static inline ag_dtype ag_accumulator_dtype(ag_dtype dtype) {
+    return dtype == AG_F32 ? AG_F64 : dtype;
+}
+
+#endif
