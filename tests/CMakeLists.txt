@@ -1,14 +1,35 @@
-# Each tests/NAME.c is the Criterion program build/tests/NAME.
-find_package(PkgConfig REQUIRED)
-pkg_check_modules(TEST_LIBRARIES REQUIRED IMPORTED_TARGET criterion json-c mpfr)
+# Each tests/NAME.c is the Criterion program build/tests/NAME. All may use support/, and the
+# benchmark's workloads.
+pkg_check_modules(TEST_LIBRARIES REQUIRED IMPORTED_TARGET criterion mpfr)
+pkg_check_modules(JSON REQUIRED IMPORTED_TARGET json-c)
 
-file(GLOB programs CONFIGURE_DEPENDS *.c)
-foreach(source ${programs})
-  get_filename_component(name ${source} NAME_WE)
-  add_executable(test_${name} ${source})
-  set_target_properties(test_${name} PROPERTIES OUTPUT_NAME ${name})
-  target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/src .)
-  target_link_libraries(test_${name} PRIVATE ambigrad_static ag_dependencies
-                                             PkgConfig::TEST_LIBRARIES)
-  add_test(NAME ${name} COMMAND test_${name})
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${support_sources})
+target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_compile_definitions(test_support PUBLIC PROJECT_FOLDER="${PROJECT_SOURCE_DIR}"
+                                               BUILD_FOLDER="${PROJECT_BINARY_DIR}")
+target_link_libraries(test_support PUBLIC ambigrad_static ag_dependencies PkgConfig::JSON)
+# Random inputs must have the same bits on every machine.
+target_compile_options(test_support PRIVATE -ffp-contract=off)
+
+ag_programs(test bench_support test_support PkgConfig::TEST_LIBRARIES)
+
+# AG_ISA only lowers the choice, so on a machine without a set its run repeats the next one down.
+set(per_instruction_set cases accuracy)
+set(instruction_sets portable)
+foreach(isa avx2 avx512)
+  if(TARGET ag_${isa})
+    list(APPEND instruction_sets ${isa})
+  endif()
+endforeach()
+
+foreach(name ${programs})
+  if(name IN_LIST per_instruction_set)
+    foreach(isa ${instruction_sets})
+      add_test(NAME ${name}-${isa} COMMAND test_${name})
+      set_tests_properties(${name}-${isa} PROPERTIES ENVIRONMENT AG_ISA=${isa})
+    endforeach()
+  else()
+    add_test(NAME ${name} COMMAND test_${name})
+  endif()
 endforeach()

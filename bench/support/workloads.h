@@ -1,0 +1,68 @@
+/* The workloads of python/workloads.py, on the same inputs bit for bit. */
+#ifndef BENCH_WORKLOADS_H
+#define BENCH_WORKLOADS_H
+
+#include <ambigrad/ambigrad.h>
+
+enum { MAX_PARAMETERS = 6, MAX_PROBLEM_INPUTS = 2 * MAX_PARAMETERS + 2 };
+
+typedef enum { MODE_NONE, MODE_GRAD, MODE_JVP, MODE_HVP, MODE_HESSIAN, MODE_JACOBIAN } bench_mode;
+
+/* A workload at one size. Its context owns the tensors and the function, which borrows the
+ * problem. */
+typedef struct {
+    ag_ctx *ctx;
+    ag_dtype dtype;
+    int64_t sizes[4];
+    ag_fn *function;
+    /* The parameters, which vary, then the data, then a tangent for each parameter. */
+    ag_tensor *inputs[MAX_PROBLEM_INPUTS];
+    int parameter_count, input_count; /* the second counts no tangent */
+    ag_ints result_shape;
+    /* Floating-point operations of the function's matrix products and convolutions: of those in
+     * which one operand varies, and of those in which both do. */
+    double flops_one_varies, flops_both_vary;
+} bench_problem;
+
+typedef struct {
+    const char *name;
+    ag_dtype dtype;
+    int64_t sizes[2][4]; /* small and large */
+    bench_mode modes[4]; /* ends with MODE_NONE */
+    ag_body *body;
+    void (*make_inputs)(bench_problem *p);
+} workload;
+
+enum { WORKLOAD_COUNT = 10 };
+extern const workload workloads[WORKLOAD_COUNT];
+
+/* Row-major elements in [low, high), from that stream of random numbers. */
+ag_tensor *stream_tensor(ag_ctx *ctx, int stream, ag_dtype dtype, ag_ints shape, double low,
+                         double high);
+
+/* Sets up `*p` in `ctx`. `scale` multiplies the first size. */
+void problem_init(bench_problem *p, ag_ctx *ctx, const workload *w, bool large, double scale);
+
+static inline ag_list problem_inputs(const bench_problem *p) {
+    return (ag_list){p->inputs, p->input_count};
+}
+ag_ints problem_wrt(const bench_problem *p);
+
+/* One row of the benchmark: a problem's derivative, and the slots to call it with. */
+typedef struct {
+    ag_fn *function;
+    ag_list in;
+    /* Tensors for the value and the derivative; AG_SKIP for results that the row does not ask for.
+     */
+    ag_tensor *out[2 * MAX_PARAMETERS + 2];
+    int out_count, first_derivative;
+    double flops; /* of the products that the row cannot do without; 0 if they are not counted */
+} bench_row;
+
+const char *mode_name(bench_mode mode);
+bench_row problem_row(const bench_problem *p, bench_mode mode);
+
+/* The 2-norm of all the tensors together. */
+double joint_norm(ag_list tensors);
+
+#endif

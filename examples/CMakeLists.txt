@@ -1,0 +1,17 @@
+# Each examples/NAME.c, or folder of C files, is the program build/examples/NAME.
+ag_programs(example ambigrad m)
+
+# An example checks its own answer, so it is a test too, unless it takes arguments.
+foreach(name ${programs})
+  get_target_property(sources example_${name} SOURCES)
+  set(takes_arguments FALSE)
+  foreach(source ${sources})
+    file(STRINGS ${source} main REGEX "^int main\\(int ")
+    if(main)
+      set(takes_arguments TRUE)
+    endif()
+  endforeach()
+  if(NOT takes_arguments)
+    add_test(NAME example-${name} COMMAND example_${name})
+  endif()
+endforeach()
