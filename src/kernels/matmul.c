@@ -1,0 +1,148 @@
+#include "kernels/matmul.h"
+
+#include "kernels/serial.h"
+
+#include <string.h>
+
+/* Tiles of c start at multiples of these, so each element is computed the same way in any split. */
+#define ROW_UNIT 2
+#define COLUMN_UNIT 16
+
+static ag_matrix steps_of(const ag_array *x) {
+    int d = x->rank - 2;
+    /* The stride of a single row or column is arbitrary, and 1 opens the fast paths. */
+    return (ag_matrix){NULL, x->shape[d] == 1 ? 1 : x->stride[d],
+                       x->shape[d + 1] == 1 ? 1 : x->stride[d + 1]};
+}
+
+/* While the innermost batch axis shares b, it is only more rows of a. */
+static void fold_batch(ag_matmul_plan *plan) {
+    ag_gemm *p = &plan->product;
+    for (ag_batch *batch = &plan->batch; batch->rank > 0; batch->rank--) {
+        int64_t size = batch->axis[batch->rank - 1].size;
+        const int64_t *step = batch->axis[batch->rank - 1].step;
+        if (p->n == 1 && step[plan->exchanged] == 0 && step[!plan->exchanged] != 0)
+            *p = ag_gemm_as_row(p), plan->exchanged = !plan->exchanged;
+        int64_t a_step = step[plan->exchanged], b_step = step[!plan->exchanged];
+        if (b_step != 0 || (p->m > 1 && a_step != p->m * p->a.row_step)) break;
+        if (p->m == 1) p->a.row_step = a_step;
+        p->m *= size, batch->count /= size;
+    }
+    if (p->n == 1 && p->m > 1) *p = ag_gemm_as_row(p), plan->exchanged = !plan->exchanged;
+}
+
+/* A small result with a long inner axis is a sum of parts, so that threads share no operand. The
+ * cut depends on the shapes alone, and so the sum does not depend on the number of threads. */
+static void cut_inner_axis(ag_matmul_plan *plan) {
+    const ag_gemm *p = &plan->product;
+    int64_t parts = 1, side = ag_max64(p->m, p->n);
+    if ((plan->dtype == AG_F32 || plan->dtype == AG_F64) && side <= 1024 && p->m * p->n <= 16384)
+        while (parts * plan->batch.count < 32 && p->k / parts >= ag_max64(1024, 4 * side) &&
+               plan->work / parts >= AG_PARALLEL_WORK)
+            parts *= 2;
+    plan->part = parts == 1 ? p->k : ag_round_up(ag_ceil_div(p->k, parts), 16);
+    plan->parts = parts == 1 ? 1 : ag_ceil_div(p->k, plan->part);
+}
+
+void ag_matmul_prepare(ag_matmul_plan *plan, const ag_array *a, const ag_array *b) {
+    int64_t m = a->shape[a->rank - 2], k = a->shape[a->rank - 1], n = b->shape[b->rank - 1];
+    plan->product = (ag_gemm){m, n, k, steps_of(a), steps_of(b), NULL, n, false};
+    plan->dtype = a->dtype;
+    ag_batch_init(&plan->batch, a, b);
+    if (m == 0 || n == 0 || k == 0 || plan->batch.count == 0) return;
+    fold_batch(plan);
+
+    const ag_gemm *p = &plan->product;
+    /* A thin product is bound by its loads, and a tiny one by its call. */
+    double each = ((double)p->m + 2) * ((double)p->n + 2) * (double)k + 256;
+    plan->work = ag_work_of_flops(each * (double)plan->batch.count, plan->dtype);
+    plan->capacity = ag_thread_capacity(plan->work);
+    cut_inner_axis(plan);
+    plan->whole = plan->capacity == 1 && plan->batch.count == 1 && plan->parts == 1;
+    plan->kernel = ag_gemm_choose(plan->dtype, p);
+    plan->thread_bytes = ag_gemm_scratch(plan->dtype, p);
+    plan->scratch_bytes = plan->capacity * plan->thread_bytes;
+    if (plan->parts > 1)
+        plan->scratch_bytes +=
+            plan->batch.count * plan->parts * p->m * p->n * ag_dtype_size(a->dtype);
+}
+
+/* The items of a job are the products of the batch, times their parts, times the tiles of c. */
+typedef struct {
+    const ag_matmul_plan *plan;
+    ag_gemm product; /* c holds a matrix for each part */
+    int64_t extent[3], tiles, across;
+    char *scratch;
+} job;
+
+static void choose_tiles(job *work, int threads) {
+    const ag_gemm *p = &work->product;
+    int64_t products = work->plan->batch.count * work->plan->parts, down = 1, across = 1;
+    /* Few products that the threads cannot share evenly are cut further. */
+    int64_t wanted = 1;
+    if (products < 8 * (int64_t)threads)
+        while (products * wanted % threads != 0) wanted++;
+    /* Tiles side by side read a twice, and tiles above each other pack b twice. */
+    for (int64_t factor = 2; wanted > 1; factor++)
+        for (; wanted % factor == 0; wanted /= factor)
+            *(p->m / down >= p->n / across ? &down : &across) *= factor;
+    work->extent[0] = ag_round_up(ag_ceil_div(p->m, down), ROW_UNIT);
+    work->extent[1] = ag_round_up(ag_ceil_div(p->n, across), COLUMN_UNIT);
+    work->extent[2] = work->plan->part;
+    work->across = ag_ceil_div(p->n, work->extent[1]);
+    work->tiles = ag_ceil_div(p->m, work->extent[0]) * work->across;
+}
+
+static void run_items(const void *opaque, int64_t begin, int64_t end, int thread) {
+    const job *work = opaque;
+    const ag_matmul_plan *plan = work->plan;
+    const ag_gemm *whole = &work->product;
+    int64_t size = ag_dtype_size(plan->dtype), offset[2];
+    bool cut = work->tiles > 1 || plan->parts > 1;
+    for (int64_t item = begin; item < end; item++) {
+        int64_t result = item, member = item;
+        ag_gemm p = *whole;
+        if (cut) {
+            int64_t tile = item % work->tiles;
+            result = item / work->tiles, member = result / plan->parts;
+            int64_t start[] = {tile / work->across * work->extent[0],
+                               tile % work->across * work->extent[1],
+                               result % plan->parts * plan->part};
+            p = ag_gemm_block(whole, size, start, work->extent);
+            p.add = false;
+        }
+        ag_batch_offsets(&plan->batch, member, offset);
+        p.a.data += offset[plan->exchanged] * size;
+        p.b.data += offset[!plan->exchanged] * size;
+        p.c += result * whole->m * whole->n * size;
+        plan->kernel(&p, work->scratch + thread * plan->thread_bytes);
+    }
+}
+
+static void run_split(const ag_matmul_plan *plan, const ag_gemm *p, char *scratch) {
+    int64_t length = p->m * p->n, bytes = length * ag_dtype_size(plan->dtype);
+    if (!plan->kernel) {
+        if (plan->batch.count * bytes > 0) memset(p->c, 0, plan->batch.count * bytes);
+        return;
+    }
+    job work = {.plan = plan, .product = *p, .scratch = scratch};
+    if (plan->parts > 1) work.product.c = scratch + plan->capacity * plan->thread_bytes;
+    int threads = ag_threads_within(plan->capacity, plan->work);
+    choose_tiles(&work, threads);
+    ag_parallel_for(plan->batch.count * plan->parts * work.tiles, threads, run_items, &work);
+    for (int64_t i = 0; plan->parts > 1 && i < plan->batch.count; i++)
+        ag_sum_parts(plan->dtype, plan->parts, length, work.product.c + i * plan->parts * bytes,
+                     p->c + i * bytes);
+}
+
+void ag_matmul_run(const ag_matmul_plan *plan, const char *a, const char *b, char *out,
+                   char *scratch) {
+    ag_gemm p = plan->product;
+    p.a.data = plan->exchanged ? b : a;
+    p.b.data = plan->exchanged ? a : b;
+    p.c = out;
+    if (plan->whole)
+        plan->kernel(&p, scratch);
+    else
+        run_split(plan, &p, scratch);
+}

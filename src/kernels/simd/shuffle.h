@@ -1,0 +1,113 @@
+/* Moves between the lanes of vector.h's vectors, which are made of blocks of 16 bytes. Shuffles
+ * within a block are the cheap ones on every instruction set.
+ *
+ * Every name ends in _f32 or _f64:
+ *   block, block_lanes        a block, and its number of lanes
+ *   zip_low, zip_high         in each block, the lower or upper halves of a and b, interleaved
+ *   load_blocks               a vector whose blocks lie `step` elements apart
+ *   sum_blocks                the sum of a vector's blocks
+ *   first_lanes(n)            what load_first needs to read 1 <= n <= lanes elements
+ *   load_first                as load_part, for a loop in which n stays the same */
+#ifndef AG_KERNELS_SIMD_SHUFFLE_H
+#define AG_KERNELS_SIMD_SHUFFLE_H
+
+#include "vector.h"
+
+typedef float block_f32 __attribute__((vector_size(16)));
+typedef double block_f64 __attribute__((vector_size(16)));
+enum { block_lanes_f32 = 4, block_lanes_f64 = 2 };
+
+AG_INLINE block_f32 load_block(const char *from) {
+    block_f32 block;
+    memcpy(&block, from, sizeof block);
+    return block;
+}
+
+#if AG_VECTOR_BYTES == 64
+#define AG_EACH_BLOCK(lanes) lanes(0), lanes(1), lanes(2), lanes(3)
+typedef __mmask16 lane_count;
+AG_INLINE lane_count first_words(int64_t n) { return (__mmask16)((1U << n) - 1); }
+AG_INLINE vec_f32 load_first_f32(const float *from, lane_count n) {
+    return _mm512_maskz_loadu_ps(n, from);
+}
+AG_INLINE vec_f32 join_blocks(const char *from, int64_t bytes) {
+    __m512 v = _mm512_castps128_ps512(load_block(from));
+    v = _mm512_insertf32x4(v, load_block(from + bytes), 1);
+    v = _mm512_insertf32x4(v, load_block(from + 2 * bytes), 2);
+    return _mm512_insertf32x4(v, load_block(from + 3 * bytes), 3);
+}
+#define AG_SUM_BLOCKS(v, block) ((block(v, 0) + block(v, 2)) + (block(v, 1) + block(v, 3)))
+#elif AG_VECTOR_BYTES == 32
+#define AG_EACH_BLOCK(lanes) lanes(0), lanes(1)
+typedef mask_f32 lane_count;
+AG_INLINE lane_count first_words(int64_t n) {
+    return (mask_f32){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)n;
+}
+AG_INLINE vec_f32 load_first_f32(const float *from, lane_count n) {
+    return _mm256_maskload_ps(from, (__m256i)n);
+}
+AG_INLINE vec_f32 join_blocks(const char *from, int64_t bytes) {
+    return _mm256_set_m128(load_block(from + bytes), load_block(from));
+}
+#define AG_SUM_BLOCKS(v, block) (block(v, 0) + block(v, 1))
+#else
+#define AG_EACH_BLOCK(lanes) lanes(0)
+typedef int64_t lane_count;
+AG_INLINE lane_count first_words(int64_t n) { return n; }
+AG_INLINE vec_f32 load_first_f32(const float *from, lane_count n) { return load_part_f32(from, n); }
+AG_INLINE vec_f32 join_blocks(const char *from, int64_t bytes) {
+    (void)bytes;
+    return load_block(from);
+}
+#define AG_SUM_BLOCKS(v, block) block(v, 0)
+#endif
+
+#define AG_LOW_f32(i) 4 * i, lanes_f32 + 4 * i, 4 * i + 1, lanes_f32 + 4 * i + 1
+#define AG_HIGH_f32(i) 4 * i + 2, lanes_f32 + 4 * i + 2, 4 * i + 3, lanes_f32 + 4 * i + 3
+#define AG_LOW_f64(i) 2 * i, lanes_f64 + 2 * i
+#define AG_HIGH_f64(i) 2 * i + 1, lanes_f64 + 2 * i + 1
+#define AG_BLOCK_f32(v, i) __builtin_shufflevector(v, v, 4 * i, 4 * i + 1, 4 * i + 2, 4 * i + 3)
+#define AG_BLOCK_f64(v, i) __builtin_shufflevector(v, v, 2 * i, 2 * i + 1)
+
+AG_INLINE vec_f32 zip_low_f32(vec_f32 a, vec_f32 b) {
+    return __builtin_shufflevector(a, b, AG_EACH_BLOCK(AG_LOW_f32));
+}
+AG_INLINE vec_f32 zip_high_f32(vec_f32 a, vec_f32 b) {
+    return __builtin_shufflevector(a, b, AG_EACH_BLOCK(AG_HIGH_f32));
+}
+AG_INLINE vec_f64 zip_low_f64(vec_f64 a, vec_f64 b) {
+    return __builtin_shufflevector(a, b, AG_EACH_BLOCK(AG_LOW_f64));
+}
+AG_INLINE vec_f64 zip_high_f64(vec_f64 a, vec_f64 b) {
+    return __builtin_shufflevector(a, b, AG_EACH_BLOCK(AG_HIGH_f64));
+}
+
+AG_INLINE block_f32 sum_blocks_f32(vec_f32 v) { return AG_SUM_BLOCKS(v, AG_BLOCK_f32); }
+AG_INLINE block_f64 sum_blocks_f64(vec_f64 v) { return AG_SUM_BLOCKS(v, AG_BLOCK_f64); }
+
+AG_INLINE vec_f32 load_blocks_f32(const float *from, int64_t step) {
+    return join_blocks((const char *)from, step * 4);
+}
+AG_INLINE vec_f64 load_blocks_f64(const double *from, int64_t step) {
+    return (vec_f64)join_blocks((const char *)from, step * 8);
+}
+
+AG_INLINE lane_count first_lanes_f32(int64_t n) { return first_words(n); }
+AG_INLINE lane_count first_lanes_f64(int64_t n) { return first_words(2 * n); }
+AG_INLINE vec_f64 load_first_f64(const double *from, lane_count n) {
+    return (vec_f64)load_first_f32((const float *)from, n);
+}
+
+/* Transposes the square that each block forms across block_lanes vectors. */
+AG_INLINE void transpose_blocks_f32(vec_f32 *v) {
+    vec_f32 a = zip_low_f32(v[0], v[2]), b = zip_high_f32(v[0], v[2]);
+    vec_f32 c = zip_low_f32(v[1], v[3]), d = zip_high_f32(v[1], v[3]);
+    v[0] = zip_low_f32(a, c), v[1] = zip_high_f32(a, c);
+    v[2] = zip_low_f32(b, d), v[3] = zip_high_f32(b, d);
+}
+AG_INLINE void transpose_blocks_f64(vec_f64 *v) {
+    vec_f64 low = zip_low_f64(v[0], v[1]);
+    v[1] = zip_high_f64(v[0], v[1]), v[0] = low;
+}
+
+#endif

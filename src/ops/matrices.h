@@ -1,0 +1,28 @@
+/* What the ops on batches of matrices share. Their operands have one rank, at least 2, and batch
+ * axes of size 1 broadcast. These functions pass NULL on. */
+#ifndef AG_OPS_MATRICES_H
+#define AG_OPS_MATRICES_H
+
+#include "ops/rules.h"
+
+/* Gives `*a` and `*b`, of rank 2 or more, one rank and the type `dtype`. Fails, naming `op` and
+ * `operands`, if their batch axes do not broadcast. */
+bool ag_align_batches(const char *op, ag_list operands, ag_dtype dtype, ag_tensor **a,
+                      ag_tensor **b);
+
+/* The type with a's rows, b's columns and their common batch axes; `shape` is room for it. */
+ag_type ag_product_type(ag_type a, ag_type b, int64_t *shape);
+
+ag_tensor *ag_matrix_product(ag_tensor *a, ag_tensor *b);
+
+/* The product, summed over the batch axes on which `type` has size 1 and both operands do not. */
+ag_tensor *ag_product_to(ag_tensor *a, ag_tensor *b, ag_type type);
+
+static inline ag_tensor *ag_transposed(ag_tensor *x) {
+    return x ? ag_move_axis(x, x->rank - 1, x->rank - 2) : NULL;
+}
+
+/* For a `batch` hook: gives each input that is not batched a first axis of size 1. */
+void ag_share_in_batch(const ag_step *step, const bool *batched, ag_tensor **in);
+
+#endif
