@@ -44,16 +44,15 @@ static bool is_mark(uintptr_t entry) { return entry & 1; }
 static uintptr_t mark_entry(uint64_t serial) { return 2 * serial + 1; }
 
 bool ag_unwind(ag_ctx *ctx, size_t height, ag_list keep) {
-    size_t needed = height + (size_t)keep.count;
-    bool fits = needed <= ctx->room || ag_make_room(ctx, needed - ctx->height);
-    if (!fits) keep.count = 0;
-    for (int k = 0; k < keep.count; k++) ag_retain(keep.at[k]);
-    while (ctx->height > height) {
-        uintptr_t entry = ctx->owned[--ctx->height];
-        if (!is_mark(entry)) ag_release(ctx, (void *)entry); // NOLINT(performance-no-int-to-ptr)
-    }
-    for (int k = 0; k < keep.count; k++)
-        if (keep.at[k]) ctx->owned[ctx->height++] = (uintptr_t)keep.at[k];
+    /* The list itself may be freed below, so it first moves to the top of the stack. */
+    bool fits = ag_make_room(ctx, (size_t)keep.count);
+    size_t top = ctx->height, end = top;
+    for (int k = 0; fits && k < keep.count; k++)
+        if (keep.at[k]) ctx->owned[end++] = (uintptr_t)ag_retain(keep.at[k]);
+    for (size_t k = top; k > height; k--)
+        if (!is_mark(ctx->owned[k - 1]))
+            ag_release(ctx, (void *)ctx->owned[k - 1]); // NOLINT(performance-no-int-to-ptr)
+    for (ctx->height = height; top < end; top++) ctx->owned[ctx->height++] = ctx->owned[top];
     return fits;
 }
 

@@ -86,6 +86,12 @@ ag_ctx *ag_refuse_operands(const char *op, ag_list operands) {
     return NULL;
 }
 
+ag_code ag_failure(ag_list operands) {
+    for (int k = 0; k < operands.count; k++)
+        if (operands.at[k] && operands.at[k]->ctx->status) return operands.at[k]->ctx->status;
+    return AG_ERROR_ARGUMENT;
+}
+
 ag_code ag_status(const ag_ctx *ctx) { return ctx ? ctx->status : AG_ERROR_MEMORY; }
 
 const char *ag_message(const ag_ctx *ctx) {

@@ -25,6 +25,9 @@ static inline ag_ctx *ag_enter(const char *op, ag_list operands) {
     return fine ? ctx : ag_refuse_operands(op, operands);
 }
 
+/* The code to return after ag_enter has refused these operands. */
+ag_code ag_failure(ag_list operands);
+
 static inline bool ag_usable(const ag_ctx *ctx) { return ctx && !ctx->status; }
 
 const char *ag_dtype_name(ag_dtype dtype);

@@ -6,14 +6,12 @@
 
 void ag_evaluate(const ag_step *step, ag_tensor **out);
 
-/* An op's prepared state as a block, which discards it when freed. */
-typedef struct {
-    const ag_op *op;
-    int64_t scratch_bytes;
-    _Alignas(AG_ALIGNMENT) char state[];
-} ag_prepared;
+/* Runs a kernel on plain inputs, some of which may be NULL, into new tensors of one type. Output k
+ * is made only if bit k of `wanted` is set; the highest set bit is the kernel's last output. */
+void ag_evaluate_kernel(ag_kernel *kernel, bool heavy, ag_list in, ag_type type, unsigned wanted,
+                        ag_tensor **out);
 
-/* Gives one reference, or NULL with an error. */
-ag_prepared *ag_prepare(const ag_frame *frame);
+/* A row-major copy of a plain tensor. */
+ag_tensor *ag_dense_copy(ag_tensor *x);
 
 #endif

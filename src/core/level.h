@@ -46,6 +46,14 @@ ag_tensor *ag_seen_by(const ag_level *level, const char *op, ag_tensor *x);
 /* Fails unless the level is open, and `x` is floating and may be wrapped by it. */
 ag_tensor *ag_trackable(const ag_level *level, const char *op, ag_tensor *x);
 
+/* Fails unless `partner`, a tangent or cotangent as `role` says, has the type of `x`. */
+bool ag_check_partner(const char *op, const char *role, ag_tensor *x, ag_tensor *partner);
+
+/* Whether a step can carry a derivative from an input to a result. */
+static inline bool ag_has_derivative(const ag_step *step) {
+    return step->op->push && (step->outputs > 1 || ag_is_floating(step->type->dtype));
+}
+
 /* The plain tensor that holds the value of `x`, for reading in C. Fails if there is none. */
 ag_tensor *ag_plain_value(const char *op, ag_tensor *x);
 

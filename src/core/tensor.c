@@ -24,15 +24,22 @@ static bool has_too_many_elements(ag_type type) {
     return count > AG_MAX_ELEMENTS;
 }
 
+static bool check_rank(ag_ctx *ctx, const char *op, ag_list operands, int rank) {
+    return rank <= AG_MAX_RANK || ag_error(ctx, AG_ERROR_LIMIT, op, operands,
+                                           "rank %d is past the limit of %d", rank, AG_MAX_RANK);
+}
+
+bool ag_check_rank(const char *op, ag_list operands, int rank) {
+    return check_rank(operands.at[0]->ctx, op, operands, rank);
+}
+
 bool ag_check_type(ag_ctx *ctx, const char *op, ag_list operands, ag_type type) {
     ag_ints shape = {type.shape, type.rank};
     if ((unsigned)type.dtype >= AG_DTYPE_COUNT)
         return ag_error(ctx, AG_ERROR_TYPE, op, operands, "%d is no element type", type.dtype);
     if (type.rank < 0 || (type.rank && !type.shape))
         return ag_error(ctx, AG_ERROR_ARGUMENT, op, operands, "the shape is malformed");
-    if (type.rank > AG_MAX_RANK)
-        return ag_error(ctx, AG_ERROR_LIMIT, op, operands, "rank %d is past the limit of %d",
-                        type.rank, AG_MAX_RANK);
+    if (!check_rank(ctx, op, operands, type.rank)) return false;
     for (int d = 0; d < type.rank; d++)
         if (type.shape[d] < 0)
             return ag_error(ctx, AG_ERROR_SHAPE, op, operands, "the shape %s has a negative size",
@@ -112,6 +119,7 @@ ag_tensor *ag_wrapper(ag_level *level, ag_type type, ag_tensor *value, ag_tensor
     x->value = ag_retain(value);
     x->partner = ag_retain(partner);
     x->depth = (int8_t)depth;
+    x->weak = value->weak;
     return x;
 }
 

@@ -40,8 +40,18 @@ static inline bool ag_same_type(ag_type a, ag_type b) {
     return a.dtype == b.dtype && ag_same_shape(a, b);
 }
 
+static inline bool ag_broadcasts_to(ag_type from, ag_type to) {
+    bool fits = from.rank <= to.rank;
+    for (int d = 1; fits && d <= from.rank; d++)
+        fits = from.shape[from.rank - d] == 1 || from.shape[from.rank - d] == to.shape[to.rank - d];
+    return fits;
+}
+
 /* Checks a type that a user gave: its dtype, rank, sizes and number of elements. */
 bool ag_check_type(ag_ctx *ctx, const char *op, ag_list operands, ag_type type);
+
+/* Checks the rank of a result, of at least one operand, against AG_MAX_RANK. */
+bool ag_check_rank(const char *op, ag_list operands, int rank);
 
 /* Uninitialised, row-major memory. */
 ag_tensor *ag_tensor_new(ag_ctx *ctx, ag_type type);

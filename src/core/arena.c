@@ -1,0 +1,31 @@
+#include "core/arena.h"
+
+#include <string.h>
+
+#define FIRST_CHUNK 4096
+#define LARGEST_STEP ((size_t)1 << 20)
+
+/* Each chunk starts with a pointer to the one before. */
+bool ag_arena_extend(ag_ctx *ctx, ag_arena *arena, size_t bytes) {
+    size_t size = arena->capacity ? 2 * arena->capacity : FIRST_CHUNK;
+    if (size > LARGEST_STEP) size = LARGEST_STEP;
+    void **chunk = ag_block_new(ctx, sizeof *chunk + (bytes > size ? bytes : size), NULL);
+    if (!chunk) return false;
+    *chunk = arena->chunk;
+    *arena = (ag_arena){chunk, sizeof *chunk, ag_block_capacity(chunk)};
+    return true;
+}
+
+void *ag_arena_zeroed(ag_ctx *ctx, ag_arena *arena, size_t bytes) {
+    void *memory = ag_arena_take(ctx, arena, bytes);
+    return memory ? memset(memory, 0, bytes) : NULL;
+}
+
+void ag_arena_clear(ag_ctx *ctx, ag_arena *arena) {
+    while (arena->chunk) {
+        void **chunk = arena->chunk;
+        arena->chunk = *chunk;
+        ag_release(ctx, chunk);
+    }
+    *arena = (ag_arena){0};
+}

@@ -1,0 +1,121 @@
+/* ag_call: checking a call, and putting its results into the caller's slots. */
+#include "core/evaluate.h"
+#include "core/function.h"
+#include "core/write.h"
+#include "kernels/map.h"
+
+const int64_t ag_skip_ = 0;
+
+ag_tensor *ag_slot_target(ag_tensor *const *slot, int k, ag_type type) {
+    ag_tensor *target = ag_writable("call", slot[k]);
+    if (!target) return NULL;
+    if (!ag_same_type(target->type, type))
+        return ag_error(target->ctx, target->dtype == type.dtype ? AG_ERROR_SHAPE : AG_ERROR_TYPE,
+                        "call", AG_LIST(target), "result %d is %s, which its slot cannot take", k,
+                        ag_type_text(type).text);
+    ag_span span = ag_span_of(target);
+    for (int j = 0; j < k; j++) {
+        if (!ag_slot_is_given(slot[j])) continue;
+        /* Strided slots may interleave, as the columns of one matrix do. */
+        const ag_tensor *other = ag_current(slot[j]);
+        if (ag_spans_overlap(span, ag_span_of(other)) &&
+            ((target->row_major && other->row_major) || target->data == other->data))
+            return ag_error(target->ctx, AG_ERROR_ARGUMENT, "call", AG_LIST(slot[j], slot[k]),
+                            "slots %d and %d overlap", j, k);
+    }
+    return target;
+}
+
+/* Whether a result can be handed over as new, row-major memory that nothing else views. */
+static bool is_fresh(const ag_tensor *x) {
+    return x->row_major && ag_is_unique(x) && ag_is_unique(x->memory) &&
+           !ag_header_of(x->memory)->constant && !ag_header_of(x->memory)->foreign;
+}
+
+static bool overlaps_a_slot(const ag_tensor *x, ag_slots out) {
+    for (int k = 0; k < out.count; k++)
+        if (ag_slot_is_given(out.at[k]) &&
+            ag_spans_overlap(ag_span_of(x), ag_span_of(ag_current(out.at[k]))))
+            return true;
+    return false;
+}
+
+void ag_deliver(ag_ctx *ctx, ag_tensor **result, ag_slots out) {
+    for (int k = 0; k < out.count && !ctx->status; k++)
+        if (ag_slot_is_given(out.at[k]) && ag_slot_target(out.at, k, result[k]->type) &&
+            result[k]->level)
+            ag_error(ctx, AG_ERROR_STATE, "call", AG_LIST(result[k]),
+                     "result %d is tracked, so its slot must be NULL", k);
+    for (int k = 0; k < out.count && !ctx->status; k++) {
+        ag_tensor *x = result[k];
+        if (out.at[k] == AG_SKIP || x->level || ctx->recorder || is_fresh(x)) continue;
+        if (!out.at[k] || overlaps_a_slot(x, out)) result[k] = ag_dense_copy(x);
+    }
+    /* Nothing may fail once a slot is filled, not even the caller's ag_unwind. */
+    ag_make_room(ctx, (size_t)out.count);
+    for (int k = 0; k < out.count && !ctx->status; k++) {
+        if (out.at[k]) {
+            if (out.at[k] != AG_SKIP) {
+                ag_copy_array(&result[k]->array, &ag_current(out.at[k])->array);
+                ag_note_write(ag_current(out.at[k]));
+            }
+            result[k] = NULL;
+        } else {
+            out.at[k] = result[k];
+        }
+    }
+}
+
+static void call_checked(ag_fn *f, ag_ctx *ctx, ag_list in, ag_slots out) {
+    if (f->kind->call && f->kind->call(f, ctx, in, out.at)) return;
+    size_t height = ctx->height;
+    AG_TEMPORARY(ctx, ag_tensor *, result, out.count);
+    if (result && ag_invoke(f, ctx, in, result)) ag_deliver(ctx, result, out);
+    ag_unwind(ctx, height, (ag_list){result, ctx->status ? 0 : out.count});
+}
+
+static bool check_call(const ag_fn *f, ag_ctx *ctx, ag_list in, ag_slots out) {
+    if (ctx->status) return false;
+    if (!f) return ag_error(ctx, AG_ERROR_ARGUMENT, "call", AG_EMPTY, "the function is NULL");
+    if (in.count < 0 || (in.count && !in.at))
+        return ag_error(ctx, AG_ERROR_ARGUMENT, "call", AG_EMPTY, "the input list is malformed");
+    if (in.count && !ag_enter("call", in))
+        return ag_error(ctx, AG_ERROR_ARGUMENT, "call", AG_EMPTY, "the inputs are NULL");
+    if (out.count != f->results || !out.at)
+        return ag_error(ctx, AG_ERROR_ARGUMENT, "call", AG_EMPTY,
+                        "the function has %d results, but there are %d slots", f->results,
+                        out.at ? out.count : 0);
+    for (int k = 0; k < out.count; k++)
+        if (ag_slot_is_given(out.at[k]) && out.at[k]->ctx != ctx)
+            return ag_error(ctx, AG_ERROR_ARGUMENT, "call", AG_EMPTY,
+                            "slot %d belongs to another context than the inputs", k);
+    return true;
+}
+
+static ag_ctx *context_of_call(const ag_fn *f, ag_list in, ag_slots out) {
+    for (int k = 0; in.at && k < in.count; k++)
+        if (in.at[k]) return in.at[k]->ctx;
+    for (int k = 0; out.at && k < out.count; k++)
+        if (ag_slot_is_given(out.at[k])) return out.at[k]->ctx;
+    return f ? f->ctx : NULL;
+}
+
+ag_code ag_call(ag_fn *f, ag_list in, ag_slots out) {
+    ag_ctx *ctx = context_of_call(f, in, out);
+    if (!ctx) return AG_ERROR_ARGUMENT;
+    if (check_call(f, ctx, in, out)) call_checked(f, ctx, in, out);
+    for (int k = 0; ctx->status && out.at && k < out.count; k++)
+        if (ag_slot_is_given(out.at[k]) && out.at[k]->ctx == ctx) ag_spoil(out.at[k]);
+    return ctx->status;
+}
+
+ag_tensor *ag_eval(ag_fn *f, ag_list in) {
+    ag_ctx *ctx = context_of_call(f, in, (ag_slots){0});
+    if (!ag_usable(ctx)) return NULL;
+    int count = f ? f->results : 1;
+    AG_TEMPORARY(ctx, ag_tensor *, slot, count);
+    if (!slot) return NULL;
+    for (int k = 0; k + 1 < count; k++) slot[k] = AG_SKIP;
+    ag_call(f, in, (ag_slots){slot, count});
+    return slot[count - 1];
+}

@@ -1,0 +1,125 @@
+#include "core/function.h"
+
+#include <string.h>
+
+/* A body that reads past its inputs then finds NULL, which the next op reports. */
+#define INPUT_PADDING 16
+#define MOST_RESULTS (1 << 24)
+
+static void finalize(ag_ctx *ctx, void *block) {
+    ag_fn *f = block;
+    if (f->kind->clear) f->kind->clear(ctx, f);
+    ag_release(ctx, f->inner);
+}
+
+void *ag_fn_new(ag_ctx *ctx, const ag_fn_kind *kind, size_t bytes, int64_t results, ag_fn *inner,
+                ag_ints ints) {
+    if (!ag_usable(ctx)) return NULL;
+    if (ints.count < 0 || (ints.count && !ints.at))
+        return ag_error(ctx, AG_ERROR_ARGUMENT, kind->name, AG_EMPTY, "a list is malformed");
+    if (results < 1 || results > MOST_RESULTS)
+        return ag_error(ctx, AG_ERROR_ARGUMENT, kind->name, AG_EMPTY,
+                        "a function has 1 to %d results, not %lld", MOST_RESULTS,
+                        (long long)results);
+    if (inner && inner->depth >= AG_MAX_NESTING)
+        return ag_error(ctx, AG_ERROR_LIMIT, kind->name, AG_EMPTY,
+                        "transforms nest past the limit of %d", AG_MAX_NESTING);
+    ag_fn *f = ag_block_zeroed(ctx, bytes + sizeof(int64_t) * (size_t)ints.count, finalize);
+    if (!f) return NULL;
+    int64_t *copy = (int64_t *)((char *)f + bytes);
+    for (int k = 0; k < ints.count; k++) copy[k] = ints.at[k];
+    *f = (ag_fn){kind, ctx, (int)results, ag_retain(inner), {copy, ints.count}, 0};
+    f->depth = inner ? inner->depth + 1 : 0;
+    return ag_own(ctx, f);
+}
+
+void *ag_transform_new(ag_ctx *ctx, const ag_fn_kind *kind, size_t bytes, int64_t results, ag_fn *f,
+                       ag_ints wrt) {
+    if (wrt.count < 1 || !wrt.at)
+        return ag_error(ctx, AG_ERROR_ARGUMENT, kind->name, AG_EMPTY, "no input is to vary");
+    for (int k = 0; k < wrt.count; k++) {
+        bool repeated = false;
+        for (int j = 0; j < k; j++) repeated = repeated || wrt.at[j] == wrt.at[k];
+        if (wrt.at[k] < 0 || repeated)
+            return ag_error(ctx, AG_ERROR_ARGUMENT, kind->name, AG_EMPTY,
+                            "position %lld in wrt is %s", (long long)wrt.at[k],
+                            repeated ? "repeated" : "negative");
+    }
+    return ag_fn_new(ctx, kind, bytes, results, f, wrt);
+}
+
+ag_tensor **ag_primal_inputs(const ag_fn *f, ag_ctx *ctx, ag_list in, int extra) {
+    int count = in.count - extra;
+    for (int k = 0; k < f->ints.count; k++)
+        if (f->ints.at[k] >= count)
+            return ag_error(ctx, AG_ERROR_ARGUMENT, f->kind->name, in,
+                            "input %lld is to vary, so at least %lld tensors are needed, not %d",
+                            (long long)f->ints.at[k], (long long)f->ints.at[k] + 1 + extra,
+                            in.count);
+    ag_tensor **copy = ag_scratch(ctx, sizeof *copy * (size_t)count);
+    return copy ? memcpy(copy, in.at, sizeof *copy * (size_t)count) : NULL;
+}
+
+bool ag_invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
+    memset(out, 0, sizeof *out * (size_t)f->results);
+    if (ctx->status) return false;
+    if (ctx->calls >= 4 * AG_MAX_NESTING)
+        return ag_error(ctx, AG_ERROR_LIMIT, "call", AG_EMPTY, "calls nest past the limit of %d",
+                        4 * AG_MAX_NESTING);
+    size_t floor = ctx->floor, height = ctx->floor = ctx->height;
+    ctx->calls++;
+    f->kind->invoke(f, ctx, in, out);
+    ctx->calls--;
+    ctx->floor = floor;
+    for (int k = 0; k < f->results && !ctx->status; k++) {
+        if (out[k] && out[k]->ctx == ctx)
+            out[k] = ag_current(out[k]);
+        else
+            ag_error(ctx, AG_ERROR_ARGUMENT, "call", AG_EMPTY, "result %d of the function %s", k,
+                     out[k] ? "belongs to another context" : "is NULL; was an input left out?");
+    }
+    ag_unwind(ctx, height, (ag_list){out, ctx->status ? 0 : f->results});
+    if (ctx->status) memset(out, 0, sizeof *out * (size_t)f->results);
+    return !ctx->status;
+}
+
+typedef struct {
+    ag_fn fn;
+    ag_body *body;
+    ag_body_n *body_n;
+    void *user;
+} closure;
+
+static void invoke_closure(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
+    const closure *self = (closure *)f;
+    ag_tensor **padded = ag_scratch(ctx, sizeof *padded * (size_t)(in.count + INPUT_PADDING));
+    if (!padded) return;
+    for (int k = 0; k < in.count; k++) padded[k] = in.at[k];
+    in.at = padded;
+    if (self->body)
+        out[0] = self->body(in, self->user);
+    else
+        self->body_n(in, out, self->user);
+}
+
+static ag_fn *closure_new(ag_ctx *ctx, ag_body *body, ag_body_n *body_n, int results, void *user) {
+    static const ag_fn_kind kind = {.name = "function", .invoke = invoke_closure};
+    if (ctx && !body && !body_n)
+        return ag_error(ctx, AG_ERROR_ARGUMENT, "function", AG_EMPTY, "the body is NULL");
+    closure *self = ag_fn_new(ctx, &kind, sizeof *self, results, NULL, AG_NO_ATTR);
+    if (!self) return NULL;
+    self->body = body;
+    self->body_n = body_n;
+    self->user = user;
+    return &self->fn;
+}
+
+ag_fn *ag_function(ag_ctx *ctx, ag_body *body, void *user) {
+    return closure_new(ctx, body, NULL, 1, user);
+}
+
+ag_fn *ag_function_n(ag_ctx *ctx, ag_body_n *body, int results, void *user) {
+    return closure_new(ctx, NULL, body, results, user);
+}
+
+int ag_result_count(const ag_fn *f) { return f ? f->results : 0; }

@@ -1,0 +1,43 @@
+#include "core/key.h"
+
+#include <string.h>
+
+#define WAYS 4
+
+typedef struct {
+    void *block;
+    int count;
+    int64_t word[];
+} entry;
+
+static void release_entry(ag_ctx *ctx, void *block) { ag_release(ctx, ((entry *)block)->block); }
+
+static void **set_of(ag_ctx *ctx, const ag_key *key) {
+    uint64_t hash = ag_hash_words(0, (ag_ints){key->word, key->count});
+    return ctx->cache + hash % (AG_CACHE_SLOTS / WAYS) * WAYS;
+}
+
+void *ag_cache_find(ag_ctx *ctx, const ag_key *key) {
+    if (key->count > AG_KEY_WORDS) return NULL;
+    void **set = set_of(ctx, key);
+    for (int way = 0; way < WAYS && set[way]; way++) {
+        const entry *found = set[way];
+        if (ag_same_words((ag_ints){found->word, found->count}, (ag_ints){key->word, key->count}))
+            return ag_retain(found->block);
+    }
+    return NULL;
+}
+
+void ag_cache_store(ag_ctx *ctx, const ag_key *key, void *block) {
+    if (key->count > AG_KEY_WORDS) return;
+    size_t bytes = sizeof(int64_t) * (size_t)key->count;
+    entry *newest = ag_block_new(ctx, sizeof *newest + bytes, release_entry);
+    if (!newest) return;
+    newest->block = ag_retain(block);
+    newest->count = key->count;
+    memcpy(newest->word, key->word, bytes);
+    void **set = set_of(ctx, key);
+    ag_release(ctx, set[WAYS - 1]);
+    memmove(set + 1, set, (WAYS - 1) * sizeof *set);
+    set[0] = newest;
+}

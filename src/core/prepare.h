@@ -1,0 +1,17 @@
+/* An op's prepared state as a block, which discards it when freed. */
+#ifndef AG_CORE_PREPARE_H
+#define AG_CORE_PREPARE_H
+
+#include "core/op.h"
+
+typedef struct {
+    const ag_op *op;
+    int64_t scratch_bytes;
+    _Alignas(AG_ALIGNMENT) char state[];
+} ag_prepared;
+
+/* Both give one reference, or NULL with an error. */
+ag_prepared *ag_prepare(const ag_frame *frame);
+ag_prepared *ag_prepare_cached(const ag_frame *frame);
+
+#endif

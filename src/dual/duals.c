@@ -1,0 +1,71 @@
+/* Forward mode: a level whose wrappers carry a tangent as their partner. */
+#include "core/level.h"
+
+#include <ambigrad/modes.h>
+
+struct ag_duals {
+    ag_level level;
+};
+
+static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
+    ag_ctx *ctx = level->ctx;
+    size_t height = ctx->height;
+    AG_TEMPORARY(ctx, ag_tensor *, primal, step->in.count);
+    AG_TEMPORARY(ctx, ag_tensor *, tangent, step->in.count);
+    AG_TEMPORARY(ctx, ag_tensor *, out_tangent, step->outputs);
+    if (!primal || !tangent || !out_tangent) return;
+    for (int k = 0; k < step->in.count; k++) {
+        ag_tensor *x = step->in.at[k];
+        primal[k] = ag_unwrap(level, x);
+        tangent[k] = x->level == level ? x->partner : NULL;
+    }
+    ag_step lower = ag_step_on(step, primal);
+    if (!ag_has_derivative(step)) {
+        ag_dispatch(&lower, out);
+        return;
+    }
+    step->op->push(&lower, tangent, out, out_tangent);
+    for (int k = 0; k < step->outputs && !ctx->status; k++)
+        if (out_tangent[k] && ag_is_floating(out[k]->dtype))
+            out[k] = ag_wrapper(level, out[k]->type, out[k], out_tangent[k]);
+    ag_unwind(ctx, height, (ag_list){out, ctx->status ? 0 : step->outputs});
+}
+
+ag_duals *ag_duals_begin(ag_ctx *ctx) {
+    static const ag_level_kind kind = {.name = "set of duals", .apply = apply};
+    return ag_level_begin(ctx, &kind, sizeof(ag_duals));
+}
+
+void ag_duals_end(ag_duals *duals) {
+    if (duals) duals->level.ended = true;
+}
+
+ag_tensor *ag_make_dual(ag_duals *duals, ag_tensor *x, ag_tensor *tangent) {
+    if (!duals) return NULL;
+    ag_level *level = &duals->level;
+    x = ag_trackable(level, "make_dual", x);
+    tangent = ag_seen_by(level, "make_dual", tangent);
+    if (!x || !tangent || !ag_check_partner("make_dual", "tangent", x, tangent)) return NULL;
+    if (x->level == level || tangent->level == level)
+        return ag_error(level->ctx, AG_ERROR_STATE, "make_dual", AG_LIST(x, tangent),
+                        "a tensor is a dual of this set already; begin another to nest");
+    return ag_wrapper(level, x->type, x, tangent);
+}
+
+/* The context takes a reference, so that the part outlives the dual if it is kept. */
+static ag_tensor *part(ag_level *level, ag_tensor *x) { return ag_own(level->ctx, ag_retain(x)); }
+
+ag_tensor *ag_primal(ag_duals *duals, ag_tensor *y) {
+    y = duals ? ag_seen_by(&duals->level, "primal", y) : NULL;
+    return y ? part(&duals->level, ag_unwrap(&duals->level, y)) : NULL;
+}
+
+ag_tensor *ag_tangent(ag_duals *duals, ag_tensor *y) {
+    y = duals ? ag_seen_by(&duals->level, "tangent", y) : NULL;
+    if (!y) return NULL;
+    if (y->level == &duals->level) return part(&duals->level, y->partner);
+    if (duals->level.ended)
+        return ag_error(y->ctx, AG_ERROR_STATE, "tangent", AG_LIST(y),
+                        "these duals have ended, so what was computed since has no tangent");
+    return ag_constant(y->ctx, y->type, 0);
+}

@@ -1,0 +1,9 @@
+#ifndef AG_DUAL_JVP_H
+#define AG_DUAL_JVP_H
+
+#include "core/function.h"
+
+/* ag_jvp, owned by `ctx`: a running call must not make things in the context of a shared `f`. */
+ag_fn *ag_jvp_in(ag_ctx *ctx, ag_fn *f, ag_ints wrt);
+
+#endif

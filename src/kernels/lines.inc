@@ -1,0 +1,96 @@
+/* The panel kernels for one ELEMENT type, with sums of type TOTAL. Undefines its parameters. */
+
+static void NAME(gather)(const job *work, char *const *panel, int64_t width, void *scratch) {
+    const job w = *work;
+    (void)scratch;
+    for (int64_t j = 0; j < w.length; j++) {
+        const ELEMENT *restrict x = (const ELEMENT *)panel[VALUES];
+        const int64_t *index = (const int64_t *)panel[INDICES] + j * w.along[INDICES];
+        ELEMENT *restrict out = (ELEMENT *)panel[OUT] + j * w.along[OUT];
+        int64_t i = *index;
+        if (!resolve(&w, &i)) return;
+        if (width == 1) {
+            *out = x[i * w.along[VALUES]];
+        } else if (w.step[INDICES] == 0) {
+            for (int64_t c = 0; c < width; c++)
+                out[c * w.step[OUT]] = x[i * w.along[VALUES] + c * w.step[VALUES]];
+        } else {
+            for (int64_t c = 0; c < width; c++) {
+                i = index[c * w.step[INDICES]];
+                if (!resolve(&w, &i)) return;
+                out[c * w.step[OUT]] = x[i * w.along[VALUES] + c * w.step[VALUES]];
+            }
+        }
+    }
+}
+
+/* Pass 0 adds in place. Passes 1 to 3 load the wide sums that are hit, add, and store them. */
+static inline __attribute__((always_inline)) void
+NAME(scatter_one)(int pass, ELEMENT term, ELEMENT *restrict out, TOTAL *restrict sums, int64_t at) {
+    if (pass == 0) *out = *out + term;
+    if (pass == 1) sums[at] = *out;
+    if (pass == 2) sums[at] = sums[at] + term;
+    if (pass == 3) *out = (ELEMENT)sums[at];
+}
+
+static inline __attribute__((always_inline)) void
+NAME(scatter_pass)(int pass, const job *work, char *const *panel, int64_t width, TOTAL *sums) {
+    const job w = *work;
+    ELEMENT *out = (ELEMENT *)panel[OUT];
+    for (int64_t j = 0; j < w.length; j++) {
+        const ELEMENT *source = (const ELEMENT *)panel[VALUES] + j * w.along[VALUES];
+        const int64_t *index = (const int64_t *)panel[INDICES] + j * w.along[INDICES];
+        int64_t i = *index;
+        if (!resolve(&w, &i)) return;
+        if (width == 1) {
+            NAME(scatter_one)(pass, *source, out + i * w.along[OUT], sums, i);
+        } else if (w.step[INDICES] == 0) {
+            for (int64_t c = 0; c < width; c++)
+                NAME(scatter_one)
+                (pass, source[c * w.step[VALUES]], out + i * w.along[OUT] + c * w.step[OUT], sums,
+                 i * width + c);
+        } else {
+            for (int64_t c = 0; c < width; c++) {
+                i = index[c * w.step[INDICES]];
+                if (!resolve(&w, &i)) return;
+                NAME(scatter_one)
+                (pass, source[c * w.step[VALUES]], out + i * w.along[OUT] + c * w.step[OUT], sums,
+                 i * width + c);
+            }
+        }
+    }
+}
+
+static void NAME(scatter)(const job *work, char *const *panel, int64_t width, void *scratch) {
+    if (sizeof(TOTAL) == sizeof(ELEMENT) || !scratch) { // NOLINT(misc-redundant-expression)
+        NAME(scatter_pass)(0, work, panel, width, NULL);
+        return;
+    }
+    NAME(scatter_pass)(1, work, panel, width, scratch);
+    NAME(scatter_pass)(2, work, panel, width, scratch);
+    NAME(scatter_pass)(3, work, panel, width, scratch);
+}
+
+static void NAME(cumsum)(const job *work, char *const *panel, int64_t width, void *scratch) {
+    const job w = *work;
+    const ELEMENT *restrict x = (const ELEMENT *)panel[VALUES];
+    ELEMENT *restrict out = (ELEMENT *)panel[OUT];
+    (void)scratch;
+    if (width == 1) {
+        TOTAL sum = 0;
+        for (int64_t j = 0; j < w.length; j++)
+            out[j * w.along[OUT]] = (ELEMENT)(sum = sum + x[j * w.along[VALUES]]);
+        return;
+    }
+    TOTAL sums[CUMSUM_WIDTH];
+    for (int64_t c = 0; c < width; c++) sums[c] = 0;
+    for (int64_t j = 0; j < w.length; j++)
+        for (int64_t c = 0; c < width; c++) {
+            sums[c] = sums[c] + x[j * w.along[VALUES] + c * w.step[VALUES]];
+            out[j * w.along[OUT] + c * w.step[OUT]] = (ELEMENT)sums[c];
+        }
+}
+
+#undef NAME
+#undef TOTAL
+#undef ELEMENT

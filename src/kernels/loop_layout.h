@@ -1,0 +1,75 @@
+/* A scheduled loop: what loop_schedule.c gives loop_run.c. */
+#ifndef AG_KERNELS_LOOP_LAYOUT_H
+#define AG_KERNELS_LOOP_LAYOUT_H
+
+#include "kernels/loop.h"
+
+/* A thread's registers are on its stack if they fit in this. */
+#define AG_STACK_BYTES 32768
+
+/* Each thread has a table of pointers: NULL, its registers, then each stream at the tile. */
+enum { AG_SLOT_NULL, AG_SLOT_REGISTERS, AG_SLOT_STREAMS };
+
+typedef struct {
+    int32_t slot, offset;
+} ag_pointer;
+
+/* Memory that the loop walks through. */
+typedef struct {
+    ag_address at;
+    ag_dtype dtype;
+    int64_t *stride;
+    /* A fold walks through accumulators in scratch memory, which end up at `at`. */
+    int64_t totals, totals_offset;
+    ag_reduction reduction;
+} ag_stream;
+
+typedef struct {
+    ag_action action;
+    ag_dtype dtype;
+    bool per_row;
+    uint8_t arguments, splat;
+    int stream;
+    union {
+        ag_kernel *kernel;
+        const ag_reducer *reducer;
+        int64_t columns;
+    };
+    ag_pointer argument[AG_MOST_ARGUMENTS];
+} ag_operation;
+
+struct ag_loop {
+    int rank, row_axis; /* the axes from `row_axis` on make a row */
+    int64_t shape[AG_RANK_CAPACITY], tile[AG_RANK_CAPACITY], blocks[AG_RANK_CAPACITY];
+    int first_tiled; /* tiles have size 1 on the axes before this */
+    int lead;        /* the axis that changes most slowly from tile to tile */
+    int64_t tiles, work;
+    /* Threads take whole chunks of tiles. Unless they own disjoint accumulators, each chunk has a
+     * copy of them. If neighbours write the same memory, odd chunks wait for the even ones. */
+    int64_t chunks, copies;
+    int phases;
+    ag_stream *stream;
+    int streams;
+    ag_operation *setup, *body; /* `setup` reads what is the same in every tile */
+    int setups, length;
+    int64_t register_bytes, thread_bytes, totals_bytes;
+};
+
+/* Sets the tile's shape and what follows from it, for `elements` elements or the nearest. */
+void ag_choose_tile(ag_loop *loop, int64_t elements);
+
+/* Sets `lead`, `chunks`, `copies`, `phases` and the places of the accumulators. */
+void ag_choose_chunks(ag_loop *loop, const ag_program *program);
+
+static inline bool ag_touches_memory(ag_action action) {
+    return action != AG_COMPUTE && action != AG_REDUCE_ROWS && action != AG_SPREAD_ROWS;
+}
+
+static inline bool ag_is_matrix_action(ag_action action) { return action >= AG_MATVEC; }
+
+/* A matrix action has a second stream, for its vector. */
+static inline int ag_streams_of(ag_action action) {
+    return ag_touches_memory(action) + ag_is_matrix_action(action);
+}
+
+#endif

@@ -1,0 +1,253 @@
+/* The interpreter of scheduled loops. */
+#include "kernels/loop_layout.h"
+#include "kernels/move.h"
+#include "kernels/parallel.h"
+
+typedef struct {
+    const ag_loop *loop;
+    char *const *bases;
+    char *totals, *thread_memory;
+    int phase;
+} job;
+
+/* One thread's place in the loop. */
+typedef struct {
+    const ag_loop *loop;
+    uintptr_t *slot;
+    int64_t block[AG_RANK_CAPACITY], extent[AG_RANK_CAPACITY];
+    int64_t elements, rows;
+} cursor;
+
+static inline char *resolve(const cursor *at, ag_pointer pointer) {
+    return (char *)(at->slot[pointer.slot] + (uintptr_t)pointer.offset); // NOLINT(*-int-to-ptr)
+}
+
+/* The tile as planes: `rows` runs of `length` elements, repeated along the axes before `outer`. */
+typedef struct {
+    const ag_operation *op;
+    const int64_t *extent, *stride;
+    int outer;
+    int64_t rows, length, row, step, memory_size;
+    char *dense; /* advances from plane to plane */
+} planes;
+
+static void visit_plane(planes *p, char *memory) {
+    const ag_operation *op = p->op;
+    if (op->action != AG_FOLD) {
+        ag_plane strided = {memory, p->row, p->step}, dense = {p->dense, p->length, 1};
+        bool reads = op->action == AG_READ;
+        ag_movers()->of[op->dtype](p->rows, p->length, reads ? &strided : &dense,
+                                   reads ? &dense : &strided);
+    } else if (p->step == 0) {
+        op->reducer->fold_rows(p->rows, p->length, p->dense, memory, p->row);
+    } else if (p->row == 0) {
+        op->reducer->fold_columns(p->rows, p->length, p->dense, memory, p->step);
+    } else {
+        for (int64_t r = 0; r < p->rows; r++)
+            op->reducer->fold_columns(1, p->length,
+                                      p->dense + r * p->length * ag_dtype_size(op->dtype),
+                                      memory + r * p->row * p->memory_size, p->step);
+    }
+    p->dense += p->rows * p->length * ag_dtype_size(op->dtype);
+}
+
+static void visit_planes(planes *p, int axis, char *memory) {
+    if (axis >= p->outer) {
+        visit_plane(p, memory);
+        return;
+    }
+    for (int64_t k = 0; k < p->extent[axis]; k++)
+        visit_planes(p, axis + 1, memory + k * p->stride[axis] * p->memory_size);
+}
+
+/* Takes from the end of the first `*axis` axes those that the stream walks through as one. */
+static int64_t take_run(const planes *p, int first, int *axis, int64_t *step) {
+    int64_t length = 1;
+    *step = 0;
+    for (; *axis > first; --*axis) {
+        int d = *axis - 1;
+        if (p->extent[d] == 1) continue;
+        if (length == 1) *step = p->stride[d];
+        if (p->stride[d] != *step * length) break;
+        length *= p->extent[d];
+    }
+    return length;
+}
+
+/* Moves or folds between a value and its stream. */
+static void transfer(const cursor *at, const ag_operation *op) {
+    const ag_loop *loop = at->loop;
+    planes p = {.op = op, .extent = at->extent, .stride = loop->stream[op->stream].stride};
+    p.outer = op->per_row ? loop->row_axis : loop->rank;
+    p.length = take_run(&p, loop->first_tiled, &p.outer, &p.step);
+    p.rows = take_run(&p, loop->first_tiled, &p.outer, &p.row);
+    p.memory_size = op->action == AG_FOLD ? (int64_t)sizeof(double) : ag_dtype_size(op->dtype);
+    p.dense = resolve(at, op->argument[0]);
+    visit_planes(&p, loop->first_tiled, resolve(at, (ag_pointer){AG_SLOT_STREAMS + op->stream, 0}));
+}
+
+static void run_other(const cursor *at, const ag_operation *op, char *const *argument) {
+    int64_t length = at->elements / at->rows;
+    switch (op->action) {
+    case AG_REDUCE_ROWS: op->reducer->rows(at->rows, length, argument[0], argument[1]); break;
+    case AG_SPREAD_ROWS:
+        ag_movers()->of[op->dtype](at->rows, length, &(ag_plane){argument[0], 1, 0},
+                                   &(ag_plane){argument[1], length, 1});
+        break;
+    default: transfer(at, op);
+    }
+}
+
+static void run_operations(const cursor *at, const ag_operation *op, int count) {
+    for (const ag_operation *end = op + count; op < end; op++) {
+        char *argument[AG_MOST_ARGUMENTS];
+        for (int k = 0; k < 3; k++) argument[k] = resolve(at, op->argument[k]);
+        if (op->arguments > 3)
+            for (int k = 3; k < AG_MOST_ARGUMENTS; k++) argument[k] = resolve(at, op->argument[k]);
+        if (op->action == AG_COMPUTE)
+            op->kernel(op->per_row ? at->rows : at->elements, argument, op->splat);
+        else
+            run_other(at, op, argument);
+    }
+}
+
+static void enter_tile(cursor *at, const job *work, char *totals) {
+    const ag_loop *loop = at->loop;
+    int64_t start[AG_RANK_CAPACITY];
+    at->elements = at->rows = 1;
+    for (int d = 0; d < loop->rank; d++) {
+        start[d] = at->block[d] * loop->tile[d];
+        at->elements *= at->extent[d] = ag_min64(loop->tile[d], loop->shape[d] - start[d]);
+        if (d < loop->row_axis) at->rows = at->elements;
+    }
+    for (int s = 0; s < loop->streams; s++) {
+        const ag_stream *stream = &loop->stream[s];
+        int64_t offset = 0;
+        for (int d = 0; loop->tiles > 1 && d < loop->rank; d++)
+            offset += start[d] * stream->stride[d];
+        char *data = stream->totals
+                         ? totals + stream->totals_offset + offset * (int64_t)sizeof(double)
+                         : work->bases[stream->at.base] + stream->at.offset +
+                               offset * ag_dtype_size(stream->dtype);
+        at->slot[AG_SLOT_STREAMS + s] = (uintptr_t)data;
+    }
+}
+
+static void seek(cursor *at, int64_t tile) {
+    const ag_loop *loop = at->loop;
+    for (int d = loop->rank - 1; d >= 0; d--) {
+        at->block[d] = 0;
+        if (d == loop->lead || !tile) continue;
+        at->block[d] = tile % loop->blocks[d];
+        tile /= loop->blocks[d];
+    }
+    at->block[loop->lead] = tile;
+}
+
+static void advance(cursor *at) {
+    const ag_loop *loop = at->loop;
+    for (int d = loop->rank - 1; d >= 0; d--) {
+        if (d == loop->lead) continue;
+        if (++at->block[d] < loop->blocks[d]) return;
+        at->block[d] = 0;
+    }
+    at->block[loop->lead]++;
+}
+
+static int64_t first_tile(const ag_loop *loop, int64_t chunk) {
+    if (chunk == 0 || loop->chunks == loop->tiles) return chunk;
+    return chunk * (loop->tiles / loop->chunks) + ag_min64(chunk, loop->tiles % loop->chunks);
+}
+
+static void run_chunks(const void *argument, int64_t begin, int64_t end, int thread) {
+    const job *work = argument;
+    const ag_loop *loop = work->loop;
+    _Alignas(AG_ALIGNMENT) char stack[AG_STACK_BYTES];
+    char *registers = loop->thread_bytes <= AG_STACK_BYTES
+                          ? stack
+                          : work->thread_memory + thread * loop->thread_bytes;
+    cursor at;
+    at.loop = loop;
+    at.slot = (uintptr_t *)(registers + loop->register_bytes);
+    at.slot[AG_SLOT_NULL] = 0;
+    at.slot[AG_SLOT_REGISTERS] = (uintptr_t)registers;
+    if (loop->setups) {
+        seek(&at, 0);
+        enter_tile(&at, work, work->totals);
+        run_operations(&at, loop->setup, loop->setups);
+    }
+    for (int64_t k = begin; k < end; k++) {
+        int64_t chunk = k * loop->phases + work->phase, tile = first_tile(loop, chunk);
+        char *totals = loop->copies > 1 ? work->totals + chunk * loop->totals_bytes : work->totals;
+        if (k == begin || loop->phases > 1) seek(&at, tile);
+        for (int64_t stop = first_tile(loop, chunk + 1); tile < stop; tile++) {
+            enter_tile(&at, work, totals);
+            run_operations(&at, loop->body, loop->length);
+            advance(&at);
+        }
+    }
+}
+
+typedef struct {
+    const job *work;
+    const ag_stream *stream;
+} fold;
+
+static char *accumulator(const fold *f, int64_t copy, int64_t index) {
+    return f->work->totals + copy * f->work->loop->totals_bytes + f->stream->totals_offset +
+           index * (int64_t)sizeof(double);
+}
+
+static const ag_reducer *accumulator_reducer(const ag_stream *stream) {
+    return ag_reducer_for(stream->reduction, ag_accumulator_dtype(stream->dtype));
+}
+
+static void start_fold(const void *argument, int64_t begin, int64_t end, int thread) {
+    const fold *f = argument;
+    (void)thread;
+    for (int64_t copy = 0; copy < f->work->loop->copies; copy++)
+        accumulator_reducer(f->stream)->start(end - begin, accumulator(f, copy, begin));
+}
+
+static void finish_fold(const void *argument, int64_t begin, int64_t end, int thread) {
+    const fold *f = argument;
+    const ag_stream *stream = f->stream;
+    (void)thread;
+    char *total = accumulator(f, 0, begin);
+    for (int64_t copy = 1; copy < f->work->loop->copies; copy++)
+        accumulator_reducer(stream)->fold_columns(1, end - begin, accumulator(f, copy, begin),
+                                                  total, 1);
+    char *out = f->work->bases[stream->at.base] + stream->at.offset;
+    ag_cast_kernel(ag_accumulator_dtype(stream->dtype), stream->dtype)(
+        end - begin, (char *[]){total, out + begin * ag_dtype_size(stream->dtype)}, 0);
+}
+
+static void for_each_fold(const job *work, ag_range_task *task, int threads) {
+    const ag_loop *loop = work->loop;
+    for (int s = 0; loop->totals_bytes && s < loop->streams; s++) {
+        int64_t totals = loop->stream[s].totals;
+        if (totals)
+            ag_parallel_for(totals, totals * loop->copies < AG_PARALLEL_WORK ? 1 : threads, task,
+                            &(fold){work, &loop->stream[s]});
+    }
+}
+
+int ag_loop_threads(const ag_loop *loop) {
+    return loop->chunks > loop->phases ? ag_threads_for(loop->work) : 1;
+}
+
+int64_t ag_loop_scratch(const ag_loop *loop, int threads) {
+    return loop->copies * loop->totals_bytes +
+           (loop->thread_bytes > AG_STACK_BYTES ? threads * loop->thread_bytes : 0);
+}
+
+void ag_loop_run(const ag_loop *loop, char *const *bases, void *scratch, int threads) {
+    job work = {loop, bases, scratch, NULL, 0};
+    if (scratch) work.thread_memory = work.totals + loop->copies * loop->totals_bytes;
+    for_each_fold(&work, start_fold, threads);
+    for (; work.phase < loop->phases; work.phase++) {
+        int64_t count = loop->phases == 1 ? loop->chunks : (loop->chunks + 1 - work.phase) / 2;
+        ag_parallel_for(count, threads, run_chunks, &work);
+    }
+    for_each_fold(&work, finish_fold, threads);
+}

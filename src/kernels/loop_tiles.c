@@ -1,0 +1,128 @@
+/* How a loop's shape is cut into tiles, and its tiles into chunks for threads. */
+#include "kernels/loop_layout.h"
+#include "kernels/parallel.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A run this long pays for its own tile, and lets more streams be used in place. */
+#define LONG_RUN 256
+#define MOST_CHUNKS 64
+
+/* The axis along which some stream is contiguous while it leaps along the last one, or -1. */
+static int transposed_axis(const ag_loop *loop) {
+    int last = loop->rank - 1;
+    if (loop->row_axis <= last || loop->shape[last] < 128) return -1;
+    for (int s = 0; s < loop->streams; s++) {
+        const int64_t *stride = loop->stream[s].stride;
+        for (int d = 0; d < last && llabs(stride[last]) >= 16; d++)
+            if (llabs(stride[d]) == 1 && loop->shape[d] >= 16) return d;
+    }
+    return -1;
+}
+
+/* At most `most`, or a little over to reach a multiple of `unit`, in nearly equal parts. */
+static int64_t even_part(int64_t size, int64_t most, int64_t unit) {
+    return ag_min64(size, ag_round_up(ag_ceil_div(size, ag_ceil_div(size, most)), unit));
+}
+
+void ag_choose_tile(ag_loop *loop, int64_t elements) {
+    int last = loop->rank - 1, across = transposed_axis(loop);
+    for (int d = 0; d <= last; d++) loop->tile[d] = 1;
+    if (across >= 0) {
+        /* A squarish tile uses the whole of each cache line that it loads. */
+        loop->tile[across] = 16;
+        loop->tile[last] = ag_min64(ag_max64(elements / 16, 1), 64);
+    } else {
+        int64_t inner = 1;
+        for (int d = last; d >= 0; d--) {
+            if (d < loop->row_axis && inner * loop->shape[d] > elements) {
+                loop->tile[d] =
+                    even_part(loop->shape[d], ag_max64(elements / inner, 1), d == last ? 16 : 1);
+                break;
+            }
+            inner *= loop->tile[d] = loop->shape[d];
+            if (d < loop->row_axis && inner >= LONG_RUN) break;
+        }
+    }
+    loop->tiles = 1;
+    loop->first_tiled = last;
+    for (int d = last; d >= 0; d--) {
+        loop->tiles *= loop->blocks[d] = ag_ceil_div(loop->shape[d], loop->tile[d]);
+        if (loop->tile[d] > 1) loop->first_tiled = d;
+    }
+}
+
+/* An axis with several blocks that no fold reduces, or -1. */
+static int axis_kept_by_all(const ag_loop *loop) {
+    for (int d = 0; d < loop->rank; d++) {
+        bool kept = loop->blocks[d] > 1;
+        for (int s = 0; s < loop->streams; s++)
+            kept = kept && (!loop->stream[s].totals || loop->stream[s].stride[d]);
+        if (kept) return d;
+    }
+    return -1;
+}
+
+/* Whether addresses grow from each tile to the next. */
+static bool ascends(const ag_loop *loop, const int64_t *stride) {
+    int64_t span = 1;
+    for (int d = loop->rank - 1; d >= 0; d--) {
+        if (stride[d] < span || (d > loop->first_tiled && loop->blocks[d] > 1)) return false;
+        span = stride[d] * loop->shape[d];
+    }
+    return true;
+}
+
+/* How far apart, in elements, two shared writes to one base can be at one index. */
+static int64_t reach_of_shared_writes(const ag_loop *loop, const ag_program *program) {
+    int64_t reach = 0;
+    const ag_instruction *code = program->code;
+    for (int i = 0, s = 0; i < program->length; s += ag_streams_of(code[i++].action)) {
+        if (!code[i].shared) continue;
+        const ag_stream *a = &loop->stream[s];
+        for (int j = 0, t = 0; j < i; t += ag_streams_of(code[j++].action)) {
+            if (!code[j].shared || code[j].memory.base != a->at.base) continue;
+            const ag_stream *b = &loop->stream[t];
+            if (memcmp(a->stride, b->stride, sizeof(int64_t) * (size_t)loop->rank) != 0 ||
+                !ascends(loop, a->stride))
+                return INT64_MAX;
+            reach = ag_max64(reach, llabs(a->at.offset - b->at.offset) / ag_dtype_size(a->dtype));
+        }
+    }
+    return reach;
+}
+
+static int64_t power_of_two_below(int64_t n) {
+    return n < 1 ? 1 : 1LL << (63 - __builtin_clzll(n));
+}
+
+void ag_choose_chunks(ag_loop *loop, const ag_program *program) {
+    int64_t totals = 0, elements = ag_product(loop->shape, loop->rank);
+    for (int s = 0; s < loop->streams; s++) totals += loop->stream[s].totals;
+    int64_t wanted = ag_min64(loop->tiles, loop->work / (AG_PARALLEL_WORK / 2));
+    wanted = power_of_two_below(ag_min64(wanted, MOST_CHUNKS));
+    int64_t reach = wanted > 1 ? reach_of_shared_writes(loop, program) : 0;
+    loop->lead = 0;
+    loop->phases = reach ? 2 : 1;
+    loop->chunks = totals || reach ? wanted : loop->tiles;
+    /* A chunk's tiles may be only half full, and there may be half as many as in another. */
+    if (reach) loop->chunks = ag_min64(loop->chunks, power_of_two_below(elements / 8 / reach));
+    loop->copies = 1;
+    if (totals) {
+        int64_t affordable = power_of_two_below(loop->work / (16 * totals));
+        int kept = affordable < wanted && !reach ? axis_kept_by_all(loop) : -1;
+        if (kept >= 0) {
+            loop->lead = kept;
+            loop->chunks = loop->blocks[kept];
+        } else {
+            loop->copies = loop->chunks = ag_min64(loop->chunks, affordable);
+        }
+    }
+    loop->totals_bytes = 0;
+    for (int s = 0; s < loop->streams; s++) {
+        loop->stream[s].totals_offset = loop->totals_bytes;
+        loop->totals_bytes += (int64_t)sizeof(double) * loop->stream[s].totals;
+    }
+    loop->totals_bytes = ag_round_up(loop->totals_bytes, AG_ALIGNMENT);
+}

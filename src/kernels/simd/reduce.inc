@@ -1,0 +1,102 @@
+/* The reducers of one type, with accumulators of type AG_TOTAL. Undefines its parameters. */
+#define REAL AG_V(real)
+#define VEC AG_V(vec)
+#define LANES ((int64_t)AG_V(lanes))
+#define MERGE AG_PASTE(merge, AG_TOTAL)
+#define NEUTRAL AG_PASTE(neutral, AG_TOTAL)
+
+AG_INLINE VEC AG_V(merge_lanes)(ag_reduction how, VEC a, VEC b) {
+#ifdef AG_INTEGERS
+    return (VEC){MERGE(how, a[0], b[0])};
+#else
+    if (how == AG_SUM) return a + b;
+    if (how == AG_PROD) return a * b;
+    /* `larger` keeps a NaN in a, and a mask of all ones is a NaN. */
+    VEC best = how == AG_MAX ? AG_V(larger)(b, a) : AG_V(smaller)(b, a);
+    return (VEC)((AG_V(mask))best | (AG_V(mask))(b != b)); // NOLINT(misc-redundant-expression)
+#endif
+}
+
+AG_INLINE REAL AG_V(across_lanes)(ag_reduction how, VEC v) {
+#pragma GCC unroll 4
+    for (int half = LANES / 2; half; half /= 2) {
+        VEC swapped = v;
+#pragma GCC unroll 16
+        for (int k = 0; k < LANES; k++) swapped[k] = v[k ^ half];
+        v = AG_V(merge_lanes)(how, v, swapped);
+    }
+    return v[0];
+}
+
+/* Merges `count` >= 1 vectors that lie `step` elements apart, in four independent chains. */
+AG_INLINE VEC AG_V(merge_many)(ag_reduction how, const REAL *x, int64_t count, int64_t step) {
+    VEC a = AG_V(load)(x);
+    int64_t k = 1;
+    if (count >= 4) {
+        VEC b = AG_V(load)(x + step), c = AG_V(load)(x + 2 * step), d = AG_V(load)(x + 3 * step);
+        for (k = 4; k + 4 <= count; k += 4) {
+            a = AG_V(merge_lanes)(how, a, AG_V(load)(x + k * step));
+            b = AG_V(merge_lanes)(how, b, AG_V(load)(x + (k + 1) * step));
+            c = AG_V(merge_lanes)(how, c, AG_V(load)(x + (k + 2) * step));
+            d = AG_V(merge_lanes)(how, d, AG_V(load)(x + (k + 3) * step));
+        }
+        a = AG_V(merge_lanes)(how, AG_V(merge_lanes)(how, a, b), AG_V(merge_lanes)(how, c, d));
+    }
+    for (; k < count; k++) a = AG_V(merge_lanes)(how, a, AG_V(load)(x + k * step));
+    return a;
+}
+
+AG_INLINE AG_TOTAL AG_V(merge_run)(ag_reduction how, AG_TOTAL total, const REAL *x, int64_t n) {
+    while (n >= LANES) {
+        int64_t count = ag_min64(n / LANES, 4L * TERMS_PER_LANE);
+        total = MERGE(how, total, AG_V(across_lanes)(how, AG_V(merge_many)(how, x, count, LANES)));
+        x += count * LANES;
+        n -= count * LANES;
+    }
+    for (int64_t k = 0; k < n; k++) total = MERGE(how, total, x[k]);
+    return total;
+}
+
+AG_INLINE void AG_V(merge_columns)(ag_reduction how, int64_t rows, int64_t length, const REAL *x,
+                                   AG_TOTAL *total, int64_t step) {
+    for (int64_t first = 0; first < rows; first += 4L * TERMS_PER_LANE) {
+        int64_t count = ag_min64(rows - first, 4L * TERMS_PER_LANE), c = 0;
+        const REAL *block = x + first * length;
+        for (; count > 1 && c + LANES <= length; c += LANES) {
+            VEC v = AG_V(merge_many)(how, block + c, count, length);
+            for (int k = 0; k < LANES; k++)
+                total[(c + k) * step] = MERGE(how, total[(c + k) * step], v[k]);
+        }
+        for (int64_t r = 0; c < length && r < count; r++)
+            for (int64_t k = c; k < length; k++)
+                total[k * step] = MERGE(how, total[k * step], block[r * length + k]);
+    }
+}
+
+#define HOW AG_SUM
+#define NAME(name) AG_V(name##_sum)
+#include "reducer.inc"
+#define HOW AG_PROD
+#define NAME(name) AG_V(name##_prod)
+#include "reducer.inc"
+#define HOW AG_MAX
+#define NAME(name) AG_V(name##_max)
+#include "reducer.inc"
+#define HOW AG_MIN
+#define NAME(name) AG_V(name##_min)
+#include "reducer.inc"
+
+#define REDUCER(how)                                                                               \
+    { AG_V(start_##how), AG_V(rows_##how), AG_V(fold_rows_##how), AG_V(fold_columns_##how) }
+static const ag_reducer AG_V(reducers)[] = {REDUCER(sum), REDUCER(prod), REDUCER(max),
+                                            REDUCER(min)};
+
+#undef REDUCER
+#undef NEUTRAL
+#undef MERGE
+#undef LANES
+#undef VEC
+#undef REAL
+#undef AG_INTEGERS
+#undef AG_TOTAL
+#undef AG_V

@@ -1,0 +1,30 @@
+/* The members of one ag_reducer, for reduce.inc. Undefines HOW and NAME. */
+
+static void NAME(start)(int64_t n, void *total) {
+    for (int64_t k = 0; k < n; k++) ((AG_TOTAL *)total)[k] = NEUTRAL(HOW);
+}
+
+static void NAME(rows)(int64_t rows, int64_t length, const void *x, void *out) {
+    for (int64_t r = 0; r < rows; r++)
+        ((REAL *)out)[r] =
+            (REAL)AG_V(merge_run)(HOW, NEUTRAL(HOW), (const REAL *)x + r * length, length);
+}
+
+static void NAME(fold_rows)(int64_t rows, int64_t length, const void *x, void *total,
+                            int64_t step) {
+    for (int64_t r = 0; r < rows; r++) {
+        AG_TOTAL *to = (AG_TOTAL *)total + r * step;
+        *to = AG_V(merge_run)(HOW, *to, (const REAL *)x + r * length, length);
+    }
+}
+
+static void NAME(fold_columns)(int64_t rows, int64_t length, const void *x, void *total,
+                               int64_t step) {
+    if (step == 1)
+        AG_V(merge_columns)(HOW, rows, length, x, total, 1);
+    else
+        AG_V(merge_columns)(HOW, rows, length, x, total, step);
+}
+
+#undef NAME
+#undef HOW

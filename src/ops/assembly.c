@@ -1,0 +1,104 @@
+/* The assembly op, which builds cat, pad and their kin, and the gradients of slices. */
+#include "kernels/map.h"
+#include "ops/view_ops.h"
+
+static void evaluate(const ag_step *step, ag_tensor **out) {
+    ag_tensor *whole = out[0] = ag_tensor_new(step->ctx, step->type[0]);
+    if (!whole) return;
+    bool exact = step->attr.at[0];
+    if (!exact && step->in.at[0]->count != whole->count) ag_clear_array(&whole->array);
+    for (int k = 0; k < step->in.count; k++) {
+        const ag_tensor *part = step->in.at[k];
+        int64_t stride[AG_RANK_CAPACITY];
+        int64_t offset = ag_map_strides(ag_assembly_map(step->attr, whole->rank, k), whole->rank,
+                                        whole->stride, part->type, stride);
+        ag_array place = {.type = part->type, .stride = stride};
+        place.data = whole->data + offset * ag_dtype_size(whole->dtype);
+        if (exact || k == 0)
+            ag_copy_array(&part->array, &place);
+        else
+            ag_map_arrays(ag_binary_kernel(AG_RULE_add, whole->dtype), false,
+                          (const ag_array *[]){&place, &part->array, &place}, 2, 3);
+    }
+}
+
+static void pull(const ag_pull *p, ag_tensor **gradient) {
+    int rank = p->step.type->rank;
+    for (int k = 0; k < p->step.in.count; k++) {
+        if (!p->wanted[k]) continue;
+        ag_view view;
+        view.x = p->cotangent[0];
+        view.type = p->in_type[k];
+        for (int s = 0; s < rank; s++) view.map[s] = ag_assembly_map(p->step.attr, rank, k)[s];
+        gradient[k] = ag_view_part(&view);
+    }
+}
+
+static void batch(const ag_step *step, const bool *batched, int64_t size, ag_tensor **out) {
+    int rank = step->type->rank, count = step->in.count;
+    int64_t shape[AG_RANK_CAPACITY];
+    int64_t *attr = ag_assembly_attr(step->ctx, rank + 1, count, step->attr.at[0]);
+    AG_TEMPORARY(step->ctx, ag_tensor *, parts, count);
+    if (!attr || !parts) return;
+    for (int k = 0; k < count; k++) {
+        parts[k] = ag_with_batch(step->in.at[k], batched[k], size);
+        ag_batched_map(ag_assembly_map(step->attr, rank, k), rank,
+                       ag_assembly_slot(attr, rank + 1, k));
+    }
+    out[0] =
+        ag_assemble((ag_list){parts, count}, ag_batched_type(step->type[0], size, shape), attr);
+}
+
+ag_tensor *ag_assemble(ag_list parts, ag_type type, const int64_t *attr) {
+    static const ag_op op = {.name = "assemble",
+                             .family = AG_ASSEMBLY,
+                             .expand = evaluate,
+                             .push = ag_linear_push,
+                             .pull = pull,
+                             .batch = batch};
+    return attr ? ag_apply(&op, parts, type, (ag_ints){attr, 1 + 3 * type.rank * parts.count})
+                : NULL;
+}
+
+int64_t *ag_assembly_attr(ag_ctx *ctx, int rank, int count, bool exact) {
+    int64_t words = 1 + 3LL * rank * count;
+    if (words > INT32_MAX)
+        return ag_error(ctx, AG_ERROR_LIMIT, "cat", AG_EMPTY, "%d tensors are too many", count);
+    int64_t *attr = ag_scratch(ctx, sizeof(int64_t) * (size_t)words);
+    if (!attr) return NULL;
+    attr[0] = exact;
+    for (int k = 0; k < count; k++)
+        for (int d = 0; d < rank; d++) ag_assembly_slot(attr, rank, k)[d] = (ag_axis_map){d, 0, 1};
+    return attr;
+}
+
+ag_tensor *ag_assemble_pieces(ag_ctx *ctx, ag_type type, ag_tensor *base, const ag_piece *pieces) {
+    int first = base != NULL, count = first;
+    for (const ag_piece *piece = pieces; piece; piece = piece->next) count++;
+    int64_t *attr = ag_assembly_attr(ctx, type.rank, count, false);
+    AG_TEMPORARY(ctx, ag_tensor *, parts, count);
+    if (!attr || !parts) return NULL;
+    parts[0] = base;
+    for (int k = first; pieces; pieces = pieces->next, k++) {
+        parts[k] = ag_convert(pieces->cotangent, type.dtype);
+        for (int d = 0; d < type.rank; d++)
+            ag_assembly_slot(attr, type.rank, k)[d] = ag_map_of(pieces->attr)[d];
+    }
+    return ag_assemble((ag_list){parts, count}, type, attr);
+}
+
+ag_tensor *ag_joined(ag_list parts, int axis) {
+    ag_tensor *first = parts.at[0];
+    if (!first || first->ctx->status) return NULL;
+    int64_t *attr = ag_assembly_attr(first->ctx, first->rank, parts.count, true);
+    if (!attr) return NULL;
+    int64_t shape[AG_RANK_CAPACITY];
+    for (int d = 0; d < first->rank; d++) shape[d] = first->shape[d];
+    shape[axis] = 0;
+    for (int k = 0; k < parts.count; k++) {
+        ag_assembly_slot(attr, first->rank, k)[axis].start = shape[axis];
+        /* Saturating leaves a sum that is too large for the allocation to refuse. */
+        shape[axis] = ag_min64(shape[axis] + parts.at[k]->shape[axis], 2 * AG_MAX_ELEMENTS);
+    }
+    return ag_assemble(parts, (ag_type){first->dtype, first->rank, shape}, attr);
+}

@@ -1,0 +1,116 @@
+/* Binary elementwise ops. */
+#include "core/evaluate.h"
+#include "ops/elementwise.h"
+#include "ops/tensor_instance.h"
+
+#define READS_NONE 0U
+#define READS_A 1U
+#define READS_B 2U
+#define READS_AB 3U
+#define READS_Y AG_RESULTS_BIT
+#define READS_AY (READS_A | READS_Y)
+#define READS_BY (READS_B | READS_Y)
+#define READS_ABY (READS_AB | READS_Y)
+
+#define PARTIALS(name, weight, da, db) [AG_RULE_##name] = {READS_##da, READS_##db},
+#define PARAMETRIC(name, weight) PARTIALS(name, weight, AB, NONE)
+static const unsigned partial_reads[][2] = {
+    AG_HOLOMORPHIC_BINARY_OPS(PARTIALS) AG_REAL_BINARY_OPS(PARTIALS) AG_PARAMETRIC_OPS(PARAMETRIC)};
+
+static ag_kernel *kernel(const ag_op *op, ag_dtype from, ag_dtype to) {
+    (void)to;
+    return ag_binary_kernel(op->rule, from);
+}
+
+static unsigned reads(const ag_step *step, unsigned wanted) {
+    const unsigned *partial = partial_reads[step->op->rule];
+    return (wanted & 1 ? partial[0] : 0) | (wanted & 2 ? partial[1] : 0);
+}
+
+/* `t` times the partial derivative by input k. */
+static ag_tensor *partial(const ag_step *step, int k, ag_tensor *y, ag_tensor *t) {
+    if (!t) return NULL;
+    return (k ? ag_binary_db : ag_binary_da)(step->op->rule, step->in.at[0], step->in.at[1], y, t);
+}
+
+/* The dual kernel on plain tensors: the value if `value` is not NULL, and the tangent. */
+static ag_tensor *dual(const ag_step *step, ag_tensor *ta, ag_tensor *tb, ag_tensor **value) {
+    ag_tensor *out[2] = {0};
+    ag_evaluate_kernel(ag_binary_dual_kernel(step->op->rule, step->type->dtype), step->op->heavy,
+                       AG_LIST(step->in.at[0], step->in.at[1], ta, tb), step->type[0],
+                       value ? 3 : 2, out);
+    if (value) *value = out[0];
+    return out[1];
+}
+
+static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
+                 ag_tensor **out_tangent) {
+    ag_tensor *ta = tangent[0], *tb = tangent[1];
+    bool passes_through = !reads(step, 3) && !(ta && tb);
+    if (!passes_through && ag_all_plain(step->ctx, AG_LIST(step->in.at[0], step->in.at[1], ta, tb)))
+        out_tangent[0] = dual(step, ta, tb, out);
+    else if (ag_dispatch(step, out))
+        out_tangent[0] =
+            ag_broadcast(ag_accumulate(partial(step, 0, out[0], ta), partial(step, 1, out[0], tb)),
+                         step->type[0]);
+}
+
+static ag_tensor *pull_one(const ag_pull *p, int k) {
+    const ag_step *step = &p->step;
+    ag_tensor *cotangent = p->cotangent[0];
+    unsigned read = partial_reads[step->op->rule][k];
+    if (!read) return partial(step, k, NULL, ag_sum_to(cotangent, p->in_type[k]));
+    ag_tensor *full;
+    if (ag_is_complex(cotangent->dtype))
+        full = ag_conj(partial(step, k, p->out[0], ag_conj(cotangent)));
+    else if ((read & READS_AB) == READS_AB &&
+             ag_all_plain(step->ctx, AG_LIST(step->in.at[0], step->in.at[1], cotangent)))
+        full = dual(step, k ? NULL : cotangent, k ? cotangent : NULL, NULL);
+    else
+        full = partial(step, k, p->out[0], cotangent);
+    return ag_sum_to(ag_broadcast(full, step->type[0]), p->in_type[k]);
+}
+
+static void pull(const ag_pull *p, ag_tensor **gradient) {
+    for (int k = 0; k < 2; k++)
+        if (p->wanted[k]) gradient[k] = pull_one(p, k);
+}
+
+#define OP_OF(text, weight)                                                                        \
+    {.name = #text,                                                                                \
+     .family = AG_BINARY,                                                                          \
+     .rule = AG_RULE_##text,                                                                       \
+     .heavy = AG_##weight,                                                                         \
+     .kernel = kernel,                                                                             \
+     .push = push,                                                                                 \
+     .pull = pull,                                                                                 \
+     .reads = reads,                                                                               \
+     .batch = ag_batch_elementwise},
+#define OP(text, weight, da, db) OP_OF(text, weight)
+const ag_op ag_binary_ops[AG_BINARY_RULE_COUNT] = {
+    AG_HOLOMORPHIC_BINARY_OPS(OP) AG_REAL_BINARY_OPS(OP) AG_PARAMETRIC_OPS(OP_OF)};
+
+ag_tensor *ag_binary(ag_binary_rule rule, ag_tensor *a, ag_tensor *b) {
+    const ag_op *op = &ag_binary_ops[rule];
+    ag_mapping m;
+    ag_list operands = AG_LIST(a, b);
+    if (!ag_mapping_begin(&m, op->name, operands)) return NULL;
+    ag_dtype dtype = a->dtype == b->dtype ? a->dtype : ag_promoted(operands);
+    if (dtype != AG_F32 && dtype != AG_F64 && !ag_binary_kernel(rule, dtype)) {
+        if (!ag_check_real(op->name, operands)) return NULL;
+        dtype = ag_binary_kernel(rule, AG_I64) ? AG_I64 : AG_F64;
+    }
+    ag_mapping_convert(&m, 0, dtype);
+    return ag_mapping_apply(&m, op, dtype);
+}
+
+#define DEFINE(name, ...)                                                                          \
+    ag_tensor *(ag_##name)(ag_tensor * a, ag_tensor * b) { return ag_binary(AG_RULE_##name, a, b); }
+AG_HOLOMORPHIC_BINARY_OPS(DEFINE)
+AG_REAL_BINARY_OPS(DEFINE)
+
+#define DEFINE_PARAMETRIC(name, ...)                                                               \
+    ag_tensor *(ag_##name)(ag_tensor * x, double alpha) {                                          \
+        return ag_binary(AG_RULE_##name, x, ag_number(ag_context_of(x), alpha));                   \
+    }
+AG_PARAMETRIC_OPS(DEFINE_PARAMETRIC)

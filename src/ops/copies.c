@@ -1,0 +1,114 @@
+/* The public ops that copy elements to new places. */
+#include "ops/view_ops.h"
+
+/* Checks a list of tensors, and converts them to one dtype. */
+static ag_tensor **begin_join(const char *op, ag_list parts) {
+    ag_ctx *ctx = parts.count > 0 && parts.at ? ag_enter(op, parts) : NULL;
+    ag_tensor **converted = ctx ? ag_scratch(ctx, sizeof *converted * (size_t)parts.count) : NULL;
+    if (!converted) return NULL;
+    ag_dtype dtype = ag_promoted(parts);
+    for (int k = 0; k < parts.count; k++) converted[k] = ag_convert(parts.at[k], dtype);
+    return ctx->status ? NULL : converted;
+}
+
+/* Checks that the shapes agree, except on `axis`. */
+static bool shapes_agree(const char *op, ag_list parts, int64_t axis) {
+    ag_tensor *first = parts.at[0];
+    for (int k = 1; k < parts.count; k++) {
+        bool same = parts.at[k]->rank == first->rank;
+        for (int d = 0; same && d < first->rank; d++)
+            same = d == axis || parts.at[k]->shape[d] == first->shape[d];
+        if (!same)
+            return ag_error(first->ctx, AG_ERROR_SHAPE, op, parts,
+                            "the shapes of operands 0 and %d differ%s", k,
+                            axis < 0 ? "" : " on another axis than the one that is joined");
+    }
+    return true;
+}
+
+ag_tensor *ag_cat(ag_list parts, int axis) {
+    int64_t along = axis;
+    ag_tensor **converted = begin_join("cat", parts);
+    if (!converted || !ag_check_axis("cat", parts, parts.at[0]->rank, &along) ||
+        !shapes_agree("cat", parts, along))
+        return NULL;
+    return ag_joined((ag_list){converted, parts.count}, (int)along);
+}
+
+ag_tensor *ag_stack(ag_list parts, int axis) {
+    int64_t along = axis, shape[AG_RANK_CAPACITY];
+    ag_tensor **converted = begin_join("stack", parts);
+    if (!converted) return NULL;
+    ag_tensor *first = converted[0];
+    int rank = first->rank + 1;
+    if (!ag_check_rank("stack", parts, rank) || !ag_check_axis("stack", parts, rank, &along) ||
+        !shapes_agree("stack", parts, -1))
+        return NULL;
+    int64_t *attr = ag_assembly_attr(first->ctx, rank, parts.count, true);
+    for (int d = 0; d < rank; d++)
+        shape[d] = d == along ? parts.count : first->shape[d - (d > along)];
+    for (int k = 0; attr && k < parts.count; k++) {
+        ag_axis_map *map = ag_assembly_slot(attr, rank, k);
+        map[along] = (ag_axis_map){-1, k, 0};
+        for (int64_t d = along + 1; d < rank; d++) map[d].axis--;
+    }
+    return ag_assemble((ag_list){converted, parts.count}, (ag_type){first->dtype, rank, shape},
+                       attr);
+}
+
+ag_tensor *ag_roll(ag_tensor *x, int64_t shift, int axis) {
+    int64_t along = axis;
+    if (!ag_enter("roll", AG_LIST(x)) || !ag_check_axis("roll", AG_LIST(x), x->rank, &along))
+        return NULL;
+    int64_t size = x->shape[along], wrapped = size ? (shift % size + size) % size : 0;
+    return ag_joined(AG_LIST(ag_narrowed(x, (int)along, size - wrapped, wrapped),
+                             ag_narrowed(x, (int)along, 0, size - wrapped)),
+                     (int)along);
+}
+
+static ag_tensor *zeros_along(ag_tensor *x, int64_t axis, int64_t size) {
+    ag_view view;
+    ag_view_begin(&view, x);
+    view.shape[axis] = size;
+    return ag_constant(x->ctx, view.type, 0);
+}
+
+ag_tensor *ag_pad(ag_tensor *x, int axis, int64_t before, int64_t after) {
+    int64_t along = axis;
+    if (!ag_enter("pad", AG_LIST(x)) || !ag_check_axis("pad", AG_LIST(x), x->rank, &along))
+        return NULL;
+    if (before < 0 || after < 0)
+        return ag_error(x->ctx, AG_ERROR_ARGUMENT, "pad", AG_LIST(x),
+                        "the widths %lld and %lld must not be negative", (long long)before,
+                        (long long)after);
+    ag_tensor *parts[] = {zeros_along(x, along, before), x, zeros_along(x, along, after)};
+    return ag_blame("pad", AG_LIST(x), ag_joined((ag_list){parts, 3}, (int)along));
+}
+
+static ag_tensor *triangle(const char *op, ag_tensor *x, int64_t k, bool lower) {
+    int64_t rows = -2;
+    ag_ctx *ctx = ag_enter(op, AG_LIST(x));
+    if (!ctx || !ag_check_axis(op, AG_LIST(x), x->rank, &rows)) return NULL;
+    k = ag_max64(ag_min64(k, AG_MAX_ELEMENTS), -AG_MAX_ELEMENTS);
+    ag_tensor *column = ag_iota(ctx, x->shape[rows + 1], 0);
+    ag_tensor *diagonal = ag_add(ag_iota(ctx, x->shape[rows], 1), k);
+    ag_tensor *inside = lower ? ag_le(column, diagonal) : ag_ge(column, diagonal);
+    return ag_blame(op, AG_LIST(x), ag_where(inside, x, ag_scalar_like(x, 0)));
+}
+
+ag_tensor *ag_tril(ag_tensor *x, int64_t k) { return triangle("tril", x, k, true); }
+ag_tensor *ag_triu(ag_tensor *x, int64_t k) { return triangle("triu", x, k, false); }
+
+ag_tensor *ag_diag_embed(ag_tensor *x) {
+    int64_t last = -1;
+    if (!ag_enter("diag_embed", AG_LIST(x)) ||
+        !ag_check_axis("diag_embed", AG_LIST(x), x->rank, &last) ||
+        !ag_check_rank("diag_embed", AG_LIST(x), x->rank + 1))
+        return NULL;
+    ag_view matrices;
+    ag_view_begin(&matrices, x);
+    matrices.shape[matrices.type.rank++] = x->shape[last];
+    int64_t *attr = ag_assembly_attr(x->ctx, x->rank + 1, 1, false);
+    if (attr) ag_assembly_slot(attr, x->rank + 1, 0)[x->rank].axis = last;
+    return ag_assemble(AG_LIST(x), matrices.type, attr);
+}

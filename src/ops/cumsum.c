@@ -1,0 +1,29 @@
+/* Running sums. The attribute is the axis from the end, and whether the sum runs backwards. */
+#include "kernels/lines.h"
+#include "ops/rules.h"
+
+static bool run(const ag_frame *frame) {
+    ag_cumsum_array(frame->in, frame->out->rank + (int)frame->attr.at[0], frame->attr.at[1],
+                    frame->out);
+    return true;
+}
+
+static void pull(const ag_pull *p, ag_tensor **gradient) {
+    const int64_t *attr = p->step.attr.at;
+    gradient[0] =
+        ag_apply(p->step.op, AG_LIST(p->cotangent[0]), p->in_type[0], AG_INTS(attr[0], !attr[1]));
+}
+
+ag_tensor *ag_cumsum(ag_tensor *x, int axis) {
+    static const ag_op op = {.name = "cumsum",
+                             .run = run,
+                             .push = ag_linear_push,
+                             .pull = pull,
+                             .batch = ag_batch_leading};
+    int64_t along = axis;
+    if (!ag_enter(op.name, AG_LIST(x)) || !ag_check_real(op.name, AG_LIST(x)) ||
+        !ag_check_axis(op.name, AG_LIST(x), x->rank, &along))
+        return NULL;
+    ag_type type = ag_retyped(x->type, x->dtype == AG_BOOL ? AG_I64 : x->dtype);
+    return ag_apply(&op, AG_LIST(ag_convert(x, type.dtype)), type, AG_INTS(along - x->rank, false));
+}

@@ -1,0 +1,178 @@
+/* Gather and scatter, each the other's transpose. Their attribute is the axis, from the end. */
+#include "kernels/lines.h"
+#include "kernels/map.h"
+#include "kernels/parallel.h"
+#include "ops/view_ops.h"
+
+static const ag_op gather_op, scatter_op;
+
+static int axis_of(const ag_frame *frame) { return frame->out->rank + (int)frame->attr.at[0]; }
+
+static bool out_of_range(const ag_frame *frame, int64_t index) {
+    return ag_error(frame->ctx, AG_ERROR_INDEX, frame->op->name, frame->operands,
+                    "index %lld is out of range for an axis of size %lld", (long long)index,
+                    (long long)frame->in[0].shape[axis_of(frame)]);
+}
+
+static bool run_gather(const ag_frame *frame) {
+    int64_t bad;
+    return ag_gather_array(&frame->in[0], &frame->in[1], axis_of(frame), frame->out, &bad) ||
+           out_of_range(frame, bad);
+}
+
+static int64_t prepare_scatter(const ag_frame *frame, void *state) {
+    int threads = *(int *)state = ag_threads_for(2 * ag_elements(frame->in[1].type));
+    return threads * ag_scatter_scratch(&frame->in[1], axis_of(frame), frame->out);
+}
+
+static bool run_scatter(const ag_frame *frame) {
+    int64_t bad;
+    ag_copy_array(&frame->in[0], frame->out);
+    return ag_scatter_array(&frame->in[2], &frame->in[1], axis_of(frame), frame->out,
+                            frame->scratch, *(const int *)frame->state, &bad) ||
+           out_of_range(frame, bad);
+}
+
+static unsigned reads_index(const ag_step *step, unsigned wanted) {
+    (void)step, (void)wanted;
+    return AG_INPUT_BIT(1);
+}
+
+/* Pieces along one axis are joined, so that one scatter takes them all. */
+static ag_tensor *scatter_pieces(ag_ctx *ctx, ag_type type, ag_tensor *base,
+                                 const ag_piece *pieces) {
+    int count = 0;
+    for (const ag_piece *piece = pieces; piece; piece = piece->next) count++;
+    AG_TEMPORARY(ctx, ag_tensor *, index, count);
+    AG_TEMPORARY(ctx, ag_tensor *, source, count);
+    if (!base) base = ag_constant(ctx, type, 0);
+    for (int axis = 0; index && source && axis < type.rank; axis++) {
+        int n = 0;
+        for (const ag_piece *piece = pieces; piece; piece = piece->next) {
+            if (piece->attr.at[0] != axis - type.rank) continue;
+            index[n] = piece->index;
+            source[n++] = ag_convert(piece->cotangent, type.dtype);
+        }
+        if (n > 1) index[0] = ag_joined((ag_list){index, n}, axis);
+        if (n > 1) source[0] = ag_joined((ag_list){source, n}, axis);
+        if (n)
+            base = ag_apply(&scatter_op, AG_LIST(base, index[0], source[0]), type,
+                            AG_INTS(axis - type.rank));
+    }
+    return base;
+}
+
+static void pull_scatter(const ag_pull *p, ag_tensor **gradient) {
+    if (p->wanted[0]) gradient[0] = p->cotangent[0];
+    if (p->wanted[2])
+        gradient[2] = ag_apply(&gather_op, AG_LIST(p->cotangent[0], p->step.in.at[1]),
+                               p->in_type[2], p->step.attr);
+}
+
+static const ag_op gather_op = {.name = "gather",
+                                .effects = true,
+                                .run = run_gather,
+                                .push = ag_linear_push,
+                                .pull_pieces = scatter_pieces,
+                                .reads = reads_index,
+                                .batch = ag_batch_leading};
+
+static const ag_op scatter_op = {.name = "scatter_add",
+                                 .effects = true,
+                                 .run = run_scatter,
+                                 .prepare = prepare_scatter,
+                                 .state_bytes = sizeof(int),
+                                 .push = ag_linear_push,
+                                 .pull = pull_scatter,
+                                 .reads = reads_index,
+                                 .batch = ag_batch_leading};
+
+/* Checks (x, index, ...), and gives the index in the shape of the elements that it picks. */
+static ag_tensor *full_index(const char *op, ag_list operands, bool slices, int64_t *axis) {
+    ag_ctx *ctx = ag_enter(op, operands);
+    if (!ctx || !ag_check_axis(op, operands, operands.at[0]->rank, axis)) return NULL;
+    ag_tensor *x = operands.at[0], *index = operands.at[1];
+    if (index->dtype != AG_I64)
+        return ag_error(ctx, AG_ERROR_TYPE, op, operands, "indices must be i64");
+    if (x->shape[*axis] == 0 && index->count)
+        return ag_error(ctx, AG_ERROR_INDEX, op, operands, "no index is in range on an empty axis");
+    if (slices) {
+        if (index->rank > 1)
+            return ag_error(ctx, AG_ERROR_SHAPE, op, operands, "the index must be a vector");
+        ag_view view;
+        ag_view_begin(&view, x);
+        view.x = index;
+        view.type.dtype = AG_I64;
+        view.shape[*axis] = index->count;
+        view.map[0].axis = *axis;
+        return ag_view_all(&view);
+    }
+    bool fits = index->rank == x->rank;
+    for (int d = 0; fits && d < x->rank; d++) fits = d == *axis || index->shape[d] <= x->shape[d];
+    if (fits) return index;
+    return ag_error(ctx, AG_ERROR_SHAPE, op, operands,
+                    "the index must have the operand's rank, and be no larger on the other axes");
+}
+
+/* The leading part of `x` that has the sizes of `index`, except on `axis`. */
+static void begin_corner(ag_view *view, ag_tensor *x, const ag_tensor *index, int64_t axis) {
+    ag_view_begin(view, x);
+    for (int d = 0; d < x->rank; d++)
+        if (d != axis) view->shape[d] = index->shape[d];
+}
+
+static ag_tensor *corner(ag_tensor *x, const ag_tensor *index, int64_t axis) {
+    ag_view view;
+    begin_corner(&view, x, index, axis);
+    return ag_same_shape(view.type, x->type) ? x : ag_view_part(&view);
+}
+
+static ag_tensor *pick(const char *op, ag_list operands, bool slices, int64_t axis) {
+    ag_tensor *index = full_index(op, operands, slices, &axis), *x = operands.at[0];
+    if (!index) return NULL;
+    return ag_blame(op, operands,
+                    ag_apply(&gather_op, AG_LIST(corner(x, index, axis), index),
+                             ag_retyped(index->type, x->dtype), AG_INTS(axis - x->rank)));
+}
+
+static ag_tensor *add_at(const char *op, ag_list operands, bool slices, int64_t axis) {
+    ag_tensor *index = full_index(op, operands, slices, &axis);
+    if (!index) return NULL;
+    ag_tensor *x = operands.at[0], *source = operands.at[2];
+    bool larger = !slices && source->rank == index->rank;
+    for (int d = 0; larger && d < index->rank; d++) larger = source->shape[d] >= index->shape[d];
+    if (!larger && source->rank && !ag_same_shape(source->type, index->type))
+        return ag_error(x->ctx, AG_ERROR_SHAPE, op, operands, "the source must have the shape %s",
+                        ag_ints_text(ag_shape_of(index)).text);
+    ag_dtype dtype = ag_promoted(AG_LIST(x, source));
+    source = ag_convert(larger ? corner(source, index, -1) : source, dtype);
+    ag_view part;
+    begin_corner(&part, x, index, axis);
+    ag_type type = ag_retyped(part.type, dtype);
+    bool whole = ag_same_shape(type, x->type);
+    ag_tensor *base = ag_convert(x, dtype);
+    ag_tensor *sum = ag_apply(&scatter_op,
+                              AG_LIST(whole ? base : ag_constant(x->ctx, type, 0), index,
+                                      ag_broadcast(source, index->type)),
+                              type, AG_INTS(axis - x->rank));
+    if (!whole)
+        sum = ag_assemble(AG_LIST(base, sum), ag_retyped(x->type, dtype),
+                          ag_assembly_attr(x->ctx, x->rank, 2, false));
+    return ag_blame(op, operands, sum);
+}
+
+ag_tensor *ag_gather(ag_tensor *x, ag_tensor *index, int axis) {
+    return pick("gather", AG_LIST(x, index), false, axis);
+}
+
+ag_tensor *ag_index_select(ag_tensor *x, ag_tensor *index, int axis) {
+    return pick("index_select", AG_LIST(x, index), true, axis);
+}
+
+ag_tensor *ag_scatter_add(ag_tensor *x, ag_tensor *index, ag_tensor *source, int axis) {
+    return add_at("scatter_add", AG_LIST(x, index, source), false, axis);
+}
+
+ag_tensor *ag_index_add(ag_tensor *x, ag_tensor *index, ag_tensor *source, int axis) {
+    return add_at("index_add", AG_LIST(x, index, source), true, axis);
+}

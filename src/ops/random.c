@@ -1,0 +1,96 @@
+/* Seeded random numbers. Element k is a hash of the seed, a stream and k, so that the numbers
+ * depend on neither threads nor order. The attribute is the stream. */
+#include "kernels/parallel.h"
+#include "ops/fused.h"
+
+#include <math.h>
+
+/* The finaliser of SplitMix64 (Steele, Lea and Flood, 2014). */
+static uint64_t mix(uint64_t z) {
+    z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9U;
+    z = (z ^ z >> 27) * 0x94D049BB133111EBU;
+    return z ^ z >> 31;
+}
+
+typedef struct {
+    uint64_t key;
+    double *out;
+} draws;
+
+static void draw_range(const void *argument, int64_t begin, int64_t end, int thread) {
+    const draws *job = argument;
+    (void)thread;
+    for (int64_t k = begin; k < end; k++)
+        job->out[k] =
+            (double)(int64_t)(mix(job->key + (uint64_t)k * 0x9E3779B97F4A7C15U) >> 11) * 0x1p-53;
+}
+
+/* Under vmap there are several seeds, each with its own run of the result. */
+static bool run(const ag_frame *frame) {
+    const ag_array *seeds = frame->in;
+    int64_t count = ag_elements(seeds->type), each = ag_elements(frame->out->type) / count;
+    for (int64_t s = 0; s < count; s++) {
+        int64_t offset = 0;
+        for (int64_t d = seeds->rank - 1, rest = s; d >= 0; rest /= seeds->shape[d--])
+            offset += rest % seeds->shape[d] * seeds->stride[d];
+        uint64_t seed = ((const uint64_t *)seeds->data)[offset];
+        draws job = {mix(mix(seed) + 1 + (uint64_t)frame->attr.at[0]),
+                     (double *)frame->out->data + s * each};
+        ag_parallel_for(each, ag_threads_for(4 * each), draw_range, &job);
+    }
+    return true;
+}
+
+static ag_tensor *unit_draws(ag_tensor *seed, ag_ints shape, int64_t stream) {
+    static const ag_op op = {.name = "uniform", .run = run, .batch = ag_batch_leading};
+    return ag_apply(&op, AG_LIST(seed), (ag_type){AG_F64, shape.count, shape.at}, AG_INTS(stream));
+}
+
+/* Whether a tensor comes from an input of the plan that is being recorded. */
+static bool is_recorded(const ag_tensor *x) {
+    while (x->value) x = x->value;
+    return x->level == x->ctx->recorder;
+}
+
+static bool begin(const char *op, ag_tensor *seed, ag_dtype dtype, ag_ints shape) {
+    ag_list operands = AG_LIST(seed);
+    ag_ctx *ctx = ag_enter(op, operands);
+    if (!ctx || !ag_check_type(ctx, op, operands, (ag_type){dtype, shape.count, shape.at}))
+        return false;
+    if (seed->dtype != AG_I64 || seed->rank)
+        return ag_error(ctx, AG_ERROR_TYPE, op, operands, "the seed must be an i64 scalar");
+    if (dtype != AG_F32 && dtype != AG_F64)
+        return ag_error(ctx, AG_ERROR_TYPE, op, operands, "it draws f32 or f64, not %s",
+                        ag_dtype_name(dtype));
+    if (ctx->recorder && !is_recorded(seed))
+        return ag_error(ctx, AG_ERROR_STATE, op, operands,
+                        "a plan would freeze this draw; make the seed an input");
+    return true;
+}
+
+ag_tensor *ag_uniform(ag_tensor *seed, ag_dtype dtype, ag_ints shape, double low, double high) {
+    if (!begin("uniform", seed, dtype, shape)) return NULL;
+    if (!(low < high) || !isfinite(high - low))
+        return ag_error(seed->ctx, AG_ERROR_ARGUMENT, "uniform", AG_EMPTY,
+                        "the range must be finite, with low below high");
+    ag_tensor *x = ag_convert(ag_affine(unit_draws(seed, shape, 0), high - low, low), dtype);
+    /* Rounding can reach the upper bound. */
+    double below =
+        dtype == AG_F32 ? nextafterf((float)high, -INFINITY) : nextafter(high, -INFINITY);
+    return ag_minimum(x, below);
+}
+
+/* The Box-Muller transform. */
+static ag_tensor *normal_formula(ag_list in, ag_ints attr) {
+    (void)attr;
+    ag_tensor *radius = ag_sqrt(ag_mul(-2, ag_log(ag_sub(1, in.at[0]))));
+    return ag_mul(radius, ag_cos(ag_mul(2 * M_PI, in.at[1])));
+}
+
+ag_tensor *ag_normal(ag_tensor *seed, ag_dtype dtype, ag_ints shape, double mean,
+                     double deviation) {
+    if (!begin("normal", seed, dtype, shape)) return NULL;
+    ag_list draws_in = AG_LIST(unit_draws(seed, shape, 1), unit_draws(seed, shape, 2));
+    return ag_convert(ag_affine(ag_fused(normal_formula, draws_in, AG_NO_ATTR), deviation, mean),
+                      dtype);
+}

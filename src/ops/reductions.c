@@ -1,0 +1,212 @@
+/* The public reductions and row ops. A formula's attribute is a mask of axes, then its own word. */
+#include "ops/reduce_ops.h"
+#include "ops/view_ops.h"
+
+#include <float.h>
+
+enum { TAKES_COMPLEX = 1, KEEPS_INTEGERS = 2, NEEDS_ELEMENTS = 4 };
+
+/* Checks a reduction, and returns the operand in the dtype to compute in. */
+static ag_tensor *begin(const char *op, ag_tensor *x, ag_ints axes, int traits, uint32_t *mask) {
+    ag_list operands = AG_LIST(x);
+    ag_ctx *ctx = ag_enter(op, operands);
+    if (!ctx || (!(traits & TAKES_COMPLEX) && !ag_check_real(op, operands))) return NULL;
+    if (axes.count < -1 || (axes.count > 0 && !axes.at))
+        return ag_error(ctx, AG_ERROR_ARGUMENT, op, operands, "the list of axes is malformed");
+    *mask = axes.count == -1 ? (1U << x->rank) - 1 : 0;
+    for (int k = 0; k < axes.count; k++) {
+        int64_t axis = axes.at[k];
+        if (!ag_check_axis(op, operands, x->rank, &axis)) return NULL;
+        if (ag_reduces(*mask, x->rank, (int)axis))
+            return ag_error(ctx, AG_ERROR_SHAPE, op, operands, "%s repeats an axis",
+                            ag_ints_text(axes).text);
+        *mask |= 1U << (x->rank - 1 - axis);
+    }
+    if (traits & NEEDS_ELEMENTS && ag_reduced_count(x->type, *mask) == 0)
+        return ag_error(ctx, AG_ERROR_SHAPE, op, operands, "an empty axis has no extreme");
+    if (ag_is_floating(x->dtype)) return x;
+    return ag_convert(x, traits & KEEPS_INTEGERS ? AG_I64 : AG_F64);
+}
+
+static ag_tensor *primitive(const char *op, ag_reduction how, ag_tensor *x, ag_axes axes,
+                            int traits) {
+    uint32_t mask = 0;
+    ag_tensor *operand = begin(op, x, axes.axes, traits | KEEPS_INTEGERS, &mask);
+    return ag_reduce(how, operand, mask, axes.keepdims);
+}
+
+ag_tensor *ag_sum(ag_tensor *x, ag_axes axes) {
+    return primitive("sum", AG_SUM, x, axes, TAKES_COMPLEX);
+}
+
+ag_tensor *ag_max(ag_tensor *x, ag_axes axes) {
+    return ag_convert(primitive("max", AG_MAX, x, axes, NEEDS_ELEMENTS), ag_dtype_of(x));
+}
+
+ag_tensor *ag_min(ag_tensor *x, ag_axes axes) {
+    return ag_convert(primitive("min", AG_MIN, x, axes, NEEDS_ELEMENTS), ag_dtype_of(x));
+}
+
+static ag_tensor *mean(ag_tensor *x, uint32_t mask, bool keepdims) {
+    if (!x) return NULL;
+    return ag_div(ag_reduce(AG_SUM, x, mask, keepdims), (double)ag_reduced_count(x->type, mask));
+}
+
+ag_tensor *ag_mean(ag_tensor *x, ag_axes axes) {
+    uint32_t mask = 0;
+    ag_tensor *operand = begin("mean", x, axes.axes, TAKES_COMPLEX, &mask);
+    return mean(operand, mask, axes.keepdims);
+}
+
+/* Runs a formula that keeps the reduced axes, and drops them if asked. */
+static ag_tensor *composite(const char *op, ag_formula *formula, ag_tensor *x, ag_axes axes,
+                            int traits, int64_t word) {
+    uint32_t mask = 0;
+    int64_t shape[AG_RANK_CAPACITY];
+    ag_tensor *operand = begin(op, x, axes.axes, traits, &mask);
+    if (!operand) return NULL;
+    ag_tensor *y = ag_fused(formula, AG_LIST(operand), AG_INTS(mask, word));
+    if (!axes.keepdims) y = ag_reshaped(y, ag_reduced_type(x->type, mask, false, shape));
+    return ag_blame(op, AG_LIST(x), y);
+}
+
+static uint32_t mask_of(ag_ints attr) { return (uint32_t)attr.at[0]; }
+
+/* A tree of products has exact derivatives of every order, however many factors are zero. */
+static ag_tensor *product_tree(ag_tensor *x, int axis) {
+    ag_tensor *odd_ones = NULL;
+    for (int64_t n = x->shape[axis]; n > 1; n /= 2) {
+        ag_tensor *odd = n % 2 ? ag_narrowed(x, axis, n - 1, 1) : NULL;
+        if (odd) odd_ones = odd_ones ? ag_mul(odd_ones, odd) : odd;
+        x = ag_mul(ag_narrowed(x, axis, 0, n / 2), ag_narrowed(x, axis, n / 2, n / 2));
+    }
+    return odd_ones ? ag_mul(x, odd_ones) : x;
+}
+
+static ag_tensor *prod_formula(ag_list in, ag_ints attr) {
+    ag_tensor *x = in.at[0];
+    for (int d = 0, rank = x->rank; x && d < rank; d++)
+        if (ag_reduces(mask_of(attr), rank, d)) x = product_tree(x, d);
+    return x;
+}
+
+ag_tensor *ag_prod(ag_tensor *x, ag_axes axes) {
+    bool differentiable = ag_is_tracked(x) && x->count && ag_is_floating(x->dtype);
+    return differentiable ? composite("prod", prod_formula, x, axes, 0, 0)
+                          : primitive("prod", AG_PROD, x, axes, 0);
+}
+
+static ag_tensor *norm_formula(ag_list in, ag_ints attr) {
+    return ag_reduce_norm(in.at[0], mask_of(attr));
+}
+
+ag_tensor *ag_norm(ag_tensor *x, ag_axes axes) {
+    return composite("norm", norm_formula, x, axes, 0, 0);
+}
+
+/* The maximum, which cancels out of what follows and so needs no derivative. */
+static ag_tensor *peak(ag_tensor *x, uint32_t mask) {
+    return x->count ? ag_reduce(AG_MAX, ag_stop_gradient(x), mask, true) : ag_scalar_like(x, 0);
+}
+
+static ag_tensor *logsumexp_formula(ag_list in, ag_ints attr) {
+    double largest = in.at[0]->dtype == AG_F32 ? FLT_MAX : DBL_MAX;
+    ag_tensor *shift = ag_clamp(peak(in.at[0], mask_of(attr)), -largest, largest);
+    ag_tensor *sum = ag_reduce(AG_SUM, ag_exp(ag_sub(in.at[0], shift)), mask_of(attr), true);
+    return ag_add(ag_log(sum), shift);
+}
+
+ag_tensor *ag_logsumexp(ag_tensor *x, ag_axes axes) {
+    return composite("logsumexp", logsumexp_formula, x, axes, 0, 0);
+}
+
+static ag_tensor *softmax_formula(ag_list in, ag_ints attr) {
+    ag_tensor *powers = ag_exp(ag_sub(in.at[0], peak(in.at[0], mask_of(attr))));
+    return ag_mul(powers, ag_recip(ag_reduce(AG_SUM, powers, mask_of(attr), true)));
+}
+
+ag_tensor *ag_softmax(ag_tensor *x, int axis) {
+    return composite("softmax", softmax_formula, x, AG_KEEP_AXES(axis), 0, 0);
+}
+
+static ag_tensor *log_softmax_formula(ag_list in, ag_ints attr) {
+    ag_tensor *shifted = ag_sub(in.at[0], peak(in.at[0], mask_of(attr)));
+    return ag_sub(shifted, ag_log(ag_reduce(AG_SUM, ag_exp(shifted), mask_of(attr), true)));
+}
+
+ag_tensor *ag_log_softmax(ag_tensor *x, int axis) {
+    return composite("log_softmax", log_softmax_formula, x, AG_KEEP_AXES(axis), 0, 0);
+}
+
+static ag_tensor *layer_norm_formula(ag_list in, ag_ints attr) {
+    ag_tensor *centred = ag_sub(in.at[0], mean(in.at[0], 1, true));
+    ag_tensor *variance = mean(ag_square(centred), 1, true);
+    return ag_mul(centred, ag_rsqrt(ag_add(variance, ag_number_of(attr.at[1]))));
+}
+
+ag_tensor *ag_layer_norm(ag_tensor *x, double eps) {
+    return composite("layer_norm", layer_norm_formula, x, AG_KEEP_AXES(-1), 0, ag_word_of(eps));
+}
+
+/* Measuring from the first element makes the deviations of equal elements exactly zero. */
+static ag_tensor *var_formula(ag_list in, ag_ints attr) {
+    ag_tensor *x = in.at[0], *first = ag_stop_gradient(x);
+    uint32_t mask = mask_of(attr);
+    for (int d = 0; x->count && d < x->rank; d++)
+        if (ag_reduces(mask, x->rank, d)) first = ag_narrowed(first, d, 0, 1);
+    ag_tensor *centred = ag_sub(x, ag_add(first, mean(ag_sub(x, first), mask, true)));
+    double freedom = (double)ag_reduced_count(x->type, mask) - (double)attr.at[1];
+    return ag_div(ag_reduce(AG_SUM, ag_square(centred), mask, true), freedom > 0 ? freedom : 0);
+}
+
+ag_tensor *ag_var(ag_tensor *x, ag_axes axes, int64_t ddof) {
+    return composite("var", var_formula, x, axes, 0, ddof);
+}
+
+static ag_tensor *std_formula(ag_list in, ag_ints attr) {
+    ag_tensor *variance = var_formula(in, attr);
+    return ag_where(ag_eq(variance, 0), 0, ag_sqrt(variance));
+}
+
+ag_tensor *ag_std(ag_tensor *x, ag_axes axes, int64_t ddof) {
+    return composite("std", std_formula, x, axes, 0, ddof);
+}
+
+static ag_tensor *first_extreme_formula(ag_list in, ag_ints attr) {
+    ag_tensor *x = ag_stop_gradient(in.at[0]);
+    uint32_t mask = mask_of(attr);
+    int64_t size = ag_reduced_count(in.at[0]->type, mask);
+    /* Positions in the narrowest floating type that holds them, which has the fastest minimum. */
+    ag_dtype dtype = size < 1 << FLT_MANT_DIG ? AG_F32 : AG_F64;
+    ag_tensor *position = ag_convert(ag_iota(in.at[0]->ctx, size, __builtin_ctz(mask)), dtype);
+    ag_tensor *tied = ag_ties(x, ag_reduce((ag_reduction)attr.at[1], x, mask, true));
+    return ag_convert(ag_reduce(AG_MIN, ag_where(tied, position, size), mask, true), AG_I64);
+}
+
+ag_tensor *ag_argmax(ag_tensor *x, int axis, bool keepdims) {
+    return composite("argmax", first_extreme_formula, x, (ag_axes){AG_INTS(axis), keepdims},
+                     KEEPS_INTEGERS | NEEDS_ELEMENTS, AG_MAX);
+}
+
+ag_tensor *ag_argmin(ag_tensor *x, int axis, bool keepdims) {
+    return composite("argmin", first_extreme_formula, x, (ag_axes){AG_INTS(axis), keepdims},
+                     KEEPS_INTEGERS | NEEDS_ELEMENTS, AG_MIN);
+}
+
+static ag_tensor *cross_entropy_formula(ag_list in, ag_ints attr) {
+    ag_tensor *shifted = ag_sub(in.at[0], peak(in.at[0], 1));
+    ag_tensor *normaliser = ag_log(ag_reduce(AG_SUM, ag_exp(shifted), 1, true));
+    ag_tensor *picked = ag_gather(shifted, ag_insert_axes(in.at[1], 1, 1), 1);
+    return mean(ag_sub(normaliser, picked), mask_of(attr), false);
+}
+
+ag_tensor *ag_cross_entropy(ag_tensor *logits, ag_tensor *labels) {
+    ag_list operands = AG_LIST(logits, labels);
+    ag_ctx *ctx = ag_enter("cross_entropy", operands);
+    if (!ctx || !ag_check_real("cross_entropy", operands)) return NULL;
+    if (logits->rank != 2 || labels->rank != 1 || labels->count != logits->shape[0])
+        return ag_error(ctx, AG_ERROR_SHAPE, "cross_entropy", operands,
+                        "it needs logits of shape [N, C] and labels of shape [N]");
+    ag_list in = AG_LIST(ag_convert(logits, ag_floating(logits->dtype)), labels);
+    return ag_blame("cross_entropy", operands, ag_fused(cross_entropy_formula, in, AG_INTS(3)));
+}

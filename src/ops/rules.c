@@ -1,0 +1,109 @@
+#include "ops/rules.h"
+
+bool ag_check_axis(const char *op, ag_list operands, int rank, int64_t *axis) {
+    if (*axis < -rank || *axis >= rank)
+        return ag_error(operands.at[0]->ctx, AG_ERROR_SHAPE, op, operands,
+                        "axis %lld is out of range for %d axes", (long long)*axis, rank);
+    if (*axis < 0) *axis += rank;
+    return true;
+}
+
+bool ag_check_real(const char *op, ag_list operands) {
+    for (int k = 0; k < operands.count; k++)
+        if (ag_is_complex(operands.at[k]->dtype))
+            return ag_error(operands.at[0]->ctx, AG_ERROR_TYPE, op, operands,
+                            "it takes no complex tensors");
+    return true;
+}
+
+static ag_dtype wider(ag_dtype a, ag_dtype b) {
+    ag_dtype most = a > b ? a : b;
+    return most == AG_C64 && (a == AG_F64 || b == AG_F64) ? AG_C128 : most;
+}
+
+ag_dtype ag_promoted(ag_list operands) {
+    ag_dtype strong = AG_BOOL, weak = AG_BOOL;
+    for (int k = 0; k < operands.count; k++) {
+        ag_dtype *kind = operands.at[k]->weak ? &weak : &strong;
+        *kind = wider(*kind, operands.at[k]->dtype);
+    }
+    return ag_is_floating(strong) ? strong : wider(strong, weak);
+}
+
+bool ag_broadcast_shape(int *rank, int64_t *shape, ag_ints other) {
+    int grown = other.count - *rank;
+    if (grown > 0) {
+        for (int d = other.count - 1; d >= 0; d--) shape[d] = d < grown ? 1 : shape[d - grown];
+        *rank = other.count;
+    }
+    shape += *rank - other.count;
+    for (int d = 0; d < other.count; d++) {
+        if (shape[d] == 1) shape[d] = other.at[d];
+        if (shape[d] != other.at[d] && other.at[d] != 1) return false;
+    }
+    return true;
+}
+
+ag_tensor *ag_accumulate(ag_tensor *a, ag_tensor *b) { return !a ? b : !b ? a : ag_add(a, b); }
+
+void ag_linear_push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
+                    ag_tensor **out_tangent) {
+    AG_TEMPORARY(step->ctx, ag_tensor *, in, step->in.count);
+    if (!in || !ag_dispatch(step, out)) return;
+    for (int k = 0; k < step->in.count; k++) {
+        ag_tensor *x = step->in.at[k];
+        in[k] = tangent[k]                 ? tangent[k]
+                : ag_is_floating(x->dtype) ? ag_constant(x->ctx, x->type, 0)
+                                           : x;
+    }
+    ag_step linear = ag_step_on(step, in);
+    ag_dispatch(&linear, out_tangent);
+}
+
+void ag_bilinear_push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
+                      ag_tensor **out_tangent) {
+    ag_dispatch(step, out);
+    for (int k = 0; k < 2; k++) {
+        ag_tensor *in[] = {step->in.at[0], step->in.at[1]}, *term;
+        in[k] = tangent[k];
+        ag_step partial = ag_step_on(step, in);
+        if (tangent[k] && ag_dispatch(&partial, &term))
+            out_tangent[0] = ag_accumulate(out_tangent[0], term);
+    }
+}
+
+unsigned ag_bilinear_reads(const ag_step *step, unsigned wanted) {
+    (void)step;
+    return (wanted & 1) << 1 | (wanted & 2) >> 1;
+}
+
+unsigned ag_reads_all(const ag_step *step, unsigned wanted) {
+    (void)step, (void)wanted;
+    return AG_INPUT_BITS | AG_RESULTS_BIT;
+}
+
+ag_type ag_batched_type(ag_type type, int64_t size, int64_t *shape) {
+    shape[0] = size;
+    for (int d = 0; d < type.rank; d++) shape[d + 1] = type.shape[d];
+    return (ag_type){type.dtype, type.rank + 1, shape};
+}
+
+ag_tensor *ag_with_batch(ag_tensor *x, bool batched, int64_t size) {
+    int64_t shape[AG_RANK_CAPACITY];
+    return batched || !x ? x : ag_broadcast(x, ag_batched_type(x->type, size, shape));
+}
+
+void ag_batch_leading(const ag_step *step, const bool *batched, int64_t size, ag_tensor **out) {
+    typedef int64_t sizes[AG_RANK_CAPACITY];
+    AG_TEMPORARY(step->ctx, ag_tensor *, in, step->in.count);
+    AG_TEMPORARY(step->ctx, ag_type, type, step->outputs);
+    sizes *shape = ag_scratch(step->ctx, sizeof(sizes) * (size_t)step->outputs);
+    if (!in || !type || !shape) return;
+    for (int k = 0; k < step->in.count; k++)
+        in[k] = ag_with_batch(step->in.at[k], batched[k], size);
+    for (int k = 0; k < step->outputs; k++)
+        type[k] = ag_batched_type(step->type[k], size, shape[k]);
+    ag_step wide = ag_step_on(step, in);
+    wide.type = type;
+    ag_dispatch(&wide, out);
+}

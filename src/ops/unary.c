@@ -1,0 +1,138 @@
+/* Unary elementwise ops. Derivative k of a rule is an op of its own, whose slope is k + 1. */
+#include "core/evaluate.h"
+#include "ops/elementwise.h"
+#include "ops/tensor_instance.h"
+
+/* From this size on, keeping a heavy slope is cheaper than computing it again. */
+#define LINEARIZE_FROM 16
+
+static ag_kernel *kernel(const ag_op *op, ag_dtype from, ag_dtype to) {
+    (void)to;
+    return ag_unary_kernel(op->rule, from);
+}
+
+ag_tensor *ag_unary(ag_unary_rule rule, int order, ag_tensor *x) {
+    if (!x) return NULL;
+    if (order > AG_COMPILED_ORDER) return ag_broadcast(ag_expand_unary_order(rule, x), x->type);
+    return ag_apply(&ag_unary_ops[rule][order], AG_LIST(x), x->type, AG_NO_ATTR);
+}
+
+/* One pass over plain tensors: the op's value if `value` is not NULL, and its slope times `t`. */
+static ag_tensor *jet(const ag_op *op, int order, ag_tensor *x, ag_tensor *t, ag_tensor **value) {
+    ag_tensor *out[AG_COMPILED_ORDER + 1] = {0};
+    ag_evaluate_kernel(ag_jet_kernel(op->rule, order, x->dtype), op->heavy, AG_LIST(x, t), x->type,
+                       (value ? 3U : 2U) << (order - 1), out);
+    if (value) *value = out[order - 1];
+    return out[order];
+}
+
+static void expand_derivative(const ag_step *step, ag_tensor **out) {
+    out[0] = jet(step->op, step->op->order, step->in.at[0], NULL, NULL);
+}
+
+static bool has_jet(const ag_op *op, ag_tensor *x, ag_tensor *t) {
+    return op->order < AG_COMPILED_ORDER && ag_all_plain(x->ctx, AG_LIST(x, t));
+}
+
+static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
+                 ag_tensor **out_tangent) {
+    const ag_op *op = step->op;
+    ag_tensor *x = step->in.at[0];
+    if (has_jet(op, x, tangent[0]))
+        out_tangent[0] = jet(op, op->order + 1, x, tangent[0], out);
+    else if (!ag_dispatch(step, out))
+        return;
+    else if (op->rule == AG_RULE_neg)
+        out_tangent[0] = ag_neg(tangent[0]);
+    else
+        out_tangent[0] = ag_chain(
+            tangent[0], op->rule == AG_RULE_exp ? out[0] : ag_unary(op->rule, op->order + 1, x));
+}
+
+static ag_tensor *linearize(const ag_step *step, ag_tensor **out) {
+    const ag_op *op = step->op;
+    ag_tensor *x = step->in.at[0];
+    if (op->rule == AG_RULE_exp) return ag_dispatch(step, out) ? out[0] : NULL;
+    if (!op->heavy || x->count < LINEARIZE_FROM || !has_jet(op, x, NULL)) return NULL;
+    return jet(op, op->order + 1, x, NULL, out);
+}
+
+static unsigned reads(const ag_step *step, unsigned wanted) {
+    return step->op->rule == AG_RULE_neg ? 0 : wanted;
+}
+
+static void pull(const ag_pull *p, ag_tensor **gradient) {
+    const ag_op *op = p->step.op;
+    ag_tensor *x = p->step.in.at[0], *cotangent = p->cotangent[0];
+    if (op->rule == AG_RULE_neg)
+        gradient[0] = ag_neg(cotangent);
+    else if (p->residual)
+        gradient[0] = ag_chain(cotangent, ag_conj(p->residual));
+    else if (!ag_is_complex(x->dtype) && has_jet(op, x, cotangent))
+        gradient[0] = jet(op, op->order + 1, x, cotangent, NULL);
+    else
+        gradient[0] = ag_chain(cotangent, ag_conj(ag_unary(op->rule, op->order + 1, x)));
+}
+
+/* The order from which a rule's derivative is piecewise constant, so that modes can skip it. */
+#define CONSTANT_FROM(rule)                                                                        \
+    ((rule) >= AG_RULE_sign                                                           ? 0          \
+     : (rule) == AG_RULE_abs || (rule) == AG_RULE_relu || (rule) == AG_RULE_unit_clip ? 1          \
+     : (rule) == AG_RULE_square                                                       ? 2          \
+                                : AG_COMPILED_ORDER + 1)
+#define IF_VARYING(rule, k, hook) ((k) < CONSTANT_FROM(rule) ? (hook) : NULL)
+#define ORDER(text, id, weight, k)                                                                 \
+    {                                                                                              \
+        .name = (text), .family = AG_UNARY, .rule = (id), .order = (k), .heavy = (weight),         \
+        .kernel = (k) ? NULL : kernel, .expand = (k) ? expand_derivative : NULL,                   \
+        .push = IF_VARYING(id, k, push), .pull = IF_VARYING(id, k, pull), .reads = reads,          \
+        .linearize = linearize, .batch = ag_batch_elementwise                                      \
+    }
+#define ORDERS(name, weight)                                                                       \
+    {ORDER(#name, AG_RULE_##name, AG_##weight, 0),                                                 \
+     ORDER(#name "'", AG_RULE_##name, AG_##weight, 1),                                             \
+     ORDER(#name "''", AG_RULE_##name, AG_##weight, 2),                                            \
+     ORDER(#name "'''", AG_RULE_##name, AG_##weight, 3)},
+// NOLINTNEXTLINE(misc-redundant-expression,bugprone-branch-clone)
+const ag_op ag_unary_ops[AG_UNARY_RULE_COUNT][AG_COMPILED_ORDER + 1] = {AG_UNARY_RULES(ORDERS)};
+
+static ag_tensor *unary(ag_unary_rule rule, ag_tensor *x) {
+    const ag_op *op = &ag_unary_ops[rule][0];
+    if (x && !x->level && ag_real_dtype(x->dtype) == x->dtype && ag_is_floating(x->dtype))
+        return ag_apply(op, AG_LIST(x), x->type, AG_NO_ATTR);
+    ag_mapping m;
+    ag_list operands = AG_LIST(x);
+    if (!ag_mapping_begin(&m, op->name, operands)) return NULL;
+    ag_dtype dtype = x->dtype;
+    if (ag_is_complex(dtype) && (rule == AG_RULE_abs || rule == AG_RULE_sign))
+        return ag_mapping_end(&m, ag_fused(rule == AG_RULE_abs ? ag_complex_abs : ag_complex_sign,
+                                           ag_mapping_operands(&m), AG_NO_ATTR));
+    if (!ag_is_floating(dtype)) dtype = ag_unary_kernel(rule, AG_I64) ? AG_I64 : AG_F64;
+    if (!ag_unary_kernel(rule, dtype) && !ag_check_real(op->name, operands)) return NULL;
+    ag_mapping_convert(&m, 0, dtype);
+    return ag_mapping_apply(&m, op, dtype);
+}
+
+#define DEFINE(name, weight)                                                                       \
+    ag_tensor *(ag_##name)(ag_tensor * x) { return unary(AG_RULE_##name, x); }
+AG_HOLOMORPHIC_UNARY_OPS(DEFINE)
+AG_REAL_UNARY_OPS(DEFINE)
+AG_STEP_OPS(DEFINE)
+
+ag_code ag_sincos(ag_tensor *x, ag_tensor **sine, ag_tensor **cosine) {
+    ag_ctx *ctx = ag_enter("sincos", AG_LIST(x));
+    ag_tensor *s = NULL, *c = NULL;
+    if (ctx && (!sine || !cosine))
+        ag_error(ctx, AG_ERROR_ARGUMENT, "sincos", AG_LIST(x), "a place for a result is NULL");
+    ag_tensor *angle = ag_usable(ctx) ? ag_convert(x, ag_floating(x->dtype)) : NULL;
+    if (angle && ag_all_plain(ctx, AG_LIST(angle))) {
+        c = jet(&ag_unary_ops[AG_RULE_sin][0], 1, angle, NULL, &s);
+    } else {
+        /* As orders of one op, the two still share a pass in a plan. */
+        s = ag_unary(AG_RULE_sin, 0, angle);
+        c = ag_unary(AG_RULE_sin, 1, angle);
+    }
+    if (sine) *sine = ag_usable(ctx) ? s : NULL;
+    if (cosine) *cosine = ag_usable(ctx) ? c : NULL;
+    return ctx ? ctx->status : ag_failure(AG_LIST(x));
+}

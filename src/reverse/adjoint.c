@@ -1,0 +1,113 @@
+/* Summing the terms of one gradient. */
+#include "kernels/map.h"
+#include "ops/rules.h"
+#include "reverse/tape.h"
+
+/* More terms of single precision than this are summed in double. */
+#define SHORT_SUM 64
+
+/* Pieces wait until they hold a few times the whole, so that placing them costs O(1) an element.
+ * Each counts for at least this many elements. */
+#define PIECE_OVERHEAD 64
+
+static void replace(ag_ctx *ctx, ag_tensor **place, ag_tensor *x) {
+    ag_retain(x);
+    ag_release(ctx, *place);
+    *place = x;
+}
+
+static bool is_single(const ag_adjoint *adjoint) {
+    return ag_real_dtype(adjoint->type.dtype) == AG_F32;
+}
+static ag_dtype wide_dtype(const ag_adjoint *adjoint) {
+    return adjoint->type.dtype == AG_F32 ? AG_F64 : AG_C128;
+}
+
+static bool can_add_in_place(const ag_ctx *ctx, ag_tensor *sum, ag_tensor *term) {
+    return ag_all_plain(ctx, AG_LIST(sum, term)) && sum->memory == sum && ag_is_unique(sum) &&
+           !ag_header_of(sum)->constant;
+}
+
+static void count_terms(ag_ctx *ctx, ag_adjoint *adjoint, int terms) {
+    if (!is_single(adjoint) || (adjoint->terms += terms) < SHORT_SUM) return;
+    ag_tensor *wide = ag_convert(adjoint->sum, wide_dtype(adjoint));
+    replace(ctx, &adjoint->wide_sum, ag_accumulate(adjoint->wide_sum, wide));
+    replace(ctx, &adjoint->sum, NULL);
+    adjoint->terms = 0;
+}
+
+void ag_adjoint_add(ag_ctx *ctx, ag_adjoint *adjoint, ag_tensor *term) {
+    ag_tensor *sum = adjoint->sum;
+    if (sum && can_add_in_place(ctx, sum, term))
+        ag_map_arrays(ag_binary_kernel(AG_RULE_add, sum->dtype), false,
+                      (const ag_array *[]){&sum->array, &term->array, &sum->array}, 2, 3);
+    else
+        replace(ctx, &adjoint->sum, ag_accumulate(sum, term));
+    count_terms(ctx, adjoint, 1);
+}
+
+static void free_pieces(ag_ctx *ctx, ag_piece *piece) {
+    while (piece) {
+        ag_piece *next = piece->next;
+        ag_release(ctx, piece->index);
+        ag_release(ctx, piece->cotangent);
+        ag_release(ctx, piece);
+        piece = next;
+    }
+}
+
+/* Places the pieces, one op's at a time. */
+static void place_pieces(ag_ctx *ctx, ag_adjoint *adjoint) {
+    while (adjoint->pieces) {
+        const ag_op *op = adjoint->pieces->op;
+        ag_piece *batch = NULL;
+        int count = 0;
+        for (ag_piece **link = &adjoint->pieces, *piece; (piece = *link);) {
+            if (piece->op != op) {
+                link = &piece->next;
+                continue;
+            }
+            *link = piece->next;
+            piece->next = batch;
+            batch = piece;
+            count++;
+        }
+        bool wide = is_single(adjoint) && count > SHORT_SUM;
+        ag_tensor **sum = wide ? &adjoint->wide_sum : &adjoint->sum;
+        ag_type type = wide ? ag_retyped(adjoint->type, wide_dtype(adjoint)) : adjoint->type;
+        replace(ctx, sum, op->pull_pieces(ctx, type, *sum, batch));
+        count_terms(ctx, adjoint, wide ? 0 : count);
+        free_pieces(ctx, batch);
+    }
+    adjoint->piece_cost = 0;
+}
+
+void ag_adjoint_add_piece(ag_ctx *ctx, ag_adjoint *adjoint, ag_piece piece) {
+    ag_piece *kept = ag_block_new(ctx, sizeof *kept, NULL);
+    if (!kept) return;
+    *kept = piece;
+    kept->next = adjoint->pieces;
+    adjoint->pieces = kept;
+    ag_retain(piece.index);
+    ag_retain(piece.cotangent);
+    adjoint->piece_cost += piece.cotangent->count + PIECE_OVERHEAD;
+    if (adjoint->piece_cost > 8 * (ag_elements(adjoint->type) + 8L * PIECE_OVERHEAD))
+        place_pieces(ctx, adjoint);
+}
+
+ag_tensor *ag_adjoint_total(ag_ctx *ctx, ag_adjoint *adjoint) {
+    place_pieces(ctx, adjoint);
+    if (adjoint->wide_sum) {
+        ag_tensor *total = ag_accumulate(adjoint->wide_sum, adjoint->sum);
+        replace(ctx, &adjoint->sum, ag_convert(total, adjoint->type.dtype));
+        replace(ctx, &adjoint->wide_sum, NULL);
+    }
+    return adjoint->sum;
+}
+
+void ag_adjoint_reset(ag_ctx *ctx, ag_adjoint *adjoint) {
+    free_pieces(ctx, adjoint->pieces);
+    ag_release(ctx, adjoint->sum);
+    ag_release(ctx, adjoint->wide_sum);
+    *adjoint = (ag_adjoint){.type = adjoint->type, .held = adjoint->held};
+}

@@ -1,0 +1,91 @@
+/* The backward pass. */
+#include "reverse/tape.h"
+
+static void pull_node(ag_ctx *ctx, const ag_node *node, ag_tensor *const *cotangent) {
+    const ag_step *step = &node->step;
+    int inputs = step->in.count;
+    if (ag_saved_versions(node) != node->versions) {
+        ag_error(ctx, AG_ERROR_STATE, "backward", (ag_list){node->saved, inputs + step->outputs},
+                 "a tensor that the derivative of ag_%s needs has been overwritten",
+                 step->op->name);
+        return;
+    }
+    if (step->op->pull_pieces) {
+        ag_piece piece = {NULL, step->op, step->attr, inputs > 1 ? node->saved[1] : NULL,
+                          cotangent[0]};
+        ag_adjoint_add_piece(ctx, node->source[0], piece);
+        return;
+    }
+    AG_TEMPORARY(ctx, bool, wanted, inputs);
+    AG_TEMPORARY(ctx, ag_tensor *, gradient, inputs);
+    if (!wanted || !gradient) return;
+    for (int k = 0; k < inputs; k++) wanted[k] = node->source[k];
+    ag_tensor *const *out = node->saved + inputs;
+    step->op->pull(&(ag_pull){*step, node->in_type, wanted, out, cotangent, out[step->outputs]},
+                   gradient);
+    for (int k = 0; k < inputs && !ctx->status; k++)
+        if (wanted[k] && gradient[k]) ag_adjoint_add(ctx, node->source[k], gradient[k]);
+}
+
+static void sweep_node(ag_ctx *ctx, ag_node *node) {
+    size_t height = ctx->height;
+    int outputs = node->step.outputs;
+    AG_TEMPORARY(ctx, ag_tensor *, cotangent, outputs);
+    if (!cotangent) return;
+    bool reached = false;
+    for (int k = 0; k < outputs; k++)
+        reached = (cotangent[k] = ag_adjoint_total(ctx, &node->adjoint[k])) || reached;
+    if (reached && node->step.op && !ctx->status) pull_node(ctx, node, cotangent);
+    for (int k = 0; k < outputs; k++)
+        if (!node->adjoint[k].held) ag_adjoint_reset(ctx, &node->adjoint[k]);
+    ag_unwind(ctx, height, AG_EMPTY);
+}
+
+bool ag_sweep(ag_tape *tape, const char *op, ag_list results, ag_tensor *const *cotangent,
+              bool again) {
+    ag_ctx *ctx = tape->level.ctx;
+    for (ag_node *node = tape->last; tape->swept && node; node = node->previous)
+        for (int k = 0; k < node->step.outputs; k++) ag_adjoint_reset(ctx, &node->adjoint[k]);
+    for (int k = 0; k < results.count; k++)
+        if (ag_seen_by(&tape->level, op, results.at[k]) && cotangent[k])
+            ag_check_partner(op, "cotangent", results.at[k], cotangent[k]);
+    if (ctx->status) return false;
+    tape->level.ended = tape->swept = true;
+    for (int k = 0; k < results.count && !ctx->status; k++) {
+        const ag_tensor *y = ag_seen_by(&tape->level, op, results.at[k]);
+        if (y->level == &tape->level && cotangent[k])
+            ag_adjoint_add(ctx, y->node, ag_current(cotangent[k]));
+    }
+    for (ag_node *node = tape->last; node && !ctx->status; node = node->previous) {
+        sweep_node(ctx, node);
+        if (!again) ag_node_release(ctx, node);
+    }
+    tape->complete = !ctx->status;
+    return tape->complete;
+}
+
+ag_code ag_backward(ag_tape *tape, ag_tensor *y, ag_tensor *cotangent) {
+    if (!tape) return ag_failure(AG_LIST(y));
+    ag_ctx *ctx = tape->level.ctx;
+    if (tape->swept)
+        ag_error(ctx, AG_ERROR_STATE, "backward", AG_EMPTY,
+                 "this tape has been swept, which freed what it had saved");
+    if (!ag_trackable(&tape->level, "backward", y)) return ctx->status;
+    if (!cotangent) cotangent = ag_constant(ctx, y->type, 1);
+    if (cotangent && ag_enter("backward", AG_LIST(y, cotangent)))
+        ag_sweep(tape, "backward", AG_LIST(y), &cotangent, false);
+    return ctx->status;
+}
+
+ag_tensor *ag_gradient(ag_tape *tape, ag_tensor *x) {
+    x = tape ? ag_seen_by(&tape->level, "gradient", x) : NULL;
+    if (!x) return NULL;
+    if (!tape->complete)
+        return ag_error(x->ctx, AG_ERROR_STATE, "gradient", AG_LIST(x),
+                        "ag_backward has not swept this tape");
+    if (x->level != &tape->level)
+        return ag_error(x->ctx, AG_ERROR_STATE, "gradient", AG_LIST(x),
+                        "the tape did not track this tensor; use what ag_watch returned");
+    ag_tensor *sum = ((ag_adjoint *)x->node)->sum;
+    return sum ? ag_own(x->ctx, ag_retain(sum)) : ag_constant(x->ctx, x->type, 0);
+}

@@ -1,0 +1,142 @@
+/* Recording. */
+#include "reverse/tape.h"
+
+#include "ops/rules.h"
+
+static uint64_t versions_of(const ag_tensor *x) {
+    if (!x) return 0;
+    if (x->level) return versions_of(x->value) + versions_of(x->partner);
+    return ag_header_of(x->memory)->version;
+}
+
+uint64_t ag_saved_versions(const ag_node *node) {
+    uint64_t sum = 0;
+    for (int k = 0; k < ag_saved_count(node); k++) sum += versions_of(node->saved[k]);
+    return sum;
+}
+
+static bool can_change_unseen(const ag_tensor *x) {
+    if (!x) return false;
+    if (x->level) return can_change_unseen(x->value) || can_change_unseen(x->partner);
+    return ag_header_of(x->memory)->foreign && !ag_header_of(x->memory)->constant;
+}
+
+static ag_tensor *save(const ag_tape *tape, ag_tensor *x) {
+    return ag_retain(tape->copies_foreign && can_change_unseen(x) ? ag_copy(x) : x);
+}
+
+static void *carve(char **memory, size_t count, size_t size) {
+    *memory += count * size;
+    return *memory - count * size;
+}
+
+/* A node that is on the tape, with nothing saved or tracked yet. */
+static ag_node *append_node(ag_tape *tape, const ag_step *step) {
+    ag_ctx *ctx = tape->level.ctx;
+    size_t inputs = (size_t)step->in.count, outputs = (size_t)step->outputs;
+    size_t bytes = sizeof(ag_node) + outputs * (sizeof(ag_adjoint) + sizeof(ag_type)) +
+                   inputs * (sizeof(ag_adjoint *) + sizeof(ag_type)) +
+                   (inputs + outputs + 1) * sizeof(ag_tensor *);
+    char *memory = ag_arena_zeroed(ctx, &tape->arena, bytes);
+    if (!memory) return NULL;
+    ag_node *node = carve(&memory, 1, sizeof *node);
+    ag_type *type = carve(&memory, outputs, sizeof *type);
+    node->adjoint = carve(&memory, outputs, sizeof(ag_adjoint));
+    node->source = carve(&memory, inputs, sizeof(ag_adjoint *));
+    node->in_type = carve(&memory, inputs, sizeof(ag_type));
+    node->saved = (ag_tensor **)memory;
+    for (size_t k = 0; k < outputs; k++)
+        node->adjoint[k].type = type[k] = ag_arena_type(ctx, &tape->arena, step->type[k]);
+    node->step = ag_step_on(step, node->saved);
+    node->step.type = type;
+    node->step.attr.at = ag_arena_words(ctx, &tape->arena, step->attr.at, step->attr.count);
+    ag_retain(step->payload);
+    node->previous = tape->last;
+    tape->last = node;
+    return ctx->status ? NULL : node;
+}
+
+static ag_tensor *track(ag_tape *tape, ag_adjoint *adjoint, ag_tensor *value) {
+    ag_tensor *wrapper = ag_wrapper(&tape->level, value->type, value, NULL);
+    if (!wrapper) return NULL;
+    wrapper->node = adjoint;
+    adjoint->held = true;
+    return wrapper;
+}
+
+static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
+    ag_tape *tape = (ag_tape *)level;
+    ag_ctx *ctx = level->ctx;
+    const ag_op *op = step->op;
+    int inputs = step->in.count;
+    AG_TEMPORARY(ctx, ag_tensor *, value, inputs);
+    if (!value) return;
+    unsigned wanted = 0;
+    for (int k = 0; k < inputs; k++) {
+        value[k] = ag_unwrap(level, step->in.at[k]);
+        if (value[k] != step->in.at[k]) wanted |= AG_INPUT_BIT(k);
+    }
+    ag_step lower = ag_step_on(step, value);
+    bool differentiable = ag_has_derivative(step);
+    ag_tensor *residual = differentiable && op->linearize ? op->linearize(&lower, out) : NULL;
+    if (!residual) ag_dispatch(&lower, out);
+    ag_node *node = differentiable && !ctx->status ? append_node(tape, step) : NULL;
+    if (!node) return;
+
+    unsigned reads = op->reads && !residual ? op->reads(&lower, wanted) : 0;
+    for (int k = 0; k < inputs; k++) {
+        ag_adjoint *source = node->source[k] =
+            value[k] != step->in.at[k] ? step->in.at[k]->node : NULL;
+        node->in_type[k] = source ? source->type : ag_arena_type(ctx, &tape->arena, value[k]->type);
+        if (reads & AG_INPUT_BIT(k)) node->saved[k] = save(tape, value[k]);
+    }
+    for (int k = 0; k < step->outputs; k++) {
+        if (reads & AG_RESULTS_BIT) node->saved[inputs + k] = save(tape, out[k]);
+        if (ag_is_floating(out[k]->dtype)) out[k] = track(tape, &node->adjoint[k], out[k]);
+    }
+    node->saved[inputs + step->outputs] = save(tape, residual);
+    node->versions = ag_saved_versions(node);
+}
+
+static void forget(ag_level *level, ag_tensor *wrapper) {
+    if (wrapper->node && !((ag_tape *)level)->cleared) ((ag_adjoint *)wrapper->node)->held = false;
+}
+
+void ag_node_release(ag_ctx *ctx, ag_node *node) {
+    for (int k = 0; k < ag_saved_count(node); k++) {
+        ag_release(ctx, node->saved[k]);
+        node->saved[k] = NULL;
+    }
+    ag_release(ctx, node->step.payload);
+    node->step.payload = NULL;
+}
+
+static void clear(ag_level *level) {
+    ag_tape *tape = (ag_tape *)level;
+    tape->cleared = true;
+    for (; tape->last; tape->last = tape->last->previous) {
+        ag_node_release(level->ctx, tape->last);
+        for (int k = 0; k < tape->last->step.outputs; k++)
+            ag_adjoint_reset(level->ctx, &tape->last->adjoint[k]);
+    }
+    ag_arena_clear(level->ctx, &tape->arena);
+}
+
+ag_tape *ag_tape_new(ag_ctx *ctx) {
+    static const ag_level_kind kind = {
+        .name = "tape", .apply = apply, .forget = forget, .clear = clear};
+    return ag_level_begin(ctx, &kind, sizeof(ag_tape));
+}
+
+ag_tape *ag_tape_begin(ag_ctx *ctx) {
+    ag_tape *tape = ag_tape_new(ctx);
+    if (tape) tape->copies_foreign = true;
+    return tape;
+}
+
+ag_tensor *ag_watch(ag_tape *tape, ag_tensor *x) {
+    x = tape ? ag_trackable(&tape->level, "watch", x) : NULL;
+    if (!x || x->level == &tape->level) return x;
+    ag_node *node = append_node(tape, &(ag_step){.ctx = x->ctx, .type = &x->type, .outputs = 1});
+    return node ? track(tape, node->adjoint, x) : NULL;
+}

@@ -1,0 +1,73 @@
+/* Reverse mode: a level that lists the steps of its wrappers, and sweeps that list backwards. */
+#ifndef AG_REVERSE_TAPE_H
+#define AG_REVERSE_TAPE_H
+
+#include "core/arena.h"
+#include "core/function.h"
+
+#include <ambigrad/modes.h>
+
+/* The gradient of one tracked tensor, while it is being summed. Each tensor here is a reference. */
+typedef struct {
+    ag_type type;
+    ag_tensor *sum;
+    ag_tensor *wide_sum; /* in double precision, once many terms of single precision have met */
+    ag_piece *pieces;    /* not yet added; blocks */
+    int64_t piece_cost;
+    int terms;
+    bool held; /* its wrapper lives, so its gradient may be asked for */
+} ag_adjoint;
+
+typedef struct ag_node {
+    struct ag_node *previous;
+    ag_step step;        /* `op` is NULL for a watched tensor; inputs are the saved ones */
+    ag_adjoint *adjoint; /* of each result */
+    ag_adjoint **source; /* of each input; NULL if the tape does not track it */
+    ag_type *in_type;
+    ag_tensor **saved; /* the inputs, the results, then the residual; NULL if not needed */
+    uint64_t versions; /* their sum when they were saved */
+} ag_node;
+
+struct ag_tape {
+    ag_level level;
+    ag_arena arena;
+    ag_node *last;
+    bool copies_foreign;           /* the user may change wrapped memory before the sweep */
+    bool swept, complete, cleared; /* a sweep has begun; it has ended; the scope is gone */
+};
+
+/* A tape for a transform, which sweeps before its caller can change any memory. */
+ag_tape *ag_tape_new(ag_ctx *ctx);
+
+/* Ends the tape and sweeps it; a NULL cotangent is zero. Unless `again` is set, it frees the saved
+ * tensors as it goes. A sweep forgets the gradients of the one before. */
+bool ag_sweep(ag_tape *tape, const char *op, ag_list results, ag_tensor *const *cotangent,
+              bool again);
+
+/* Begins a tape, watches the inputs in `wrt` and replaces them in `in`, and runs `f`. */
+ag_tape *ag_tape_call(ag_ctx *ctx, const char *op, ag_fn *f, ag_ints wrt, ag_tensor **in,
+                      int inputs, ag_tensor **out);
+
+/* ag_vjp and ag_grad, owned by `ctx`: a call must not make things in the context of a shared `f`.
+ */
+ag_fn *ag_vjp_in(ag_ctx *ctx, ag_fn *f, ag_ints wrt);
+ag_fn *ag_grad_in(ag_ctx *ctx, ag_fn *f, ag_ints wrt);
+
+static inline int ag_saved_count(const ag_node *node) {
+    return node->step.in.count + node->step.outputs + 1;
+}
+
+/* Changes whenever one of the node's saved tensors is written. */
+uint64_t ag_saved_versions(const ag_node *node);
+
+void ag_node_release(ag_ctx *ctx, ag_node *node);
+
+/* Adds a term, or a piece that ops/ will place. */
+void ag_adjoint_add(ag_ctx *ctx, ag_adjoint *adjoint, ag_tensor *term);
+void ag_adjoint_add_piece(ag_ctx *ctx, ag_adjoint *adjoint, ag_piece piece);
+
+/* The sum so far, which the adjoint keeps; NULL if it is zero. */
+ag_tensor *ag_adjoint_total(ag_ctx *ctx, ag_adjoint *adjoint);
+void ag_adjoint_reset(ag_ctx *ctx, ag_adjoint *adjoint);
+
+#endif
