@@ -4,6 +4,7 @@
 
 #include <regex.h>
 #include <stdbool.h>
+#include <stddef.h>
 
 double seconds_now(void);
 
