@@ -24,6 +24,12 @@ static bool has_too_many_elements(ag_type type) {
     return count > AG_MAX_ELEMENTS;
 }
 
+bool ag_check_count(ag_ctx *ctx, ag_type type) {
+    return !has_too_many_elements(type) ||
+           ag_error(ctx, AG_ERROR_LIMIT, "allocate", AG_EMPTY,
+                    "%s is past the limit of 2^56 elements", ag_type_text(type).text);
+}
+
 static bool check_rank(ag_ctx *ctx, const char *op, ag_list operands, int rank) {
     return rank <= AG_MAX_RANK || ag_error(ctx, AG_ERROR_LIMIT, op, operands,
                                            "rank %d is past the limit of %d", rank, AG_MAX_RANK);
@@ -68,9 +74,7 @@ static inline ag_tensor *handle(ag_ctx *ctx, size_t bytes, ag_type type, int64_t
 
 /* A tensor with its own shape, and with room for its elements if `stride` is NULL. */
 static inline ag_tensor *shaped(ag_ctx *ctx, ag_type type, const int64_t *stride) {
-    if (has_too_many_elements(type))
-        return ag_error(ctx, AG_ERROR_LIMIT, "allocate", AG_EMPTY,
-                        "%s is past the limit of 2^56 elements", ag_type_text(type).text);
+    if (type.rank > 0 && !ag_check_count(ctx, type)) return NULL;
     int64_t count = ag_elements(type), bytes = stride ? 0 : count * ag_dtype_size(type.dtype);
     size_t head = sizeof(ag_tensor) + 2 * sizeof(int64_t) * (size_t)type.rank;
     head = (head + AG_ALIGNMENT - 1) & ~(size_t)(AG_ALIGNMENT - 1);

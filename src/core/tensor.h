@@ -50,6 +50,9 @@ static inline bool ag_broadcasts_to(ag_type from, ag_type to) {
 /* Checks a type that a user gave: its dtype, rank, sizes and number of elements. */
 bool ag_check_type(ag_ctx *ctx, const char *op, ag_list operands, ag_type type);
 
+/* Checks the number of elements of a result. */
+bool ag_check_count(ag_ctx *ctx, ag_type type);
+
 /* Checks the rank of a result, of at least one operand, against AG_MAX_RANK. */
 bool ag_check_rank(const char *op, ag_list operands, int rank);
 

@@ -13,6 +13,9 @@
 /* A row must fit in a tile. */
 #define AG_LONGEST_ROW 4096
 
+/* Of the matrix of a matrix action. */
+#define AG_MOST_COLUMNS 2048
+
 /* What an element of a heavy kernel costs, in those of a light one. */
 #define AG_HEAVY_COST 8
 
@@ -33,12 +36,17 @@ typedef struct {
     int64_t offset; /* in bytes */
 } ag_address;
 
+static inline char *ag_resolve(char *const *bases, ag_address at) {
+    /* A base may be NULL, and its offsets then whole addresses. */
+    return (char *)((uintptr_t)bases[at.base] + (uintptr_t)at.offset); // NOLINT(*-no-int-to-ptr)
+}
+
 /* Each value is set by one instruction, and numbered from 0. */
 typedef struct {
     ag_action action;
     ag_dtype dtype; /* of the values it sets, or else of the one it takes */
     bool per_row;   /* READ, WRITE, COMPUTE: one element for each row; strides in a row are 0 */
-    bool shared;    /* WRITE: other instructions touch the same elements at other indices */
+    int shared;     /* WRITE: writes with the same non-zero number touch the same elements */
     int inputs, outputs;
     int value[AG_MOST_ARGUMENTS]; /* inputs, then outputs; AG_NO_VALUE gives a kernel NULL */
     ag_kernel *kernel;

@@ -1,7 +1,10 @@
 /* The interpreter of scheduled loops. */
+#include "kernels/gemm.h"
 #include "kernels/loop_layout.h"
 #include "kernels/move.h"
 #include "kernels/parallel.h"
+
+#include <string.h>
 
 typedef struct {
     const ag_loop *loop;
@@ -20,6 +23,10 @@ typedef struct {
 
 static inline char *resolve(const cursor *at, ag_pointer pointer) {
     return (char *)(at->slot[pointer.slot] + (uintptr_t)pointer.offset); // NOLINT(*-int-to-ptr)
+}
+
+static inline char *stream_at(const cursor *at, int stream) {
+    return resolve(at, (ag_pointer){AG_SLOT_STREAMS + stream, 0});
 }
 
 /* The tile as planes: `rows` runs of `length` elements, repeated along the axes before `outer`. */
@@ -83,7 +90,19 @@ static void transfer(const cursor *at, const ag_operation *op) {
     p.rows = take_run(&p, loop->first_tiled, &p.outer, &p.row);
     p.memory_size = op->action == AG_FOLD ? (int64_t)sizeof(double) : ag_dtype_size(op->dtype);
     p.dense = resolve(at, op->argument[0]);
-    visit_planes(&p, loop->first_tiled, resolve(at, (ag_pointer){AG_SLOT_STREAMS + op->stream, 0}));
+    visit_planes(&p, loop->first_tiled, stream_at(at, op->stream));
+}
+
+/* The accumulators are doubles, so a tile's product in f32 goes through a vector of its own. */
+static void fold_matvec(const cursor *at, const ag_operation *op, const char *weights) {
+    float single[AG_MOST_COLUMNS];
+    char *totals = stream_at(at, op->stream + 1);
+    bool is_single = op->dtype == AG_F32;
+    if (is_single) memset(single, 0, sizeof(float) * (size_t)op->columns);
+    ag_products_of(op->dtype)->add_gemv_transposed(
+        at->elements, op->columns, stream_at(at, op->stream),
+        at->loop->stream[op->stream].stride[0], weights, is_single ? (char *)single : totals);
+    if (is_single) ag_reducer_for(AG_SUM, AG_F32)->fold_columns(1, op->columns, single, totals, 1);
 }
 
 static void run_other(const cursor *at, const ag_operation *op, char *const *argument) {
@@ -94,6 +113,12 @@ static void run_other(const cursor *at, const ag_operation *op, char *const *arg
         ag_movers()->of[op->dtype](at->rows, length, &(ag_plane){argument[0], 1, 0},
                                    &(ag_plane){argument[1], length, 1});
         break;
+    case AG_MATVEC:
+        ag_products_of(op->dtype)->gemv(at->elements, op->columns, stream_at(at, op->stream),
+                                        at->loop->stream[op->stream].stride[0],
+                                        stream_at(at, op->stream + 1), argument[0]);
+        break;
+    case AG_FOLD_MATVEC: fold_matvec(at, op, argument[0]); break;
     default: transfer(at, op);
     }
 }
@@ -125,10 +150,10 @@ static void enter_tile(cursor *at, const job *work, char *totals) {
         int64_t offset = 0;
         for (int d = 0; loop->tiles > 1 && d < loop->rank; d++)
             offset += start[d] * stream->stride[d];
-        char *data = stream->totals
-                         ? totals + stream->totals_offset + offset * (int64_t)sizeof(double)
-                         : work->bases[stream->at.base] + stream->at.offset +
-                               offset * ag_dtype_size(stream->dtype);
+        char *data =
+            stream->totals
+                ? totals + stream->totals_offset + offset * (int64_t)sizeof(double)
+                : ag_resolve(work->bases, stream->at) + offset * ag_dtype_size(stream->dtype);
         at->slot[AG_SLOT_STREAMS + s] = (uintptr_t)data;
     }
 }
@@ -217,7 +242,7 @@ static void finish_fold(const void *argument, int64_t begin, int64_t end, int th
     for (int64_t copy = 1; copy < f->work->loop->copies; copy++)
         accumulator_reducer(stream)->fold_columns(1, end - begin, accumulator(f, copy, begin),
                                                   total, 1);
-    char *out = f->work->bases[stream->at.base] + stream->at.offset;
+    char *out = ag_resolve(f->work->bases, stream->at);
     ag_cast_kernel(ag_accumulator_dtype(stream->dtype), stream->dtype)(
         end - begin, (char *[]){total, out + begin * ag_dtype_size(stream->dtype)}, 0);
 }

@@ -74,7 +74,7 @@ static bool ascends(const ag_loop *loop, const int64_t *stride) {
     return true;
 }
 
-/* How far apart, in elements, two shared writes to one base can be at one index. */
+/* How far apart, in elements, two shared writes to one buffer can be at one index. */
 static int64_t reach_of_shared_writes(const ag_loop *loop, const ag_program *program) {
     int64_t reach = 0;
     const ag_instruction *code = program->code;
@@ -82,7 +82,7 @@ static int64_t reach_of_shared_writes(const ag_loop *loop, const ag_program *pro
         if (!code[i].shared) continue;
         const ag_stream *a = &loop->stream[s];
         for (int j = 0, t = 0; j < i; t += ag_streams_of(code[j++].action)) {
-            if (!code[j].shared || code[j].memory.base != a->at.base) continue;
+            if (code[j].shared != code[i].shared) continue;
             const ag_stream *b = &loop->stream[t];
             if (memcmp(a->stride, b->stride, sizeof(int64_t) * (size_t)loop->rank) != 0 ||
                 !ascends(loop, a->stride))

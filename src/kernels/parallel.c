@@ -9,6 +9,8 @@ int ag_threads_for(int64_t work) {
     return (int)ag_min64(omp_get_max_threads(), work / (AG_PARALLEL_WORK / 2));
 }
 
+int ag_most_threads(void) { return omp_get_max_threads(); }
+
 void ag_parallel_for(int64_t count, int threads, ag_range_task *task, const void *job) {
     if (threads <= 1 || count <= 1) {
         task(job, 0, count, 0);

@@ -10,6 +10,9 @@
 /* How many threads `work` elements of light work deserve: 1 inside a parallel region. */
 int ag_threads_for(int64_t work);
 
+/* An upper bound for later calls of ag_threads_for, unless the user asks for more. */
+int ag_most_threads(void);
+
 /* Handles the items [begin, end). `thread` is below the count given to ag_parallel_for. */
 typedef void ag_range_task(const void *job, int64_t begin, int64_t end, int thread);
 

@@ -1,0 +1,12 @@
+#ifndef AG_PLAN_COMPILE_H
+#define AG_PLAN_COMPILE_H
+
+#include "core/function.h"
+
+/* ag_compile, owned by `ctx`: a running call must not make things in the context of a shared `f`.
+ */
+ag_fn *ag_compile_in(ag_ctx *ctx, ag_fn *f);
+
+bool ag_is_compiled(const ag_fn *f);
+
+#endif

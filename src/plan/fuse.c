@@ -1,0 +1,201 @@
+/* Each vertex joins the loop of an input if it can, else the latest loop of its size, else starts
+ * one. A second pass, backwards, moves work to where it is used. Every search is bounded, so both
+ * passes are linear. */
+#include "plan/groups.h"
+
+#define LARGEST_GROUP 512
+#define MOST_HOISTED 32
+#define SEARCH_BUDGET 256
+#define POSITION_GAP ((int64_t)1 << 32)
+#define RECENT_SLOTS 61
+
+typedef struct {
+    ag_graph *graph;
+    ag_group *first, *last;
+    ag_group *recent[RECENT_SLOTS]; /* loops, by their number of elements */
+    uint64_t search;
+    ag_group *hoisted[MOST_HOISTED]; /* each after those that it needs */
+    int hoists, budget;
+} fuser;
+
+/* Predecessor k of a vertex: the writers of its inputs, then that of its own buffer. */
+static ag_group *needed_group(const ag_vertex *v, int k) {
+    const ag_vertex *writer = k < v->inputs ? v->in[k]->buffer->writer : v->after;
+    return writer ? writer->group : NULL;
+}
+
+static bool can_share_loop(const ag_vertex *v, int k) {
+    if (k < v->inputs) return ag_edge_of(v, k) != AG_APART;
+    /* Additions commute; any other write must be complete before the next begins. */
+    return !v->overlaps || (v->adds && v->after->adds);
+}
+
+/* Lists `group` and what it needs, as far as they come after `target`. False if that includes
+ * `target` itself, or is too much to look at. */
+static bool collect_hoists(fuser *f, ag_group *group, const ag_group *target) {
+    if (group->position < target->position || group->visited == f->search) return true;
+    if (group == target) return false;
+    group->visited = f->search;
+    for (const ag_link *link = group->needs; link; link = link->next)
+        if (--f->budget < 0 || !collect_hoists(f, link->group, target)) return false;
+    if (f->hoists == MOST_HOISTED) return false;
+    f->hoisted[f->hoists++] = group;
+    return true;
+}
+
+static void unlink_group(fuser *f, ag_group *group) {
+    *(group->previous ? &group->previous->next : &f->first) = group->next;
+    *(group->next ? &group->next->previous : &f->last) = group->previous;
+}
+
+static void link_before(fuser *f, ag_group *group, ag_group *next, int64_t gap) {
+    group->next = next;
+    group->previous = next ? next->previous : f->last;
+    group->position = (group->previous ? group->previous->position : 0) + gap;
+    *(group->previous ? &group->previous->next : &f->first) = group;
+    *(next ? &next->previous : &f->last) = group;
+}
+
+static void enter(fuser *f, ag_vertex *v, ag_group *group) {
+    v->group = group;
+    group->vertices++;
+    for (int k = 0; k <= v->inputs; k++) {
+        ag_group *needed = needed_group(v, k);
+        if (!needed || needed == group || (group->needs && group->needs->group == needed)) continue;
+        ag_link *link = ag_graph_take(f->graph, sizeof *link);
+        if (link) *link = (ag_link){group->needs, needed}, group->needs = link;
+    }
+}
+
+static bool try_to_join(fuser *f, ag_vertex *v, ag_group *group) {
+    if (!group || !group->space.count || group->vertices == LARGEST_GROUP) return false;
+    f->search++;
+    f->hoists = 0;
+    f->budget = SEARCH_BUDGET;
+    for (int k = 0; k <= v->inputs; k++) {
+        ag_group *needed = needed_group(v, k);
+        if (needed && !(needed == group ? can_share_loop(v, k) : collect_hoists(f, needed, group)))
+            return false;
+    }
+    int64_t room = group->position - (group->previous ? group->previous->position : 0);
+    int64_t gap = room / (4L * MOST_HOISTED);
+    ag_space space = group->space;
+    if ((f->hoists && !gap) || !ag_space_admit(&space, v)) return false;
+    group->space = space;
+    for (int k = 0; k < f->hoists; k++) {
+        unlink_group(f, f->hoisted[k]);
+        link_before(f, f->hoisted[k], group, gap);
+    }
+    enter(f, v, group);
+    return true;
+}
+
+static void assign(fuser *f, ag_vertex *v) {
+    ag_group **recent = &f->recent[v->count % RECENT_SLOTS];
+    if (v->kind != AG_CALL) {
+        /* Of the loops that compute an input, the latest first. */
+        for (int64_t below = INT64_MAX;;) {
+            ag_group *latest = NULL;
+            for (int k = 0; k < v->inputs; k++) {
+                ag_group *group = needed_group(v, k);
+                if (group && group->position < below &&
+                    (!latest || group->position > latest->position))
+                    latest = group;
+            }
+            if (!latest) break;
+            if (try_to_join(f, v, latest)) return;
+            below = latest->position;
+        }
+        if (*recent && (*recent)->space.count == v->count && try_to_join(f, v, *recent)) return;
+    }
+    ag_group *group = ag_graph_take(f->graph, sizeof *group);
+    if (!group) return;
+    if (v->kind != AG_CALL) {
+        group->space.count = v->count;
+        ag_space_admit(&group->space, v);
+        *recent = group;
+    }
+    link_before(f, group, NULL, POSITION_GAP);
+    enter(f, v, group);
+}
+
+/* A buffer's note in the backward pass: the one loop that reads it in order, or this. */
+static ag_group many;
+
+static void note_reader(ag_buffer *buffer, ag_group *reader) {
+    buffer->note = !buffer->note || buffer->note == reader ? reader : &many;
+}
+
+/* A value that only a later loop uses is computed there, unless that moves more memory. */
+static void try_to_sink(ag_vertex *v) {
+    ag_group *user = NULL;
+    int64_t saved = 0, added = 0;
+    for (int k = 0; k < v->outputs; k++) {
+        if (!v->out[k].live) continue;
+        user = !user || user == v->out[k].note ? v->out[k].note : &many;
+        saved += 2 * ag_dtype_size(v->out[k].type.dtype);
+    }
+    if (!user || user == &many || user == v->group || user->space.count != v->count) return;
+    for (int k = 0; k < v->inputs; k++) {
+        const ag_buffer *x = v->in[k]->buffer;
+        bool small = x->origin == AG_FROM_CONSTANT ? !x->memory : x->count < v->count;
+        bool stored =
+            !x->writer || x->writer->group != v->group || (x->note && x->note != v->group);
+        if (!small && x->note != user) added += (stored ? 1 : 2) * ag_dtype_size(x->type.dtype);
+    }
+    ag_space space = user->space;
+    bool per_row = v->per_row;
+    if (added <= saved && ag_space_admit(&space, v)) {
+        user->space = space;
+        v->group->vertices--;
+        (v->group = user)->vertices++;
+    } else {
+        v->per_row = per_row;
+    }
+}
+
+static void sink(ag_graph *graph) {
+    for (int k = 0; k < graph->results; k++)
+        if (graph->result[k]) graph->result[k]->buffer->note = &many;
+    for (ag_vertex *v = graph->last; v; v = v->previous) {
+        if (!v->live) continue;
+        if (v->kind == AG_MAP) try_to_sink(v);
+        for (int k = 0; k < v->inputs; k++) {
+            ag_buffer *x = v->in[k]->buffer;
+            bool direct =
+                !x->writer || x->writer->group == v->group || ag_edge_of(v, k) == AG_SAME_INDEX;
+            note_reader(x, direct ? v->group : &many);
+        }
+    }
+}
+
+static void list_vertices(fuser *f) {
+    int number = 0;
+    for (ag_group *group = f->first; group; group = group->next) {
+        if (!group->vertices)
+            unlink_group(f, group);
+        else
+            group->number = number++;
+        group->vertex = ag_graph_take(f->graph, sizeof *group->vertex * (size_t)group->vertices);
+        group->vertices = 0;
+    }
+    for (ag_vertex *v = f->graph->first; v && !f->graph->ctx->status; v = v->next) {
+        if (!v->live) continue;
+        v->group->vertex[v->group->vertices++] = v;
+        for (int k = 0; k < v->inputs; k++) v->in[k]->buffer->note = NULL;
+        for (int k = 0; k < v->outputs; k++) v->out[k].note = NULL;
+    }
+}
+
+ag_group *ag_fuse(ag_graph *graph) {
+    fuser f = {.graph = graph};
+    for (ag_vertex *v = graph->first; v && !graph->ctx->status; v = v->next) {
+        if (!v->live) continue;
+        ag_find_matrix_loop(graph, v);
+        assign(&f, v);
+    }
+    if (graph->ctx->status) return NULL;
+    sink(graph);
+    list_vertices(&f);
+    return graph->ctx->status ? NULL : f.first;
+}

@@ -1,0 +1,63 @@
+/* Fusion: the live vertices of a graph, in groups that each become one step of a plan. */
+#ifndef AG_PLAN_GROUPS_H
+#define AG_PLAN_GROUPS_H
+
+#include "plan/graph.h"
+
+/* The axes of a loop. Vertices of different shapes share one if each can walk its memory by strides
+ * on these axes. A cut is the number of elements between steps of one axis; each divides the next.
+ */
+typedef struct {
+    int64_t count; /* of elements; 0 for a group that is one call */
+    int64_t row;   /* the length of the rows that are reduced inside the loop, or 0 */
+    int64_t cut[AG_RANK_CAPACITY];
+    int cuts;
+    bool flat; /* there must be no cut */
+} ag_space;
+
+typedef struct ag_link {
+    struct ag_link *next;
+    ag_group *group;
+} ag_link;
+
+struct ag_group {
+    ag_group *previous, *next; /* in the order of execution */
+    int64_t position;          /* grows along that order */
+    int number;                /* in that order, once fusion is done */
+    ag_space space;
+    ag_link *needs; /* groups that must run before */
+    uint64_t visited;
+    ag_vertex **vertex;
+    int vertices;
+};
+
+/* Returns the first group, or NULL if there is none or no memory. */
+ag_group *ag_fuse(ag_graph *graph);
+
+/* Changes a call into a loop over rows, if it is a product of a tall matrix and a vector. */
+void ag_find_matrix_loop(ag_graph *graph, ag_vertex *v);
+
+/* How a vertex of a loop gets an input that the same loop computes. */
+typedef enum { AG_APART, AG_SAME_INDEX, AG_SAME_ROW } ag_edge;
+ag_edge ag_edge_of(const ag_vertex *reader, int input);
+
+/* Adds what `v` asks of a loop's axes. Returns false, and leaves `space` spoilt, if they clash.
+ * Sets `per_row` and `by_rows` of the vertex for that loop. */
+bool ag_space_admit(ag_space *space, ag_vertex *v);
+
+/* Sets the shape of the loop, and returns its rank. */
+int ag_space_shape(const ag_space *space, int64_t *shape);
+
+/* The strides on the loop's axes of a view that `v` reads or writes over its domain. */
+void ag_space_strides(const ag_space *space, const ag_vertex *v, ag_type type, const int64_t *own,
+                      int64_t *stride);
+
+/* The strides of a reduction's result over its domain. */
+void ag_result_strides(const ag_vertex *v, int64_t *stride);
+
+/* Whether a vertex leaves its result in a register, for others in its loop. */
+static inline bool ag_yields_value(const ag_vertex *v) {
+    return v->kind == AG_MAP || v->kind == AG_ROW_PRODUCTS || v->by_rows;
+}
+
+#endif

@@ -1,0 +1,120 @@
+/* Places buffers: results in the caller's memory, and the rest in one workspace, by lifetime. */
+#include "plan/plan.h"
+
+/* How many gaps are looked at for the best fit; it bounds the time on any graph. */
+#define MOST_GAPS 64
+
+typedef struct {
+    int64_t offset, bytes;
+} gap;
+
+typedef struct {
+    gap gap[MOST_GAPS];
+    int gaps;
+    int64_t end;
+} workspace;
+
+static int64_t bytes_of(const ag_buffer *buffer) {
+    return ag_round_up(buffer->count * ag_dtype_size(buffer->type.dtype), AG_ALIGNMENT);
+}
+
+static int64_t occupy(workspace *w, int64_t bytes) {
+    gap *best = NULL, *last = NULL;
+    for (gap *g = w->gap; g < w->gap + w->gaps; g++) {
+        if (g->bytes >= bytes && (!best || g->bytes <= best->bytes)) best = g;
+        if (g->offset + g->bytes == w->end) last = g;
+    }
+    if (!best) best = last;
+    int64_t offset = best ? best->offset : w->end;
+    /* An absurd total saturates, and then fails to be allocated. */
+    w->end = ag_min64(ag_max64(w->end, offset + bytes), INT64_MAX / 2);
+    if (best)
+        *best =
+            best->bytes > bytes ? (gap){offset + bytes, best->bytes - bytes} : w->gap[--w->gaps];
+    return offset;
+}
+
+static void vacate(workspace *w, gap freed) {
+    gap *smallest = w->gap;
+    for (int k = w->gaps - 1; k >= 0; k--) {
+        gap *g = &w->gap[k];
+        if (g->offset + g->bytes != freed.offset && freed.offset + freed.bytes != g->offset)
+            continue;
+        freed = (gap){ag_min64(freed.offset, g->offset), freed.bytes + g->bytes};
+        *g = w->gap[--w->gaps];
+    }
+    if (w->gaps < MOST_GAPS) {
+        w->gap[w->gaps++] = freed;
+        return;
+    }
+    for (gap *g = w->gap; g < w->gap + MOST_GAPS; g++)
+        if (g->bytes < smallest->bytes) smallest = g;
+    if (smallest->bytes < freed.bytes) *smallest = freed;
+}
+
+static void note_use(ag_graph *graph, ag_buffer *buffer, const ag_group *group, bool stored,
+                     ag_arena *constants) {
+    if (!buffer->note && !(buffer->note = ag_graph_take(graph, sizeof(ag_home)))) return;
+    ag_home *home = buffer->note;
+    home->stored = home->stored || stored;
+    home->last_use = group->number;
+    if (home->placed || buffer->origin == AG_COMPUTED) return;
+    home->placed = true;
+    if (buffer->origin == AG_FROM_INPUT) {
+        home->address = (ag_address){AG_BASE_INPUTS + buffer->number, 0};
+    } else {
+        const void *data = buffer->data;
+        if (!buffer->memory) data = ag_arena_words(graph->ctx, constants, data, 2);
+        home->address = (ag_address){AG_BASE_NONE, (intptr_t)data};
+    }
+}
+
+static void find_lifetimes(ag_graph *graph, const ag_group *group, ag_arena *constants) {
+    for (int i = 0; i < group->vertices; i++) {
+        const ag_vertex *v = group->vertex[i];
+        for (int k = 0; k < v->inputs; k++) {
+            ag_buffer *x = v->in[k]->buffer;
+            note_use(graph, x, group, !x->writer || x->writer->group != group, constants);
+        }
+        for (int k = 0; k < v->outputs; k++)
+            note_use(graph, &v->out[k], group, !ag_yields_value(v), constants);
+    }
+}
+
+static void begin_life(workspace *w, const ag_buffer *buffer) {
+    ag_home *home = ag_home_of(buffer);
+    if (!home->stored || home->placed) return;
+    home->address = (ag_address){AG_BASE_WORKSPACE, occupy(w, bytes_of(buffer))};
+    home->placed = true;
+}
+
+static void end_life(workspace *w, const ag_buffer *buffer, const ag_group *group) {
+    ag_home *home = ag_home_of(buffer);
+    if (home->address.base != AG_BASE_WORKSPACE || home->last_use != group->number) return;
+    vacate(w, (gap){home->address.offset, bytes_of(buffer)});
+    home->last_use = -1;
+}
+
+int64_t ag_place_buffers(ag_graph *graph, ag_group *groups, ag_arena *constants) {
+    for (const ag_group *group = groups; group; group = group->next)
+        find_lifetimes(graph, group, constants);
+    if (graph->ctx->status) return 0;
+    for (int k = 0; k < graph->results; k++) {
+        if (!graph->result[k] || ag_elements(graph->result[k]->type) == 0) continue;
+        ag_home *home = ag_home_of(graph->result[k]->buffer);
+        home->stored = home->placed = true;
+        home->address = (ag_address){AG_BASE_INPUTS + graph->inputs + k, 0};
+    }
+    workspace w = {0};
+    for (const ag_group *group = groups; group; group = group->next) {
+        for (int i = 0; i < group->vertices; i++)
+            for (int k = 0; k < group->vertex[i]->outputs; k++)
+                begin_life(&w, &group->vertex[i]->out[k]);
+        for (int i = 0; i < group->vertices; i++) {
+            const ag_vertex *v = group->vertex[i];
+            for (int k = 0; k < v->inputs; k++) end_life(&w, v->in[k]->buffer, group);
+            for (int k = 0; k < v->outputs; k++) end_life(&w, &v->out[k], group);
+        }
+    }
+    return w.end;
+}

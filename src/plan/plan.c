@@ -1,0 +1,150 @@
+/* Building a plan from fused groups, and running it. */
+#include "plan/plan.h"
+
+#include "kernels/parallel.h"
+
+static void finalize(ag_ctx *ctx, void *block) {
+    ag_plan *plan = block;
+    for (int k = 0; k < plan->steps; k++) {
+        ag_release(ctx, plan->step[k].prepared);
+        ag_release(ctx, plan->step[k].frame.payload);
+    }
+    for (ag_capture *c = plan->captures; c; c = c->next) ag_release(ctx, c->memory);
+    ag_arena_clear(ctx, &plan->arena);
+}
+
+static void lower_call(ag_graph *graph, const ag_vertex *v, ag_arena *arena, ag_plan_step *step) {
+    ag_ctx *ctx = graph->ctx;
+    size_t count = (size_t)v->inputs + (size_t)v->outputs;
+    ag_array *array = ag_arena_zeroed(ctx, arena, count * sizeof *array);
+    step->address = ag_arena_zeroed(ctx, arena, count * sizeof *step->address);
+    for (int k = 0; array && step->address && k < (int)count; k++) {
+        const ag_ref *ref =
+            k < v->inputs ? v->in[k] : ag_graph_whole(graph, &v->out[k - v->inputs]);
+        int64_t *stride = ref ? ag_arena_words(ctx, arena, ref->stride, ref->type.rank) : NULL;
+        if (!stride) return;
+        array[k] = (ag_array){.type = ag_arena_type(ctx, arena, ref->type), .stride = stride};
+        if (!ctx->status && ag_is_row_major(&array[k])) ag_row_major_strides(ref->type, stride);
+        step->address[k] = ag_address_of(ref);
+    }
+    ag_ints attr = {ag_arena_words(ctx, arena, v->attr.at, v->attr.count), v->attr.count};
+    if (ctx->status) return;
+    step->frame = (ag_frame){ctx,
+                             AG_EMPTY,
+                             v->op,
+                             array,
+                             array + v->inputs,
+                             v->inputs,
+                             v->outputs,
+                             attr,
+                             ag_retain(v->payload),
+                             NULL,
+                             NULL};
+    step->prepared = v->op->discard ? ag_prepare_cached(&step->frame) : ag_prepare(&step->frame);
+    if (step->prepared) step->frame.state = step->prepared->state;
+}
+
+/* Keeps the memory of constants, and watches what others can still write. */
+static void keep_captures(ag_graph *graph, ag_plan *plan) {
+    for (const ag_vertex *v = graph->first; v; v = v->next)
+        for (int k = 0; v->live && k < v->inputs; k++) ag_retain(v->in[k]->buffer->memory);
+    for (const ag_capture *c = graph->captures; c; c = c->next) {
+        ag_capture *kept =
+            ag_is_unique(c->memory) ? NULL : ag_arena_take(graph->ctx, &plan->arena, sizeof *kept);
+        if (kept)
+            *kept = (ag_capture){plan->captures, ag_retain(c->memory), c->version},
+            plan->captures = kept;
+    }
+    for (const ag_vertex *v = graph->first; v; v = v->next)
+        for (int k = 0; v->live && k < v->inputs; k++)
+            ag_release(graph->ctx, v->in[k]->buffer->memory);
+}
+
+static void build_steps(ag_graph *graph, ag_group *groups, ag_plan *plan) {
+    ag_ctx *ctx = graph->ctx;
+    plan->scratch_offset = ag_place_buffers(graph, groups, &plan->arena);
+    size_t steps = 0;
+    for (const ag_group *group = groups; group; group = group->next) steps++;
+    plan->step = ag_arena_zeroed(ctx, &plan->arena, steps * sizeof *plan->step);
+    int64_t scratch = 0, arrays = 0;
+    for (const ag_group *group = groups; group && !ctx->status; group = group->next) {
+        ag_plan_step *step = &plan->step[plan->steps++];
+        if (group->space.count)
+            step->loop = ag_lower_loop(graph, group, &plan->arena);
+        else
+            lower_call(graph, group->vertex[0], &plan->arena, step);
+        if (step->loop) scratch = ag_max64(scratch, ag_loop_scratch(step->loop, plan->threads));
+        if (step->prepared) scratch = ag_max64(scratch, step->prepared->scratch_bytes);
+        arrays = ag_max64(arrays, step->frame.inputs + step->frame.outputs);
+    }
+    plan->arrays_offset = plan->scratch_offset + ag_round_up(scratch, AG_ALIGNMENT);
+    plan->bases_offset = plan->arrays_offset + arrays * (int64_t)sizeof(ag_array);
+    plan->workspace_bytes = plan->bases_offset + (AG_BASE_INPUTS + plan->inputs + plan->results) *
+                                                     (int64_t)sizeof(char *);
+}
+
+ag_plan *ag_plan_build(ag_graph *graph, ag_group *groups) {
+    ag_ctx *ctx = graph->ctx;
+    ag_plan *plan = ctx->status ? NULL : ag_block_zeroed(ctx, sizeof *plan, finalize);
+    if (!plan) return NULL;
+    plan->inputs = graph->inputs;
+    plan->results = graph->results;
+    plan->threads = ag_most_threads();
+    plan->result = ag_arena_take(ctx, &plan->arena, sizeof *plan->result * (size_t)plan->results);
+    for (int k = 0; plan->result && k < plan->results; k++)
+        plan->result[k] = graph->result[k]
+                              ? ag_arena_type(ctx, &plan->arena, graph->result[k]->type)
+                              : (ag_type){.rank = -1};
+    keep_captures(graph, plan);
+    if (!ctx->status) build_steps(graph, groups, plan);
+    if (!ctx->status) return plan;
+    ag_release(ctx, plan);
+    return NULL;
+}
+
+bool ag_plan_is_current(const ag_plan *plan) {
+    for (const ag_capture *c = plan->captures; c; c = c->next)
+        if (ag_header_of(c->memory)->version != c->version) return false;
+    return true;
+}
+
+static bool run_call(const ag_plan *plan, const ag_plan_step *step, ag_ctx *ctx, char *workspace) {
+    char *const *bases = (char **)(workspace + plan->bases_offset);
+    ag_array *array = (ag_array *)(workspace + plan->arrays_offset);
+    ag_frame frame = step->frame;
+    for (int k = 0; k < frame.inputs + frame.outputs; k++) {
+        array[k] = frame.in[k];
+        array[k].data = ag_resolve(bases, step->address[k]);
+    }
+    frame.ctx = ctx;
+    frame.in = array;
+    frame.out = array + frame.inputs;
+    frame.scratch = workspace + plan->scratch_offset;
+    return frame.op->run(&frame);
+}
+
+void ag_plan_run(const ag_plan *plan, ag_ctx *ctx, ag_tensor *const *in, ag_tensor *const *out) {
+    /* The workspace is taken while in use, since foreign code in a step may run another plan. */
+    char *workspace = ctx->workspace;
+    ctx->workspace = NULL;
+    if (ag_block_capacity(workspace) < (size_t)plan->workspace_bytes) {
+        ag_release(ctx, workspace);
+        workspace = ag_block_new(ctx, (size_t)plan->workspace_bytes, NULL);
+        if (!workspace) return;
+    }
+    char **bases = (char **)(workspace + plan->bases_offset);
+    bases[AG_BASE_NONE] = NULL;
+    bases[AG_BASE_WORKSPACE] = workspace;
+    for (int k = 0; k < plan->inputs; k++) bases[AG_BASE_INPUTS + k] = ag_current(in[k])->data;
+    for (int k = 0; k < plan->results; k++)
+        bases[AG_BASE_INPUTS + plan->inputs + k] = out[k] ? out[k]->data : NULL;
+    for (const ag_plan_step *step = plan->step; step < plan->step + plan->steps; step++) {
+        if (step->loop)
+            ag_loop_run(step->loop, bases, workspace + plan->scratch_offset,
+                        (int)ag_min64(ag_loop_threads(step->loop), plan->threads));
+        else if (!run_call(plan, step, ctx, workspace))
+            break;
+    }
+    ag_release(ctx, ctx->workspace);
+    ctx->workspace = workspace;
+}

@@ -1,0 +1,67 @@
+/* A plan: the steps of a function for one signature of inputs. It is a block, and never changes
+ * once built, so threads share it; all that a run writes is in the workspace of its context. */
+#ifndef AG_PLAN_PLAN_H
+#define AG_PLAN_PLAN_H
+
+#include "core/prepare.h"
+#include "kernels/loop.h"
+#include "plan/groups.h"
+
+/* The bases of a plan's addresses: none, the workspace, each input, then each result. */
+enum { AG_BASE_NONE, AG_BASE_WORKSPACE, AG_BASE_INPUTS };
+
+/* A loop, or else a call of an op's `run`. */
+typedef struct {
+    const ag_loop *loop;
+    ag_prepared *prepared;
+    ag_frame frame;      /* without a context, data and scratch */
+    ag_address *address; /* of the frame's inputs, then its outputs */
+} ag_plan_step;
+
+typedef struct {
+    ag_arena arena;
+    ag_plan_step *step;
+    int steps, inputs, results;
+    ag_type *result; /* a skipped one has rank -1 */
+    ag_capture *captures;
+    int threads; /* the most that the scratch memory serves */
+    /* The workspace: the buffers, the scratch of one step, the arrays of one call, the bases. */
+    int64_t scratch_offset, arrays_offset, bases_offset, workspace_bytes;
+} ag_plan;
+
+/* Gives one reference, or NULL with an error. `groups` is what ag_fuse gave. */
+ag_plan *ag_plan_build(ag_graph *graph, ag_group *groups);
+
+/* Whether no captured tensor has been written since recording. */
+bool ag_plan_is_current(const ag_plan *plan);
+
+/* Runs on plain inputs into row-major results that overlap nothing; skipped ones are NULL. */
+void ag_plan_run(const ag_plan *plan, ag_ctx *ctx, ag_tensor *const *in, ag_tensor *const *out);
+
+/* Where a buffer lives, as its note during lowering. */
+typedef struct {
+    bool stored; /* in memory, and not only in the registers of its loop */
+    bool placed;
+    ag_address address;
+    int last_use; /* the number of a group */
+    /* While a loop is lowered: */
+    const ag_group *loop;
+    int value, spread;
+    struct ag_read *reads;
+} ag_home;
+
+static inline ag_home *ag_home_of(const ag_buffer *buffer) { return buffer->note; }
+
+static inline ag_address ag_address_of(const ag_ref *ref) {
+    ag_address at = ag_home_of(ref->buffer)->address;
+    at.offset += ref->offset * ag_dtype_size(ref->type.dtype);
+    return at;
+}
+
+/* Gives each buffer a home, and returns the bytes of those in the workspace. */
+int64_t ag_place_buffers(ag_graph *graph, ag_group *groups, ag_arena *constants);
+
+/* The loop of a group, in the arena; NULL with an error. */
+const ag_loop *ag_lower_loop(ag_graph *graph, const ag_group *group, ag_arena *arena);
+
+#endif

@@ -1,0 +1,164 @@
+/* Plans as text and as Graphviz graphs. */
+#include "ops/printing.h"
+#include "plan/compile.h"
+#include "plan/plan.h"
+
+#include <ambigrad/transforms.h>
+
+typedef struct {
+    const ag_graph *graph;
+    const ag_group *groups;
+    const ag_plan *plan;
+    ag_list in;
+} subject;
+
+static bool is_number(const ag_buffer *buffer) {
+    return buffer->origin == AG_FROM_CONSTANT && !buffer->memory;
+}
+
+static void print_buffer(FILE *stream, const ag_buffer *buffer) {
+    static const char *const prefix[] = {"t", "in", "const"};
+    if (is_number(buffer))
+        ag_print_array(stream, &(ag_array){.type = buffer->type, .data = (char *)buffer->data});
+    else
+        fprintf(stream, "%s%d", prefix[buffer->origin], buffer->number);
+}
+
+static void print_ref(FILE *stream, const ag_ref *ref) {
+    print_buffer(stream, ref->buffer);
+    bool in_order = ag_is_row_major(&(ag_array){.type = ref->type, .stride = ref->stride});
+    if (is_number(ref->buffer)) return;
+    if (ref->offset) fprintf(stream, "%+lld", (long long)ref->offset);
+    if (!in_order)
+        fprintf(stream, " by %s", ag_ints_text((ag_ints){ref->stride, ref->type.rank}).text);
+}
+
+static void print_vertex(FILE *stream, const ag_vertex *v) {
+    if (v->kind == AG_PLACE) {
+        print_ref(stream, v->target);
+        fputs(v->adds ? " += " : " = ", stream);
+        print_ref(stream, v->in[0]);
+        return;
+    }
+    bool jet = v->kind == AG_MAP && v->outputs > 1;
+    for (int k = 0, printed = 0; k < v->outputs; k++) {
+        if (jet && !v->out[k].live) continue;
+        fputs(printed++ ? ", " : "", stream);
+        print_buffer(stream, &v->out[k]);
+    }
+    fputs(" =", stream);
+    for (int k = 0, printed = 0; k < (jet ? v->outputs : 1); k++)
+        if (!jet || v->out[k].live)
+            fprintf(stream, "%s%s%.*s", printed++ ? ", " : " ", v->op->name, k, "'''");
+    for (int k = 0; k < v->inputs; k++) {
+        fputs(k ? ", " : "(", stream);
+        print_ref(stream, v->in[k]);
+    }
+    fprintf(stream, "): %s", ag_type_text(v->out->type).text);
+}
+
+static void print_heading(FILE *stream, const ag_group *group) {
+    int64_t shape[AG_RANK_CAPACITY];
+    fprintf(stream, "step %d: %s", group->number, group->space.count ? "loop over " : "call");
+    if (group->space.count)
+        fputs(ag_ints_text((ag_ints){shape, ag_space_shape(&group->space, shape)}).text, stream);
+}
+
+static void print_text(FILE *stream, const void *argument) {
+    const subject *s = argument;
+    fprintf(stream, "plan of %d steps, with a workspace of %lld bytes\n", s->plan->steps,
+            (long long)s->plan->workspace_bytes);
+    for (int k = 0; k < s->in.count; k++) {
+        const char *name = ag_name_of(s->in.at[k]);
+        fprintf(stream, "in%d: %s%s", k, ag_type_text(s->in.at[k]->type).text, name ? " " : "");
+        ag_print_name(stream, name ? name : "");
+        fputc('\n', stream);
+    }
+    for (const ag_group *group = s->groups; group; group = group->next) {
+        print_heading(stream, group);
+        for (int i = 0; i < group->vertices; i++) {
+            fputs("\n    ", stream);
+            print_vertex(stream, group->vertex[i]);
+        }
+        fputc('\n', stream);
+    }
+    for (int k = 0; k < s->graph->results; k++) {
+        fprintf(stream, "result %d: ", k);
+        print_buffer(stream, s->graph->result[k]->buffer);
+        fputc('\n', stream);
+    }
+}
+
+/* In a Graphviz string, quotes, backslashes and ampersands are markup. */
+static void print_label_text(FILE *stream, const char *text) {
+    for (; *text; text++)
+        if (*text == '"' || *text == '\\')
+            fprintf(stream, "\\%c", *text);
+        else if (*text == '&')
+            fputs("&amp;", stream);
+        else
+            fputc((unsigned char)*text < ' ' ? ' ' : *text, stream);
+}
+
+static void print_edge(FILE *stream, const ag_buffer *from, const char *kind, int number) {
+    if (from->origin != AG_FROM_CONSTANT)
+        fprintf(stream, "  %s%d -> %s%d;\n", from->writer ? "v" : "in",
+                from->writer ? from->writer->number : from->number, kind, number);
+}
+
+static void print_graphviz(FILE *stream, const void *argument) {
+    const subject *s = argument;
+    fputs("digraph plan {\n  node [shape=box];\n", stream);
+    for (int k = 0; k < s->in.count; k++) {
+        const char *name = ag_name_of(s->in.at[k]);
+        fprintf(stream, "  in%d [shape=ellipse, label=\"in%d: %s ", k, k,
+                ag_type_text(s->in.at[k]->type).text);
+        print_label_text(stream, name ? name : "");
+        fputs("\"];\n", stream);
+    }
+    for (const ag_group *group = s->groups; group; group = group->next) {
+        fprintf(stream, "  subgraph cluster_%d {\n    label=\"", group->number);
+        print_heading(stream, group);
+        fputs("\";\n", stream);
+        for (int i = 0; i < group->vertices; i++) {
+            fprintf(stream, "    v%d [label=\"", group->vertex[i]->number);
+            print_vertex(stream, group->vertex[i]);
+            fputs("\"];\n", stream);
+        }
+        fputs("  }\n", stream);
+    }
+    for (const ag_vertex *v = s->graph->first; v; v = v->next) {
+        for (int k = 0; v->live && k < v->inputs; k++)
+            print_edge(stream, v->in[k]->buffer, "v", v->number);
+        if (v->live && v->after)
+            fprintf(stream, "  v%d -> v%d [style=dashed];\n", v->after->number, v->number);
+    }
+    for (int k = 0; k < s->graph->results; k++) {
+        fprintf(stream, "  result%d [shape=ellipse];\n", k);
+        print_edge(stream, s->graph->result[k]->buffer, "result", k);
+    }
+    fputs("}\n", stream);
+}
+
+ag_code ag_print_plan(FILE *stream, ag_fn *compiled, ag_list in, ag_plan_format format) {
+    ag_ctx *ctx = in.count > 0 && in.at ? ag_enter("print_plan", in)
+                  : compiled            ? compiled->ctx
+                                        : NULL;
+    if (!ctx) return ag_failure(in.at ? in : AG_EMPTY);
+    if (!compiled || !ag_is_compiled(compiled))
+        ag_error(ctx, AG_ERROR_ARGUMENT, "print_plan", AG_EMPTY,
+                 "the function is not from ag_compile");
+    if ((unsigned)format > AG_PLAN_GRAPHVIZ || in.count < 0 || (in.count && !in.at))
+        ag_error(ctx, AG_ERROR_ARGUMENT, "print_plan", AG_EMPTY,
+                 "the format or the input list is malformed");
+    if (!compiled || ctx->status) return ctx->status;
+    /* A plan keeps no graph, so it is made again. */
+    size_t height = ctx->height;
+    ag_graph *graph = ag_record(ctx, compiled->inner, in, NULL);
+    ag_group *groups = graph ? ag_fuse(graph) : NULL;
+    subject s = {graph, groups, graph ? ag_own(ctx, ag_plan_build(graph, groups)) : NULL, in};
+    ag_print_with(ctx, "print_plan", stream, format == AG_PLAN_TEXT ? print_text : print_graphviz,
+                  &s);
+    ag_unwind(ctx, height, AG_EMPTY);
+    return ctx->status;
+}

@@ -1,0 +1,221 @@
+/* The level that records. Its tensors are placeholders, each for a view of a buffer of the graph.
+ * What depends on no input is computed at once, and so becomes a constant. */
+#include "core/view.h"
+#include "ops/elementwise.h"
+#include "ops/reduce_ops.h"
+#include "plan/graph.h"
+
+/* How far back an assembly looks for a part that has the same place. */
+#define MERGE_WINDOW 8
+
+typedef struct {
+    ag_level level;
+    ag_graph *graph;
+} recorder;
+
+static void notice(ag_level *level, ag_tensor *plain) {
+    const ag_header *memory = ag_header_of(plain->memory);
+    if (memory->constant) return;
+    if (memory->foreign)
+        ag_error(
+            level->ctx, AG_ERROR_STATE, "compile", AG_LIST(plain),
+            "a plan would freeze this wrapped memory; pass it as an input, or wrap it as constant");
+    else
+        ag_graph_capture(((recorder *)level)->graph, plain);
+}
+
+static const ag_ref *ref_of(recorder *r, ag_tensor *x) {
+    if (!x) return NULL;
+    x = ag_current(x);
+    if (x->level == &r->level) return x->node;
+    if (x->level)
+        return ag_error(x->ctx, AG_ERROR_STATE, "compile", AG_LIST(x),
+                        "the function captures a tracked tensor; pass it as an input");
+    notice(&r->level, x);
+    return ag_graph_constant(r->graph, x);
+}
+
+static ag_tensor *tensor_of(recorder *r, const ag_ref *ref) {
+    ag_tensor *x = ref ? ag_placeholder(&r->level, ref->type, ref->stride) : NULL;
+    if (x) x->node = (void *)ref;
+    return x;
+}
+
+static const ag_ref *record_view(recorder *r, const ag_step *step, const ag_ref *x) {
+    int64_t stride[AG_RANK_CAPACITY], offset = 0;
+    if (!x) return NULL;
+    if (!step->op->view(step, x->stride, stride, &offset))
+        return record_view(r, step, ag_graph_copy(r->graph, x));
+    return ag_graph_ref(r->graph, x->buffer, step->type[0], stride, x->offset + offset);
+}
+
+static void place(recorder *r, const ag_op *op, const ag_ref *part, const ag_ref *target, bool adds,
+                  bool overlaps) {
+    if (!part || !target) return;
+    ag_vertex model = {.kind = AG_PLACE,
+                       .op = op,
+                       .in = &part,
+                       .inputs = 1,
+                       .out = target->buffer,
+                       .outputs = 1,
+                       .target = target,
+                       .after = target->buffer->writer,
+                       .adds = adds,
+                       .overlaps = overlaps};
+    ag_graph_add(r->graph, &model, NULL);
+}
+
+/* Finds where each part goes, and adds up the parts that go to one place. Returns their number. */
+static int gather_parts(recorder *r, const ag_step *step, const ag_ref *whole, const ag_ref **part,
+                        const ag_ref **target) {
+    int count = 0, rank = whole->type.rank;
+    for (int k = 0; k < step->in.count && !step->ctx->status; k++) {
+        if (step->in.at[k]->count == 0) continue;
+        int64_t stride[AG_RANK_CAPACITY];
+        ag_type type = step->in.at[k]->type;
+        int64_t offset =
+            ag_map_strides(ag_assembly_map(step->attr, rank, k), rank, whole->stride, type, stride);
+        part[count] = part[k];
+        target[count] = ag_graph_ref(r->graph, whole->buffer, type, stride, offset);
+        int j = count > MERGE_WINDOW ? count - MERGE_WINDOW : 0;
+        while (j < count && target[count] && !ag_same_ref(target[j], target[count])) j++;
+        if (j == count)
+            count++;
+        else
+            part[j] = ag_graph_map(r->graph, &ag_binary_ops[AG_RULE_add],
+                                   (const ag_ref *[]){part[j], part[count]}, 2, type);
+    }
+    return count;
+}
+
+static const ag_ref *record_assembly(recorder *r, const ag_step *step, const ag_ref **part) {
+    ag_ctx *ctx = step->ctx;
+    const ag_ref *whole =
+        ag_graph_whole(r->graph, ag_graph_buffers(r->graph, AG_COMPUTED, step->type, 1));
+    AG_TEMPORARY(ctx, const ag_ref *, target, step->in.count);
+    if (!whole || !target) return NULL;
+    int count = gather_parts(r, step, whole, part, target);
+    if (ctx->status) return NULL;
+    bool exact = step->attr.at[0];
+    bool covered = exact || (count && ag_elements(part[0]->type) == whole->buffer->count);
+    if (!covered)
+        place(r, step->op, ref_of(r, ag_constant(ctx, whole->type, 0)), whole, false, true);
+    for (int k = 0; k < count; k++)
+        place(r, step->op, part[k], target[k], !exact && (k > 0 || (!covered && count > 1)),
+              !exact);
+    return whole;
+}
+
+static void record_vertex(recorder *r, const ag_step *step, const ag_ref **in, ag_tensor **out) {
+    ag_vertex model = {.kind = step->op->family == AG_REDUCTION ? AG_REDUCE : AG_CALL,
+                       .op = step->op,
+                       .attr = step->attr,
+                       .payload = step->payload,
+                       .in = in,
+                       .inputs = step->in.count,
+                       .outputs = step->outputs};
+    ag_vertex *v = ag_graph_add(r->graph, &model, step->type);
+    for (int k = 0; v && k < step->outputs; k++)
+        out[k] = v->out[k].count ? tensor_of(r, ag_graph_whole(r->graph, &v->out[k]))
+                                 : ag_constant(step->ctx, step->type[k], 0);
+}
+
+static ag_tensor *sum_by_parts(const ag_step *step) {
+    ag_tensor *z = step->in.at[0];
+    uint32_t mask = (uint32_t)step->attr.at[0];
+    bool keepdims = step->type->rank == z->rank;
+    return ag_complex(ag_reduce(AG_SUM, ag_real(z), mask, keepdims),
+                      ag_reduce(AG_SUM, ag_imag(z), mask, keepdims));
+}
+
+static void record_step(recorder *r, const ag_step *step, const ag_ref **in, ag_tensor **out) {
+    const ag_op *op = step->op;
+    ag_graph *graph = r->graph;
+    if (op->view)
+        out[0] = tensor_of(r, record_view(r, step, in[0]));
+    else if (op == &ag_copy_op)
+        out[0] = tensor_of(r, ag_ref_is_whole(in[0]) ? in[0] : ag_graph_copy(graph, in[0]));
+    else if (op->kernel || op->family == AG_UNARY)
+        out[0] = tensor_of(r, ag_graph_map(graph, op, in, step->in.count, step->type[0]));
+    else if (op->family == AG_ASSEMBLY)
+        out[0] = tensor_of(r, record_assembly(r, step, in));
+    else if (op->family == AG_REDUCTION && ag_is_complex(step->type->dtype))
+        out[0] = sum_by_parts(step);
+    else if (op->family == AG_REDUCTION || op->run)
+        record_vertex(r, step, in, out);
+    else
+        op->expand(step, out);
+}
+
+static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
+    recorder *r = (recorder *)level;
+    ag_ctx *ctx = level->ctx;
+    int64_t bytes = 0;
+    for (int k = 0; k < step->outputs; k++) {
+        if (!ag_check_count(ctx, step->type[k])) return;
+        bytes += ag_elements(step->type[k]) * ag_dtype_size(step->type[k].dtype);
+    }
+    if (!step->op->view) ctx->produced += (uint64_t)bytes;
+    /* Empty tensors are constants, so no vertex has an empty domain. */
+    for (int k = 0; !bytes && k < step->outputs; k++) out[k] = ag_constant(ctx, step->type[k], 0);
+    AG_TEMPORARY(ctx, const ag_ref *, in, step->in.count);
+    if (!bytes || !in) return;
+    for (int k = 0; k < step->in.count; k++) in[k] = ref_of(r, step->in.at[k]);
+    if (!ctx->status) record_step(r, step, in, out);
+}
+
+static ag_tensor *record_input(recorder *r, int k, ag_tensor *given, ag_buffer *buffer) {
+    if (given->count == 0) return ag_constant(given->ctx, given->type, 0);
+    int64_t dense[AG_RANK_CAPACITY];
+    ag_row_major_strides(given->type, dense);
+    const int64_t *stride = given->level ? dense : given->stride;
+    r->graph->input[k] = ag_graph_ref(r->graph, buffer, given->type, stride, 0);
+    ag_tensor *x = tensor_of(r, r->graph->input[k]);
+    if (x) x->weak = given->weak;
+    return ag_name_of(given) ? ag_named(x, ag_name_of(given)) : x;
+}
+
+static void record_call(recorder *r, ag_fn *f, ag_list in, ag_tensor *const *slot) {
+    ag_graph *graph = r->graph;
+    ag_ctx *ctx = graph->ctx;
+    graph->inputs = in.count;
+    graph->results = f->results;
+    graph->input = ag_graph_take(graph, sizeof *graph->input * (size_t)in.count);
+    graph->result = ag_graph_take(graph, sizeof *graph->result * (size_t)f->results);
+    AG_TEMPORARY(ctx, ag_tensor *, x, in.count);
+    AG_TEMPORARY(ctx, ag_tensor *, y, f->results);
+    if (!x || !y || !graph->input || !graph->result) return;
+    for (int k = 0; k < in.count && !ctx->status; k++)
+        x[k] = record_input(r, k, ag_current(in.at[k]),
+                            ag_graph_buffers(graph, AG_FROM_INPUT, &in.at[k]->type, 1));
+    ag_invoke(f, ctx, (ag_list){x, in.count}, y);
+    for (int k = 0; k < f->results && !ctx->status; k++) {
+        if (slot && slot[k] == AG_SKIP) continue;
+        const ag_ref *result = ref_of(r, y[k]);
+        /* Each result gets a buffer of its own, which can then be the caller's memory. */
+        if (result && y[k]->count && (!ag_ref_is_whole(result) || result->buffer->live)) {
+            const ag_ref *source = result;
+            result = ag_graph_whole(graph, ag_graph_buffers(graph, AG_COMPUTED, &source->type, 1));
+            place(r, &ag_copy_op, source, result, false, false);
+        }
+        if ((graph->result[k] = result)) result->buffer->live = true;
+    }
+}
+
+ag_graph *ag_record(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot) {
+    static const ag_level_kind kind = {
+        .name = "compile", .hides_value = true, .apply = apply, .notice = notice};
+    ag_graph *graph = ag_usable(ctx) ? ag_graph_new(ctx) : NULL;
+    size_t height = ctx->height;
+    recorder *r = graph ? ag_level_begin(ctx, &kind, sizeof *r) : NULL;
+    if (!r) return NULL;
+    r->graph = graph;
+    ag_level *outer = ctx->recorder;
+    ctx->recorder = &r->level;
+    record_call(r, f, in, slot);
+    ctx->recorder = outer;
+    ag_unwind(ctx, height, AG_EMPTY);
+    if (ctx->status) return NULL;
+    ag_graph_find_live(graph);
+    return graph;
+}

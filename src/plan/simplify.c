@@ -1,0 +1,122 @@
+/* Elementwise ops on their way into a graph. No rewrite here changes a result. */
+#include "ops/elementwise.h"
+#include "plan/graph.h"
+
+#include <math.h>
+
+static const ag_ref *add_map(ag_graph *graph, const ag_op *op, const ag_ref **in, int inputs,
+                             ag_dtype dtype) {
+    ag_type type[AG_COMPILED_ORDER + 1];
+    for (int k = 0; k <= AG_COMPILED_ORDER; k++) type[k] = ag_retyped(in[0]->type, dtype);
+    bool jet = op->family == AG_UNARY && op->heavy;
+    ag_vertex model = {.kind = AG_MAP,
+                       .op = jet ? &ag_unary_ops[op->rule][0] : op,
+                       .in = in,
+                       .inputs = inputs,
+                       .outputs = jet ? AG_COMPILED_ORDER + 1 : 1};
+    ag_vertex *v = ag_graph_add(graph, &model, type);
+    return v ? ag_graph_whole(graph, &v->out[jet ? op->order : 0]) : NULL;
+}
+
+const ag_ref *ag_graph_copy(ag_graph *graph, const ag_ref *x) {
+    return x ? add_map(graph, &ag_cast_op, &x, 1, x->type.dtype) : NULL;
+}
+
+/* The value of a real constant that is the same everywhere, or NaN. */
+static double number_in(const ag_ref *x) {
+    const ag_buffer *buffer = x->buffer;
+    if (buffer->origin != AG_FROM_CONSTANT || buffer->memory) return NAN;
+    if (x->type.dtype == AG_F32) return *(const float *)buffer->data;
+    return x->type.dtype == AG_F64 ? *(const double *)buffer->data : NAN;
+}
+
+static const ag_ref *uniform(ag_graph *graph, ag_type type, double value) {
+    const ag_tensor *x = ag_constant(graph->ctx, type, value);
+    return x ? ag_graph_constant(graph, x) : NULL;
+}
+
+/* What `x` is the negation of, or NULL. */
+static const ag_ref *negated(const ag_ref *x) {
+    const ag_vertex *v = x->buffer->writer;
+    bool is_neg = v && v->op == &ag_unary_ops[AG_RULE_neg][0] && ag_same_shape(v->domain, x->type);
+    return is_neg && ag_ref_is_whole(x) ? v->in[0] : NULL;
+}
+
+static const ag_ref *binary(ag_graph *graph, ag_binary_rule rule, const ag_ref *a, const ag_ref *b);
+
+static const ag_ref *unary(ag_graph *graph, const ag_op *op, const ag_ref *x) {
+    if (op->rule == AG_RULE_neg && negated(x)) return negated(x);
+    if (op->rule == AG_RULE_square && op->order == 1 && !ag_is_complex(x->type.dtype))
+        return binary(graph, AG_RULE_mul, uniform(graph, x->type, 2), x);
+    if (op->rule == AG_RULE_square && op->order == 2) return uniform(graph, x->type, 2);
+    return add_map(graph, op, &x, 1, x->type.dtype);
+}
+
+static const ag_ref *negate(ag_graph *graph, const ag_ref *x) {
+    return x ? unary(graph, &ag_unary_ops[AG_RULE_neg][0], x) : NULL;
+}
+
+/* Negations move outwards, to where an add or a constant takes them up. */
+static const ag_ref *product(ag_graph *graph, ag_binary_rule rule, const ag_ref *a,
+                             const ag_ref *b) {
+    double number = number_in(a);
+    if (number == 1) return b;
+    if (number == -1) return negate(graph, b);
+    if (rule == AG_RULE_chain && number == 0) return a;
+    if (rule == AG_RULE_chain && isfinite(number)) return binary(graph, AG_RULE_mul, a, b);
+    if (negated(b) && !isnan(number))
+        return binary(graph, rule, uniform(graph, a->type, -number), negated(b));
+    if (negated(a)) return negate(graph, binary(graph, rule, negated(a), b));
+    if (negated(b)) return negate(graph, binary(graph, rule, a, negated(b)));
+    return add_map(graph, &ag_binary_ops[rule], (const ag_ref *[]){a, b}, 2, a->type.dtype);
+}
+
+/* Numbers come first, so that a + b and b + a are one vertex. */
+static bool in_order(const ag_ref *a, const ag_ref *b) {
+    bool a_is_number = !isnan(number_in(a)), b_is_number = !isnan(number_in(b));
+    return a_is_number != b_is_number ? a_is_number : a->buffer->number <= b->buffer->number;
+}
+
+static const ag_ref *binary(ag_graph *graph, ag_binary_rule rule, const ag_ref *a,
+                            const ag_ref *b) {
+    if (!a || !b) return NULL;
+    bool multiplies = rule == AG_RULE_mul || rule == AG_RULE_chain;
+    if ((multiplies || rule == AG_RULE_add) && !in_order(a, b)) return binary(graph, rule, b, a);
+    if (multiplies && !ag_is_complex(a->type.dtype)) return product(graph, rule, a, b);
+    if (rule == AG_RULE_add && negated(a)) return binary(graph, AG_RULE_sub, b, negated(a));
+    if (rule == AG_RULE_add && negated(b)) return binary(graph, AG_RULE_sub, a, negated(b));
+    if (rule == AG_RULE_sub && negated(b)) return binary(graph, AG_RULE_add, a, negated(b));
+    return add_map(graph, &ag_binary_ops[rule], (const ag_ref *[]){a, b}, 2, a->type.dtype);
+}
+
+static int64_t stride_in(const ag_ref *x, int rank, int axis) {
+    int own = axis - (rank - x->type.rank);
+    return own < 0 ? 0 : x->stride[own];
+}
+
+/* `x` with this shape: broadcast, or cut along axes on which it does not vary. */
+static const ag_ref *with_shape(ag_graph *graph, const ag_ref *x, ag_type type) {
+    if (!x || ag_same_shape(x->type, type)) return x;
+    int64_t stride[AG_RANK_CAPACITY];
+    for (int d = 0; d < type.rank; d++) stride[d] = stride_in(x, type.rank, d);
+    return ag_graph_ref(graph, x->buffer, ag_retyped(type, x->type.dtype), stride, x->offset);
+}
+
+const ag_ref *ag_graph_map(ag_graph *graph, const ag_op *op, const ag_ref *const *in, int inputs,
+                           ag_type type) {
+    /* Along an axis on which no input varies, one element is computed and broadcast. */
+    int64_t varying[AG_RANK_CAPACITY];
+    for (int d = 0; d < type.rank; d++) {
+        varying[d] = 1;
+        for (int k = 0; k < inputs; k++)
+            if (stride_in(in[k], type.rank, d)) varying[d] = type.shape[d];
+    }
+    const ag_ref *x[3] = {0};
+    for (int k = 0; k < inputs; k++)
+        x[k] = with_shape(graph, in[k], (ag_type){type.dtype, type.rank, varying});
+    if (graph->ctx->status || !x[0]) return NULL;
+    const ag_ref *y = op->family == AG_UNARY    ? unary(graph, op, x[0])
+                      : op->family == AG_BINARY ? binary(graph, op->rule, x[0], x[1])
+                                                : add_map(graph, op, x, inputs, type.dtype);
+    return with_shape(graph, y, type);
+}
