@@ -1,0 +1,96 @@
+/* Makes the instance of dual numbers over another instance, which may be a dual itself. Define
+ *
+ *     AG_INNER_S, AG_INNER(name)    the other instance's scalar and names
+ *     AG_S                          the name of the new type
+ *     AG_LANES                      the number of tangents (optional; 1)
+ *
+ * and AG_MASK (the other instance's), AG_FN, AG_DEFINE and AG_HOLOMORPHIC as instance.h says.
+ * This file undefines them all. */
+#include "instance.h"
+
+#ifndef AG_LANES
+#define AG_LANES 1
+#endif
+#ifndef AG_DEFINE
+#define AG_DEFINE static inline AG_UNUSED
+#endif
+
+typedef struct {
+    AG_INNER_S value, tangent[AG_LANES];
+} AG_S;
+
+/* The dual with this value, and this tangent in every lane. */
+AG_DEFINE AG_S AG_FN(make)(AG_INNER_S value, AG_INNER_S tangent) {
+    AG_S y;
+    y.value = value;
+    for (int k = 0; k < AG_LANES; k++) y.tangent[k] = tangent;
+    return y;
+}
+
+/* A value of the inner instance, as a constant of this one. */
+AG_DEFINE AG_S AG_FN(lift)(AG_INNER_S x) { return AG_FN(make)(x, AG_INNER(constant)(x, 0)); }
+
+AG_DEFINE AG_S AG_FN(constant)(AG_S like, double number) {
+    return AG_FN(lift)(AG_INNER(constant)(like.value, number));
+}
+
+AG_DEFINE AG_S AG_FN(where)(AG_MASK mask, AG_S a, AG_S b) {
+    AG_S y;
+    y.value = AG_INNER(where)(mask, a.value, b.value);
+    for (int k = 0; k < AG_LANES; k++)
+        y.tangent[k] = AG_INNER(where)(mask, a.tangent[k], b.tangent[k]);
+    return y;
+}
+
+AG_DEFINE AG_MASK AG_FN(both)(AG_MASK a, AG_MASK b) { return AG_INNER(both)(a, b); }
+AG_DEFINE AG_MASK AG_FN(either)(AG_MASK a, AG_MASK b) { return AG_INNER(either)(a, b); }
+
+#define AG_DUAL_COMPARISON_(name)                                                                  \
+    AG_DEFINE AG_MASK AG_FN(name)(AG_S a, AG_S b) { return AG_INNER(name)(a.value, b.value); }
+
+#define AG_DUAL_STEP_(name, ...)                                                                   \
+    AG_DEFINE AG_S AG_FN(name)(AG_S x) { return AG_FN(lift)(AG_INNER(name)(x.value)); }
+
+#define AG_DUAL_UNARY_(name, ...)                                                                  \
+    AG_DEFINE AG_S AG_FN(name)(AG_S x) {                                                           \
+        AG_S y;                                                                                    \
+        y.value = AG_INNER(name)(x.value);                                                         \
+        AG_INNER_S slope = AG_INNER(name##_slope)(x.value, y.value);                               \
+        for (int k = 0; k < AG_LANES; k++) y.tangent[k] = AG_INNER(chain)(x.tangent[k], slope);    \
+        return y;                                                                                  \
+    }
+
+#define AG_DUAL_BINARY_(name, ...)                                                                 \
+    AG_DEFINE AG_S AG_FN(name)(AG_S a, AG_S b) {                                                   \
+        AG_S y;                                                                                    \
+        y.value = AG_INNER(name)(a.value, b.value);                                                \
+        for (int k = 0; k < AG_LANES; k++)                                                         \
+            y.tangent[k] =                                                                         \
+                AG_INNER(add)(AG_INNER(name##_da)(a.value, b.value, y.value, a.tangent[k]),        \
+                              AG_INNER(name##_db)(a.value, b.value, y.value, b.tangent[k]));       \
+        return y;                                                                                  \
+    }
+
+AG_DUAL_COMPARISON_(eq)
+AG_DUAL_COMPARISON_(ne)
+AG_HOLOMORPHIC_SLOPES(AG_DUAL_UNARY_)
+AG_HOLOMORPHIC_BINARY_OPS(AG_DUAL_BINARY_)
+#ifndef AG_HOLOMORPHIC
+AG_DUAL_COMPARISON_(lt)
+AG_DUAL_COMPARISON_(le)
+AG_STEP_OPS(AG_DUAL_STEP_)
+AG_REAL_SLOPES(AG_DUAL_UNARY_)
+AG_REAL_BINARY_OPS(AG_DUAL_BINARY_)
+AG_PARAMETRIC_OPS(AG_DUAL_BINARY_)
+#endif
+
+#undef AG_DUAL_COMPARISON_
+#undef AG_DUAL_STEP_
+#undef AG_DUAL_UNARY_
+#undef AG_DUAL_BINARY_
+#undef AG_INNER_S
+#undef AG_INNER
+#undef AG_LANES
+
+#define AG_GIVES_ALL
+#include "rules.inc"

@@ -1,0 +1,53 @@
+/* The rules that hold for real and complex numbers alike. Included by rules.inc.
+ * A rule without a value here is a primitive of the instance. */
+
+AG_SLOPE(neg) { return AG_CONSTANT(x, -1); }
+
+AG_VALUE(square)(AG_S x) { return AG_MUL(x, x); }
+AG_SLOPE(square) { return AG_ADD(x, x); }
+
+AG_VALUE(recip)(AG_S x) { return AG_DIV(AG_CONSTANT(x, 1), x); }
+AG_SLOPE(recip) { return AG_NEG(AG_FN(square)(y)); }
+
+/* Adding 0 turns the root of -0 into +0, whose slope is +inf. */
+AG_SLOPE(sqrt) { return AG_DIV(AG_CONSTANT(y, 0.5), AG_PLUS(0, y)); }
+
+AG_VALUE(rsqrt)(AG_S x) { return AG_FN(recip)(AG_FN(sqrt)(x)); }
+AG_SLOPE(rsqrt) { return AG_MUL(AG_TIMES(-0.5, y), AG_FN(square)(y)); }
+
+AG_SLOPE(exp) { return y; }
+AG_SLOPE(expm1) { return AG_FN(exp)(x); }
+AG_SLOPE(log) { return AG_FN(recip)(x); }
+AG_SLOPE(log1p) { return AG_FN(recip)(AG_PLUS(1, x)); }
+AG_SLOPE(sin) { return AG_FN(cos)(x); }
+AG_SLOPE(cos) { return AG_NEG(AG_FN(sin)(x)); }
+
+/* 1 / cosh^2, since 1 - tanh^2 cancels in the tails. */
+AG_SHORTCUT(sech2)(AG_S x) {
+    AG_S e = AG_FN(exp)(x);
+    return AG_FN(square)(AG_DIV(AG_CONSTANT(x, 2), AG_ADD(e, AG_FN(recip)(e))));
+}
+AG_SLOPE(sech2) { return AG_MUL(AG_TIMES(-2, AG_FN(tanh)(x)), y); }
+AG_SLOPE(tanh) { return AG_FN(sech2)(x); }
+
+AG_PARTIAL(add_da) { return t; }
+AG_PARTIAL(add_db) { return t; }
+
+AG_PARTIAL(sub_da) { return t; }
+AG_PARTIAL(sub_db) { return AG_NEG(t); }
+
+AG_PARTIAL(mul_da) { return AG_CHAIN(t, b); }
+AG_PARTIAL(mul_db) { return AG_CHAIN(t, a); }
+
+AG_PARTIAL(chain_da) { return AG_CHAIN(t, b); }
+AG_PARTIAL(chain_db) { return AG_CHAIN(t, a); }
+
+AG_PARTIAL(div_da) { return AG_CHAIN(t, AG_FN(recip)(b)); }
+AG_PARTIAL(div_db) { return AG_CHAIN(t, AG_NEG(AG_DIV(y, b))); }
+
+/* The inner chains give x^0 the slope 0 in x, and 0^y the slope 0 in y. */
+AG_PARTIAL(pow_da) { return AG_CHAIN(t, AG_CHAIN(b, AG_FN(pow)(a, AG_PLUS(-1, b)))); }
+AG_PARTIAL(pow_db) {
+    AG_MASK both_zero = AG_FN(both)(AG_IS(a, eq, 0), AG_IS(b, eq, 0));
+    return AG_CHAIN(t, AG_CHAIN(y, AG_FN(log)(AG_WHERE(both_zero, AG_CONSTANT(a, 1), a))));
+}

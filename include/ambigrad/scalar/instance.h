@@ -1,0 +1,81 @@
+/** @file
+ * The generic scalar: what an instance supplies, and the words that rules are written in.
+ *
+ * An instance is a scalar type with a family of functions. To make one, define
+ *
+ *     AG_S          the scalar
+ *     AG_MASK       the result of a comparison
+ *     AG_FN(name)   the name of this instance's function `name`
+ *     AG_DEFINE     what precedes each function (optional; `static inline`)
+ *
+ * and these primitives, then include rules.inc, which adds every other op and every slope:
+ *
+ *     constant(like, double)       a number of the same kind as the scalar `like`
+ *     add sub mul div neg chain    chain(a, b) is a b, but 0 if either is 0
+ *     eq ne lt le                  give masks
+ *     both either                  the and and the or of two masks
+ *     where(mask, a, b)
+ *     AG_HOLOMORPHIC_PRIMITIVES, AG_REAL_PRIMITIVES, pow, atan2, hypot
+ *                                  as in math.h, but abs is fabs and round is rint
+ *
+ * For a unary op `name`, rules.inc gives name_slope(x, y), where y is name(x). For a binary one it
+ * gives name_da(a, b, y, t) and name_db(a, b, y, t): t times a partial derivative, through chain.
+ * dual.inc makes a new instance from any other. These flags, if defined, change what is expected:
+ *
+ *     AG_HOLOMORPHIC       a complex instance: no lt, le, real primitives or real rules
+ *     AG_GIVES_SHORTCUTS   the instance has its own sech2, fold, decay and log1p_unit
+ *     AG_GIVES_OPS         it has the value of every op of elementwise.h, and of unit_clip
+ *     AG_GIVES_ALL         it has the value of every rule in the lists below
+ */
+#ifndef AMBIGRAD_SCALAR_INSTANCE_H
+#define AMBIGRAD_SCALAR_INSTANCE_H
+
+#include "../elementwise.h"
+
+#include <math.h>
+
+/* clang-format off */
+#define AG_HOLOMORPHIC_PRIMITIVES(X)                                                               \
+    X(sqrt) X(exp) X(expm1) X(log) X(log1p) X(sin) X(cos) X(tanh)
+#define AG_REAL_PRIMITIVES(X)                                                                      \
+    X(abs) X(cbrt) X(exp2) X(exp10) X(log2) X(log10) X(tan) X(asin) X(acos) X(atan) X(sinh)        \
+    X(cosh) X(asinh) X(acosh) X(atanh) X(erf) X(erfc) X(lgamma) X(floor) X(ceil) X(round)
+
+/* Every rule that has a slope. Those named here are helpers, which are not ops: with a slope of
+ * their own they keep higher derivatives short, and accurate in the tails. */
+#define AG_HOLOMORPHIC_SLOPES(X) AG_HOLOMORPHIC_UNARY_OPS(X) X(sech2, HEAVY)
+#define AG_REAL_SLOPES(X)                                                                          \
+    AG_REAL_UNARY_OPS(X) X(unit_clip, LIGHT) X(fold, LIGHT) X(decay, HEAVY) X(log1p_unit, HEAVY)   \
+    X(gaussian, HEAVY) X(lorentzian, LIGHT) X(one_minus_square, LIGHT) X(cosigmoid, HEAVY)         \
+    X(mish_gate, HEAVY)
+/* clang-format on */
+
+/** @name The primitives of whichever instance AG_FN names where they are used. @{ */
+#define AG_CONSTANT(like, number) AG_FN(constant)(like, number)
+#define AG_ADD(a, b) AG_FN(add)(a, b)
+#define AG_SUB(a, b) AG_FN(sub)(a, b)
+#define AG_MUL(a, b) AG_FN(mul)(a, b)
+#define AG_DIV(a, b) AG_FN(div)(a, b)
+#define AG_NEG(x) AG_FN(neg)(x)
+#define AG_CHAIN(a, b) AG_FN(chain)(a, b)
+#define AG_WHERE(mask, a, b) AG_FN(where)(mask, a, b)
+/** @} */
+
+/** @name The same with a C number: number + x, number x, and a comparison of x with it. @{ */
+#define AG_PLUS(number, x) AG_FN(plus)(number, x)
+#define AG_TIMES(number, x) AG_FN(times)(number, x)
+#define AG_IS(x, comparison, number) AG_FN(comparison)(x, AG_CONSTANT(x, number))
+/** @} */
+
+/* The heads of a rule's functions. */
+#define AG_SLOPE(name) AG_DEFINE AG_S AG_FN(name##_slope)(AG_UNUSED AG_S x, AG_UNUSED AG_S y)
+#define AG_PARTIAL(name)                                                                           \
+    AG_DEFINE AG_S AG_FN(name)(AG_UNUSED AG_S a, AG_UNUSED AG_S b, AG_UNUSED AG_S y,               \
+                               AG_UNUSED AG_S t)
+#define AG_UNUSED __attribute__((unused))
+
+#define AG_PI 3.14159265358979323846
+#define AG_LN2 0.69314718055994530942
+#define AG_LN10 2.30258509299404568402
+
+#endif

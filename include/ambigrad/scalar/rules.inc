@@ -1,0 +1,46 @@
+/* Completes an instance (see instance.h), and undefines its macros and flags. */
+#include "instance.h"
+
+#ifndef AG_DEFINE
+#define AG_DEFINE static inline AG_UNUSED
+#endif
+
+/* The heads of values. Where the instance gives a value itself, the formula gets another name. */
+#if defined(AG_GIVES_ALL) || defined(AG_GIVES_OPS)
+#define AG_VALUE(name) AG_DEFINE AG_S AG_FN(name##_formula)
+#else
+#define AG_VALUE(name) AG_DEFINE AG_S AG_FN(name)
+#endif
+#if defined(AG_GIVES_ALL) || defined(AG_GIVES_SHORTCUTS)
+#define AG_SHORTCUT(name) AG_DEFINE AG_S AG_FN(name##_formula)
+#else
+#define AG_SHORTCUT(name) AG_DEFINE AG_S AG_FN(name)
+#endif
+#ifdef AG_GIVES_ALL
+#define AG_HELPER(name) AG_DEFINE AG_S AG_FN(name##_formula)
+#else
+#define AG_HELPER(name) AG_DEFINE AG_S AG_FN(name)
+#endif
+
+AG_DEFINE AG_S AG_FN(plus)(double number, AG_S x) { return AG_ADD(AG_CONSTANT(x, number), x); }
+AG_DEFINE AG_S AG_FN(times)(double number, AG_S x) { return AG_MUL(AG_CONSTANT(x, number), x); }
+
+#include "holomorphic.inc"
+#ifndef AG_HOLOMORPHIC
+#include "elementary.inc"
+
+#include "activations.inc"
+#include "binary.inc"
+#endif
+
+#undef AG_VALUE
+#undef AG_SHORTCUT
+#undef AG_HELPER
+#undef AG_S
+#undef AG_MASK
+#undef AG_FN
+#undef AG_DEFINE
+#undef AG_HOLOMORPHIC
+#undef AG_GIVES_SHORTCUTS
+#undef AG_GIVES_OPS
+#undef AG_GIVES_ALL

@@ -1,0 +1,7 @@
+/* The kernels of the elementwise rules for f64. */
+#include "functions.h"
+#include "kernels/elementwise_tables.h"
+
+#define AG_V(name) name##_f64
+#define TABLE ag_rules_f64
+#include "real.inc"

@@ -1,0 +1,31 @@
+/* The elementwise rules on integers, which wrap around, and on bools. */
+#include "simple_loops.h"
+
+#define WRAPPED(a, operator, b) (int64_t)((uint64_t)(a) operator(uint64_t)(b))
+
+UNARY_LOOP(neg_i64, i64, i64, WRAPPED(0, -, x))
+UNARY_LOOP(square_i64, i64, i64, WRAPPED(x, *, x))
+UNARY_LOOP(abs_i64, i64, i64, x < 0 ? WRAPPED(0, -, x) : x)
+UNARY_LOOP(relu_i64, i64, i64, x < 0 ? 0 : x)
+UNARY_LOOP(sign_i64, i64, i64, (x > 0) - (x < 0))
+UNARY_LOOP(whole_i64, i64, i64, x)
+BINARY_LOOP(add_i64, i64, i64, WRAPPED(a, +, b))
+BINARY_LOOP(sub_i64, i64, i64, WRAPPED(a, -, b))
+BINARY_LOOP(mul_i64, i64, i64, WRAPPED(a, *, b))
+BINARY_LOOP(maximum_i64, i64, i64, ag_max64(a, b))
+BINARY_LOOP(minimum_i64, i64, i64, ag_min64(a, b))
+BINARY_LOOP(or_byte, byte, byte, (a | b) != 0)
+BINARY_LOOP(and_byte, byte, byte, (a != 0) & (b != 0))
+
+#define ROW(rule, kernel) [AG_RULE_##rule] = {kernel}
+
+const ag_rule_kernels AG_ISA_NAME(ag_rules_i64) = {
+    .unary = {ROW(neg, neg_i64), ROW(square, square_i64), ROW(abs, abs_i64), ROW(relu, relu_i64),
+              ROW(sign, sign_i64), ROW(floor, whole_i64), ROW(ceil, whole_i64),
+              ROW(round, whole_i64)},
+    .binary = {ROW(add, add_i64), ROW(sub, sub_i64), ROW(mul, mul_i64), ROW(chain, mul_i64),
+               ROW(maximum, maximum_i64), ROW(minimum, minimum_i64)}};
+
+const ag_rule_kernels AG_ISA_NAME(ag_rules_bool) = {
+    .binary = {ROW(add, or_byte), ROW(mul, and_byte), ROW(chain, and_byte), ROW(maximum, or_byte),
+               ROW(minimum, and_byte)}};

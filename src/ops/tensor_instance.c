@@ -1,0 +1,110 @@
+#include "ops/tensor_instance.h"
+
+#include "ops/rules.h"
+
+#include <ambigrad/scalar/instance.h>
+
+/* Most tangents of nested duals are those of constants. They are marked, and cost no op. */
+typedef struct {
+    ag_tensor *tensor;
+    bool zero;
+} term;
+
+#define OUTLINED static AG_UNUSED __attribute__((cold))
+
+static term of(ag_tensor *tensor) { return (term){tensor, false}; }
+
+/* A zero borrows the tensor that it is like, and is made only when an op needs it. */
+static ag_tensor *number_like(ag_tensor *like, double number) {
+    return like ? ag_constant(like->ctx, (ag_type){like->dtype, 0, NULL}, number) : NULL;
+}
+static ag_tensor *made(term x) { return x.zero ? number_like(x.tensor, 0) : x.tensor; }
+static term constant_term(term like, double number) {
+    return number == 0 ? (term){like.tensor, true} : of(number_like(like.tensor, number));
+}
+
+static term binary(ag_binary_rule rule, term a, term b) {
+    if (rule == AG_RULE_chain && (a.zero || b.zero)) return a.zero ? a : b;
+    if (rule == AG_RULE_add && (a.zero || b.zero)) return a.zero ? b : a;
+    return of(ag_binary(rule, made(a), made(b)));
+}
+
+static term where_term(ag_tensor *mask, term a, term b) {
+    return a.zero && b.zero ? a : of((ag_where)(mask, made(a), made(b)));
+}
+
+static ag_tensor *ag_unit_clip(ag_tensor *x) { return ag_hard_sigmoid(x, 1, 0); }
+
+#define UNARY(name, ...)                                                                           \
+    OUTLINED term name##_term(term x) {                                                            \
+        return x.zero && AG_RULE_##name == AG_RULE_neg ? x : of(ag_##name(made(x)));               \
+    }
+#define BINARY(name, ...)                                                                          \
+    OUTLINED term name##_term(term a, term b) { return binary(AG_RULE_##name, a, b); }
+#define COMPARISON(name, ...)                                                                      \
+    OUTLINED ag_tensor *name##_term(term a, term b) { return (ag_##name)(made(a), made(b)); }
+AG_UNARY_RULES(UNARY)
+AG_BINARY_RULES(BINARY)
+AG_COMPARISON_OPS(COMPARISON)
+static ag_tensor *both_term(ag_tensor *a, ag_tensor *b) { return (ag_logical_and)(a, b); }
+static ag_tensor *either_term(ag_tensor *a, ag_tensor *b) { return (ag_logical_or)(a, b); }
+
+#define AG_S term
+#define AG_MASK ag_tensor *
+#define AG_FN(name) name##_term
+#define AG_DEFINE OUTLINED
+#define AG_GIVES_OPS
+#include <ambigrad/scalar/rules.inc>
+
+#define AG_INNER_S term
+#define AG_INNER(name) name##_term
+#define AG_S dual1
+#define AG_MASK ag_tensor *
+#define AG_FN(name) name##_dual1
+#define AG_DEFINE OUTLINED
+#include <ambigrad/scalar/dual.inc>
+
+#define AG_INNER_S dual1
+#define AG_INNER(name) name##_dual1
+#define AG_S dual2
+#define AG_MASK ag_tensor *
+#define AG_FN(name) name##_dual2
+#define AG_DEFINE OUTLINED
+#include <ambigrad/scalar/dual.inc>
+
+#define AG_INNER_S dual2
+#define AG_INNER(name) name##_dual2
+#define AG_S dual3
+#define AG_MASK ag_tensor *
+#define AG_FN(name) name##_dual3
+#define AG_DEFINE OUTLINED
+#include <ambigrad/scalar/dual.inc>
+
+_Static_assert(AG_COMPILED_ORDER == 3, "the slope is taken over as many duals as that order");
+
+ag_tensor *ag_expand_unary_order(ag_unary_rule rule, ag_tensor *x) {
+#define ROW(name, ...) [AG_RULE_##name] = {name##_dual3, name##_slope_dual3},
+    static const struct {
+        dual3 (*value)(dual3 x);
+        dual3 (*slope)(dual3 x, dual3 y);
+    } rules[AG_UNARY_RULE_COUNT] = {AG_HOLOMORPHIC_UNARY_OPS(ROW) AG_REAL_UNARY_OPS(ROW)
+                                        ROW(unit_clip)};
+    dual1 x1 = make_dual1(of(x), constant_term(of(x), 1));
+    dual2 x2 = make_dual2(x1, constant_dual1(x1, 1));
+    dual3 x3 = make_dual3(x2, constant_dual2(x2, 1));
+    return made(rules[rule].slope(x3, rules[rule].value(x3)).tangent[0].tangent[0].tangent[0]);
+}
+
+typedef term partial(term a, term b, term y, term t);
+#define PARTIALS(name, ...) [AG_RULE_##name] = {name##_da_term, name##_db_term},
+static partial *const partials[AG_BINARY_RULE_COUNT][2] = {AG_BINARY_RULES(PARTIALS)};
+
+ag_tensor *ag_binary_da(ag_binary_rule rule, ag_tensor *a, ag_tensor *b, ag_tensor *y,
+                        ag_tensor *t) {
+    return made(partials[rule][0](of(a), of(b), of(y), of(t)));
+}
+
+ag_tensor *ag_binary_db(ag_binary_rule rule, ag_tensor *a, ag_tensor *b, ag_tensor *y,
+                        ag_tensor *t) {
+    return made(partials[rule][1](of(a), of(b), of(y), of(t)));
+}
