@@ -1,0 +1,64 @@
+# Short cuts over CMake. Each first installs the Debian packages that are missing.
+BUILD ?= build
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+# For the benchmarks: where the peers are installed, which rows run, and how. ARGS is passed on.
+PEERS ?= $(BUILD)/peers
+ROWS ?=
+SCALE ?= 1
+CORES ?= 1 2
+
+# $(call build,FOLDER,TARGETS,CMAKE OPTIONS)
+define build
+	@tools/setup.sh
+	@test -f $(1)/build.ninja -o -f $(1)/Makefile || cmake -S . -B $(1) -G Ninja $(3)
+	cmake --build $(1) -j $(JOBS) --target $(2)
+endef
+# Tests run side by side, so a thread that waits must give up its core.
+CTEST = OMP_WAIT_POLICY=passive ctest -j $(JOBS) --output-on-failure --no-tests=error --test-dir
+SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+SANITIZED = -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O1 -g1 $(SANITIZERS)"
+COVERED = -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-Og --coverage"
+
+.PHONY: all demo test lint sanitize coverage bench bench-ops clean
+
+all:
+	$(call build,$(BUILD),all)
+
+demo:
+	$(call build,$(BUILD),example_demo)
+	$(BUILD)/examples/demo
+
+test: all
+	$(CTEST) $(BUILD) $(ARGS)
+
+lint: all
+	tools/lint.sh $(BUILD)
+
+# Without abort_on_error, Criterion exits with 0 after a leak.
+sanitize:
+	$(call build,$(BUILD)/sanitize,all,$(SANITIZED))
+	ASAN_OPTIONS=abort_on_error=1:allocator_may_return_null=1 $(CTEST) $(BUILD)/sanitize $(ARGS)
+
+coverage:
+	@tools/setup.sh gcovr
+	$(call build,$(BUILD)/coverage,all,$(COVERED))
+	find $(BUILD)/coverage -name '*.gcda' -delete
+	$(CTEST) $(BUILD)/coverage $(ARGS)
+	gcovr -j $(JOBS) --filter src/ --filter include/ --gcov-ignore-parse-errors \
+	      --txt --html-details $(BUILD)/coverage/index.html $(BUILD)/coverage
+
+# torch.compile calls g++.
+bench:
+	@tools/setup.sh python3 g++
+	$(call build,$(BUILD),bench_peers bench_peak)
+	python3 -B bench/python/compare.py '$(ROWS)' --scale $(SCALE) --cores $(CORES) --build $(BUILD) \
+	    --peers $(PEERS) --save $(BUILD)/bench/peers.jsonl --chart $(BUILD)/bench/peers.svg $(ARGS)
+
+bench-ops:
+	@tools/setup.sh python3
+	$(call build,$(BUILD),bench_ops bench_dispatch)
+	python3 -B bench/python/compare_ops.py '$(ROWS)' --cores $(lastword $(CORES)) --build $(BUILD) \
+	    --peers $(PEERS) --save $(BUILD)/bench/ops.jsonl $(ARGS)
+
+clean:
+	rm -rf $(BUILD)

@@ -1,0 +1,60 @@
+#!/usr/bin/env python3
+"""Run the peers and ambigrad in turn, save the raw lines, print the table and draw the chart."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+
+import chart
+import launch
+import report
+
+
+def measure(args: argparse.Namespace) -> list[launch.Line]:
+    script, rows = Path(__file__).with_name("run.py"), [args.rows, "--scale", args.scale]
+    commands = {
+        peer: [launch.peer_python(args.peers, peer.split("-")[0]), "-B", script, peer, *rows]
+        for peer in args.against
+    }
+    commands["ambigrad"] = [args.build / "bench" / "peers", *rows]
+    commands["the peak rate"] = [args.build / "bench" / "peak"]
+    lines = []
+    for cores in args.cores:
+        for name, command in commands.items():
+            print(f"Timing {name} on {cores} core(s)", file=sys.stderr)
+            setting = {"cores": cores, "scale": args.scale}
+            lines += [line | setting for line in launch.run(command, cores)]
+            launch.save(args.save, lines)
+    return lines
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="?", default="", help="a regular expression")
+    parser.add_argument("--scale", type=float, default=1, help="multiplies each first size")
+    parser.add_argument("--cores", type=int, nargs="+", default=[1, 2])
+    parser.add_argument("--against", nargs="+", choices=report.PEERS, default=list(report.PEERS))
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--peers", type=Path, default=Path("build/peers"), help="holds jax, torch")
+    parser.add_argument("--save", type=Path, default=Path("build/bench/peers.jsonl"))
+    parser.add_argument("--chart", type=Path, default=Path("build/bench/peers.svg"))
+    parser.add_argument("--load", type=Path, nargs="+", help="report saved lines; the last wins")
+    args = parser.parse_args()
+
+    lines = (
+        [line for path in args.load for line in launch.load(path)] if args.load else measure(args)
+    )
+    runs = report.runs_of(lines)
+    for run in runs:
+        report.print_run(run)
+    if charted := [run for run in runs if run.speedups("large")]:
+        args.chart.parent.mkdir(parents=True, exist_ok=True)
+        args.chart.write_text(chart.draw(max(charted, key=lambda run: (run.scale == 1, run.cores))))
+        print(f"The chart is in {args.chart}", file=sys.stderr)
+    return int(not runs or any(run.faults for run in runs))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

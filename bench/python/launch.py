@@ -1,0 +1,67 @@
+"""Installing the peers, and running a benchmark program on a chosen number of cores."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+Line = dict[str, Any]
+
+# An environment each, since the newest versions do not solve together.
+PACKAGES = {
+    "jax": ["jaxlib=*=cpu*", "jax"],
+    "torch": ["pytorch=*=cpu_generic*", "numpy"],
+}
+# The first two force older kernels; the others would override the choice of cores.
+UNSET = {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "OMP_NUM_THREADS", "OMP_WAIT_POLICY"}
+
+
+def peer_python(folder: Path, name: str) -> Path:
+    """The Python of a peer's environment, which is installed if it is missing."""
+    python = folder / name / "bin" / "python"
+    if not python.exists():
+        if not shutil.which("micromamba"):
+            sys.exit(f"{folder / name} is missing, and so is micromamba, which would install it")
+        print(f"Installing {name} from conda-forge into {folder / name}", file=sys.stderr)
+        channel = ["--override-channels", "-c", "conda-forge"]
+        create = ["micromamba", "create", "-qy", "-p", str((folder / name).resolve()), *channel]
+        subprocess.run([*create, *PACKAGES[name]], check=True)
+    return python
+
+
+def run(command: list[Any], cores: int, given: Iterable[Line] = ()) -> list[Line]:
+    """The JSON lines that a command prints. `given` is its input."""
+    available = sorted(os.sched_getaffinity(0))
+    if not 1 <= cores <= len(available):
+        sys.exit(f"cannot run on {cores} cores: this machine offers {len(available)}")
+    done = subprocess.run(
+        ["taskset", "-c", ",".join(map(str, available[:cores])), *map(str, command)],
+        input="".join(json.dumps(line) + "\n" for line in given),
+        stdout=subprocess.PIPE,
+        text=True,
+        env={key: value for key, value in os.environ.items() if key not in UNSET},
+    )
+    lines = [json.loads(text) for text in done.stdout.splitlines() if text.startswith("{")]
+    explained = done.returncode > 0 and any("error" in line for line in lines)
+    if done.returncode and not explained:
+        sys.exit(f"{' '.join(map(str, command))} ended with status {done.returncode}")
+    return lines
+
+
+def save(path: Path, lines: list[Line]) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text("".join(json.dumps(line) + "\n" for line in lines))
+
+
+def load(path: Path) -> list[Line]:
+    try:
+        texts = path.read_text(encoding="utf-8-sig").splitlines()
+        return [json.loads(text) for text in texts if text.strip()]
+    except (OSError, ValueError) as error:
+        sys.exit(f"{path}: {error}")

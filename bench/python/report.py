@@ -1,0 +1,159 @@
+"""The table and the summary figures of one run of the benchmark."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+from launch import Line
+from tables import at_least, at_most, microseconds, print_table, print_targets, times
+
+PEERS = {"jax": "JAX jit", "torch": "PyTorch", "torch-compile": "torch.compile"}
+COMPILED, EAGER = "ambigrad", "ambigrad-eager"
+NORM_TOLERANCE = {"f32": 1e-5, "f64": 1e-10}
+EAGER_WORKLOADS = {"activations", "rosenbrock", "logistic", "mlp"}
+STREAMED_WORKLOADS = {"activations", "rosenbrock", "options"}
+
+
+@dataclass
+class Row:
+    name: str
+    lines: dict[str, Line]  # by peer; only those that ran
+
+    @property
+    def workload(self) -> str:
+        return self.name.split("/")[0]
+
+    @property
+    def size(self) -> str:
+        return self.name.split("/")[2]
+
+    def seconds(self, peer: str) -> float | None:
+        return self.lines[peer]["seconds"] if peer in self.lines else None
+
+    def fastest_peer(self) -> str | None:
+        ran = [peer for peer in PEERS if peer in self.lines]
+        return min(ran, key=lambda peer: self.lines[peer]["seconds"], default=None)
+
+    def speedup(self, ours: str = COMPILED, peer: str | None = None) -> float | None:
+        """Against `peer`, or else against the fastest."""
+        mine, theirs = self.seconds(ours), self.seconds(peer or self.fastest_peer() or "")
+        return theirs / mine if mine and theirs else None
+
+    def start_up(self, peer: str) -> float:
+        return max(1e-6, self.lines[peer]["first_call"] - self.lines[peer]["seconds"])
+
+    def norms_agree(self) -> bool:
+        return all(
+            math.isclose(mine["norm"], other["norm"], rel_tol=NORM_TOLERANCE[mine["dtype"]])
+            for ours, mine in self.lines.items()
+            if ours not in PEERS
+            for other in self.lines.values()
+        )
+
+
+@dataclass
+class Run:
+    """All that was measured on one number of cores at one scale."""
+
+    cores: int
+    scale: float
+    rows: list[Row]
+    peak: dict[str, float]
+    faults: list[str]
+
+    @property
+    def title(self) -> str:
+        scale = "" if self.scale == 1 else f", scale {self.scale:g}"
+        return f"{self.cores} core{'s' * (self.cores > 1)}{scale}"
+
+    def speedups(self, size: str) -> dict[str, float]:
+        return {row.name: s for row in self.rows if row.size == size and (s := row.speedup())}
+
+
+def gather(cores: int, scale: float, lines: list[Line]) -> Run:
+    run = Run(cores, scale, [], {}, [])
+    rows: dict[str, dict[str, Line]] = defaultdict(dict)
+    for line in lines:
+        if "peak" in line:
+            run.peak = line["peak"]
+        elif "error" not in line:
+            rows[line["row"]][line["peer"]] = line
+        elif line["peer"] not in PEERS:
+            run.faults.append(f"{line['row']}: {line['peer']} failed: {line['error']}")
+    for row in (Row(name, by_peer) for name, by_peer in rows.items()):
+        if row.norms_agree():
+            run.rows.append(row)
+        else:
+            norms = ", ".join(f"{peer} {line['norm']:.12g}" for peer, line in row.lines.items())
+            run.faults.append(f"{row.name}: not compared, since the norms differ: {norms}")
+    run.rows.sort(key=lambda row: row.size)
+    return run
+
+
+def runs_of(lines: list[Line]) -> list[Run]:
+    groups = defaultdict(list)
+    for line in lines:
+        groups[line["cores"], line["scale"]].append(line)
+    return [gather(*key, group) for key, group in sorted(groups.items())]
+
+
+def share_of_peak(run: Run, row: Row) -> float | None:
+    line = row.lines.get(COMPILED, {})
+    if not run.peak or "flops" not in line:
+        return None
+    return 100 * line["flops"] / line["seconds"] / run.peak[line["dtype"]]
+
+
+def cells(run: Run, row: Row) -> list[str]:
+    share, compiled = share_of_peak(run, row), row.lines.get(COMPILED)
+    return [
+        row.name,
+        *(microseconds(row.seconds(peer)) for peer in (*PEERS, EAGER, COMPILED)),
+        times(row.speedup()),
+        times(row.speedup(EAGER, "torch")),
+        f"{row.start_up(COMPILED) * 1e3:.2f}" if compiled else "-",
+        f"{compiled['extra_bytes'] / 1024:.0f}" if compiled else "-",
+        f"{share:.0f}%" if share else "-",
+    ]
+
+
+def targets(run: Run) -> list[list[str]]:
+    found = []
+    large, small = run.speedups("large"), run.speedups("small")
+    for size, ratios, goal in (("large", large, 2), ("small", small, 8)):
+        if ratios:
+            what = f"{len(ratios)} {size} rows against the fastest peer, geometric mean"
+            found.append(at_least(what, geometric_mean(ratios.values()), goal))
+    if every := large | small:
+        worst = min(every, key=every.__getitem__)
+        found.append(at_least(f"the worst row, {worst}", every[worst], 1))
+    both = [row for row in run.rows if {"jax", COMPILED} <= row.lines.keys()]
+    if both:
+        ratio = geometric_mean(row.start_up("jax") / row.start_up(COMPILED) for row in both)
+        found.append(at_least("recording and planning against JAX, geometric mean", ratio, 20))
+    for row in (row for row in run.rows if row.size == "large" and COMPILED in row.lines):
+        if row.workload == "mlp" and (share := share_of_peak(run, row)):
+            found.append(at_least(f"share of the peak FLOP rate, {row.name}", share, 75, "%"))
+        if row.workload in STREAMED_WORKLOADS:
+            extra = row.lines[COMPILED]["extra_bytes"] / 1024
+            found.append(at_most(f"extra memory, {row.name}", extra, 256 * run.cores, " KiB"))
+    for size, eager_goal in (("large", 1.5), ("small", 10)):
+        rows = [row for row in run.rows if row.size == size and row.workload in EAGER_WORKLOADS]
+        if eager := [s for row in rows if (s := row.speedup(EAGER, "torch"))]:
+            what = f"eager against PyTorch eager, {len(eager)} {size} rows, geometric mean"
+            found.append(at_least(what, geometric_mean(eager), eager_goal))
+    return found
+
+
+def print_run(run: Run) -> None:
+    print(f"## {run.title}\n\nMicroseconds a call.", end=" ")
+    print(*(f"Peak {dtype}: {rate / 1e9:.0f} GFLOP/s." for dtype, rate in run.peak.items()), "\n")
+    header = ["row", *PEERS.values(), "eager", "compiled", "vs fastest", "eager vs PyTorch"]
+    header += ["planning, ms", "extra KiB", "of peak"]
+    print_table(header, [cells(run, row) for row in run.rows])
+    print_targets(targets(run))
+    for fault in run.faults:
+        print(f"FAULT {fault}")
