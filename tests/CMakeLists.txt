@@ -33,3 +33,5 @@ foreach(name ${programs})
     add_test(NAME ${name} COMMAND test_${name})
   endif()
 endforeach()
+
+add_dependencies(test_nist example_fit_nist)

@@ -6,7 +6,7 @@
 #include "random.h"
 #include "step.h"
 
-enum { MAX_INPUTS = 64, MAX_REGISTERS = 512 };
+enum { MAX_INPUTS = 64, MAX_REGISTERS = 512, MAX_RANDOM_STEPS = 150 };
 
 typedef struct {
     ag_ctx *ctx; /* owns the inputs */
@@ -35,7 +35,7 @@ void program_free(program *p);
 
 typedef struct {
     ag_dtype dtype;   /* f32 or f64 */
-    int steps;        /* at least this many, and at most 200 */
+    int steps;        /* at least this many, and at most MAX_RANDOM_STEPS */
     int64_t elements; /* about the size of the first input; 0 means a few dozen at most */
     bool smooth;      /* no kinks, ties, steps or stop_gradient */
     bool strided;     /* inputs as random_strides() lays them out */
