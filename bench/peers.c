@@ -92,11 +92,10 @@ int main(int argc, char **argv) {
         case 'e': eager = true; break;
         case 'c': compiled = true; break;
         case 'p': how.print_plan = true; break;
-        case 'h': fputs(usage, stdout); return 0;
-        default: fputs(usage, stderr); return 2;
+        default: return print_usage(usage, option == 'h');
         }
     }
-    if (argc > optind + 1) return fputs(usage, stderr), 2;
+    if (argc > optind + 1) return print_usage(usage, false);
     if (!eager && !compiled) eager = compiled = true;
     regex_t pattern;
     compile_pattern(&pattern, optind < argc ? argv[optind] : "");

@@ -31,21 +31,14 @@ def measure(args: argparse.Namespace) -> list[launch.Line]:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="?", default="", help="a regular expression")
+    parser = launch.argument_parser(__doc__, "peers")
     parser.add_argument("--scale", type=float, default=1, help="multiplies each first size")
     parser.add_argument("--cores", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--against", nargs="+", choices=report.PEERS, default=list(report.PEERS))
-    parser.add_argument("--build", type=Path, default=Path("build"))
-    parser.add_argument("--peers", type=Path, default=Path("build/peers"), help="holds jax, torch")
-    parser.add_argument("--save", type=Path, default=Path("build/bench/peers.jsonl"))
     parser.add_argument("--chart", type=Path, default=Path("build/bench/peers.svg"))
-    parser.add_argument("--load", type=Path, nargs="+", help="report saved lines; the last wins")
     args = parser.parse_args()
 
-    lines = (
-        [line for path in args.load for line in launch.load(path)] if args.load else measure(args)
-    )
+    lines = launch.load(args.load) if args.load else measure(args)
     runs = report.runs_of(lines)
     for run in runs:
         report.print_run(run)

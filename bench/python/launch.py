@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import argparse
 import json
 import os
 import shutil
@@ -20,6 +21,16 @@ PACKAGES = {
 }
 # The first two force older kernels; the others would override the choice of cores.
 UNSET = {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "OMP_NUM_THREADS", "OMP_WAIT_POLICY"}
+
+
+def argument_parser(description: str | None, name: str) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("rows", nargs="?", default="", help="a regular expression")
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--peers", type=Path, default=Path("build/peers"), help="holds jax, torch")
+    parser.add_argument("--save", type=Path, default=Path(f"build/bench/{name}.jsonl"))
+    parser.add_argument("--load", type=Path, nargs="+", help="report saved lines; the last wins")
+    return parser
 
 
 def peer_python(folder: Path, name: str) -> Path:
@@ -59,9 +70,12 @@ def save(path: Path, lines: list[Line]) -> None:
     path.write_text("".join(json.dumps(line) + "\n" for line in lines))
 
 
-def load(path: Path) -> list[Line]:
-    try:
-        texts = path.read_text(encoding="utf-8-sig").splitlines()
-        return [json.loads(text) for text in texts if text.strip()]
-    except (OSError, ValueError) as error:
-        sys.exit(f"{path}: {error}")
+def load(paths: list[Path]) -> list[Line]:
+    lines = []
+    for path in paths:
+        try:
+            texts = path.read_text(encoding="utf-8-sig").splitlines()
+            lines += [json.loads(text) for text in texts if text.strip()]
+        except (OSError, ValueError) as error:
+            sys.exit(f"{path}: {error}")
+    return lines

@@ -161,7 +161,11 @@ class Torch:
             yield taped
 
 
-def measure(call: Call, budget: float = 0.5) -> dict[str, Any]:
+def joint_norm(result: list[Array]) -> float:
+    return sum(float(np.square(np.asarray(x, dtype=np.float64)).sum()) for x in result) ** 0.5
+
+
+def measure(call: Call, budget: float = 0.5, norm: Callable = joint_norm) -> dict[str, Any]:
     start = time.perf_counter()
     result = call()
     first = time.perf_counter() - start
@@ -172,8 +176,7 @@ def measure(call: Call, budget: float = 0.5) -> dict[str, Any]:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
-    norm = sum(float(np.square(np.asarray(x, dtype=np.float64)).sum()) for x in result) ** 0.5
-    return {"seconds": statistics.median(times), "first_call": first, "norm": norm}
+    return {"seconds": statistics.median(times), "first_call": first, "norm": norm(result)}
 
 
 def arrays(problem: Problem, dtype: str) -> list[list[np.ndarray]]:

@@ -37,6 +37,11 @@ timing measure(bool (*call)(void *user), void *user, double budget) {
     return (timing){(times[(count - 1) / 2] + times[count / 2]) / 2, first_call};
 }
 
+int print_usage(const char *usage, bool asked) {
+    fputs(usage, asked ? stdout : stderr);
+    return asked ? 0 : 2;
+}
+
 double positive_option(const char *option, const char *text) {
     char *end;
     double value = strtod(text, &end);

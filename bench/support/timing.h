@@ -17,6 +17,9 @@ typedef struct {
  * the first call that returns false. */
 timing measure(bool (*call)(void *user), void *user, double budget);
 
+/* Prints the text, to standard error unless it was asked for, and gives the exit status. */
+int print_usage(const char *usage, bool asked);
+
 /* Each ends the program with a message if the text is not what it should be. */
 double positive_option(const char *option, const char *text);
 void compile_pattern(regex_t *pattern, const char *text);

@@ -1,0 +1,113 @@
+#!/usr/bin/env python3
+"""Time every op in ambigrad and in PyTorch, save the raw lines and print the table."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import sys
+from pathlib import Path
+from statistics import geometric_mean
+
+import launch
+from launch import Line
+from tables import at_least, at_most, microseconds, print_table, print_targets, times
+
+INPUTS = ("small", "large", "strided", "broadcast")
+# PyTorch spreads cholesky's derivative over both triangles, so only the times can be compared.
+OTHER_CONVENTION = ("cholesky/jvp/", "cholesky/vjp/")
+
+
+def measure(args: argparse.Namespace) -> list[Line]:
+    torch = [
+        launch.peer_python(args.peers, "torch"),
+        "-B",
+        Path(__file__).with_name("torch_ops.py"),
+    ]
+    print("Timing ambigrad", file=sys.stderr)
+    ours = launch.run([args.build / "bench" / "ops", args.rows, *["--f64"] * args.f64], args.cores)
+    print("Timing PyTorch", file=sys.stderr)
+    lines = ours + launch.run(torch, args.cores, ours)
+    lines += launch.run([args.build / "bench" / "dispatch"], args.cores)
+    launch.save(args.save, lines)
+    return lines
+
+
+def compare(ours: dict[str, Line], theirs: dict[str, Line]) -> tuple[dict[str, float], list[str]]:
+    """Each row's speed-up, and what is wrong with the rows that have none."""
+    speedups, faults = {}, []
+    for row, line in ours.items():
+        peer = theirs.get(row, {"error": "no line"})
+        if "error" in line:
+            faults.append(f"FAULT {row}: {line['error']}")
+        elif "error" in peer:
+            faults.append(f"PyTorch cannot run {row}: {peer['error']}")
+        elif row.startswith(OTHER_CONVENTION) or math.isclose(
+            line["norm"], peer["norm"], rel_tol=1e-4
+        ):
+            speedups[row] = peer["seconds"] / line["seconds"]
+        else:
+            faults.append(f"FAULT {row}: the norms differ, {line['norm']} and {peer['norm']}")
+    return speedups, faults
+
+
+def targets(ours: dict[str, Line], speedups: dict[str, float]) -> list[list[str]]:
+    found = []
+    # A view costs next to nothing at any size, and would flatter the means.
+    work = {row: s for row, s in speedups.items() if ours[row]["family"] != "view"}
+    for inputs in INPUTS:
+        if ratios := [s for row, s in work.items() if row.endswith(inputs)]:
+            what = f"{len(ratios)} {inputs} rows without the views, geometric mean"
+            found.append(at_least(what, geometric_mean(ratios), 1.5))
+    if big := {row: s for row, s in speedups.items() if not row.endswith("small")}:
+        slow = sorted((row for row in big if big[row] < 0.8), key=big.__getitem__)
+        found += [at_least(row, big[row], 0.8) for row in slow or [min(big, key=big.__getitem__)]]
+    seconds = {row: line["seconds"] for row, line in ours.items() if "seconds" in line}
+    costs = {
+        row: seconds[row] / value
+        for row in seconds
+        if row.endswith("/jvp/large") and ours[row]["family"] == "elementwise"
+        if (value := seconds.get(row.replace("/jvp/", "/value/")))
+    }
+    if costs:
+        found.append(
+            at_most(
+                "elementwise JVP over value, geometric mean", geometric_mean(costs.values()), 2.2
+            )
+        )
+        found += [at_most(f"{row} over its value", c, 2.2) for row, c in costs.items() if c > 2.2]
+    for row, line in ours.items():
+        if direct := line.get("direct_seconds"):
+            found.append(at_most(f"{row} over the direct call", line["seconds"] / direct, 1.1))
+    return found
+
+
+def main() -> int:
+    parser = launch.argument_parser(__doc__, "ops")
+    parser.add_argument("--cores", type=int, default=2)
+    parser.add_argument("--f64", action="store_true", help="double precision instead of single")
+    args = parser.parse_args()
+    lines = launch.load(args.load) if args.load else measure(args)
+    ours, theirs = (
+        {x["row"]: x for x in lines if x.get("peer") == p} for p in ("ambigrad", "torch")
+    )
+    speedups, faults = compare(ours, theirs)
+
+    def cell(row: str) -> str:
+        mine, other = (microseconds(side.get(row, {}).get("seconds")) for side in (ours, theirs))
+        return f"{mine} / {other} = {times(speedups.get(row))}" if row in ours else ""
+
+    print("Microseconds a call: ambigrad / PyTorch = speed-up.\n")
+    names = dict.fromkeys(row.rpartition("/")[0] for row in ours)
+    print_table(["op", *INPUTS], [[name, *(cell(f"{name}/{i}") for i in INPUTS)] for name in names])
+    summary = targets(ours, speedups)
+    for tiny in (line["op_seconds"] for line in lines if "op_seconds" in line):
+        summary.append(at_most("one op on a tiny tensor", tiny["plain"] * 1e9, 100, " ns"))
+        summary.append(at_most("one taped op on a tiny tensor", tiny["taped"] * 1e9, 200, " ns"))
+    print_targets(summary)
+    print(*faults, sep="\n")
+    return int(any(fault.startswith("FAULT") for fault in faults))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
