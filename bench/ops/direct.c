@@ -31,7 +31,7 @@ double time_direct_matmul(ag_tensor *a, ag_tensor *b, void *result, double budge
 }
 
 enum { SOURCE, WEIGHTS, DESTINATION, ARRAYS };
-static const int64_t ones[] = {1, 1};
+static const dnnl_dims_t ones = {1, 1};
 
 /* A handle in oneDNN 3, and a struct in oneDNN 2. */
 typedef dnnl_memory_desc_t layout;

@@ -41,11 +41,11 @@ static const char *solve(problem *p, int m, int n, double *b, double *deviations
         outcome = lmder(evaluate, p, m, n, b, residual, jacobian, m, 1e-15, 1e-15, 0,
                         MOST_EVALUATIONS, work[0], 1, 100, 0, &evaluations, &jacobians, pivots,
                         work[1], work[2], work[3], work[4], long_work);
-    const char *fault = outcome < 0                          ? ag_message(ag_context_of(p->rows))
-                        : outcome == 0 || outcome == GAVE_UP ? "the fit does not converge"
-                                                             : NULL;
     double spread = enorm(m, residual) / sqrt(m - n);
-    if (!fault && !isfinite(spread)) fault = "the model is not finite on these observations";
+    const char *fault = NULL;
+    if (outcome == 0 || outcome == GAVE_UP) fault = "the fit does not converge";
+    if (!isfinite(spread)) fault = "the model is not finite on these observations";
+    if (outcome < 0) fault = ag_message(ag_context_of(p->rows));
     if (!fault) covar(n, jacobian, m, pivots, 0, work[0]);
     for (int k = 0; !fault && k < n; k++) {
         double variance = jacobian[(size_t)k * m + k];
