@@ -14,6 +14,8 @@ PEERS = {"jax": "JAX jit", "torch": "PyTorch", "torch-compile": "torch.compile"}
 COMPILED, EAGER = "ambigrad", "ambigrad-eager"
 NORM_TOLERANCE = {"f32": 1e-5, "f64": 1e-10}
 EAGER_WORKLOADS = {"activations", "rosenbrock", "logistic", "mlp"}
+# These are sparse or sequential, and say little about fused tensor code.
+NOT_DENSE_WORKLOADS = ("brusselator", "rollout")
 STREAMED_WORKLOADS = {"activations", "rosenbrock", "options"}
 
 
@@ -42,8 +44,11 @@ class Row:
         mine, theirs = self.seconds(ours), self.seconds(peer or self.fastest_peer() or "")
         return theirs / mine if mine and theirs else None
 
-    def start_up(self, peer: str) -> float:
-        return max(1e-6, self.lines[peer]["first_call"] - self.lines[peer]["seconds"])
+    def start_up(self, peer: str) -> float | None:
+        """The first call less a warm one; None if noise hides the difference."""
+        line = self.lines.get(peer)
+        extra = line["first_call"] - line["seconds"] if line else 0
+        return extra if extra > 0 else None
 
     def norms_agree(self) -> bool:
         return all(
@@ -114,7 +119,7 @@ def cells(run: Run, row: Row) -> list[str]:
         *(microseconds(row.seconds(peer)) for peer in (*PEERS, EAGER, COMPILED)),
         times(row.speedup()),
         times(row.speedup(EAGER, "torch")),
-        f"{row.start_up(COMPILED) * 1e3:.2f}" if compiled else "-",
+        f"{planning * 1e3:.2f}" if (planning := row.start_up(COMPILED)) else "-",
         f"{compiled['extra_bytes'] / 1024:.0f}" if compiled else "-",
         f"{share:.0f}%" if share else "-",
     ]
@@ -127,13 +132,15 @@ def targets(run: Run) -> list[list[str]]:
         if ratios:
             what = f"{len(ratios)} {size} rows against the fastest peer, geometric mean"
             found.append(at_least(what, geometric_mean(ratios.values()), goal))
-    if every := large | small:
-        worst = min(every, key=every.__getitem__)
-        found.append(at_least(f"the worst row, {worst}", every[worst], 1))
-    both = [row for row in run.rows if {"jax", COMPILED} <= row.lines.keys()]
-    if both:
-        ratio = geometric_mean(row.start_up("jax") / row.start_up(COMPILED) for row in both)
-        found.append(at_least("recording and planning against JAX, geometric mean", ratio, 20))
+    every = large | small
+    for kind, special in (("", False), (" of brusselator and rollout", True)):
+        if names := [name for name in every if name.startswith(NOT_DENSE_WORKLOADS) == special]:
+            worst = min(names, key=every.__getitem__)
+            found.append(at_least(f"the worst row{kind}, {worst}", every[worst], 1))
+    start_ups = [(row.start_up("jax"), row.start_up(COMPILED)) for row in run.rows]
+    if planning := [theirs / ours for theirs, ours in start_ups if theirs and ours]:
+        what = f"recording and planning against JAX, {len(planning)} rows, geometric mean"
+        found.append(at_least(what, geometric_mean(planning), 20))
     for row in (row for row in run.rows if row.size == "large" and COMPILED in row.lines):
         if row.workload == "mlp" and (share := share_of_peak(run, row)):
             found.append(at_least(f"share of the peak FLOP rate, {row.name}", share, 75, "%"))
@@ -154,6 +161,7 @@ def print_run(run: Run) -> None:
     header = ["row", *PEERS.values(), "eager", "compiled", "vs fastest", "eager vs PyTorch"]
     header += ["planning, ms", "extra KiB", "of peak"]
     print_table(header, [cells(run, row) for row in run.rows])
-    print_targets(targets(run))
+    if found := targets(run):
+        print_targets(found)
     for fault in run.faults:
         print(f"FAULT {fault}")

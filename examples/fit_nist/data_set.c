@@ -145,6 +145,8 @@ bool read_data_set(const char *path, data_set *set) {
     bool good = false;
     if (!file || ferror(file)) {
         fprintf(stderr, "%s: %s\n", path, strerror(errno));
+    } else if (length == 0) {
+        fprintf(stderr, "%s: the file is empty\n", path);
     } else if (length == MAX_FILE_BYTES) {
         fprintf(stderr, "%s: larger than %d bytes\n", path, MAX_FILE_BYTES - 1);
     } else if (strlen(text) < length) {
