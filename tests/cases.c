@@ -16,32 +16,32 @@ static const char *const setting_names[] = {"", ", strided", ", under vmap of th
 
 typedef struct {
     figure figure;
+    bool every_setting;
     const char *stages; /* see routes.h */
     const char *name;
-    bool every_setting;
 } route;
 
 static const route routes[] = {
-    {VALUE, "", "value", true},
-    {VALUE, "p", "value beside a jvp", false},
-    {VALUE, "q", "value beside a vjp", false},
-    {JVP, "f", "jvp", true},
-    {JVP, "d", "jvp on duals", false},
-    {JVP, "cf", "jvp of a compiled function", false},
-    {JVP, "rt", "jvp by reverse over reverse", false},
-    {JVP, "F", "jvp from the forward Jacobian", false},
-    {VJP, "r", "vjp", true},
-    {VJP, "b", "vjp on a tape", false},
-    {VJP, "cr", "vjp of a compiled function", false},
-    {VJP, "B", "vjp from the reverse Jacobian", false},
-    {HVP, "rf", "hvp by forward over reverse", true},
-    {HVP, "rR", "hvp by reverse over reverse", true},
-    {HVP, "fr", "hvp by reverse over forward", false},
-    {HVP, "h", "hvp by ag_hvp", false},
-    {THIRD, "fff", "third by nested jvp", true},
+    {VALUE, true, "", "value"},
+    {VALUE, false, "p", "value beside a jvp"},
+    {VALUE, false, "q", "value beside a vjp"},
+    {JVP, true, "f", "jvp"},
+    {JVP, false, "d", "jvp on duals"},
+    {JVP, false, "cf", "jvp of a compiled function"},
+    {JVP, false, "rt", "jvp by reverse over reverse"},
+    {JVP, false, "F", "jvp from the forward Jacobian"},
+    {VJP, true, "r", "vjp"},
+    {VJP, false, "b", "vjp on a tape"},
+    {VJP, false, "cr", "vjp of a compiled function"},
+    {VJP, false, "B", "vjp from the reverse Jacobian"},
+    {HVP, true, "rf", "hvp by forward over reverse"},
+    {HVP, true, "rR", "hvp by reverse over reverse"},
+    {HVP, false, "fr", "hvp by reverse over forward"},
+    {HVP, false, "h", "hvp by ag_hvp"},
+    {THIRD, true, "fff", "third by nested jvp"},
 };
 
-enum { LANES = 3, TRUE_LANE = 1, MOST_REPORTS = 3 };
+enum { TRUE_LANE = 1, MOST_REPORTS = 3 };
 
 static struct {
     int passed, failed;
