@@ -1,4 +1,5 @@
-/* Gather and scatter, each the other's transpose. Their attribute is the axis, from the end. */
+/* Gather and scatter, each the other's transpose. Their attributes are the axis, from the end, and
+ * optionally the public op that an index out of range is blamed on, also when a plan finds it. */
 #include "kernels/lines.h"
 #include "kernels/map.h"
 #include "kernels/parallel.h"
@@ -6,10 +7,15 @@
 
 static const ag_op gather_op, scatter_op;
 
+typedef enum { GATHER, INDEX_SELECT, SCATTER_ADD, INDEX_ADD, CROSS_ENTROPY } caller;
+static const char *const caller_names[] = {"gather", "index_select", "scatter_add", "index_add",
+                                           "cross_entropy"};
+
 static int axis_of(const ag_frame *frame) { return frame->out->rank + (int)frame->attr.at[0]; }
 
 static bool out_of_range(const ag_frame *frame, int64_t index) {
-    return ag_error(frame->ctx, AG_ERROR_INDEX, frame->op->name, frame->operands,
+    const char *op = frame->attr.count > 1 ? caller_names[frame->attr.at[1]] : frame->op->name;
+    return ag_error(frame->ctx, AG_ERROR_INDEX, op, frame->operands,
                     "index %lld is out of range for an axis of size %lld", (long long)index,
                     (long long)frame->in[0].shape[axis_of(frame)]);
 }
@@ -127,15 +133,17 @@ static ag_tensor *corner(ag_tensor *x, const ag_tensor *index, int64_t axis) {
     return ag_same_shape(view.type, x->type) ? x : ag_view_part(&view);
 }
 
-static ag_tensor *pick(const char *op, ag_list operands, bool slices, int64_t axis) {
+static ag_tensor *pick(caller by, ag_list operands, bool slices, int64_t axis) {
+    const char *op = caller_names[by];
     ag_tensor *index = full_index(op, operands, slices, &axis), *x = operands.at[0];
     if (!index) return NULL;
     return ag_blame(op, operands,
                     ag_apply(&gather_op, AG_LIST(corner(x, index, axis), index),
-                             ag_retyped(index->type, x->dtype), AG_INTS(axis - x->rank)));
+                             ag_retyped(index->type, x->dtype), AG_INTS(axis - x->rank, by)));
 }
 
-static ag_tensor *add_at(const char *op, ag_list operands, bool slices, int64_t axis) {
+static ag_tensor *add_at(caller by, ag_list operands, bool slices, int64_t axis) {
+    const char *op = caller_names[by];
     ag_tensor *index = full_index(op, operands, slices, &axis);
     if (!index) return NULL;
     ag_tensor *x = operands.at[0], *source = operands.at[2];
@@ -154,7 +162,7 @@ static ag_tensor *add_at(const char *op, ag_list operands, bool slices, int64_t 
     ag_tensor *sum = ag_apply(&scatter_op,
                               AG_LIST(whole ? base : ag_constant(x->ctx, type, 0), index,
                                       ag_broadcast(source, index->type)),
-                              type, AG_INTS(axis - x->rank));
+                              type, AG_INTS(axis - x->rank, by));
     if (!whole)
         sum = ag_assemble(AG_LIST(base, sum), ag_retyped(x->type, dtype),
                           ag_assembly_attr(x->ctx, x->rank, 2, false));
@@ -162,17 +170,21 @@ static ag_tensor *add_at(const char *op, ag_list operands, bool slices, int64_t 
 }
 
 ag_tensor *ag_gather(ag_tensor *x, ag_tensor *index, int axis) {
-    return pick("gather", AG_LIST(x, index), false, axis);
+    return pick(GATHER, AG_LIST(x, index), false, axis);
+}
+
+ag_tensor *ag_at_labels(ag_tensor *logits, ag_tensor *labels) {
+    return pick(CROSS_ENTROPY, AG_LIST(logits, labels), false, 1);
 }
 
 ag_tensor *ag_index_select(ag_tensor *x, ag_tensor *index, int axis) {
-    return pick("index_select", AG_LIST(x, index), true, axis);
+    return pick(INDEX_SELECT, AG_LIST(x, index), true, axis);
 }
 
 ag_tensor *ag_scatter_add(ag_tensor *x, ag_tensor *index, ag_tensor *source, int axis) {
-    return add_at("scatter_add", AG_LIST(x, index, source), false, axis);
+    return add_at(SCATTER_ADD, AG_LIST(x, index, source), false, axis);
 }
 
 ag_tensor *ag_index_add(ag_tensor *x, ag_tensor *index, ag_tensor *source, int axis) {
-    return add_at("index_add", AG_LIST(x, index, source), true, axis);
+    return add_at(INDEX_ADD, AG_LIST(x, index, source), true, axis);
 }

@@ -196,7 +196,7 @@ ag_tensor *ag_argmin(ag_tensor *x, int axis, bool keepdims) {
 static ag_tensor *cross_entropy_formula(ag_list in, ag_ints attr) {
     ag_tensor *shifted = ag_sub(in.at[0], peak(in.at[0], 1));
     ag_tensor *normaliser = ag_log(ag_reduce(AG_SUM, ag_exp(shifted), 1, true));
-    ag_tensor *picked = ag_gather(shifted, ag_insert_axes(in.at[1], 1, 1), 1);
+    ag_tensor *picked = ag_at_labels(shifted, ag_insert_axes(in.at[1], 1, 1));
     return mean(ag_sub(normaliser, picked), mask_of(attr), false);
 }
 
