@@ -9,7 +9,9 @@
 
 typedef struct ag_op ag_op;
 
-/* One use of an op. The public op has checked the arguments, and found the types of the results. */
+/* One use of an op. The public op has checked the arguments, and found the types of the results.
+ * An op that expands into a user's function cannot, and gives f64 scalars instead: a level that
+ * keeps a step takes the types from its results. */
 typedef struct {
     const ag_op *op;
     ag_ctx *ctx;
@@ -78,6 +80,8 @@ struct ag_op {
     int rule, order;
     bool heavy;   /* calls a transcendental function for each element */
     bool effects; /* can fail or is not pure, so a plan keeps it even if its result is unused */
+    /* Optional: the name that the user gave to what a step carries, or NULL. */
+    const char *(*label)(const ag_step *step);
 
     /* Evaluation, by exactly one of `kernel`, `view`, `expand` and `run`. */
 
@@ -133,6 +137,12 @@ static inline ag_tensor *ag_apply(const ag_op *op, ag_list in, ag_type type, ag_
 }
 
 #define AG_NO_ATTR ((ag_ints){NULL, 0})
+
+/* What reports call a step: the user's name for it, or else its op's. */
+static inline const char *ag_step_name(const ag_step *step) {
+    const char *label = step->op->label ? step->op->label(step) : NULL;
+    return label ? label : step->op->name;
+}
 
 /* The same step on other inputs. */
 static inline ag_step ag_step_on(const ag_step *step, ag_tensor *const *in) {

@@ -31,7 +31,7 @@ static void *carve(char **memory, size_t count, size_t size) {
 }
 
 /* A node that is on the tape, with nothing saved or tracked yet. */
-static ag_node *append_node(ag_tape *tape, const ag_step *step) {
+static ag_node *append_node(ag_tape *tape, const ag_step *step, ag_tensor *const *out) {
     ag_ctx *ctx = tape->level.ctx;
     size_t inputs = (size_t)step->in.count, outputs = (size_t)step->outputs;
     size_t bytes = sizeof(ag_node) + outputs * (sizeof(ag_adjoint) + sizeof(ag_type)) +
@@ -46,7 +46,7 @@ static ag_node *append_node(ag_tape *tape, const ag_step *step) {
     node->in_type = carve(&memory, inputs, sizeof(ag_type));
     node->saved = (ag_tensor **)memory;
     for (size_t k = 0; k < outputs; k++)
-        node->adjoint[k].type = type[k] = ag_arena_type(ctx, &tape->arena, step->type[k]);
+        node->adjoint[k].type = type[k] = ag_arena_type(ctx, &tape->arena, out[k]->type);
     node->step = ag_step_on(step, node->saved);
     node->step.type = type;
     node->step.attr.at = ag_arena_words(ctx, &tape->arena, step->attr.at, step->attr.count);
@@ -80,7 +80,7 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     bool differentiable = ag_has_derivative(step);
     ag_tensor *residual = differentiable && op->linearize ? op->linearize(&lower, out) : NULL;
     if (!residual) ag_dispatch(&lower, out);
-    ag_node *node = differentiable && !ctx->status ? append_node(tape, step) : NULL;
+    ag_node *node = differentiable && !ctx->status ? append_node(tape, step, out) : NULL;
     if (!node) return;
 
     unsigned reads = op->reads && !residual ? op->reads(&lower, wanted) : 0;
@@ -137,6 +137,6 @@ ag_tape *ag_tape_begin(ag_ctx *ctx) {
 ag_tensor *ag_watch(ag_tape *tape, ag_tensor *x) {
     x = tape ? ag_trackable(&tape->level, "watch", x) : NULL;
     if (!x || x->level == &tape->level) return x;
-    ag_node *node = append_node(tape, &(ag_step){.ctx = x->ctx, .type = &x->type, .outputs = 1});
+    ag_node *node = append_node(tape, &(ag_step){.ctx = x->ctx, .outputs = 1}, &x);
     return node ? track(tape, node->adjoint, x) : NULL;
 }
