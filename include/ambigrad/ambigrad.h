@@ -13,6 +13,7 @@
 #define AMBIGRAD_H
 
 #include "context.h"
+#include "custom.h"
 #include "elementwise.h"
 #include "function.h"
 #include "images.h"

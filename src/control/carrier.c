@@ -1,0 +1,79 @@
+#include "control/carrier.h"
+
+#include <stdarg.h>
+#include <string.h>
+
+ag_fn *ag_carrier_named(ag_carrier *self, const char *name) {
+    if (!self) return NULL;
+    size_t bytes = name ? strlen(name) + 1 : 0;
+    if (bytes && (self->name = ag_block_new(self->fn.ctx, bytes, NULL)))
+        memcpy(self->name, name, bytes);
+    return self->fn.ctx->status ? NULL : &self->fn;
+}
+
+void ag_carrier_invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
+    AG_TEMPORARY(ctx, ag_type, unknown, f->results);
+    if (!unknown) return;
+    for (int k = 0; k < f->results; k++) unknown[k].dtype = AG_F64;
+    const ag_op *op = &((const ag_carrier_kind *)f->kind)->op;
+    ag_dispatch(&(ag_step){op, ctx, in, unknown, f->results, AG_NO_ATTR, f}, out);
+}
+
+void ag_carrier_clear(ag_ctx *ctx, ag_fn *f) {
+    ag_carrier *self = (ag_carrier *)f;
+    ag_release(ctx, self->name);
+    ag_release(ctx, self->held[0]);
+    ag_release(ctx, self->held[1]);
+}
+
+const char *ag_carried_label(const ag_step *step) { return ((ag_carrier *)step->payload)->name; }
+
+void ag_carried_value(const ag_step *step, ag_tensor **out) {
+    ag_invoke_closed(step, NULL, ((ag_fn *)step->payload)->inner, step->in, out);
+}
+
+bool ag_step_error(const ag_step *step, ag_code code, ag_list operands, const char *format, ...) {
+    char reason[sizeof step->ctx->reason];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    const char *label = step->op->label ? step->op->label(step) : NULL;
+    if (label)
+        return ag_error(step->ctx, code, step->op->name, operands, "\"%.64s\": %s", label, reason);
+    return ag_error(step->ctx, code, step->op->name, operands, "%s", reason);
+}
+
+bool ag_check_closed(const ag_step *step, ag_list in, ag_list out) {
+    uint64_t highest = step->ctx->recorder ? step->ctx->recorder->number : 0;
+    for (int k = 0; k < in.count; k++) {
+        const ag_level *level = ag_current(in.at[k])->level;
+        if (level && level->number > highest) highest = level->number;
+    }
+    for (int k = 0; k < out.count; k++) {
+        const ag_level *level = ag_current(out.at[k])->level;
+        if (level && level->number > highest)
+            return ag_step_error(step, AG_ERROR_STATE, AG_LIST(out.at[k]),
+                                 "the function captures a tracked tensor; pass it as an input");
+    }
+    return true;
+}
+
+bool ag_invoke_closed(const ag_step *step, const char *role, ag_fn *f, ag_list in,
+                      ag_tensor **out) {
+    ag_ctx *ctx = step->ctx;
+    if (ctx->status) return false;
+    if (ag_invoke(f, ctx, in, out)) return ag_check_closed(step, in, (ag_list){out, f->results});
+    /* A rule runs far from the call that it belongs to, so the message says whose it is. */
+    size_t used = strlen(ctx->message);
+    if (role)
+        snprintf(ctx->message + used, sizeof ctx->message - used, " (in %s of \"%.64s\")", role,
+                 ag_step_name(step));
+    return false;
+}
+
+ag_tensor **ag_list_with_room(ag_ctx *ctx, ag_list first, int more) {
+    ag_tensor **list = ag_scratch(ctx, sizeof *list * ((size_t)first.count + (size_t)more));
+    for (int k = 0; list && k < first.count; k++) list[k] = first.at[k];
+    return list;
+}
