@@ -38,6 +38,11 @@ static inline int64_t ag_max64(int64_t a, int64_t b) { return a > b ? a : b; }
 static inline int64_t ag_ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 static inline int64_t ag_round_up(int64_t a, int64_t b) { return ag_ceil_div(a, b) * b; }
 
+/* The size of the fewest equal parts of `total` that are at most `most`, a multiple of `unit`. */
+static inline int64_t ag_even_part(int64_t total, int64_t most, int64_t unit) {
+    return total <= most ? total : ag_round_up(ag_ceil_div(total, ag_ceil_div(total, most)), unit);
+}
+
 static inline int64_t ag_dtype_size(ag_dtype dtype) {
     static const int8_t size[] = {1, 8, 4, 8, 8, 16};
     return size[dtype];

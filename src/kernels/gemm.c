@@ -1,6 +1,7 @@
 /* Which kernel serves a product, and the adapters for oneDNN and OpenBLAS. */
 #include "kernels/gemm.h"
 
+#include "kernels/move.h"
 #include "kernels/serial.h"
 
 #include <cblas.h>
@@ -11,33 +12,33 @@
 /* The side of the blocks in which an operand is copied when a library cannot read it in place. */
 #define COPIED_SIDE ((int64_t)192)
 
-/* How BLAS reads a matrix; `leading` is 0 if it cannot. */
-typedef struct {
-    bool transposed;
-    int leading;
-} blas_layout;
-
-static blas_layout layout_of(ag_matrix x, int64_t rows, int64_t columns) {
+ag_blas_layout ag_blas_layout_of(ag_matrix x, int64_t rows, int64_t columns) {
     for (int transposed = 0; transposed < 2; transposed++) {
         int64_t lines = transposed ? columns : rows, length = transposed ? rows : columns;
         int64_t leading = lines == 1 ? length : x.row_step;
         if ((x.column_step == 1 || length == 1) && leading >= length &&
             ag_max64(leading, lines) <= INT_MAX)
-            return (blas_layout){transposed, (int)leading};
+            return (ag_blas_layout){transposed, (int)leading};
         x = ag_matrix_transposed(x);
     }
-    return (blas_layout){false, 0};
+    return (ag_blas_layout){false, 0};
+}
+
+ag_matrix ag_matrix_copy(ag_dtype dtype, ag_matrix x, int64_t rows, int64_t columns, char *to) {
+    ag_movers()->of[dtype](rows, columns, &(ag_plane){(char *)x.data, x.row_step, x.column_step},
+                           &(ag_plane){to, columns, 1});
+    return (ag_matrix){to, columns, 1};
 }
 
 static bool suits_blas(const ag_gemm *p) {
-    return layout_of(p->a, p->m, p->k).leading && layout_of(p->b, p->k, p->n).leading &&
-           p->c_step <= INT_MAX;
+    return ag_blas_layout_of(p->a, p->m, p->k).leading &&
+           ag_blas_layout_of(p->b, p->k, p->n).leading && p->c_step <= INT_MAX;
 }
 
 static enum CBLAS_TRANSPOSE flag(bool transposed) { return transposed ? CblasTrans : CblasNoTrans; }
 
 static void onednn_f32(const ag_gemm *p, void *scratch) {
-    blas_layout a = layout_of(p->a, p->m, p->k), b = layout_of(p->b, p->k, p->n);
+    ag_blas_layout a = ag_blas_layout_of(p->a, p->m, p->k), b = ag_blas_layout_of(p->b, p->k, p->n);
     int threads = ag_begin_serial();
     dnnl_status_t status =
         dnnl_sgemm(a.transposed ? 'T' : 'N', b.transposed ? 'T' : 'N', p->m, p->n, p->k, 1,
@@ -50,7 +51,7 @@ static void onednn_f32(const ag_gemm *p, void *scratch) {
 
 static void openblas_f64(const ag_gemm *p, void *scratch) {
     (void)scratch;
-    blas_layout a = layout_of(p->a, p->m, p->k), b = layout_of(p->b, p->k, p->n);
+    ag_blas_layout a = ag_blas_layout_of(p->a, p->m, p->k), b = ag_blas_layout_of(p->b, p->k, p->n);
     int threads = ag_begin_serial();
     cblas_dgemm(CblasRowMajor, flag(a.transposed), flag(b.transposed), (int)p->m, (int)p->n,
                 (int)p->k, 1, (const double *)p->a.data, a.leading, (const double *)p->b.data,
@@ -64,7 +65,7 @@ static void openblas_complex(ag_dtype dtype, const ag_gemm *p) {
     bool single = dtype == AG_C64;
     const void *one = single ? (const void *)singles[1] : doubles[1];
     const void *beta = single ? (const void *)singles[p->add] : doubles[p->add];
-    blas_layout a = layout_of(p->a, p->m, p->k), b = layout_of(p->b, p->k, p->n);
+    ag_blas_layout a = ag_blas_layout_of(p->a, p->m, p->k), b = ag_blas_layout_of(p->b, p->k, p->n);
     int m = (int)p->m, n = (int)p->n, k = (int)p->k, threads = ag_begin_serial();
     if (m == 1) {
         /* Some versions scale the old contents by a beta of 0, which keeps a NaN. */
@@ -80,12 +81,10 @@ static void openblas_complex(ag_dtype dtype, const ag_gemm *p) {
     ag_end_serial(threads);
 }
 
-static ag_matrix readable(ag_matrix x, int64_t rows, int64_t columns, int64_t size, char *copy) {
-    if (layout_of(x, rows, columns).leading) return x;
-    for (int64_t i = 0; i < rows; i++)
-        for (int64_t j = 0; j < columns; j++)
-            memcpy(copy + (i * columns + j) * size, ag_matrix_from(x, i, j, size).data, size);
-    return (ag_matrix){copy, columns, 1};
+static ag_matrix readable(ag_dtype dtype, ag_matrix x, int64_t rows, int64_t columns, char *copy) {
+    return ag_blas_layout_of(x, rows, columns).leading
+               ? x
+               : ag_matrix_copy(dtype, x, rows, columns, copy);
 }
 
 static inline void complex_product(ag_dtype dtype, const ag_gemm *p, char *scratch) {
@@ -99,8 +98,8 @@ static inline void complex_product(ag_dtype dtype, const ag_gemm *p, char *scrat
         for (at[1] = 0; at[1] < p->n; at[1] += extent[1])
             for (at[2] = 0; at[2] < p->k; at[2] += extent[2]) {
                 ag_gemm part = ag_gemm_block(p, size, at, extent);
-                part.a = readable(part.a, part.m, part.k, size, scratch);
-                part.b = readable(part.b, part.k, part.n, size, scratch + part.m * part.k * size);
+                part.a = readable(dtype, part.a, part.m, part.k, scratch);
+                part.b = readable(dtype, part.b, part.k, part.n, scratch + part.m * part.k * size);
                 openblas_complex(dtype, &part);
             }
 }
@@ -155,12 +154,11 @@ int64_t ag_gemm_scratch(ag_dtype dtype, const ag_gemm *p) {
            ag_min64(depth * ag_round_up(columns * size, AG_GEMM_PANEL_BYTES), AG_GEMM_BLOCK_BYTES);
 }
 
-void ag_sum_parts(ag_dtype dtype, int64_t parts, int64_t length, const char *from, char *to) {
+void ag_add_parts(ag_dtype dtype, int64_t parts, int64_t length, const char *from, char *to) {
     static const float ones_f32[] = {1, 1, 1, 1, 1, 1, 1, 1};
     static const double ones_f64[] = {1, 1, 1, 1, 1, 1, 1, 1};
     int64_t bytes = length * ag_dtype_size(dtype);
-    memcpy(to, from, bytes);
-    for (int64_t part = 1; part < parts; part += 8)
+    for (int64_t part = 0; part < parts; part += 8)
         ag_products_of(dtype)->add_gemv_transposed(
             ag_min64(8, parts - part), length, from + part * bytes, length,
             dtype == AG_F32 ? (const void *)ones_f32 : ones_f64, to);

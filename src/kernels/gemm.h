@@ -57,8 +57,27 @@ ag_gemm_kernel *ag_gemm_choose(ag_dtype dtype, const ag_gemm *product);
 /* The bytes of aligned scratch that a kernel needs for these or smaller sizes. */
 int64_t ag_gemm_scratch(ag_dtype dtype, const ag_gemm *product);
 
-/* Adds up `parts` consecutive arrays of f32 or f64, always in the same order. */
-void ag_sum_parts(ag_dtype dtype, int64_t parts, int64_t length, const char *from, char *to);
+/* Adds `parts` consecutive arrays of f32 or f64 to another, always in the same order. */
+void ag_add_parts(ag_dtype dtype, int64_t parts, int64_t length, const char *from, char *to);
+
+/* How BLAS reads a matrix; `leading` is 0 if it cannot. */
+typedef struct {
+    bool transposed;
+    int leading;
+} ag_blas_layout;
+
+ag_blas_layout ag_blas_layout_of(ag_matrix x, int64_t rows, int64_t columns);
+
+/* Copies x to row-major memory, and gives the copy. */
+ag_matrix ag_matrix_copy(ag_dtype dtype, ag_matrix x, int64_t rows, int64_t columns, char *to);
+
+/* The first matrix of a batch. The stride of a single row or column is arbitrary, and 1 opens the
+ * fast paths. */
+static inline ag_matrix ag_first_matrix(const ag_array *x) {
+    int d = x->rank - 2;
+    return (ag_matrix){x->data, x->shape[d] == 1 ? 1 : x->stride[d],
+                       x->shape[d + 1] == 1 ? 1 : x->stride[d + 1]};
+}
 
 static inline ag_matrix ag_matrix_transposed(ag_matrix x) {
     return (ag_matrix){x.data, x.column_step, x.row_step};

@@ -8,13 +8,6 @@
 #define ROW_UNIT 2
 #define COLUMN_UNIT 16
 
-static ag_matrix steps_of(const ag_array *x) {
-    int d = x->rank - 2;
-    /* The stride of a single row or column is arbitrary, and 1 opens the fast paths. */
-    return (ag_matrix){NULL, x->shape[d] == 1 ? 1 : x->stride[d],
-                       x->shape[d + 1] == 1 ? 1 : x->stride[d + 1]};
-}
-
 /* While the innermost batch axis shares b, it is only more rows of a. */
 static void fold_batch(ag_matmul_plan *plan) {
     ag_gemm *p = &plan->product;
@@ -46,7 +39,7 @@ static void cut_inner_axis(ag_matmul_plan *plan) {
 
 void ag_matmul_prepare(ag_matmul_plan *plan, const ag_array *a, const ag_array *b) {
     int64_t m = a->shape[a->rank - 2], k = a->shape[a->rank - 1], n = b->shape[b->rank - 1];
-    plan->product = (ag_gemm){m, n, k, steps_of(a), steps_of(b), NULL, n, false};
+    plan->product = (ag_gemm){m, n, k, ag_first_matrix(a), ag_first_matrix(b), NULL, n, false};
     plan->dtype = a->dtype;
     ag_batch_init(&plan->batch, a, b);
     if (m == 0 || n == 0 || k == 0 || plan->batch.count == 0) return;
@@ -130,9 +123,11 @@ static void run_split(const ag_matmul_plan *plan, const ag_gemm *p, char *scratc
     int threads = ag_threads_within(plan->capacity, plan->work);
     choose_tiles(&work, threads);
     ag_parallel_for(plan->batch.count * plan->parts * work.tiles, threads, run_items, &work);
-    for (int64_t i = 0; plan->parts > 1 && i < plan->batch.count; i++)
-        ag_sum_parts(plan->dtype, plan->parts, length, work.product.c + i * plan->parts * bytes,
-                     p->c + i * bytes);
+    for (int64_t i = 0; plan->parts > 1 && i < plan->batch.count; i++) {
+        const char *parts = work.product.c + i * plan->parts * bytes;
+        memcpy(p->c + i * bytes, parts, bytes);
+        ag_add_parts(plan->dtype, plan->parts - 1, length, parts + bytes, p->c + i * bytes);
+    }
 }
 
 void ag_matmul_run(const ag_matmul_plan *plan, const char *a, const char *b, char *out,

@@ -91,9 +91,8 @@ static void AG_V(pack_rows)(const REAL *b, int64_t step, int64_t k, int64_t n, R
                     AG_V(store)(to + j * k + l * WIDTH + v, AG_V(load)(b + l * step + j + v));
         for (int64_t j = whole; j < n; j += LANES) {
             lane_count rest = AG_V(first_lanes)(ag_min64(LANES, n - j));
-            for (int64_t l = first; l < end; l++)
-                AG_V(store)
-                (to + whole * k + l * WIDTH + j - whole, AG_V(load_first)(b + l * step + j, rest));
+            for (int64_t l = first; l < end; l++) AG_V(store)
+            (to + whole * k + l * WIDTH + j - whole, AG_V(load_first)(b + l * step + j, rest));
         }
     }
 }
@@ -128,19 +127,14 @@ static void AG_V(pack)(ag_matrix matrix, int64_t k, int64_t n, REAL *packed) {
     }
 }
 
-/* The fewest equal parts of `total` that are no larger than `most`, a multiple of `unit`. */
-AG_INLINE int64_t AG_V(even_part)(int64_t total, int64_t most, int64_t unit) {
-    return total <= most ? total : ag_round_up(ag_ceil_div(total, ag_ceil_div(total, most)), unit);
-}
-
 static void AG_V(blocks)(const ag_gemm *p, REAL *scratch) {
     const int64_t size = sizeof(REAL);
-    int64_t extent[3] = {p->m, p->n, AG_V(even_part)(p->k, AG_GEMM_DEPTH, 4)};
+    int64_t extent[3] = {p->m, p->n, ag_even_part(p->k, AG_GEMM_DEPTH, 4)};
     int64_t span = extent[2] * ag_max64(p->b.row_step, -p->b.row_step) * size;
     bool pack = p->b.column_step != 1 || (span > L1_BYTES && p->m > 2 * (int64_t)AG_GEMM_ROWS);
     if (pack && extent[2] * ag_round_up(p->n, WIDTH) * size > AG_GEMM_BLOCK_BYTES)
         extent[1] =
-            AG_V(even_part)(p->n, AG_GEMM_BLOCK_BYTES / (extent[2] * size) / WIDTH * WIDTH, WIDTH);
+            ag_even_part(p->n, AG_GEMM_BLOCK_BYTES / (extent[2] * size) / WIDTH * WIDTH, WIDTH);
     /* The prefetcher follows only a few rows of b at once. */
     if (!pack && span > 4 * L1_BYTES) extent[2] = 16;
     REAL *panels = scratch + ag_round_up(extent[2] * AG_GEMM_ROWS, AG_ALIGNMENT / size);

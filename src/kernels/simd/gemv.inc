@@ -3,13 +3,6 @@
 /* The last 1 to LANES elements of a row are read as a part of a vector. */
 AG_INLINE int64_t AG_V(before_tail)(int64_t n) { return (n - 1) & -LANES; }
 
-AG_INLINE void AG_V(put)(REAL *to, VEC v, int64_t n, bool add) {
-    if (n == LANES)
-        AG_V(store)(to, add ? v + AG_V(load)(to) : v);
-    else
-        AG_V(store_part)(to, add ? v + AG_V(load_part)(to, n) : v, n);
-}
-
 /* Gives the sum of the lanes of each of four vectors. */
 AG_INLINE void AG_V(put_four_sums)(REAL *y, VEC *sum, bool add) {
     enum { count = AG_V(block_lanes) };

@@ -4,10 +4,13 @@
  * Every name ends in _f32 or _f64:
  *   block, block_lanes        a block, and its number of lanes
  *   zip_low, zip_high         in each block, the lower or upper halves of a and b, interleaved
+ *   weave_low, weave_high     the same across whole vectors
+ *   evens, odds               every other lane of a, then of b
  *   load_blocks               a vector whose blocks lie `step` elements apart
  *   sum_blocks                the sum of a vector's blocks
  *   first_lanes(n)            what load_first needs to read 1 <= n <= lanes elements
- *   load_first                as load_part, for a loop in which n stays the same */
+ *   load_first                as load_part, for a loop in which n stays the same
+ *   get, put                  1 <= n <= lanes elements; put can add them to what is there */
 #ifndef AG_KERNELS_SIMD_SHUFFLE_H
 #define AG_KERNELS_SIMD_SHUFFLE_H
 
@@ -27,7 +30,7 @@ AG_INLINE block_f32 load_block(const char *from) {
 #define AG_EACH_BLOCK(lanes) lanes(0), lanes(1), lanes(2), lanes(3)
 typedef __mmask16 lane_count;
 AG_INLINE lane_count first_words(int64_t n) { return (__mmask16)((1U << n) - 1); }
-AG_INLINE vec_f32 load_first_f32(const float *from, lane_count n) {
+AG_INLINE vec_f32 load_first_words(const float *from, lane_count n) {
     return _mm512_maskz_loadu_ps(n, from);
 }
 AG_INLINE vec_f32 join_blocks(const char *from, int64_t bytes) {
@@ -43,7 +46,7 @@ typedef mask_f32 lane_count;
 AG_INLINE lane_count first_words(int64_t n) {
     return (mask_f32){0, 1, 2, 3, 4, 5, 6, 7} < (int32_t)n;
 }
-AG_INLINE vec_f32 load_first_f32(const float *from, lane_count n) {
+AG_INLINE vec_f32 load_first_words(const float *from, lane_count n) {
     return _mm256_maskload_ps(from, (__m256i)n);
 }
 AG_INLINE vec_f32 join_blocks(const char *from, int64_t bytes) {
@@ -54,7 +57,9 @@ AG_INLINE vec_f32 join_blocks(const char *from, int64_t bytes) {
 #define AG_EACH_BLOCK(lanes) lanes(0)
 typedef int64_t lane_count;
 AG_INLINE lane_count first_words(int64_t n) { return n; }
-AG_INLINE vec_f32 load_first_f32(const float *from, lane_count n) { return load_part_f32(from, n); }
+AG_INLINE vec_f32 load_first_words(const float *from, lane_count n) {
+    return load_part_f32(from, n);
+}
 AG_INLINE vec_f32 join_blocks(const char *from, int64_t bytes) {
     (void)bytes;
     return load_block(from);
@@ -62,41 +67,28 @@ AG_INLINE vec_f32 join_blocks(const char *from, int64_t bytes) {
 #define AG_SUM_BLOCKS(v, block) block(v, 0)
 #endif
 
-#define AG_LOW_f32(i) 4 * i, lanes_f32 + 4 * i, 4 * i + 1, lanes_f32 + 4 * i + 1
-#define AG_HIGH_f32(i) 4 * i + 2, lanes_f32 + 4 * i + 2, 4 * i + 3, lanes_f32 + 4 * i + 3
-#define AG_LOW_f64(i) 2 * i, lanes_f64 + 2 * i
-#define AG_HIGH_f64(i) 2 * i + 1, lanes_f64 + 2 * i + 1
+/* The lanes of block `i` of a shuffle's result. */
+#define AG_PAIR(lane, type) lane, lanes_##type + lane
+#define AG_ZIP_LOW_f32(i) AG_PAIR(4 * i, f32), AG_PAIR(4 * i + 1, f32)
+#define AG_ZIP_LOW_f64(i) AG_PAIR(2 * i, f64)
+#define AG_ZIP_HIGH_f32(i) AG_PAIR(4 * i + 2, f32), AG_PAIR(4 * i + 2 + 1, f32)
+#define AG_ZIP_HIGH_f64(i) AG_PAIR(2 * i + 1, f64)
+#define AG_WEAVE_LOW_f32(i) AG_PAIR(2 * i, f32), AG_PAIR(2 * i + 1, f32)
+#define AG_WEAVE_LOW_f64(i) AG_PAIR(i, f64)
+#define AG_WEAVE_HIGH_f32(i)                                                                       \
+    AG_PAIR(2 * i + lanes_f32 / 2, f32), AG_PAIR(2 * i + lanes_f32 / 2 + 1, f32)
+#define AG_WEAVE_HIGH_f64(i) AG_PAIR(i + lanes_f64 / 2, f64)
+#define AG_EVENS_f32(i) 8 * i, 8 * i + 2, 8 * i + 4, 8 * i + 6
+#define AG_EVENS_f64(i) 4 * i, 4 * i + 2
+#define AG_ODDS_f32(i) 8 * i + 1, 8 * i + 3, 8 * i + 5, 8 * i + 7
+#define AG_ODDS_f64(i) 4 * i + 1, 4 * i + 3
 #define AG_BLOCK_f32(v, i) __builtin_shufflevector(v, v, 4 * i, 4 * i + 1, 4 * i + 2, 4 * i + 3)
 #define AG_BLOCK_f64(v, i) __builtin_shufflevector(v, v, 2 * i, 2 * i + 1)
 
-AG_INLINE vec_f32 zip_low_f32(vec_f32 a, vec_f32 b) {
-    return __builtin_shufflevector(a, b, AG_EACH_BLOCK(AG_LOW_f32));
-}
-AG_INLINE vec_f32 zip_high_f32(vec_f32 a, vec_f32 b) {
-    return __builtin_shufflevector(a, b, AG_EACH_BLOCK(AG_HIGH_f32));
-}
-AG_INLINE vec_f64 zip_low_f64(vec_f64 a, vec_f64 b) {
-    return __builtin_shufflevector(a, b, AG_EACH_BLOCK(AG_LOW_f64));
-}
-AG_INLINE vec_f64 zip_high_f64(vec_f64 a, vec_f64 b) {
-    return __builtin_shufflevector(a, b, AG_EACH_BLOCK(AG_HIGH_f64));
-}
-
-AG_INLINE block_f32 sum_blocks_f32(vec_f32 v) { return AG_SUM_BLOCKS(v, AG_BLOCK_f32); }
-AG_INLINE block_f64 sum_blocks_f64(vec_f64 v) { return AG_SUM_BLOCKS(v, AG_BLOCK_f64); }
-
-AG_INLINE vec_f32 load_blocks_f32(const float *from, int64_t step) {
-    return join_blocks((const char *)from, step * 4);
-}
-AG_INLINE vec_f64 load_blocks_f64(const double *from, int64_t step) {
-    return (vec_f64)join_blocks((const char *)from, step * 8);
-}
-
-AG_INLINE lane_count first_lanes_f32(int64_t n) { return first_words(n); }
-AG_INLINE lane_count first_lanes_f64(int64_t n) { return first_words(2 * n); }
-AG_INLINE vec_f64 load_first_f64(const double *from, lane_count n) {
-    return (vec_f64)load_first_f32((const float *)from, n);
-}
+#define AG_TYPED(name) name##_f32
+#include "shuffle.inc"
+#define AG_TYPED(name) name##_f64
+#include "shuffle.inc"
 
 /* Transposes the square that each block forms across block_lanes vectors. */
 AG_INLINE void transpose_blocks_f32(vec_f32 *v) {

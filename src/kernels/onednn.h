@@ -1,0 +1,17 @@
+/* The adapter for oneDNN's f32 convolution, versions 2 and 3. */
+#ifndef AG_KERNELS_ONEDNN_H
+#define AG_KERNELS_ONEDNN_H
+
+#include "kernels/conv.h"
+
+/* NULL if oneDNN has no optimised kernel for this convolution, or fails. */
+ag_onednn_conv *ag_onednn_conv_new(const ag_conv *conv);
+void ag_onednn_conv_free(ag_onednn_conv *conv);
+
+int64_t ag_onednn_conv_scratch(const ag_onednn_conv *conv, int threads);
+
+/* Changes nothing in `conv`, so that threads can share it. */
+bool ag_onednn_conv_run(const ag_onednn_conv *conv, char *const array[3], int threads,
+                        char *scratch);
+
+#endif

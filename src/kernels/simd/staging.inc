@@ -1,0 +1,104 @@
+/* Moves between images, staged planes and columns, for the type whose suffix AG_V appends. */
+
+static void AG_V(fill)(const ag_band *band, double value) {
+    REAL *staged = band->staged;
+    int64_t count = band->planes * band->staging->plane;
+    UNROLLED for (int64_t i = 0; i < count; i += LANES)
+        AG_V(store)(staged + i, AG_V(broadcast)((REAL)value));
+}
+
+/* `n` elements, which lie `stride` apart in the image. */
+AG_INLINE void AG_V(move_run)(const bool staging, int64_t stride, int64_t n, REAL *restrict image,
+                              REAL *restrict staged) {
+    int64_t i = 0;
+    if (stride == 1) {
+        for (; i < n; i += LANES) {
+            int64_t count = ag_min64(LANES, n - i);
+            VEC v = AG_V(get)((staging ? image : staged) + i, count);
+            AG_V(put)((staging ? staged : image) + i, v, count, !staging);
+        }
+        return;
+    }
+    for (; staging && stride == 2 && i + LANES < n; i += LANES) AG_V(store)
+    (staged + i, AG_V(evens)(AG_V(load)(image + 2 * i), AG_V(load)(image + 2 * i + LANES)));
+    for (; i < n; i++) {
+        if (staging)
+            staged[i] = image[i * stride];
+        else
+            image[i * stride] += staged[i];
+    }
+}
+
+AG_INLINE void AG_V(move_band)(const bool staging, const ag_band *band, REAL *image) {
+    const ag_staging *s = band->staging;
+    const ag_window *w = &s->window;
+    int64_t top = band->first * w->stride[0] - w->padding[0], width = w->in[1], line = s->line;
+    int64_t begin = ag_max64(0, top);
+    int64_t end = ag_min64(w->in[0], top + ag_window_span(w, 0, band->rows));
+    int64_t stride = w->stride[1], left = w->padding[1];
+    int64_t right = ag_min64(left + width, ag_window_span(w, 1, w->out[1]));
+    for (int64_t phase = 0; phase < s->phases; phase++) {
+        int64_t slot = ag_ceil_div(ag_max64(0, left - phase), stride);
+        int64_t n = ag_ceil_div(right - phase, stride) - slot;
+        for (int64_t plane = 0; n > 0 && plane < band->planes; plane++) {
+            REAL *pixels = image + plane * w->in[0] * width + slot * stride + phase - left;
+            REAL *run = (REAL *)band->staged + plane * s->plane + phase * s->pitch + slot;
+            for (int64_t row = begin; row < end; row++)
+                AG_V(move_run)(staging, stride, n, pixels + row * width, run + (row - top) * line);
+        }
+    }
+}
+
+static void AG_V(stage)(const ag_band *band, const void *image) {
+    AG_V(move_band)(true, band, (REAL *)image);
+}
+
+static void AG_V(add_staged)(const ag_band *band, void *image) {
+    AG_V(move_band)(false, band, image);
+}
+
+/* Rows of `vectors` vectors. The last may spill into the next row of columns, which is written
+ * later; when folding, its spare lanes add 0. */
+AG_INLINE void AG_V(move_columns_of)(const bool unfolding, int64_t vectors, const ag_band *band,
+                                     REAL *columns, int64_t step) {
+    const ag_staging *s = band->staging;
+    int64_t width = s->window.out[1], down = s->window.stride[0] * s->line, rows = band->rows;
+    int64_t taps = ag_taps(&s->window), planes = band->planes, plane_size = s->plane;
+    lane_count rest = AG_V(first_lanes)(width - (vectors - 1) * LANES);
+    /* With taps outermost, a load seldom overlaps a store that is still under way. */
+    for (int64_t tap = 0; tap < taps; tap++) {
+        REAL *first = (REAL *)band->staged + band->tap_offset[tap];
+        for (int64_t plane = 0; plane < planes; plane++) {
+            REAL *run = first + plane * plane_size, *row = columns + (plane * taps + tap) * step;
+            _Pragma("GCC unroll 2") for (int64_t i = 0; i < rows;
+                                         i++, run += down, row += width) for (int64_t v = 0;
+                                                                              v < vectors; v++) {
+                REAL *a = run + v * LANES, *b = row + v * LANES;
+                if (unfolding)
+                    AG_V(store)(b, AG_V(load)(a));
+                else
+                    AG_V(put)
+                (a, v + 1 < vectors ? AG_V(load)(b) : AG_V(load_first)(b, rest), LANES, true);
+            }
+        }
+    }
+}
+
+AG_INLINE void AG_V(move_columns)(const bool unfolding, const ag_band *band, REAL *columns,
+                                  int64_t step) {
+    int64_t vectors = ag_ceil_div(band->staging->window.out[1], LANES);
+    switch (vectors) {
+    case 1: AG_V(move_columns_of)(unfolding, 1, band, columns, step); break;
+    case 2: AG_V(move_columns_of)(unfolding, 2, band, columns, step); break;
+    case 4: AG_V(move_columns_of)(unfolding, 4, band, columns, step); break;
+    default: AG_V(move_columns_of)(unfolding, vectors, band, columns, step);
+    }
+}
+
+static void AG_V(unfold)(const ag_band *band, void *columns, int64_t step) {
+    AG_V(move_columns)(true, band, columns, step);
+}
+
+static void AG_V(fold)(const ag_band *band, const void *columns, int64_t step) {
+    AG_V(move_columns)(false, band, (REAL *)columns, step);
+}

@@ -1,0 +1,25 @@
+/* The kernels of window.h. */
+#include "kernels/window.h"
+
+#include "shuffle.h"
+#include "typed.h"
+
+#include <math.h>
+
+#define AG_V(name) name##_f32
+#include "staging.inc"
+
+#include "pool.inc"
+#undef AG_V
+
+#define AG_V(name) name##_f64
+#include "staging.inc" /* NOLINT(readability-duplicate-include) */
+
+#include "pool.inc" /* NOLINT(readability-duplicate-include) */
+#undef AG_V
+
+const ag_window_table AG_ISA_NAME(ag_window_kernels) = {
+    AG_VECTOR_BYTES,
+    {fill_f32, stage_f32, add_staged_f32, unfold_f32, fold_f32, pool_f32, pool_pairs_f32},
+    {fill_f64, stage_f64, add_staged_f64, unfold_f64, fold_f64, pool_f64, pool_pairs_f64},
+};

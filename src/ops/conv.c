@@ -1,0 +1,175 @@
+/* Three bilinear ops, each of which computes one array of kernels/conv.h from the other two, in the
+ * order of their roles. They are each other's transposes, so every order of derivative follows. */
+#include "kernels/conv.h"
+#include "kernels/map.h"
+#include "ops/windows.h"
+
+#include <inttypes.h>
+
+enum { RANK = 5 };
+
+static ag_conv_role role_of_input(ag_conv_role target, int input) {
+    return input + (input >= (int)target);
+}
+
+static bool has_empty_input(const ag_frame *frame) {
+    return ag_elements(frame->in[0].type) == 0 || ag_elements(frame->in[1].type) == 0;
+}
+
+static int64_t prepare(const ag_frame *frame, void *state) {
+    if (has_empty_input(frame)) return 0;
+    ag_conv_role target = frame->op->rule;
+    const int64_t *x = (target == AG_CONV_IMAGE ? frame->out : &frame->in[0])->shape;
+    const int64_t *y = (target == AG_CONV_RESULT ? frame->out : &frame->in[1])->shape;
+    ag_conv conv = {target, frame->out->dtype, x[0], x[1], x[2], y[2], *ag_window_in(frame->attr)};
+    return ag_scratch_with_inputs(frame, ag_conv_prepare(state, &conv, AG_CONV_FASTEST));
+}
+
+static void discard(void *state) { ag_conv_discard(state); }
+
+static bool run(const ag_frame *frame) {
+    if (has_empty_input(frame)) return ag_clear_array(frame->out), true;
+    ag_conv_role target = frame->op->rule;
+    char *in[2], *array[3], *scratch = ag_row_major_inputs(frame, in);
+    for (int k = 0; k < 2; k++) array[role_of_input(target, k)] = in[k];
+    array[target] = frame->out->data;
+    return ag_conv_run(frame->state, array, scratch) ||
+           ag_error(frame->ctx, AG_ERROR_EXTERNAL, frame->op->name, frame->operands,
+                    "oneDNN failed");
+}
+
+static const ag_op ops[3];
+
+static ag_tensor *compute(ag_conv_role target, ag_tensor *const array[3], ag_type type,
+                          ag_ints attr) {
+    ag_list in = AG_LIST(array[role_of_input(target, 0)], array[role_of_input(target, 1)]);
+    return ag_apply(&ops[target], in, type, attr);
+}
+
+static void pull(const ag_pull *from, ag_tensor **gradient) {
+    ag_conv_role target = from->step.op->rule;
+    ag_tensor *array[3];
+    for (int k = 0; k < 2; k++) array[role_of_input(target, k)] = from->step.in.at[k];
+    array[target] = from->cotangent[0];
+    for (int k = 0; k < 2; k++)
+        if (from->wanted[k])
+            gradient[k] =
+                compute(role_of_input(target, k), array, from->in_type[k], from->step.attr);
+}
+
+/* `type` with `size` times as much of one axis. */
+static ag_type widened(ag_type type, int axis, int64_t size, int64_t *shape) {
+    for (int d = 0; d < RANK; d++) shape[d] = type.shape[d] * (d == axis ? size : 1);
+    return (ag_type){type.dtype, RANK, shape};
+}
+
+/* The batch joins the axis that the batched arrays have, and no other: one convolution does it. */
+static void batch(const ag_step *step, const bool *batched, int64_t size, ag_tensor **out) {
+    enum { ALL = 3 };
+    static const int axis_of[4][3] = {[AG_CONV_IMAGE] = {-1, 1, 2},  /* outputs */
+                                      [AG_CONV_KERNEL] = {0, -1, 0}, /* images */
+                                      [AG_CONV_RESULT] = {2, 2, -1}, /* inputs */
+                                      [ALL] = {1, 0, 1}};            /* groups */
+    ag_conv_role target = step->op->rule;
+    const int *axis =
+        axis_of[batched[0] && batched[1] ? ALL : (int)role_of_input(target, batched[0])];
+    int64_t shape[AG_RANK_CAPACITY];
+    ag_tensor *array[3];
+    for (int k = 0; k < 2; k++) {
+        ag_conv_role role = role_of_input(target, k);
+        ag_tensor *x = array[role] = step->in.at[k];
+        if (!batched[k]) continue;
+        ag_type type = widened((ag_type){x->dtype, RANK, x->shape + 1}, axis[role], size, shape);
+        array[role] = ag_reshaped(ag_move_axis(x, 0, axis[role]), type);
+    }
+    ag_type type = *step->type;
+    ag_tensor *y = compute(target, array, widened(type, axis[target], size, shape), step->attr);
+    for (int d = 0; d <= RANK; d++)
+        shape[d] = d == axis[target] ? size : type.shape[d - (d > axis[target])];
+    *out = ag_move_axis(ag_reshaped(y, (ag_type){type.dtype, RANK + 1, shape}), axis[target], 0);
+}
+
+#define OP(role, text)                                                                             \
+    [role] = {.name = text,                                                                        \
+              .rule = role,                                                                        \
+              .run = run,                                                                          \
+              .prepare = prepare,                                                                  \
+              .discard = discard,                                                                  \
+              .state_bytes = sizeof(ag_conv_plan),                                                 \
+              .push = ag_bilinear_push,                                                            \
+              .pull = pull,                                                                        \
+              .reads = ag_bilinear_reads,                                                          \
+              .batch = batch}
+
+static const ag_op ops[3] = {
+    OP(AG_CONV_IMAGE, "conv_transpose2d"),
+    OP(AG_CONV_KERNEL, "conv2d_kernel_gradient"),
+    OP(AG_CONV_RESULT, "conv2d"),
+};
+
+static bool check_channels(const char *op, ag_list operands, int64_t groups, bool transposed) {
+    ag_ctx *ctx = operands.at[0]->ctx;
+    int64_t channels = operands.at[0]->shape[1];
+    const int64_t *kernel = operands.at[1]->shape;
+    if (groups < 1)
+        return ag_error(ctx, AG_ERROR_ARGUMENT, op, operands,
+                        "the number of groups is negative (%" PRId64 ")", groups);
+    if (channels % groups != 0 || kernel[0] % groups != 0)
+        return ag_error(ctx, AG_ERROR_SHAPE, op, operands,
+                        "%" PRId64 " groups do not divide the images' %" PRId64
+                        " channels and the kernel's first size, %" PRId64,
+                        groups, channels, kernel[0]);
+    if (transposed ? kernel[0] != channels : kernel[1] != channels / groups)
+        return ag_error(ctx, AG_ERROR_SHAPE, op, operands,
+                        "the kernel's %s size must be %" PRId64 ", the images' channels%s",
+                        transposed ? "first" : "second", transposed ? channels : channels / groups,
+                        transposed ? "" : " in a group");
+    return true;
+}
+
+static int64_t or_one(int64_t setting) { return setting ? setting : 1; }
+
+static ag_tensor *convolve(ag_conv_role target, ag_tensor *x, ag_tensor *kernel,
+                           ag_conv_options options) {
+    const char *op = ops[target].name;
+    ag_list operands = AG_LIST(x, kernel);
+    bool transposed = target == AG_CONV_IMAGE;
+    int64_t groups = or_one(options.groups);
+    if (!ag_enter_images(op, operands) || !check_channels(op, operands, groups, transposed))
+        return NULL;
+    ag_window w;
+    for (int axis = 0; axis < 2; axis++) {
+        w.in[axis] = w.out[axis] = x->shape[2 + axis];
+        w.kernel[axis] = kernel->shape[2 + axis];
+        w.stride[axis] = or_one(options.stride[axis]);
+        w.padding[axis] = options.padding[axis];
+        w.dilation[axis] = or_one(options.dilation[axis]);
+    }
+    if (!ag_fit_window(op, operands, &w, transposed)) return NULL;
+
+    ag_dtype dtype = ag_floating(ag_promoted(operands));
+    int64_t images = x->shape[0], outputs = kernel->shape[0] / groups, inputs = kernel->shape[1];
+    const int64_t shape[3][RANK] = {{images, groups, inputs, w.in[0], w.in[1]},
+                                    {groups, outputs, inputs, w.kernel[0], w.kernel[1]},
+                                    {images, groups, outputs, w.out[0], w.out[1]}};
+    const int64_t *made = shape[target];
+    ag_type type = {dtype, RANK, made};
+    if (!ag_check_type(x->ctx, op, operands, type)) return NULL;
+    ag_tensor *array[3] = {x, kernel, x};
+    for (int k = 0; k < 2; k++) {
+        ag_conv_role role = role_of_input(target, k);
+        array[role] =
+            ag_reshaped(ag_convert(array[role], dtype), (ag_type){dtype, RANK, shape[role]});
+    }
+    ag_tensor *y = compute(target, array, type, ag_window_attr(&w));
+    const int64_t joined[] = {images, groups * made[2], made[3], made[4]};
+    return ag_blame(op, operands, ag_reshaped(y, (ag_type){dtype, 4, joined}));
+}
+
+ag_tensor *ag_conv2d(ag_tensor *x, ag_tensor *kernel, ag_conv_options options) {
+    return convolve(AG_CONV_RESULT, x, kernel, options);
+}
+
+ag_tensor *ag_conv_transpose2d(ag_tensor *x, ag_tensor *kernel, ag_conv_options options) {
+    return convolve(AG_CONV_IMAGE, x, kernel, options);
+}

@@ -1,0 +1,80 @@
+#include "ops/windows.h"
+
+#include "kernels/map.h"
+
+#include <inttypes.h>
+
+ag_ctx *ag_enter_images(const char *op, ag_list operands) {
+    ag_ctx *ctx = ag_enter(op, operands);
+    if (!ctx || !ag_check_real(op, operands)) return NULL;
+    for (int k = 0; k < operands.count; k++)
+        if (operands.at[k]->rank != 4)
+            return ag_error(ctx, AG_ERROR_SHAPE, op, operands, "the %s must have 4 axes, not %d",
+                            k ? "kernel" : "images", operands.at[k]->rank);
+    return ctx;
+}
+
+/* The limit keeps the arithmetic on windows within 64 bits. */
+static bool check_setting(const char *op, ag_list operands, const char *name, const int64_t pair[2],
+                          int64_t least) {
+    bool low = ag_min64(pair[0], pair[1]) < least;
+    if (!low && ag_max64(pair[0], pair[1]) <= INT32_MAX) return true;
+    return ag_error(operands.at[0]->ctx, low ? AG_ERROR_ARGUMENT : AG_ERROR_LIMIT, op, operands,
+                    "the %s is %s, but must be at %s %" PRId64, name,
+                    ag_ints_text((ag_ints){pair, 2}).text, low ? "least" : "most",
+                    low ? least : INT32_MAX);
+}
+
+bool ag_fit_window(const char *op, ag_list operands, ag_window *w, bool transposed) {
+    ag_ctx *ctx = operands.at[0]->ctx;
+    if (!check_setting(op, operands, "kernel's size", w->kernel, 1) ||
+        !check_setting(op, operands, "stride", w->stride, 1) ||
+        !check_setting(op, operands, "padding", w->padding, 0) ||
+        !check_setting(op, operands, "dilation", w->dilation, 1) ||
+        !check_setting(op, operands, "image's size", transposed ? w->out : w->in, 1))
+        return false;
+    for (int axis = 0; axis < 2; axis++) {
+        const char *side = axis ? "width" : "height";
+        if (transposed) w->in[axis] = ag_window_span(w, axis, w->out[axis]) - 2 * w->padding[axis];
+        if (w->in[axis] < 1)
+            return ag_error(ctx, AG_ERROR_SHAPE, op, operands,
+                            "the padding leaves the result a %s of %" PRId64, side, w->in[axis]);
+        int64_t reach = ag_window_span(w, axis, 1), padded = w->in[axis] + 2 * w->padding[axis];
+        if (reach > padded)
+            return ag_error(ctx, AG_ERROR_SHAPE, op, operands,
+                            "the window's %s (%" PRId64 ") exceeds the padded image's (%" PRId64
+                            ")",
+                            side, reach, padded);
+        w->out[axis] = (padded - reach) / w->stride[axis] + 1;
+    }
+    return true;
+}
+
+static int64_t copy_bytes(const ag_array *x) {
+    if (ag_is_row_major(x)) return 0;
+    return ag_round_up(ag_elements(x->type) * ag_dtype_size(x->dtype), AG_ALIGNMENT);
+}
+
+int64_t ag_scratch_with_inputs(const ag_frame *frame, int64_t bytes) {
+    if (bytes < 0) {
+        ag_error(frame->ctx, AG_ERROR_LIMIT, frame->op->name, frame->operands,
+                 "the padded windows are too large to hold in memory");
+        return -1;
+    }
+    for (int k = 0; k < frame->inputs; k++) bytes += copy_bytes(&frame->in[k]);
+    return bytes;
+}
+
+char *ag_row_major_inputs(const ag_frame *frame, char **data) {
+    char *scratch = frame->scratch;
+    for (int k = 0; k < frame->inputs; k++) {
+        const ag_array *x = &frame->in[k];
+        int64_t bytes = copy_bytes(x), stride[AG_RANK_CAPACITY];
+        data[k] = bytes ? scratch : x->data;
+        if (!bytes) continue;
+        ag_row_major_strides(x->type, stride);
+        ag_copy_array(x, &(ag_array){.type = x->type, .stride = stride, .data = scratch});
+        scratch += bytes;
+    }
+    return scratch;
+}
