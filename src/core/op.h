@@ -25,7 +25,7 @@ typedef struct {
 /* What a kernel is given. In `prepare`, the arrays have no data yet. */
 typedef struct {
     ag_ctx *ctx;      /* for errors */
-    ag_list operands; /* for errors; empty in a plan */
+    ag_list operands; /* for errors; a plan keeps only types and names, if the op has effects */
     const ag_op *op;
     const ag_array *in;  /* any strides */
     const ag_array *out; /* row-major, uninitialised, apart from the inputs; not all empty */

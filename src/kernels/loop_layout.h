@@ -19,6 +19,7 @@ typedef struct {
     ag_address at;
     ag_dtype dtype;
     int64_t *stride;
+    int64_t size; /* of what a stride counts */
     /* A fold walks through accumulators in scratch memory, which end up at `at`. */
     int64_t totals, totals_offset;
     ag_reduction reduction;
@@ -50,6 +51,7 @@ struct ag_loop {
     int phases;
     ag_stream *stream;
     int streams;
+    int *moving, movers;        /* the streams that are not at the same place in every tile */
     ag_operation *setup, *body; /* `setup` reads what is the same in every tile */
     int setups, length;
     int64_t register_bytes, thread_bytes, totals_bytes;

@@ -88,7 +88,7 @@ static void transfer(const cursor *at, const ag_operation *op) {
     p.outer = op->per_row ? loop->row_axis : loop->rank;
     p.length = take_run(&p, loop->first_tiled, &p.outer, &p.step);
     p.rows = take_run(&p, loop->first_tiled, &p.outer, &p.row);
-    p.memory_size = op->action == AG_FOLD ? (int64_t)sizeof(double) : ag_dtype_size(op->dtype);
+    p.memory_size = loop->stream[op->stream].size;
     p.dense = resolve(at, op->argument[0]);
     visit_planes(&p, loop->first_tiled, stream_at(at, op->stream));
 }
@@ -136,6 +136,11 @@ static void run_operations(const cursor *at, const ag_operation *op, int count) 
     }
 }
 
+static inline uintptr_t stream_start(const ag_stream *stream, const job *work, char *totals) {
+    return (uintptr_t)(stream->totals ? totals + stream->totals_offset
+                                      : ag_resolve(work->bases, stream->at));
+}
+
 static void enter_tile(cursor *at, const job *work, char *totals) {
     const ag_loop *loop = at->loop;
     int64_t start[AG_RANK_CAPACITY];
@@ -145,16 +150,12 @@ static void enter_tile(cursor *at, const job *work, char *totals) {
         at->elements *= at->extent[d] = ag_min64(loop->tile[d], loop->shape[d] - start[d]);
         if (d < loop->row_axis) at->rows = at->elements;
     }
-    for (int s = 0; s < loop->streams; s++) {
-        const ag_stream *stream = &loop->stream[s];
+    for (int m = 0; m < loop->movers; m++) {
+        const ag_stream *stream = &loop->stream[loop->moving[m]];
         int64_t offset = 0;
-        for (int d = 0; loop->tiles > 1 && d < loop->rank; d++)
-            offset += start[d] * stream->stride[d];
-        char *data =
-            stream->totals
-                ? totals + stream->totals_offset + offset * (int64_t)sizeof(double)
-                : ag_resolve(work->bases, stream->at) + offset * ag_dtype_size(stream->dtype);
-        at->slot[AG_SLOT_STREAMS + s] = (uintptr_t)data;
+        for (int d = 0; d < loop->rank; d++) offset += start[d] * stream->stride[d];
+        at->slot[AG_SLOT_STREAMS + loop->moving[m]] =
+            stream_start(stream, work, totals) + (uintptr_t)(offset * stream->size);
     }
 }
 
@@ -196,6 +197,8 @@ static void run_chunks(const void *argument, int64_t begin, int64_t end, int thr
     at.slot = (uintptr_t *)(registers + loop->register_bytes);
     at.slot[AG_SLOT_NULL] = 0;
     at.slot[AG_SLOT_REGISTERS] = (uintptr_t)registers;
+    for (int s = 0; s < loop->streams; s++)
+        at.slot[AG_SLOT_STREAMS + s] = stream_start(&loop->stream[s], work, work->totals);
     if (loop->setups) {
         seek(&at, 0);
         enter_tile(&at, work, work->totals);

@@ -36,7 +36,7 @@ static int count_streams(const ag_program *program) {
 }
 
 size_t ag_loop_bytes(const ag_program *program) {
-    size_t stream = sizeof(ag_stream) + sizeof(int64_t) * (size_t)(program->rank + 1);
+    size_t stream = sizeof(ag_stream) + sizeof(int64_t) * (size_t)(program->rank + 1) + sizeof(int);
     return sizeof(ag_loop) + (size_t)count_streams(program) * stream +
            2 * (size_t)program->length * sizeof(ag_operation) +
            (size_t)program->values * (sizeof(value) + sizeof(int32_t));
@@ -61,6 +61,7 @@ static void list_streams(ag_loop *loop, const ag_program *program, char **memory
                 if (stream->stride[d]) stream->totals *= program->shape[d];
             }
             if (k && in->action == AG_FOLD_MATVEC) stream->totals = in->columns;
+            stream->size = ag_dtype_size(stream->totals ? AG_F64 : in->dtype);
         }
 }
 
@@ -218,6 +219,16 @@ static void schedule_instruction(scheduler *s, int i, int stream) {
     free_registers(s, i, 0, arguments, 0);
 }
 
+static void list_moving_streams(ag_loop *loop, char **memory) {
+    loop->moving = take(memory, sizeof(int) * (size_t)loop->streams);
+    loop->movers = 0;
+    for (int s = 0; s < loop->streams && loop->tiles > 1; s++) {
+        bool moves = loop->stream[s].totals;
+        for (int d = 0; d < loop->rank; d++) moves = moves || loop->stream[s].stride[d];
+        if (moves) loop->moving[loop->movers++] = s;
+    }
+}
+
 const ag_loop *ag_loop_schedule(const ag_program *program, void *memory) {
     char *rest = memory;
     ag_loop *loop = take(&rest, sizeof *loop);
@@ -235,6 +246,7 @@ const ag_loop *ag_loop_schedule(const ag_program *program, void *memory) {
     int64_t widest = 1;
     ag_choose_tile(loop, survey_values(&s, &widest));
     ag_choose_chunks(loop, program);
+    list_moving_streams(loop, &rest);
     s.register_size = ag_round_up(ag_product(loop->tile, loop->rank) * widest, AG_ALIGNMENT);
     /* Registers a multiple of 4 KiB apart would look alike to the store buffer. */
     if (s.register_size % 1024 == 0) s.register_size += 2L * AG_ALIGNMENT;

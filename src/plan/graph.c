@@ -94,6 +94,19 @@ bool ag_ref_is_whole(const ag_ref *ref) {
            ag_is_row_major(&(ag_array){.type = ref->type, .stride = ref->stride});
 }
 
+ag_list ag_describe_operands(ag_ctx *ctx, ag_arena *arena, ag_list operands) {
+    ag_tensor **described = ag_arena_take(ctx, arena, sizeof *described * (size_t)operands.count);
+    for (int k = 0; described && k < operands.count; k++) {
+        ag_tensor *x = described[k] = ag_arena_zeroed(ctx, arena, sizeof *x);
+        if (!x) break;
+        x->type = ag_arena_type(ctx, arena, operands.at[k]->type);
+        const char *name = ag_name_of(operands.at[k]);
+        x->name = name ? ag_arena_take(ctx, arena, strlen(name) + 1) : NULL;
+        if (x->name) memcpy(x->name, name, strlen(name) + 1);
+    }
+    return ctx->status ? AG_EMPTY : (ag_list){described, operands.count};
+}
+
 static bool same_capture(const void *item, const void *memory) {
     return ((const ag_capture *)item)->memory == memory;
 }

@@ -48,6 +48,7 @@ struct ag_vertex {
     ag_vertex_kind kind;
     const ag_op *op;
     ag_ints attr;
+    ag_list operands; /* the types and names of the inputs, if the op has effects */
     void *payload;
     const ag_ref **in;
     ag_buffer *out; /* a heavy unary op has one for each order, since they share their work */
@@ -105,6 +106,9 @@ const ag_ref *ag_graph_ref(ag_graph *graph, ag_buffer *buffer, ag_type type, con
                            int64_t offset);
 const ag_ref *ag_graph_whole(ag_graph *graph, ag_buffer *buffer);
 
+/* Stand-ins for tensors in an error message, in an arena. */
+ag_list ag_describe_operands(ag_ctx *ctx, ag_arena *arena, ag_list operands);
+
 /* Notes that the graph depends on the contents of a plain tensor. */
 void ag_graph_capture(ag_graph *graph, const ag_tensor *plain);
 const ag_ref *ag_graph_constant(ag_graph *graph, const ag_tensor *plain);
@@ -121,6 +125,9 @@ const ag_ref *ag_graph_map(ag_graph *graph, const ag_op *op, const ag_ref *const
 const ag_ref *ag_graph_copy(ag_graph *graph, const ag_ref *x);
 
 void ag_graph_find_live(ag_graph *graph);
+
+/* The value of a real constant that is the same everywhere, or NaN. */
+double ag_number_in(const ag_ref *x);
 
 bool ag_same_ref(const ag_ref *a, const ag_ref *b);
 

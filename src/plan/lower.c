@@ -1,9 +1,10 @@
 /* Turns a group of vertices into the program of a tile loop. */
 #include "ops/elementwise.h"
-#include "plan/plan.h"
+#include "plan/lowering.h"
 
-/* The most instructions of one vertex: a read for each input, a kernel, a write for each order. */
-#define INSTRUCTIONS_PER_VERTEX 6
+/* The most instructions that one vertex causes: its reads, its kernel with its weights, the same
+ * again for a term that waited, and a write for each order. */
+#define INSTRUCTIONS_PER_VERTEX 8
 
 /* How many earlier reads of a buffer are searched for an equal one. */
 #define READ_WINDOW 8
@@ -14,65 +15,73 @@ typedef struct ag_read {
     int value;
 } earlier_read;
 
-typedef struct {
-    ag_graph *graph;
-    const ag_group *group;
-    ag_program program;
-    ag_instruction *code;
-    int64_t *stride; /* room for those of each instruction */
-} lowering;
-
-static ag_instruction *emit(lowering *l, ag_action action, ag_dtype dtype, bool per_row) {
+ag_instruction *ag_emit(ag_lowering *l, ag_action action, ag_dtype dtype, bool per_row) {
     ag_instruction *in = &l->code[l->program.length];
     *in = (ag_instruction){.action = action, .dtype = dtype, .per_row = per_row};
     in->stride = l->stride + (ptrdiff_t)l->program.length++ * l->program.rank;
-    l->program.cost++;
+    for (int d = 0; d < l->program.rank; d++) ((int64_t *)in->stride)[d] = 0;
+    l->program.cost += action != AG_READ;
     return in;
 }
 
-static void take(ag_instruction *in, int value) { in->value[in->inputs++] = value; }
-static int give(lowering *l, ag_instruction *in) {
-    return in->value[in->inputs + in->outputs++] = l->program.values++;
-}
-
-static void point_at(lowering *l, ag_instruction *in, const ag_vertex *v, const ag_ref *ref) {
+static void point_at(ag_lowering *l, ag_instruction *in, const ag_vertex *v, const ag_ref *ref) {
     in->memory = ag_address_of(ref);
     ag_space_strides(&l->group->space, v, ref->type, ref->stride, (int64_t *)in->stride);
 }
 
-static int emit_read(lowering *l, const ag_vertex *v, const ag_ref *ref) {
-    ag_instruction *in = emit(l, AG_READ, ref->type.dtype, v->per_row);
+static int emit_read(ag_lowering *l, const ag_vertex *v, const ag_ref *ref) {
+    ag_instruction *in = ag_emit(l, AG_READ, ref->type.dtype, v->per_row);
     point_at(l, in, v, ref);
-    l->program.cost--;
-    return give(l, in);
+
+    return ag_give(l, in);
 }
 
-static ag_instruction *emit_write(lowering *l, const ag_vertex *v, const ag_ref *ref, int value) {
-    ag_instruction *in = emit(l, AG_WRITE, ref->type.dtype, v->per_row);
+static ag_instruction *emit_write(ag_lowering *l, const ag_vertex *v, const ag_ref *ref,
+                                  int value) {
+    ag_instruction *in = ag_emit(l, AG_WRITE, ref->type.dtype, v->per_row);
     point_at(l, in, v, ref);
-    take(in, value);
+    ag_take(in, value);
     return in;
 }
 
-static ag_home *home_in_loop(lowering *l, const ag_buffer *buffer) {
+static ag_home *home_in_loop(ag_lowering *l, const ag_buffer *buffer) {
     ag_home *home = ag_home_of(buffer);
     if (home->loop != l->group) {
         home->loop = l->group;
         home->value = home->spread = AG_NO_VALUE;
+        home->readers = 0;
         home->reads = NULL;
     }
     return home;
 }
 
-static int operand(lowering *l, const ag_vertex *v, int k) {
+static bool is_computed_here(const ag_lowering *l, const ag_buffer *buffer) {
+    return buffer->writer && buffer->writer->group == l->group;
+}
+
+static int value_of(ag_lowering *l, const ag_buffer *buffer) {
+    ag_home *home = ag_home_of(buffer);
+    if (home->value == AG_NO_VALUE) home->value = ag_term_value(l, buffer->writer, home->term);
+    return home->value;
+}
+
+ag_term ag_operand_term(ag_lowering *l, const ag_vertex *v, int k) {
+    const ag_buffer *buffer = v->in[k]->buffer;
+    bool waits = is_computed_here(l, buffer) && ag_home_of(buffer)->value == AG_NO_VALUE &&
+                 ag_edge_of(v, k) == AG_SAME_INDEX;
+    return waits ? ag_home_of(buffer)->term : ag_plain_term(ag_operand(l, v, k));
+}
+
+int ag_operand(ag_lowering *l, const ag_vertex *v, int k) {
     const ag_ref *ref = v->in[k];
     ag_home *home = home_in_loop(l, ref->buffer);
-    if (home->value != AG_NO_VALUE) {
-        if (ag_edge_of(v, k) == AG_SAME_INDEX) return home->value;
+    if (is_computed_here(l, ref->buffer)) {
+        int value = value_of(l, ref->buffer);
+        if (ag_edge_of(v, k) == AG_SAME_INDEX) return value;
         if (home->spread == AG_NO_VALUE) {
-            ag_instruction *in = emit(l, AG_SPREAD_ROWS, ref->type.dtype, false);
-            take(in, home->value);
-            home->spread = give(l, in);
+            ag_instruction *in = ag_emit(l, AG_SPREAD_ROWS, ref->type.dtype, false);
+            ag_take(in, value);
+            home->spread = ag_give(l, in);
         }
         return home->spread;
     }
@@ -86,7 +95,7 @@ static int operand(lowering *l, const ag_vertex *v, int k) {
 }
 
 /* Makes `value` the contents of a buffer: for this loop, and in memory if others need it. */
-static void define(lowering *l, const ag_vertex *v, ag_buffer *buffer, int value) {
+static void define(ag_lowering *l, const ag_vertex *v, ag_buffer *buffer, int value) {
     ag_home *home = home_in_loop(l, buffer);
     home->value = value;
     if (!home->stored) return;
@@ -95,18 +104,27 @@ static void define(lowering *l, const ag_vertex *v, ag_buffer *buffer, int value
     emit_write(l, &writer, &flat, value);
 }
 
-static void lower_unary(lowering *l, const ag_vertex *v) {
-    int x = operand(l, v, 0), top = v->op->order, first = v->op->order;
+/* A term waits for its readers, unless several would each repeat its product. */
+static void define_term(ag_lowering *l, const ag_vertex *v, ag_term term) {
+    ag_home *home = home_in_loop(l, v->out);
+    if (home->stored || (home->readers > 1 && term.factor[1] != AG_NO_VALUE))
+        define(l, v, v->out, ag_term_value(l, v, term));
+    else
+        home->term = term;
+}
+
+static void lower_unary(ag_lowering *l, const ag_vertex *v) {
+    int x = ag_operand(l, v, 0), top = v->op->order, first = v->op->order;
     for (int k = 1; k < v->outputs; k++)
         if (v->out[k].live) top = k;
     ag_dtype dtype = v->out->type.dtype;
-    ag_instruction *in = emit(l, AG_COMPUTE, dtype, v->per_row);
+    ag_instruction *in = ag_emit(l, AG_COMPUTE, dtype, v->per_row);
     in->kernel = top ? ag_jet_kernel(v->op->rule, top, dtype) : ag_unary_kernel(v->op->rule, dtype);
-    take(in, x);
-    if (top) take(in, AG_NO_VALUE);
+    ag_take(in, x);
+    if (top) ag_take(in, AG_NO_VALUE);
     for (int order = 0; order <= top; order++)
         if (order >= first && v->out[order - first].live)
-            give(l, in);
+            ag_give(l, in);
         else
             in->value[in->inputs + in->outputs++] = AG_NO_VALUE;
     for (int order = first; order <= top; order++)
@@ -114,35 +132,41 @@ static void lower_unary(lowering *l, const ag_vertex *v) {
             define(l, v, &v->out[order - first], in->value[in->inputs + order]);
 }
 
-static int compute(lowering *l, const ag_vertex *v, ag_kernel *kernel, const int *x, int inputs) {
-    ag_instruction *in = emit(l, AG_COMPUTE, v->out->type.dtype, v->per_row);
+int ag_emit_kernel(ag_lowering *l, const ag_vertex *v, ag_kernel *kernel, const int *x,
+                   int inputs) {
+    ag_instruction *in = ag_emit(l, AG_COMPUTE, v->out->type.dtype, v->per_row);
     in->kernel = kernel;
-    for (int k = 0; k < inputs; k++) take(in, x[k]);
-    return give(l, in);
+    for (int k = 0; k < inputs; k++) ag_take(in, x[k]);
+    return ag_give(l, in);
 }
 
-static void lower_map(lowering *l, const ag_vertex *v) {
+static void lower_map(ag_lowering *l, const ag_vertex *v) {
     if (v->op->heavy && !v->per_row) l->program.cost += 2L * AG_HEAVY_COST;
+    ag_term term;
+    if (ag_lower_arithmetic(l, v, &term)) {
+        define_term(l, v, term);
+        return;
+    }
     if (v->op->family == AG_UNARY) {
         lower_unary(l, v);
         return;
     }
     int x[3] = {0};
-    for (int k = 0; k < v->inputs; k++) x[k] = operand(l, v, k);
+    for (int k = 0; k < v->inputs; k++) x[k] = ag_operand(l, v, k);
     ag_dtype from = v->in[v->inputs - 1]->type.dtype, to = v->out->type.dtype;
     bool copies = v->op == &ag_cast_op && from == to;
     define(l, v, v->out,
-           copies ? x[0] : compute(l, v, v->op->kernel(v->op, from, to), x, v->inputs));
+           copies ? x[0] : ag_emit_kernel(l, v, v->op->kernel(v->op, from, to), x, v->inputs));
 }
 
-static void lower_reduction(lowering *l, const ag_vertex *v) {
-    int x = operand(l, v, 0);
+static void lower_reduction(ag_lowering *l, const ag_vertex *v) {
+    int x = ag_operand(l, v, 0);
     ag_instruction *in =
-        emit(l, v->by_rows ? AG_REDUCE_ROWS : AG_FOLD, v->out->type.dtype, v->per_row);
+        ag_emit(l, v->by_rows ? AG_REDUCE_ROWS : AG_FOLD, v->out->type.dtype, v->per_row);
     in->reduction = v->op->rule;
-    take(in, x);
+    ag_take(in, x);
     if (v->by_rows) {
-        define(l, v, v->out, give(l, in));
+        define(l, v, v->out, ag_give(l, in));
         return;
     }
     int64_t stride[AG_RANK_CAPACITY];
@@ -150,35 +174,39 @@ static void lower_reduction(lowering *l, const ag_vertex *v) {
     point_at(l, in, v, &(ag_ref){v->out, v->domain, stride, 0});
 }
 
-static void lower_place(lowering *l, const ag_vertex *v) {
-    int x = operand(l, v, 0);
-    if (v->adds)
-        x = compute(l, v, ag_binary_kernel(AG_RULE_add, v->out->type.dtype),
-                    (int[]){emit_read(l, v, v->target), x}, 2);
+static void lower_place(ag_lowering *l, const ag_vertex *v) {
+    int x;
+    if (v->adds) {
+        ag_term term = ag_operand_term(l, v, 0);
+        x = ag_sum_of_terms(l, v, ag_plain_term(emit_read(l, v, v->target)), term);
+    } else {
+        x = ag_operand(l, v, 0);
+    }
     emit_write(l, v, v->target, x)->shared = v->adds ? v->out->number + 1 : 0;
 }
 
-static void lower_matrix(lowering *l, const ag_vertex *v) {
+static void lower_matrix(ag_lowering *l, const ag_vertex *v) {
     const ag_ref *matrix = v->in[0];
     bool weighted = v->kind == AG_WEIGHTED_ROWS;
-    int weights = weighted ? operand(l, v, 1) : AG_NO_VALUE;
-    ag_instruction *in = emit(l, weighted ? AG_FOLD_MATVEC : AG_MATVEC, matrix->type.dtype, false);
+    int weights = weighted ? ag_operand(l, v, 1) : AG_NO_VALUE;
+    ag_instruction *in =
+        ag_emit(l, weighted ? AG_FOLD_MATVEC : AG_MATVEC, matrix->type.dtype, false);
     in->memory = ag_address_of(matrix);
     in->stride = matrix->stride;
     in->columns = matrix->type.shape[1];
     in->vector = weighted ? ag_home_of(v->out)->address : ag_address_of(v->in[1]);
     l->program.cost += in->columns;
     if (weighted)
-        take(in, weights);
+        ag_take(in, weights);
     else
-        define(l, v, v->out, give(l, in));
+        define(l, v, v->out, ag_give(l, in));
 }
 
 const ag_loop *ag_lower_loop(ag_graph *graph, const ag_group *group, ag_arena *arena) {
     ag_ctx *ctx = graph->ctx;
     int64_t shape[AG_RANK_CAPACITY];
-    lowering l = {graph, group,
-                  .program = {.rank = ag_space_shape(&group->space, shape), .shape = shape}};
+    ag_lowering l = {graph, group, arena,
+                     .program = {.rank = ag_space_shape(&group->space, shape), .shape = shape}};
     for (int64_t row = 1; row < group->space.row;)
         row *= shape[l.program.rank - ++l.program.row_rank];
     size_t most = INSTRUCTIONS_PER_VERTEX * (size_t)group->vertices;
@@ -187,6 +215,9 @@ const ag_loop *ag_lower_loop(ag_graph *graph, const ag_group *group, ag_arena *a
     if (!l.code) return NULL;
     l.program.code = l.code;
     l.stride = (int64_t *)(l.code + most);
+    for (int i = 0; i < group->vertices; i++)
+        for (int k = 0; k < group->vertex[i]->inputs; k++)
+            home_in_loop(&l, group->vertex[i]->in[k]->buffer)->readers++;
     for (int i = 0; i < group->vertices; i++) {
         const ag_vertex *v = group->vertex[i];
         switch (v->kind) {

@@ -38,6 +38,13 @@ bool ag_plan_is_current(const ag_plan *plan);
 /* Runs on plain inputs into row-major results that overlap nothing; skipped ones are NULL. */
 void ag_plan_run(const ag_plan *plan, ag_ctx *ctx, ag_tensor *const *in, ag_tensor *const *out);
 
+/* A number times one value of a loop, or times the product of two. */
+typedef struct {
+    double scale;
+    int factor[2];
+    bool chain;
+} ag_term;
+
 /* Where a buffer lives, as its note during lowering. */
 typedef struct {
     bool stored; /* in memory, and not only in the registers of its loop */
@@ -46,6 +53,8 @@ typedef struct {
     int last_use; /* the number of a group */
     /* While a loop is lowered: */
     const ag_group *loop;
+    int readers;
+    ag_term term; /* what it is, until `value` has been computed */
     int value, spread;
     struct ag_read *reads;
 } ag_home;

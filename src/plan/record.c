@@ -114,6 +114,8 @@ static void record_vertex(recorder *r, const ag_step *step, const ag_ref **in, a
                        .in = in,
                        .inputs = step->in.count,
                        .outputs = step->outputs};
+    if (step->op->effects)
+        model.operands = ag_describe_operands(step->ctx, &r->graph->arena, step->in);
     ag_vertex *v = ag_graph_add(r->graph, &model, step->type);
     for (int k = 0; v && k < step->outputs; k++)
         out[k] = v->out[k].count ? tensor_of(r, ag_graph_whole(r->graph, &v->out[k]))

@@ -22,8 +22,7 @@ const ag_ref *ag_graph_copy(ag_graph *graph, const ag_ref *x) {
     return x ? add_map(graph, &ag_cast_op, &x, 1, x->type.dtype) : NULL;
 }
 
-/* The value of a real constant that is the same everywhere, or NaN. */
-static double number_in(const ag_ref *x) {
+double ag_number_in(const ag_ref *x) {
     const ag_buffer *buffer = x->buffer;
     if (buffer->origin != AG_FROM_CONSTANT || buffer->memory) return NAN;
     if (x->type.dtype == AG_F32) return *(const float *)buffer->data;
@@ -59,7 +58,7 @@ static const ag_ref *negate(ag_graph *graph, const ag_ref *x) {
 /* Negations move outwards, to where an add or a constant takes them up. */
 static const ag_ref *product(ag_graph *graph, ag_binary_rule rule, const ag_ref *a,
                              const ag_ref *b) {
-    double number = number_in(a);
+    double number = ag_number_in(a);
     if (number == 1) return b;
     if (number == -1) return negate(graph, b);
     if (rule == AG_RULE_chain && number == 0) return a;
@@ -73,7 +72,7 @@ static const ag_ref *product(ag_graph *graph, ag_binary_rule rule, const ag_ref 
 
 /* Numbers come first, so that a + b and b + a are one vertex. */
 static bool in_order(const ag_ref *a, const ag_ref *b) {
-    bool a_is_number = !isnan(number_in(a)), b_is_number = !isnan(number_in(b));
+    bool a_is_number = !isnan(ag_number_in(a)), b_is_number = !isnan(ag_number_in(b));
     return a_is_number != b_is_number ? a_is_number : a->buffer->number <= b->buffer->number;
 }
 
