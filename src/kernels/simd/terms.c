@@ -1,11 +1,9 @@
 #include "kernels/terms.h"
 
+#include "typed.h"
 #include "vector.h"
 
-#include <math.h>
-
 enum { FACTORS = 4, WEIGHTS = 4, RESULT = 5, UNROLL = 4 };
-#define UNROLLED _Pragma("GCC unroll 4")
 
 #define AG_V(name) name##_f32
 #define DTYPE AG_F32

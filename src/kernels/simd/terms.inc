@@ -1,7 +1,4 @@
 /* The kernels of terms.h for one type. Undefines AG_V and DTYPE. */
-#define REAL AG_V(real)
-#define VEC AG_V(vec)
-#define LANES ((int64_t)AG_V(lanes))
 #define GROUP (UNROLL * LANES)
 
 /* chain differs from mul only where that gives NaN. Then up to a group of elements is done again,
@@ -28,7 +25,8 @@ static __attribute__((noinline, cold)) void AG_V(carefully)(int first, int secon
 AG_INLINE void AG_V(term_step)(int first, int second, int count, const REAL *const *from, VEC a,
                                VEC b, const ag_term_weights *weights, REAL *y) {
     VEC sum[UNROLL], all = {0};
-    UNROLLED for (int u = 0; u < (count ? count : 1); u++) {
+    const int vectors = count + !count;
+    UNROLLED for (int u = 0; u < vectors; u++) {
         VEC x[FACTORS];
         UNROLLED for (int k = 0; k < FACTORS; k++) {
             if (k % 2 < (k < 2 ? first : second))
@@ -86,8 +84,5 @@ FORM(2, 2)
 
 #undef FORM
 #undef GROUP
-#undef LANES
-#undef VEC
-#undef REAL
 #undef DTYPE
 #undef AG_V
