@@ -25,7 +25,12 @@ AG_SLOPE(one_minus_square) { return AG_TIMES(-2, x); }
 AG_HELPER(gaussian)(AG_S x) { return AG_FN(decay)(AG_FN(square)(x)); }
 AG_SLOPE(gaussian) { return AG_TIMES(-2, AG_CHAIN(x, y)); }
 
-AG_HELPER(lorentzian)(AG_S x) { return AG_FN(recip)(AG_PLUS(1, AG_FN(square)(x))); }
+/* 1 / (1 + x^2), scaled so that the square overflows only where the result is 0. */
+AG_HELPER(lorentzian)(AG_S x) {
+    const double scale = 1.0 / (1 << 30);
+    return AG_DIV(AG_CONSTANT(x, scale * scale),
+                  AG_PLUS(scale * scale, AG_FN(square)(AG_TIMES(scale, x))));
+}
 AG_SLOPE(lorentzian) { return AG_MUL(AG_TIMES(-2, AG_CHAIN(x, y)), y); }
 
 AG_SLOPE(cbrt) { return AG_DIV(AG_CONSTANT(y, 1.0 / 3), AG_FN(square)(y)); }
@@ -49,7 +54,7 @@ AG_SLOPE(asinh) {
 AG_SLOPE(acosh) {
     return AG_FN(recip)(AG_MUL(AG_FN(sqrt)(AG_PLUS(-1, x)), AG_FN(sqrt)(AG_PLUS(1, x))));
 }
-AG_SLOPE(atanh) { return AG_FN(recip)(AG_FN(one_minus_square)(x)); }
+AG_SLOPE(atanh) { return AG_DIV(AG_FN(recip)(AG_PLUS(1, x)), AG_SUB(AG_CONSTANT(x, 1), x)); }
 
 AG_SLOPE(erf) { return AG_TIMES(1.12837916709551257390, AG_FN(gaussian)(x)); }
 AG_SLOPE(erfc) { return AG_TIMES(-1.12837916709551257390, AG_FN(gaussian)(x)); }

@@ -1,7 +1,14 @@
 /* The functions of math.h on vectors: exp_f32, log_f64 and so on, each within 4 ULP.
  *
- * The ones that activations and their derivatives are made of are inlined, so that the compiler
- * computes what a value and its slopes have in common only once. The others call SLEEF. */
+ * A call shares nothing between a value and its slopes, and overlaps with no other vector. So the
+ * functions that need either are inlined, and the others call SLEEF. In ns per element, on one
+ * Zen 3 core with AVX2 and data in L1, against SLEEF 3.5's fastest variant within 3.5 ULP:
+ *
+ *               exp   expm1  log   log1p  tanh  erf    erfc   sin   asinh
+ *   f32 SLEEF   0.65  1.94   0.79  1.36   1.00  4.00   5.45   0.58  4.50
+ *       here    0.35  0.47   0.54  0.58   0.54  0.66   0.68   0.44  1.28
+ *   f64 SLEEF   1.84  4.15   2.38  3.73   2.94  12.12  15.68  1.52  11.93
+ *       here    1.14  1.28   1.52  1.53   1.47  2.09   2.24   1.30  3.40 */
 #ifndef AG_KERNELS_SIMD_FUNCTIONS_H
 #define AG_KERNELS_SIMD_FUNCTIONS_H
 

@@ -131,4 +131,17 @@ AG_FLAT VEC AG_V(atan)(VEC x) { return SLEEF(atan, u35)(x); }
 AG_FLAT VEC AG_V(lgamma)(VEC x) { return SLEEF(lgamma, u10)(x); }
 AG_FLAT VEC AG_V(atan2)(VEC a, VEC b) { return SLEEF(atan2, u35)(a, b); }
 AG_FLAT VEC AG_V(hypot)(VEC a, VEC b) { return SLEEF(hypot, u35)(a, b); }
-AG_FLAT VEC AG_V(pow)(VEC a, VEC b) { return SLEEF(pow, u10)(a, b); }
+
+/* The commonest exponents, the integers from -4 to 4 and the halves of 1 and -1, take products and
+ * a root. The choice is made lane by lane, so a result never depends on its neighbours. */
+static AG_UNUSED __attribute__((const, noinline)) VEC AG_V(pow)(VEC a, VEC b) {
+    VEC size = AG_V(abs)(b), rounded = size + NUMBER(ROUNDER), one = NUMBER(1);
+    MASK half = (size == NUMBER(0.5)) & (a > NUMBER(1e-37)) & (a < NUMBER(1e37));
+    MASK simple = half | ((rounded - NUMBER(ROUNDER) == size) & (size <= 4));
+    if (!AG_V(any)(simple)) return SLEEF(pow, u10)(a, b);
+    VEC base = AG_V(any)(b < 0) ? AG_V(select)(b < 0, 1 / a, a) : a, square = base * base;
+    VEC y = AG_V(select)((MASK)(-((BITS)rounded & 1)), base, AG_V(select)(size == 4, square, one));
+    y *= AG_V(select)(size >= 2, square, one);
+    if (AG_V(any)(half)) y = AG_V(select)(half, AG_V(root)(base), y);
+    return AG_V(any)(~simple) ? AG_V(select)(simple, y, SLEEF(pow, u10)(a, b)) : y;
+}

@@ -1,6 +1,7 @@
-/* Turns the rules of the instance PLAIN into kernels, and exports their table as TABLE. The
- * includer defines the lists UNARY, STEPS and BINARY, what loop.inc asks for, AG_HOLOMORPHIC's twin
- * HOLOMORPHIC for a complex instance, and UNROLL(cost, order). */
+/* Turns the rules of the instance PLAIN into kernels, and exports their table as TABLE. Besides
+ * what loop.inc asks for, the includer defines the lists UNARY, STEPS and BINARY, HOLOMORPHIC if
+ * the instance is complex, and how many vectors are in flight: UNROLL_LIGHT(order) and
+ * UNROLL_HEAVY(order), and for a unary rule UNROLL(rule, cost, order). */
 #include "loop.inc"
 
 /* Derivatives two and three come from the slope over a dual and over a dual of duals. Where the
@@ -54,27 +55,50 @@
 
 #define KERNEL(name) static void name(int64_t n, char *const *arg, unsigned splat)
 
+#define KERNEL_HEAVY(name, compute, inputs, unroll)                                                \
+    KERNEL(name) {                                                                                 \
+        run((loop){compute, NULL, inputs, 1, unroll, false}, n, arg, arg + inputs, splat);         \
+    }
+#define KERNEL_LIGHT(name, compute, inputs, unroll)                                                \
+    __attribute__((noinline)) KERNEL_HEAVY(name##_many, compute, inputs, unroll) KERNEL(name) {    \
+        run_few_or(name##_many, compute, inputs, n, arg, splat);                                   \
+    }
+
 #define VALUE_KERNEL(name, cost)                                                                   \
     AG_FLAT void name##_step(const VEC *in, VEC *out) { out[0] = PLAIN(name)(in[0]); }             \
-    KERNEL(name##_kernel0) {                                                                       \
-        run((loop){name##_step, NULL, 1, 1, UNROLL(cost, 0), false}, n, arg, arg + 1, splat);      \
-    }
+    KERNEL_##cost(name##_kernel0, name##_step, 1, UNROLL(AG_RULE_##name, cost, 0))
+
+/* Outside the domain, where the value is NaN, a derivative of NaN stands. */
+static __attribute__((cold)) void mend(ag_kernel *value, step *careful, VEC x, VEC *jet) {
+    VEC y, sum = jet[1] + jet[2] + jet[3], better[most_operands];
+    value(VECTOR_BYTES / ELEMENT_BYTES, (char *[]){(char *)&x, (char *)&y}, 0);
+    if (!AG_V(any)(PLAIN(ne)(sum, sum) & PLAIN(eq)(y, y))) return;
+    careful(&x, better);
+    for (int k = 1; k <= AG_COMPILED_ORDER; k++)
+        jet[k] = AG_V(select)(PLAIN(ne)(jet[k], jet[k]) & PLAIN(eq)(y, y), better[k], jet[k]);
+}
 
 #define JET_KERNEL(name, cost, order, compute, mend)                                               \
     KERNEL(name##_kernel##order) {                                                                 \
-        run((loop){compute, mend, 1, order + 1, UNROLL(cost, order), true}, n, arg, arg + 2,       \
-            splat);                                                                                \
+        run((loop){compute, mend, 1, order + 1, UNROLL(AG_RULE_##name, cost, order), true}, n,     \
+            arg, arg + 2, splat);                                                                  \
     }
 
+/* clang-format off */
 #define UNARY_KERNELS(name, cost)                                                                  \
     VALUE_KERNEL(name, cost)                                                                       \
     AG_FLAT void name##_slope_step(const VEC *in, VEC *out) {                                      \
         out[0] = PLAIN(name)(in[0]), out[1] = PLAIN(name##_slope)(in[0], out[0]);                  \
     }                                                                                              \
-    AG_FLAT JET_STEP(name, hasty) static __attribute__((cold, noinline)) JET_STEP(name, careful)   \
-        JET_KERNEL(name, cost, 1, name##_slope_step, NULL)                                         \
-            JET_KERNEL(name, cost, 2, name##_hasty_jet, name##_careful_jet)                        \
-                JET_KERNEL(name, cost, 3, name##_hasty_jet, name##_careful_jet)
+    AG_FLAT JET_STEP(name, hasty)                                                                  \
+    static __attribute__((cold)) JET_STEP(name, careful)                                           \
+    static __attribute__((cold, noinline)) void name##_mend(const VEC *x, VEC *jet) {              \
+        mend(name##_kernel0, name##_careful_jet, *x, jet);                                         \
+    }                                                                                              \
+    JET_KERNEL(name, cost, 1, name##_slope_step, NULL)                                             \
+    JET_KERNEL(name, cost, 2, name##_hasty_jet, name##_mend)                                       \
+    JET_KERNEL(name, cost, 3, name##_hasty_jet, name##_mend)
+/* clang-format on */
 
 /* Picks the loop for the tangents that are there. */
 AG_FLAT void run_dual(step *by_a, step *by_b, step *by_both, int unroll, int64_t n,
@@ -97,14 +121,13 @@ AG_FLAT void run_dual(step *by_a, step *by_b, step *by_both, int unroll, int64_t
 
 #define BINARY_KERNELS(name, cost, ...)                                                            \
     AG_FLAT void name##_step(const VEC *in, VEC *out) { out[0] = PLAIN(name)(in[0], in[1]); }      \
-    KERNEL(name##_kernel) {                                                                        \
-        run((loop){name##_step, NULL, 2, 1, UNROLL(cost, 0), false}, n, arg, arg + 2, splat);      \
-    }                                                                                              \
-    DUAL_STEP(name, _by_a, PLAIN(name##_da)(a, b, y, in[2]))                                       \
-    DUAL_STEP(name, _by_b, PLAIN(name##_db)(a, b, y, in[2]))                                       \
-    DUAL_STEP(name, _by_both, PLAIN(name##_da)(a, b, y, in[2]) + PLAIN(name##_db)(a, b, y, in[3])) \
-    KERNEL(name##_dual_kernel) {                                                                   \
-        run_dual(name##_by_a, name##_by_b, name##_by_both, UNROLL(cost, 1), n, arg, splat);        \
+    KERNEL_##cost(name##_kernel, name##_step, 2, UNROLL_##cost(0))                                 \
+        DUAL_STEP(name, _by_a, PLAIN(name##_da)(a, b, y, in[2]))                                   \
+            DUAL_STEP(name, _by_b, PLAIN(name##_db)(a, b, y, in[2]))                               \
+                DUAL_STEP(name, _by_both,                                                          \
+                          PLAIN(name##_da)(a, b, y, in[2]) + PLAIN(name##_db)(a, b, y, in[3]))     \
+                    KERNEL(name##_dual_kernel) {                                                   \
+        run_dual(name##_by_a, name##_by_b, name##_by_both, UNROLL_##cost(1), n, arg, splat);       \
     }
 
 UNARY(UNARY_KERNELS)

@@ -11,7 +11,7 @@ typedef void step(const VEC *in, VEC *out);
 /* Every field is a constant, so that each kernel keeps only its own case of the code below. */
 typedef struct {
     step *compute;
-    step *mend; /* if not NULL, takes over wherever `compute` gives a derivative of NaN */
+    step *mend; /* if not NULL, revises the derivatives when `compute` gives a NaN */
     int inputs, outputs;
     int unroll; /* vectors that are in flight together */
     bool jet;   /* a tangent follows the inputs, and scales the last output unless it is NULL */
@@ -35,11 +35,10 @@ AG_FLAT void compute_vectors(loop how, int count, VEC in[][most_operands],
     }
     if (__builtin_expect(!AG_V(any)(PLAIN(ne)(sum, sum)), 1)) return;
     UNROLLED for (int u = 0; u < count; u++) {
-        VEC x = in[u][0], mended[most_operands];
-        how.mend(&x, mended);
-        UNROLLED for (int k = 1; k < how.outputs; k++) {
-            out[u][k] = AG_V(select)(PLAIN(ne)(out[u][k], out[u][k]), mended[k], out[u][k]);
-        }
+        VEC x = in[u][0], jet[most_operands] = {0};
+        UNROLLED for (int k = 1; k < how.outputs; k++) jet[k] = out[u][k];
+        how.mend(&x, jet);
+        UNROLLED for (int k = 1; k < how.outputs; k++) out[u][k] = jet[k];
     }
 }
 
@@ -119,5 +118,22 @@ AG_FLAT void run(loop how, int64_t n, char *const *inputs, char *const *outputs,
         UNROLLED for (int k = 0; k < how.outputs; k++) {
             if (k == last || output[k]) put(output[k] + at, out[0][k], left);
         }
+    }
+}
+
+/* A few elements of a LIGHT rule cost less one at a time than the set-up of `run` does. */
+AG_FLAT void run_few_or(ag_kernel *many, step *compute, int inputs, int64_t n, char *const *arg,
+                        unsigned splat) {
+    if (n > 4 && n * ELEMENT_BYTES >= VECTOR_BYTES) {
+        many(n, arg, splat);
+        return;
+    }
+    const char *a = arg[0], *b = arg[inputs - 1];
+    int64_t step_a = splat & 1 ? 0 : ELEMENT_BYTES,
+            step_b = splat >> (inputs - 1) & 1 ? 0 : ELEMENT_BYTES;
+    for (char *y = arg[inputs]; n > 0; n--, a += step_a, b += step_b, y += ELEMENT_BYTES) {
+        VEC in[] = {spread(a), spread(b)}, out;
+        compute(in, &out);
+        memcpy(y, &out, ELEMENT_BYTES);
     }
 }

@@ -20,7 +20,14 @@ AG_FLAT MASK PLAIN(le)(VEC a, VEC b) { return a <= b; }
 #define UNARY(X) AG_HOLOMORPHIC_UNARY_OPS(X) AG_REAL_UNARY_OPS(X) X(unit_clip, LIGHT)
 #define STEPS AG_STEP_OPS
 #define BINARY AG_BINARY_RULES
-#define UNROLL(cost, order) UNROLL_##cost(order)
+
+/* A transcendental function is one long chain of dependent instructions, so only several vectors
+ * fill the pipes. That costs compile time, which goes to where networks spend theirs. */
+#define IS_HOT(rule)                                                                               \
+    (rule == AG_RULE_tanh || rule == AG_RULE_sigmoid || rule == AG_RULE_softplus ||                \
+     rule == AG_RULE_gelu || rule == AG_RULE_mish || rule == AG_RULE_erf)
 #define UNROLL_LIGHT(order) (order == 0 ? 4 : order == 1 ? 2 : 1)
-#define UNROLL_HEAVY(order) 2
+#define UNROLL_HEAVY(order) (order <= 1 ? 2 : 1)
+#define UNROLL(rule, cost, order)                                                                  \
+    (rule == AG_RULE_lgamma ? 1 : UNROLL_##cost(order) << IS_HOT(rule))
 #include "kernels.inc"

@@ -1,4 +1,6 @@
 /* The kernels of the elementwise rules for f32. */
+#include "interleave.h"
+
 #include "functions.h"
 #include "kernels/elementwise_tables.h"
 

@@ -1,4 +1,6 @@
 /* The kernels of the elementwise rules for f64. */
+#include "interleave.h"
+
 #include "functions.h"
 #include "kernels/elementwise_tables.h"
 
