@@ -130,8 +130,8 @@ static void check_higher_orders(ag_unary_rule rule, format f, double x) {
         !higher_orders(references[rule].slope, f, x, -1, left))
         return;
     double scale = fabs(d[1]) + fabs(d[2]) + fabs(d[3]);
-    /* A kink has a convention instead. */
-    if (fabs(d[2] - left[2]) > 1e-6 * (fabs(d[1]) + fabs(d[2]))) return;
+    /* At a kink the slope or its derivative jumps, and a convention holds instead. */
+    if (fabs(d[2]) > 0x1p120 || fabs(d[2] - left[2]) > 1e-6 * (fabs(d[1]) + fabs(d[2]))) return;
     /* The error is relative to the largest order, and grows as a Gaussian's condition does. */
     double growth = 1 + fmin(x * x, 1000);
     double tolerance = growth * (32 * ulp(f, scale) + ldexp(1, f.least_exponent));

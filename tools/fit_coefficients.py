@@ -25,7 +25,6 @@ class Fit:
     start: Real
     stop: tuple[Real, Real]  # for f32 and f64, as are the degrees
     degrees: tuple[tuple[int, int], tuple[int, int]]
-    one_at_zero: bool = False
 
 
 def solve(fit: Fit, wide: bool) -> tuple[list[Real], list[Real], Real]:
@@ -35,26 +34,25 @@ def solve(fit: Fit, wide: bool) -> tuple[list[Real], list[Real], Real]:
     xs = [fit.start + (fit.stop[wide] - fit.start) * u ** (2 if bottom else 1) for u in nodes]
     ys = [fit.target(x) for x in xs]
     weights = [fit.weight(x) for x in xs]
-    pinned = [mp.mpf(1)] if fit.one_at_zero else []
     emphasis, divisors = [mp.mpf(1)] * POINTS, [mp.mpf(1)] * POINTS
     results = []
     for step in range(ROUNDS):
-        scales = [w * mp.sqrt(e) / d for w, e, d in zip(weights, emphasis, divisors)]
-        rows = list(zip(scales, xs, ys))
-        columns = [[s * x**k for s, x, _ in rows] for k in range(len(pinned), top + 1)]
+        scales = [w * mp.sqrt(e) / d for w, e, d in zip(weights, emphasis, divisors, strict=True)]
+        rows = list(zip(scales, xs, ys, strict=True))
+        columns = [[s * x**k for s, x, _ in rows] for k in range(top + 1)]
         columns += [[-s * y * x**k for s, x, y in rows] for k in range(1, bottom + 1)]
-        goal = [s * (y - len(pinned)) for s, _, y in rows]
+        goal = [s * y for s, _, y in rows]
         gram = mp.matrix([[mp.fdot(a, b) for a in columns] for b in columns])
-        found = pinned + list(mp.lu_solve(gram, [mp.fdot(a, goal) for a in columns]))
+        found = list(mp.lu_solve(gram, [mp.fdot(a, goal) for a in columns]))
         p, q = found[: top + 1], [mp.mpf(1)] + found[top + 1 :]
         divisors = [mp.polyval(q[::-1], x) for x in xs]
         errors = [
             abs(w * (mp.polyval(p[::-1], x) / d - y))
-            for w, x, y, d in zip(weights, xs, ys, divisors)
+            for w, x, y, d in zip(weights, xs, ys, divisors, strict=True)
         ]
         results.append((p, q, max(errors)))
         if step >= 3:
-            emphasis = [e * error / max(errors) for e, error in zip(emphasis, errors)]
+            emphasis = [e * error / max(errors) for e, error in zip(emphasis, errors, strict=True)]
     return min(results, key=lambda result: result[2])
 
 
@@ -78,9 +76,10 @@ FITS = [
         0, (OCTANT, OCTANT), ((2, 0), (5, 0))),
     Fit("cos", lambda z: (mp.cos(mp.sqrt(z)) - 1) / z, lambda z: z,
         0, (OCTANT, OCTANT), ((3, 0), (6, 0))),
-    Fit("erfc", erfcx, lambda x: 1 / erfcx(x), 0, (10.3, 27.4), ((4, 5), (9, 10)), True),
-    Fit("erf", lambda x: (1 - erfcx(x)) / x, lambda x: x * mp.exp(-x * x) / mp.erf(x),
-        0, (4, 6), ((3, 3), (6, 7))),
+    Fit("erfc", lambda x: (1 / erfcx(x) - 1) / x, lambda x: x * erfcx(x),
+        0, (10.3, 27.4), ((4, 4), (9, 9))),
+    Fit("erf", lambda x: ((1 - erfcx(x)) / x - 2 / mp.sqrt(mp.pi)) / x,
+        lambda x: x * x * mp.exp(-x * x) / mp.erf(x), 0, (4, 6), ((2, 3), (6, 7))),
 ]
 # fmt: on
 

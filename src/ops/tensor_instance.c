@@ -82,17 +82,22 @@ static ag_tensor *either_term(ag_tensor *a, ag_tensor *b) { return (ag_logical_o
 
 _Static_assert(AG_COMPILED_ORDER == 3, "the slope is taken over as many duals as that order");
 
+static dual3 slope_over_duals(ag_unary_rule rule, dual3 x) {
+#define CASE(name, ...)                                                                            \
+    case AG_RULE_##name: return name##_slope_dual3(x, name##_dual3(x));
+    switch (rule) {
+        AG_HOLOMORPHIC_UNARY_OPS(CASE)
+        AG_REAL_UNARY_OPS(CASE)
+        CASE(unit_clip)
+    default: return constant_dual3(x, 0);
+    }
+}
+
 ag_tensor *ag_expand_unary_order(ag_unary_rule rule, ag_tensor *x) {
-#define ROW(name, ...) [AG_RULE_##name] = {name##_dual3, name##_slope_dual3},
-    static const struct {
-        dual3 (*value)(dual3 x);
-        dual3 (*slope)(dual3 x, dual3 y);
-    } rules[AG_UNARY_RULE_COUNT] = {AG_HOLOMORPHIC_UNARY_OPS(ROW) AG_REAL_UNARY_OPS(ROW)
-                                        ROW(unit_clip)};
     dual1 x1 = make_dual1(of(x), constant_term(of(x), 1));
     dual2 x2 = make_dual2(x1, constant_dual1(x1, 1));
     dual3 x3 = make_dual3(x2, constant_dual2(x2, 1));
-    return made(rules[rule].slope(x3, rules[rule].value(x3)).tangent[0].tangent[0].tangent[0]);
+    return made(slope_over_duals(rule, x3).tangent[0].tangent[0].tangent[0]);
 }
 
 typedef term partial(term a, term b, term y, term t);

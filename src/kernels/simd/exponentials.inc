@@ -79,16 +79,21 @@ AG_FLAT VEC AG_V(sech2)(VEC x) {
     return (4 * AG_V(decay)(twice)) * (r * r);
 }
 
-/* erfc(|x|) is exp(-x^2) times a rational function. */
+/* erfc(|x|) = exp(-x^2) / (1 + |x| R(|x|)), where R is rational. The 1 damps R's rounding errors.
+ */
 AG_FLAT VEC AG_V(erfc)(VEC x) {
     VEC size = AG_V(at_most)(AG_V(abs)(x), BY_TYPE(10.3, 27.4));
-    VEC tail = AG_V(decay)(x * x) * (POLYNOMIAL(erfc_terms, size) / POLYNOMIAL(erfc_divisor, size));
+    VEC divisor = POLYNOMIAL(erfc_divisor, size);
+    VEC scaled = divisor / AG_V(fused)(size, POLYNOMIAL(erfc_terms, size), divisor);
+    VEC tail = AG_V(decay)(x * x) * scaled;
     return AG_V(select)(x < 0, 2 - tail, tail);
 }
 
-/* erf(|x|) = (1 - e) + e |x| R(|x|), with e = exp(-x^2): no term cancels, so one formula serves. */
+/* erf(|x|) = (1 - e) + e |x| (2 / sqrt(pi) + |x| R(|x|)), where e = exp(-x^2) and R is rational.
+ * The two terms never cancel, so one formula serves the whole range. */
 AG_FLAT VEC AG_V(erf)(VEC x) {
     VEC size = AG_V(at_most)(AG_V(abs)(x), BY_TYPE(4, 6));
-    VEC rest = size * (POLYNOMIAL(erf_terms, size) / POLYNOMIAL(erf_divisor, size));
+    VEC ratio = POLYNOMIAL(erf_terms, size) / POLYNOMIAL(erf_divisor, size);
+    VEC rest = size * AG_V(fused)(size, ratio, NUMBER(1.12837916709551257390));
     return AG_V(signed_as)(AG_V(fused)(AG_V(decay)(x * x), rest, -AG_V(decay_less)(x * x, 1)), x);
 }
