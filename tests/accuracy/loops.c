@@ -42,26 +42,27 @@ static bool same(ag_dtype dtype, const char *a, const char *b) {
     return true;
 }
 
-static bool agrees(signature s, char *const *input, int64_t n, unsigned splat, bool in_place) {
+static bool agrees(const signature *s, char *const *input, int64_t n, unsigned splat,
+                   bool in_place) {
     _Alignas(16) char result[most_args][room], single[most_args][16];
-    int count = s.inputs + s.outputs, last = count - 1;
+    int count = s->inputs + s->outputs, last = count - 1;
     char *arg[most_args] = {0}, *one[most_args] = {0};
     memset(result, untouched, sizeof result);
     for (int k = 0; k < count; k++)
-        if (!(s.absent >> k & 1))
-            arg[k] = k < s.inputs ? input[k] : result[k] + ag_dtype_size(s.dtype[k]);
-    if (in_place) arg[0] = memcpy(arg[last], input[0], n * ag_dtype_size(s.dtype[0]));
-    s.kernel(n, arg, splat);
+        if (!(s->absent >> k & 1))
+            arg[k] = k < s->inputs ? input[k] : result[k] + ag_dtype_size(s->dtype[k]);
+    if (in_place) arg[0] = memcpy(arg[last], input[0], n * ag_dtype_size(s->dtype[0]));
+    s->kernel(n, arg, splat);
     for (int64_t i = 0; i <= n; i++) {
         for (int k = 0; k < count; k++) {
-            int64_t at = splat >> k & 1 ? 0 : i * ag_dtype_size(s.dtype[k]);
-            if (arg[k]) one[k] = k < s.inputs ? input[k] + at : single[k];
+            int64_t at = splat >> k & 1 ? 0 : i * ag_dtype_size(s->dtype[k]);
+            if (arg[k]) one[k] = k < s->inputs ? input[k] + at : single[k];
         }
-        if (i < n) s.kernel(1, one, 0);
-        for (int k = s.inputs; k < count; k++) {
+        if (i < n) s->kernel(1, one, 0);
+        for (int k = s->inputs; k < count; k++) {
             if (!arg[k]) continue;
-            const char *got = arg[k] + i * ag_dtype_size(s.dtype[k]);
-            if (i < n ? !same(s.dtype[k], got, single[k]) : *got != untouched) return false;
+            const char *got = arg[k] + i * ag_dtype_size(s->dtype[k]);
+            if (i < n ? !same(s->dtype[k], got, single[k]) : *got != untouched) return false;
         }
     }
     return true;
@@ -81,8 +82,8 @@ static void check(const char *family, int rule, signature s) {
     for (unsigned splat = 0; splat < 1U << s.inputs; splat++)
         for (size_t k = 0; k < sizeof lengths / sizeof *lengths; k++) {
             bool fits = !(splat & 1) && s.dtype[0] == s.dtype[s.inputs + s.outputs - 1];
-            if (!agrees(s, input, lengths[k], splat, false) ||
-                (fits && !agrees(s, input, lengths[k], splat, true)))
+            if (!agrees(&s, input, lengths[k], splat, false) ||
+                (fits && !agrees(&s, input, lengths[k], splat, true)))
                 cr_assert_fail("%s %d, type %d, n = %d, splat %u, absent %u", family, rule,
                                s.dtype[0], (int)lengths[k], splat, s.absent);
         }
