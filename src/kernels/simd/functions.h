@@ -6,9 +6,9 @@
  *
  *               exp   expm1  log   log1p  tanh  erf    erfc   sin   asinh
  *   f32 SLEEF   0.65  1.94   0.79  1.36   1.00  4.00   5.45   0.58  4.50
- *       here    0.35  0.47   0.54  0.58   0.54  0.66   0.68   0.44  1.28
+ *       here    0.32  0.41   0.55  0.55   0.47  0.58   0.61   0.41  1.19
  *   f64 SLEEF   1.84  4.15   2.38  3.73   2.94  12.12  15.68  1.52  11.93
- *       here    1.14  1.28   1.52  1.53   1.47  2.09   2.24   1.30  3.40 */
+ *       here    0.95  1.16   1.46  1.47   1.20  1.82   2.08   1.26  2.98 */
 #ifndef AG_KERNELS_SIMD_FUNCTIONS_H
 #define AG_KERNELS_SIMD_FUNCTIONS_H
 
