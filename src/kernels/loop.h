@@ -26,7 +26,8 @@ typedef enum {
     AG_REDUCE_ROWS, /* value -> value for each row */
     AG_SPREAD_ROWS, /* value for each row -> value */
     AG_FOLD,        /* value -> dense memory, reducing the axes where its stride is 0 */
-    AG_MATVEC,      /* -> value: the rows of a matrix in memory times a vector in memory */
+    AG_CLEAR,  /* zeros `columns` elements of memory, each just before the shared writes reach it */
+    AG_MATVEC, /* -> value: the rows of a matrix in memory times a vector in memory */
     AG_FOLD_MATVEC, /* value -> a vector in memory: the sum of the matrix's rows, so weighted */
 } ag_action;
 
@@ -46,7 +47,7 @@ typedef struct {
     ag_action action;
     ag_dtype dtype; /* of the values it sets, or else of the one it takes */
     bool per_row;   /* READ, WRITE, COMPUTE: one element for each row; strides in a row are 0 */
-    int shared;     /* WRITE: writes with the same non-zero number touch the same elements */
+    int shared;     /* WRITE, CLEAR: those with the same non-zero number touch the same elements */
     int inputs, outputs;
     int value[AG_MOST_ARGUMENTS]; /* inputs, then outputs; AG_NO_VALUE gives a kernel NULL */
     ag_kernel *kernel;

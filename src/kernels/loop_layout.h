@@ -23,6 +23,11 @@ typedef struct {
     /* A fold walks through accumulators in scratch memory, which end up at `at`. */
     int64_t totals, totals_offset;
     ag_reduction reduction;
+    /* The stream of a clear: the lowest and highest offsets, in bytes from `at`, at which the
+     * shared writes start. Unless they all ascend with its strides, everything is cleared at once.
+     */
+    int64_t lowest, highest;
+    bool gradual;
 } ag_stream;
 
 typedef struct {
@@ -52,6 +57,7 @@ struct ag_loop {
     ag_stream *stream;
     int streams;
     int *moving, movers;        /* the streams that are not at the same place in every tile */
+    int *fetched, fetches;      /* the streams whose next tile is prefetched during this one */
     ag_operation *setup, *body; /* `setup` reads what is the same in every tile */
     int setups, length;
     int64_t register_bytes, thread_bytes, totals_bytes;

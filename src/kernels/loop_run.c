@@ -18,7 +18,7 @@ typedef struct {
     const ag_loop *loop;
     uintptr_t *slot;
     int64_t block[AG_RANK_CAPACITY], extent[AG_RANK_CAPACITY];
-    int64_t elements, rows;
+    int64_t elements, rows, tile, chunk;
 } cursor;
 
 static inline char *resolve(const cursor *at, ag_pointer pointer) {
@@ -105,6 +105,45 @@ static void fold_matvec(const cursor *at, const ag_operation *op, const char *we
     if (is_single) ag_reducer_for(AG_SUM, AG_F32)->fold_columns(1, op->columns, single, totals, 1);
 }
 
+static int64_t first_tile(const ag_loop *loop, int64_t chunk) {
+    if (chunk == 0 || loop->chunks == loop->tiles) return chunk;
+    return chunk * (loop->tiles / loop->chunks) + ag_min64(chunk, loop->tiles % loop->chunks);
+}
+
+/* The bytes that a stream has advanced by at the start of a tile. */
+static int64_t advance_at(const ag_loop *loop, const ag_stream *stream, int64_t tile) {
+    int64_t offset = 0;
+    for (int d = loop->rank - 1; d > 0; tile /= loop->blocks[d--])
+        offset += tile % loop->blocks[d] * loop->tile[d] * stream->stride[d];
+    return (offset + tile * loop->tile[0] * stream->stride[0]) * stream->size;
+}
+
+/* Where a chunk's share of a clear begins. What two chunks write is cleared by the even one. */
+static int64_t share_start(const ag_loop *loop, const ag_stream *stream, int64_t chunk,
+                           int64_t bytes) {
+    if (chunk == 0 || chunk == loop->chunks) return chunk ? bytes : 0;
+    return advance_at(loop, stream, first_tile(loop, chunk)) +
+           (chunk % 2 ? stream->highest : stream->lowest);
+}
+
+static void clear_ahead(const cursor *at, const ag_operation *op) {
+    const ag_loop *loop = at->loop;
+    const ag_stream *stream = &loop->stream[op->stream];
+    int64_t bytes = op->columns * stream->size, begin = 0, end = at->tile ? 0 : bytes;
+    char *memory = stream_at(at, op->stream);
+    if (stream->gradual) {
+        int64_t here = advance_at(loop, stream, at->tile);
+        memory -= here;
+        begin = at->tile == first_tile(loop, at->chunk)
+                    ? share_start(loop, stream, at->chunk, bytes)
+                    : here + stream->highest;
+        end = share_start(loop, stream, at->chunk + 1, bytes);
+        if (at->tile + 1 < first_tile(loop, at->chunk + 1))
+            end = ag_min64(end, advance_at(loop, stream, at->tile + 1) + stream->highest);
+    }
+    if (begin < end) memset(memory + begin, 0, (size_t)(end - begin));
+}
+
 static void run_other(const cursor *at, const ag_operation *op, char *const *argument) {
     int64_t length = at->elements / at->rows;
     switch (op->action) {
@@ -118,12 +157,13 @@ static void run_other(const cursor *at, const ag_operation *op, char *const *arg
                                         at->loop->stream[op->stream].stride[0],
                                         stream_at(at, op->stream + 1), argument[0]);
         break;
+    case AG_CLEAR: clear_ahead(at, op); break;
     case AG_FOLD_MATVEC: fold_matvec(at, op, argument[0]); break;
     default: transfer(at, op);
     }
 }
 
-static void run_operations(const cursor *at, const ag_operation *op, int count) {
+static inline void run_operations(const cursor *at, const ag_operation *op, int count) {
     for (const ag_operation *end = op + count; op < end; op++) {
         char *argument[AG_MOST_ARGUMENTS];
         for (int k = 0; k < 3; k++) argument[k] = resolve(at, op->argument[k]);
@@ -133,6 +173,22 @@ static void run_operations(const cursor *at, const ag_operation *op, int count) 
             op->kernel(op->per_row ? at->rows : at->elements, argument, op->splat);
         else
             run_other(at, op, argument);
+    }
+}
+
+/* Runs the body, and asks for a share of the next tile's memory before each operation. */
+static void run_prefetching(const cursor *at) {
+    const ag_loop *loop = at->loop;
+    int64_t share = ag_ceil_div(at->elements, loop->length);
+    for (int i = 0; i < loop->length; i++) {
+        int64_t begin = at->elements + i * share, end = ag_min64(begin + share, 2 * at->elements);
+        for (int k = 0; k < loop->fetches; k++) {
+            int64_t size = loop->stream[loop->fetched[k]].size;
+            uintptr_t tile = at->slot[AG_SLOT_STREAMS + loop->fetched[k]];
+            for (int64_t line = (begin * size + 63) & -64; line < end * size; line += 64)
+                __builtin_prefetch((const char *)(tile + (uintptr_t)line)); // NOLINT(*-int-to-ptr)
+        }
+        run_operations(at, loop->body + i, 1);
     }
 }
 
@@ -180,11 +236,6 @@ static void advance(cursor *at) {
     at->block[loop->lead]++;
 }
 
-static int64_t first_tile(const ag_loop *loop, int64_t chunk) {
-    if (chunk == 0 || loop->chunks == loop->tiles) return chunk;
-    return chunk * (loop->tiles / loop->chunks) + ag_min64(chunk, loop->tiles % loop->chunks);
-}
-
 static void run_chunks(const void *argument, int64_t begin, int64_t end, int thread) {
     const job *work = argument;
     const ag_loop *loop = work->loop;
@@ -205,12 +256,16 @@ static void run_chunks(const void *argument, int64_t begin, int64_t end, int thr
         run_operations(&at, loop->setup, loop->setups);
     }
     for (int64_t k = begin; k < end; k++) {
-        int64_t chunk = k * loop->phases + work->phase, tile = first_tile(loop, chunk);
+        int64_t chunk = at.chunk = k * loop->phases + work->phase;
+        at.tile = first_tile(loop, chunk);
         char *totals = loop->copies > 1 ? work->totals + chunk * loop->totals_bytes : work->totals;
-        if (k == begin || loop->phases > 1) seek(&at, tile);
-        for (int64_t stop = first_tile(loop, chunk + 1); tile < stop; tile++) {
+        if (k == begin || loop->phases > 1) seek(&at, at.tile);
+        for (int64_t stop = first_tile(loop, chunk + 1); at.tile < stop; at.tile++) {
             enter_tile(&at, work, totals);
-            run_operations(&at, loop->body, loop->length);
+            if (loop->fetches)
+                run_prefetching(&at);
+            else
+                run_operations(&at, loop->body, loop->length);
             advance(&at);
         }
     }

@@ -2,7 +2,7 @@
  * own memory wherever a tile is contiguous there, and a register otherwise. */
 #include "kernels/loop_layout.h"
 
-#include <string.h>
+#include <stdlib.h>
 
 /* The registers and streams of a tile should fit in L1 together. */
 #define TILE_BUDGET 24576
@@ -10,6 +10,9 @@
 #define LONGEST_REGISTER 4096
 /* The rows of a matrix that one tile reads must still be in L2 for the transposed product. */
 #define MATRIX_BUDGET 65536
+/* Streams that together fit in L2 need no prefetching. */
+#define PREFETCH_FROM (512 << 10)
+#define MOST_FETCHES 32
 
 typedef struct {
     ag_pointer at;
@@ -36,7 +39,8 @@ static int count_streams(const ag_program *program) {
 }
 
 size_t ag_loop_bytes(const ag_program *program) {
-    size_t stream = sizeof(ag_stream) + sizeof(int64_t) * (size_t)(program->rank + 1) + sizeof(int);
+    size_t stream =
+        sizeof(ag_stream) + sizeof(int64_t) * (size_t)(program->rank + 1) + 2 * sizeof(int);
     return sizeof(ag_loop) + (size_t)count_streams(program) * stream +
            2 * (size_t)program->length * sizeof(ag_operation) +
            (size_t)program->values * (sizeof(value) + sizeof(int32_t));
@@ -205,7 +209,7 @@ static void schedule_instruction(scheduler *s, int i, int stream) {
                          .kernel = in->kernel};
     if (in->action == AG_FOLD || in->action == AG_REDUCE_ROWS)
         op->reducer = ag_reducer_for(in->reduction, in->dtype);
-    if (ag_is_matrix_action(in->action)) op->columns = in->columns;
+    if (in->columns) op->columns = in->columns;
     /* A kernel may work in place, if the elements have one size. */
     if (in->action == AG_COMPUTE)
         free_registers(s, i, 0, in->inputs, (int)ag_dtype_size(in->dtype));
@@ -227,6 +231,27 @@ static void list_moving_streams(ag_loop *loop, char **memory) {
         for (int d = 0; d < loop->rank; d++) moves = moves || loop->stream[s].stride[d];
         if (moves) loop->moving[loop->movers++] = s;
     }
+}
+
+/* Hardware prefetchers lose a stream that is touched in bursts, once for each tile. */
+static void list_fetched_streams(ag_loop *loop, char **memory) {
+    loop->fetched = take(memory, sizeof(int) * (size_t)loop->streams);
+    loop->fetches = 0;
+    int64_t bytes = 0;
+    for (int m = 0; m < loop->movers && loop->length > 1 && loop->fetches < MOST_FETCHES; m++) {
+        const ag_stream *stream = &loop->stream[loop->moving[m]];
+        bool wanted =
+            !stream->totals &&
+            ag_is_row_major(&(ag_array){.type = {AG_F64, loop->rank, loop->shape}, stream->stride});
+        for (int k = 0; wanted && k < loop->fetches; k++) {
+            ag_address other = loop->stream[loop->fetched[k]].at;
+            wanted = other.base != stream->at.base ||
+                     llabs(other.offset - stream->at.offset) > AG_ALIGNMENT;
+        }
+        if (wanted) loop->fetched[loop->fetches++] = loop->moving[m];
+        if (wanted) bytes += ag_product(loop->shape, loop->rank) * stream->size;
+    }
+    if (bytes < PREFETCH_FROM) loop->fetches = 0;
 }
 
 const ag_loop *ag_loop_schedule(const ag_program *program, void *memory) {
@@ -256,6 +281,7 @@ const ag_loop *ag_loop_schedule(const ag_program *program, void *memory) {
         schedule_instruction(&s, i, stream);
         stream += ag_streams_of(program->code[i].action);
     }
+    list_fetched_streams(loop, &rest);
     int64_t table = (int64_t)sizeof(char *) * (AG_SLOT_STREAMS + loop->streams);
     loop->thread_bytes = loop->register_bytes + ag_round_up(table, AG_ALIGNMENT);
     return loop;

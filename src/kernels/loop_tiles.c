@@ -74,21 +74,31 @@ static bool ascends(const ag_loop *loop, const int64_t *stride) {
     return true;
 }
 
+/* Sets the range of the shared writes that go with instruction `first`, whose stream is `own`. */
+static void survey_shared_writes(const ag_loop *loop, const ag_program *program, int first,
+                                 ag_stream *own) {
+    const ag_instruction *code = program->code;
+    own->gradual = ascends(loop, own->stride);
+    own->lowest = INT64_MAX, own->highest = INT64_MIN;
+    const ag_stream *other = own;
+    for (int i = first; i < program->length; other += ag_streams_of(code[i++].action)) {
+        if (code[i].shared != code[first].shared || code[i].action != AG_WRITE) continue;
+        own->lowest = ag_min64(own->lowest, other->at.offset - own->at.offset);
+        own->highest = ag_max64(own->highest, other->at.offset - own->at.offset);
+        for (int d = 0; d < loop->rank; d++)
+            own->gradual = own->gradual && other->stride[d] == own->stride[d];
+    }
+}
+
 /* How far apart, in elements, two shared writes to one buffer can be at one index. */
 static int64_t reach_of_shared_writes(const ag_loop *loop, const ag_program *program) {
     int64_t reach = 0;
-    const ag_instruction *code = program->code;
-    for (int i = 0, s = 0; i < program->length; s += ag_streams_of(code[i++].action)) {
-        if (!code[i].shared) continue;
-        const ag_stream *a = &loop->stream[s];
-        for (int j = 0, t = 0; j < i; t += ag_streams_of(code[j++].action)) {
-            if (code[j].shared != code[i].shared) continue;
-            const ag_stream *b = &loop->stream[t];
-            if (memcmp(a->stride, b->stride, sizeof(int64_t) * (size_t)loop->rank) != 0 ||
-                !ascends(loop, a->stride))
-                return INT64_MAX;
-            reach = ag_max64(reach, llabs(a->at.offset - b->at.offset) / ag_dtype_size(a->dtype));
-        }
+    ag_stream *stream = loop->stream;
+    for (int i = 0; i < program->length; stream += ag_streams_of(program->code[i++].action)) {
+        if (!program->code[i].shared) continue;
+        survey_shared_writes(loop, program, i, stream);
+        reach = ag_max64(reach, stream->gradual ? (stream->highest - stream->lowest) / stream->size
+                                                : INT64_MAX);
     }
     return reach;
 }
@@ -102,7 +112,9 @@ void ag_choose_chunks(ag_loop *loop, const ag_program *program) {
     for (int s = 0; s < loop->streams; s++) totals += loop->stream[s].totals;
     int64_t wanted = ag_min64(loop->tiles, loop->work / (AG_PARALLEL_WORK / 2));
     wanted = power_of_two_below(ag_min64(wanted, MOST_CHUNKS));
-    int64_t reach = wanted > 1 ? reach_of_shared_writes(loop, program) : 0;
+    int64_t reach = loop->tiles > 1 ? reach_of_shared_writes(loop, program) : 0;
+    bool shares = false;
+    for (int i = 0; i < program->length; i++) shares = shares || program->code[i].shared;
     loop->lead = 0;
     loop->phases = reach ? 2 : 1;
     loop->chunks = totals || reach ? wanted : loop->tiles;
@@ -111,7 +123,7 @@ void ag_choose_chunks(ag_loop *loop, const ag_program *program) {
     loop->copies = 1;
     if (totals) {
         int64_t affordable = power_of_two_below(loop->work / (16 * totals));
-        int kept = affordable < wanted && !reach ? axis_kept_by_all(loop) : -1;
+        int kept = affordable < wanted && !shares ? axis_kept_by_all(loop) : -1;
         if (kept >= 0) {
             loop->lead = kept;
             loop->chunks = loop->blocks[kept];

@@ -59,6 +59,7 @@ struct ag_vertex {
 
     const ag_ref *target; /* AG_PLACE: where */
     ag_vertex *after;     /* AG_PLACE: the buffer's previous writer */
+    bool clears;          /* AG_PLACE: the buffer is to be zero before */
     bool adds, overlaps;  /* AG_PLACE: to what is there; other writers touch these elements */
 
     ag_group *group; /* set by fusion, as are the two below */

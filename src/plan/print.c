@@ -35,6 +35,7 @@ static void print_ref(FILE *stream, const ag_ref *ref) {
 
 static void print_vertex(FILE *stream, const ag_vertex *v) {
     if (v->kind == AG_PLACE) {
+        if (v->clears) fprintf(stream, "t%d = 0; ", v->out->number);
         print_ref(stream, v->target);
         fputs(v->adds ? " += " : " = ", stream);
         print_ref(stream, v->in[0]);

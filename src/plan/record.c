@@ -49,19 +49,15 @@ static const ag_ref *record_view(recorder *r, const ag_step *step, const ag_ref 
     return ag_graph_ref(r->graph, x->buffer, step->type[0], stride, x->offset + offset);
 }
 
-static void place(recorder *r, const ag_op *op, const ag_ref *part, const ag_ref *target, bool adds,
-                  bool overlaps) {
+/* `model` says how the part is placed. */
+static void place(recorder *r, ag_vertex model, const ag_ref *part, const ag_ref *target) {
     if (!part || !target) return;
-    ag_vertex model = {.kind = AG_PLACE,
-                       .op = op,
-                       .in = &part,
-                       .inputs = 1,
-                       .out = target->buffer,
-                       .outputs = 1,
-                       .target = target,
-                       .after = target->buffer->writer,
-                       .adds = adds,
-                       .overlaps = overlaps};
+    model.kind = AG_PLACE;
+    model.in = &part;
+    model.inputs = model.outputs = 1;
+    model.out = target->buffer;
+    model.target = target;
+    model.after = target->buffer->writer;
     ag_graph_add(r->graph, &model, NULL);
 }
 
@@ -97,12 +93,17 @@ static const ag_ref *record_assembly(recorder *r, const ag_step *step, const ag_
     int count = gather_parts(r, step, whole, part, target);
     if (ctx->status) return NULL;
     bool exact = step->attr.at[0];
-    bool covered = exact || (count && ag_elements(part[0]->type) == whole->buffer->count);
-    if (!covered)
-        place(r, step->op, ref_of(r, ag_constant(ctx, whole->type, 0)), whole, false, true);
-    for (int k = 0; k < count; k++)
-        place(r, step->op, part[k], target[k], !exact && (k > 0 || (!covered && count > 1)),
-              !exact);
+    int64_t size = whole->buffer->count, first = count ? ag_elements(part[0]->type) : 0;
+    bool covered = exact || first == size;
+    ag_vertex model = {.op = step->op, .overlaps = !exact};
+    /* A loop that writes most of the buffer clears it as it goes, which saves a pass. */
+    bool cleared_apart = !covered && 2 * first < size;
+    if (cleared_apart) place(r, model, ref_of(r, ag_constant(ctx, whole->type, 0)), whole);
+    for (int k = 0; k < count; k++) {
+        model.clears = k == 0 && !covered && !cleared_apart;
+        model.adds = !exact && (k > 0 || (!covered && count > 1));
+        place(r, model, part[k], target[k]);
+    }
     return whole;
 }
 
@@ -198,7 +199,7 @@ static void record_call(recorder *r, ag_fn *f, ag_list in, ag_tensor *const *slo
         if (result && y[k]->count && (!ag_ref_is_whole(result) || result->buffer->live)) {
             const ag_ref *source = result;
             result = ag_graph_whole(graph, ag_graph_buffers(graph, AG_COMPUTED, &source->type, 1));
-            place(r, &ag_copy_op, source, result, false, false);
+            place(r, (ag_vertex){.op = &ag_copy_op}, source, result);
         }
         if ((graph->result[k] = result)) result->buffer->live = true;
     }
