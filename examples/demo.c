@@ -55,7 +55,12 @@ int main(void) {
     show("Hessian of the loss times (1, 1, 1), at the fit",
          ag_eval(ag_hvp(f, AG_WRT(0)), AG_LIST(p, t, samples, ag_ones_like(p))));
 
-    bool good = ag_allclose(p, truth, 0, 0.05);
+    ag_report report;
+    putchar('\n');
+    ag_check(f, AG_LIST(guess, t, samples), AG_WRT(0), &report);
+    ag_print_report(stdout, &report);
+
+    bool good = ag_allclose(p, truth, 0, 0.05) && report.verdict == AG_PASSED;
     if (!good) fprintf(stderr, "demo: %s\n", ag_status(ctx) ? ag_message(ctx) : "the fit is off");
     ag_ctx_free(ctx);
     return !good;

@@ -12,6 +12,7 @@
 #ifndef AMBIGRAD_H
 #define AMBIGRAD_H
 
+#include "check.h"
 #include "context.h"
 #include "custom.h"
 #include "elementwise.h"

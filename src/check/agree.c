@@ -1,0 +1,192 @@
+/* Rounding is told from a fault by trying again nearby: a fault comes back the same. */
+#include "check/agree.h"
+
+#include "check/compare.h"
+#include "check/narrow.h"
+
+enum { TRIALS = 3 };
+
+static double *scaled(ag_ctx *ctx, const double *a, int64_t count, double factor) {
+    double *b = a ? ag_doubles(ctx, count) : NULL;
+    for (int64_t k = 0; b && k < count; k++) b[k] = a[k] * factor;
+    return b;
+}
+
+/* A gap at the point `x`, with all seeds multiplied by `factor`, and divided by it again. */
+typedef double gap_near(const void *what, const double *x, double factor);
+
+/* One factor for all of x keeps its zeros and ties. */
+static bool comes_back(const ag_subject *s, double gap, gap_near *again, const void *what) {
+    static const double factor[TRIALS] = {1.375, 0.8125, 1.1875};
+    bool same = true;
+    for (int k = 0; same && k < TRIALS; k++) {
+        size_t height = s->ctx->height;
+        const double *x = scaled(s->ctx, s->x, s->n, 1 - (k + 1.3) * 0x1p12 * ag_epsilon(s));
+        double other = x ? again(what, x, factor[k]) : NAN;
+        same = ag_forgive(s->ctx) && !(fabs(other - gap) > fabs(gap) / 8);
+        ag_unwind(s->ctx, height, AG_EMPTY);
+    }
+    return same;
+}
+
+/* A gap that rounding explains passes, unless it is so large that it could hide a fault. */
+static ag_verdict verdict_on_noise(const ag_subject *s, double difference) {
+    return difference < sqrt(ag_leeway(s)) ? AG_PASSED : AG_UNDECIDED;
+}
+
+typedef struct {
+    const ag_subject *s;
+    const double *v, *w;
+} seeds;
+
+static double transpose_gap(const void *what, const double *x, double factor) {
+    const seeds *t = what;
+    const ag_subject *s = t->s;
+    double *v = scaled(s->ctx, t->v, s->n, factor), *w = scaled(s->ctx, t->w, s->m, factor);
+    double *jv = ag_doubles(s->ctx, s->m), *g = ag_doubles(s->ctx, s->n);
+    if (!g || !s->forward(s, x, v, jv) || !s->reverse(s, x, w, g)) return NAN;
+    return (ag_dot(w, jv, s->m) - ag_dot(g, v, s->n)) / (factor * factor);
+}
+
+static double norm_of_products(const double *a, const double *b, int64_t count) {
+    long double sum = 0;
+    for (int64_t k = 0; k < count; k++)
+        if (a[k] != 0 && b[k] != 0) sum += (long double)a[k] * b[k] * a[k] * b[k];
+    return (double)sqrtl(sum);
+}
+
+void ag_compare_transpose(const ag_subject *s, const double *v, const double *jv, const double *w,
+                          const double *g, ag_finding *finding) {
+    double gap = ag_dot(w, jv, s->m) - ag_dot(g, v, s->n);
+    double size = norm_of_products(w, jv, s->m) + norm_of_products(g, v, s->n);
+    /* A slope matters only if it moves the value by more than its rounding. */
+    double tolerance = ag_leeway(s) * size + 64 * ag_epsilon(s) * norm_of_products(w, s->y, s->m);
+    ag_finding_reset(finding, isfinite(gap) ? AG_PASSED : AG_UNDECIDED, AG_NO_CAUSE);
+    if (size == 0 || !isfinite(gap)) return;
+    finding->row = (ag_row){AG_PASSED, fabs(gap) / size, tolerance / size};
+    if (fabs(gap) <= tolerance) return;
+    if (comes_back(s, gap, transpose_gap, &(seeds){s, v, w})) {
+        finding->row.verdict = AG_FAILED;
+        finding->cause = AG_WRONG_TRANSPOSE;
+        ag_narrow_transpose(s, v, w, g, gap, finding);
+    } else {
+        finding->row.verdict = verdict_on_noise(s, finding->row.difference);
+        finding->row.tolerance = finding->row.difference;
+    }
+}
+
+static int64_t image_size(const ag_subject *s, ag_pass pass) {
+    return pass == AG_PASS_REVERSE ? s->n : s->m;
+}
+
+static const double *seed_of(const ag_subject *s, ag_pass pass) {
+    return pass == AG_PASS_VALUE     ? NULL
+           : pass == AG_PASS_FORWARD ? ag_relative_direction(s)
+                                     : ag_weights(s, NULL);
+}
+
+/* What a pass gives, or NULL with the context's error. */
+static double *image_of(const ag_subject *s, ag_pass pass, const double *x, const double *seed) {
+    ag_subject_pass *run[] = {s->value, s->forward, s->reverse};
+    double *image = ag_doubles(s->ctx, image_size(s, pass));
+    return image && run[pass](s, x, seed, image) ? image : NULL;
+}
+
+static void set_element(ag_finding *finding, ag_pass pass, int64_t k, double found) {
+    *(pass == AG_PASS_REVERSE ? &finding->input : &finding->output) = k;
+    finding->claimed = found;
+}
+
+bool ag_note_non_finite(const ag_subject *s, ag_pass pass, const double *image,
+                        ag_finding *finding) {
+    for (int64_t k = 0; k < image_size(s, pass); k++) {
+        if (isfinite(image[k])) continue;
+        if (pass == AG_PASS_FORWARD && (isnan(s->y[k]) || (isinf(s->y[k]) && isnan(image[k]))))
+            continue;
+        ag_finding_reset(finding, AG_FAILED, AG_NOT_FINITE);
+        set_element(finding, pass, k, image[k]);
+        return true;
+    }
+    return false;
+}
+
+bool ag_find_non_finite(const ag_subject *s, ag_pass pass, ag_finding *finding) {
+    size_t height = s->ctx->height;
+    const double *image = image_of(s, pass, s->x, seed_of(s, pass));
+    bool found = ag_forgive(s->ctx) && image && ag_note_non_finite(s, pass, image, finding);
+    ag_unwind(s->ctx, height, AG_EMPTY);
+    return found;
+}
+
+void ag_compare_values(const ag_subject *s, ag_finding *finding) {
+    ag_finding_reset(finding, AG_PASSED, AG_NO_CAUSE);
+    if (ag_note_non_finite(s, AG_PASS_VALUE, s->y, finding)) return;
+    size_t height = s->ctx->height;
+    /* A sum that threads share may round differently each time, which is no fault. */
+    double spread = ag_root_mean_square(s->y, s->m), tolerance = 0x1p8 * ag_epsilon(s);
+    for (int trial = 0; trial < TRIALS && !finding->cause; trial++) {
+        const double *again = image_of(s, AG_PASS_VALUE, s->x, NULL);
+        if (!again) ag_finding_from_error(s->ctx, finding, AG_NOT_DETERMINISTIC);
+        for (int64_t i = 0; again && i < s->m && !finding->cause; i++) {
+            if (again[i] == s->y[i]) continue;
+            double difference = fabs(again[i] - s->y[i]) / (fabs(s->y[i]) + spread);
+            finding->row =
+                (ag_row){AG_PASSED, fmax(finding->row.difference, difference), tolerance};
+            if (difference <= tolerance) continue;
+            finding->row.verdict = AG_FAILED;
+            finding->cause = AG_NOT_DETERMINISTIC;
+            set_element(finding, AG_PASS_VALUE, i, again[i]);
+            finding->expected = s->y[i];
+        }
+        ag_unwind(s->ctx, height, AG_EMPTY);
+    }
+}
+
+typedef struct {
+    const ag_subject *s, *twin;
+    ag_pass pass;
+    const double *seed;
+    int64_t element;
+} twins;
+
+static double twin_gap(const void *what, const double *x, double factor) {
+    const twins *t = what;
+    int64_t count = t->pass == AG_PASS_REVERSE ? t->s->m : t->s->n;
+    const double *seed = scaled(t->s->ctx, t->seed, count, factor);
+    const double *a = image_of(t->s, t->pass, x, seed), *b = image_of(t->twin, t->pass, x, seed);
+    return a && b ? (b[t->element] - a[t->element]) / (seed ? factor : 1) : NAN;
+}
+
+void ag_compare_twins(const ag_subject *s, const ag_subject *twin, ag_pass pass, ag_cause cause,
+                      ag_finding *finding) {
+    ag_ctx *ctx = s->ctx;
+    size_t height = ctx->height;
+    twins t = {s, twin, pass, seed_of(twin, pass), -1};
+    const double *a = image_of(s, pass, s->x, t.seed);
+    const double *b = a ? image_of(twin, pass, twin->x, t.seed) : NULL;
+    ag_finding_reset(finding, a ? AG_PASSED : AG_SKIPPED, AG_NO_CAUSE);
+    if (a && !b) ag_finding_from_error(ctx, finding, cause);
+    int64_t count = b ? image_size(s, pass) : 0;
+    double spread = ag_root_mean_square(a, count), worst = 0;
+    double floor = 64 * ag_epsilon(twin) * fmax(ag_largest(s->y, s->m), 1);
+    for (int64_t k = 0; k < count; k++) {
+        if (a[k] == b[k] || !isfinite(a[k])) continue;
+        double size = fabs(a[k]) + spread, gap = isnan(b[k]) ? INFINITY : fabs(b[k] - a[k]);
+        double tolerance = ag_leeway(twin) * size + floor;
+        if (gap <= worst * tolerance) continue;
+        worst = gap / tolerance;
+        t.element = k;
+        finding->row = (ag_row){AG_PASSED, gap / (size + floor), tolerance / (size + floor)};
+    }
+    if (worst > 1 && comes_back(twin, b[t.element] - a[t.element], twin_gap, &t)) {
+        finding->row.verdict = AG_FAILED;
+        finding->cause = cause;
+        set_element(finding, pass, t.element, b[t.element]);
+        finding->expected = a[t.element];
+    } else if (worst > 1) {
+        finding->row.verdict = verdict_on_noise(twin, finding->row.difference);
+        finding->row.tolerance = finding->row.difference;
+    }
+    ag_forgive(ctx);
+    ag_unwind(ctx, height, AG_EMPTY);
+}

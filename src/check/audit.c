@@ -1,0 +1,116 @@
+/* Each step by itself, on the operands that it had. A fault is then not diluted by other terms. */
+#include "check/blame.h"
+
+static bool is_elementwise(const ag_op *op) {
+    return op->family == AG_UNARY || op->family == AG_BINARY || op->family == AG_ELEMENTWISE ||
+           op->label || !op->push;
+}
+
+void ag_blame_step(ag_report *report, const ag_traced_step *t, const ag_entry *entry) {
+    ag_culprit *op = &report->op;
+    ag_finding nothing;
+    ag_finding_reset(&nothing, AG_UNDECIDED, AG_NO_CAUSE);
+    *op = (ag_culprit){.step = t->number, .entry = entry ? *entry : ag_entry_of(&nothing)};
+    ag_put_text(op->name, sizeof op->name, "%s", ag_step_name(&t->step));
+    for (int k = t->step.outputs - 1; k >= 0; k--)
+        if (t->out[k]->named->name)
+            ag_put_text(op->result, sizeof op->result, "%s", t->out[k]->named->name);
+    /* The operands are shown at the element of the input if that is known, else of the output. */
+    const ag_element *in = &op->entry.input, *out = &op->entry.output;
+    const ag_tensor *result = t->out[0]->plain;
+    int64_t at = out->tensor == 0 && out->index < result->count ? out->index : -1;
+    if (in->tensor >= 0 && in->tensor < t->step.in.count && in->index < result->count &&
+        ag_same_shape(t->step.in.at[in->tensor]->type, result->type))
+        at = in->index;
+    if (result->count == 1) at = 0;
+    ag_report_operands(op, ag_traced_list(t->step.ctx, t->in, t->step.in.count),
+                       at >= 0 && is_elementwise(t->step.op) ? result : NULL, at);
+}
+
+void ag_blame_element(ag_report *report, const ag_traced_step *t, bool of_result, int k,
+                      int64_t flat) {
+    ag_finding nothing;
+    ag_finding_reset(&nothing, AG_UNDECIDED, AG_NO_CAUSE);
+    ag_entry entry = ag_entry_of(&nothing);
+    if (flat >= 0 && of_result)
+        entry.output = ag_element_of("", "result", k, t->out[k]->named, flat);
+    if (flat >= 0 && !of_result)
+        entry.input = ag_element_of("", "operand", k, t->in[k]->named, flat);
+    ag_blame_step(report, t, &entry);
+}
+
+bool ag_look_inside(const ag_traced_step *t, ag_report *inner, bool *same) {
+    ag_ctx *ctx = t->step.ctx;
+    if (!t->step.payload || !t->step.op->expand) return false;
+    size_t height = ctx->height;
+    int64_t evaluations = 0;
+    ag_probe whole, expanded;
+    ag_report_reset(inner);
+    if (ag_probe_step(&expanded, t, true, &evaluations)) ag_examine(&expanded, inner);
+    bool named = ag_forgive(ctx) && inner->op.name[0];
+    *same = named && ag_probe_step(&whole, t, false, &evaluations) &&
+            ag_same_derivatives(&expanded, &whole);
+    if (t->step.op->label)
+        ag_put_text(inner->op.inside, sizeof inner->op.inside, "%s", ag_step_name(&t->step));
+    ag_unwind(ctx, height, AG_EMPTY);
+    return ag_forgive(ctx) && named;
+}
+
+void ag_audit_step(const ag_traced_step *t, ag_audit_kind kind, ag_report *local) {
+    ag_ctx *ctx = t->step.ctx;
+    size_t height = ctx->height;
+    ag_probe p;
+    ag_report_reset(local);
+    if (ag_probe_step(&p, t, false, &local->evaluations)) {
+        p.out = ag_traced_list(ctx, t->out, t->step.outputs);
+        ag_survey survey = {local, .of_op = true};
+        if (!ctx->status)
+            (kind == AG_AUDIT_PLANS ? ag_survey_compiled : ag_survey_modes)(&survey, &p);
+    } else {
+        local->verdict = AG_UNDECIDED;
+    }
+    ag_report inner;
+    bool same = false;
+    if (ag_forgive(ctx) && ag_gravity(local->verdict) > ag_gravity(AG_PASSED)) {
+        ag_blame_step(local, t, &local->entry);
+        if (ag_look_inside(t, &inner, &same) && same) *local = inner;
+    }
+    ag_unwind(ctx, height, AG_EMPTY);
+}
+
+static bool needs_audit(const ag_traced_step *t, ag_audit_kind kind) {
+    bool reaches = false;
+    for (int k = 0; k < t->step.outputs; k++) reaches |= t->out[k]->varies && t->out[k]->matters;
+    return reaches && (kind != AG_AUDIT_RULES || t->step.op->label);
+}
+
+static void note_first(const ag_traced_step **first, const ag_traced_step *t) {
+    if (!*first) *first = t;
+}
+
+void ag_audit_trace(ag_trace *trace, ag_audit_kind kind, ag_audit *audit) {
+    audit->row = (ag_row){AG_SKIPPED, 0, 0};
+    audit->first_rough = audit->first_singular = audit->first_singular_curvature = NULL;
+    ag_report *local = &audit->fault;
+    for (ag_traced_step *t = trace->first; t && !trace->level.ctx->status; t = t->next) {
+        if (!needs_audit(t, kind)) continue;
+        ag_audit_step(t, kind, local);
+        /* A kink or an infinite slope of one op is no fault: what follows may well cancel it. */
+        if (local->cause == AG_NOT_FINITE && local->pass == AG_PASS_SECOND) {
+            note_first(&audit->first_singular_curvature, t);
+        } else if (local->cause == AG_NOT_FINITE || local->cause == AG_HIDDEN_INFINITY) {
+            note_first(&audit->first_singular, t);
+        } else if (local->verdict == AG_EXPLAINED) {
+            note_first(&audit->first_rough, t);
+            t->rough = true;
+        } else if (local->verdict == AG_FAILED) {
+            audit->row = local->rows[local->pass];
+            audit->row.verdict = AG_FAILED;
+            return;
+        } else {
+            for (int k = 0; k < AG_PASS_COUNT; k++) ag_row_merge(&audit->row, local->rows[k]);
+        }
+        ag_row_merge(&audit->row,
+                     (ag_row){local->verdict == AG_UNDECIDED ? AG_UNDECIDED : AG_PASSED, 0, 0});
+    }
+}

@@ -1,0 +1,164 @@
+/* First derivatives, along two directions. The first moves each input in proportion to its size,
+ * so it stays inside a domain. The second moves each as far as it takes to be seen. */
+#include "check/compare.h"
+
+#include "check/agree.h"
+#include "check/narrow.h"
+
+/* A pass needs the slopes of all but one input in this many to have shown. */
+#define INPUTS_PER_UNSEEN 50
+
+typedef struct {
+    const ag_subject *s;
+    ag_effort effort;
+    const double *w, *g; /* plain weights and their gradient; `g` is NULL without reverse mode */
+    bool *seen;          /* for each input: an error in its slope would have shown */
+    bool resolved;       /* some direction has confirmed every output */
+    ag_finding *forward, *reverse;
+} comparison;
+
+static void mark_seen(const comparison *c, const double *v, const double *w, const double *g,
+                      const double *bound) {
+    const ag_subject *s = c->s;
+    double blur = 0, negligible = 1e-4 * ag_typical_slope(g, s->n);
+    for (int64_t i = 0; i < s->m; i++)
+        if (w[i] != 0) blur = ag_larger(blur, fabs(w[i]) * bound[i]);
+    for (int64_t j = 0; j < s->n; j++)
+        c->seen[j] |= v[j] == 0 || blur <= fabs(v[j]) * ag_larger(negligible, fabs(g[j]) / 4);
+}
+
+static bool is_decided(const comparison *c) {
+    int64_t unseen = 0;
+    for (int64_t j = 0; c->g && j < c->s->n; j++) unseen += !c->seen[j];
+    return c->resolved && unseen * INPUTS_PER_UNSEEN <= c->s->n;
+}
+
+/* One direction's word is enough for a pass, and for a fault. */
+static void take_either(ag_finding *kept, const ag_finding *found) {
+    if (kept->row.verdict == AG_UNDECIDED && found->row.verdict == AG_PASSED)
+        *kept = *found;
+    else if (kept->row.verdict != AG_PASSED || found->row.verdict != AG_UNDECIDED)
+        ag_finding_merge(kept, found);
+}
+
+static void judge_slopes(comparison *c, const double *v, const double *jv, double *bound) {
+    ag_judgement judged = ag_judge(c->s, v, jv, -1, bound);
+    ag_verdict verdict = judged.row.verdict;
+    /* The longer steps of the second direction can take a kink nearby for one at the point. */
+    if (verdict == AG_EXPLAINED && is_decided(c)) return;
+    ag_finding found;
+    ag_finding_reset(&found, verdict,
+                     verdict == AG_FAILED      ? AG_WRONG_SLOPE
+                     : verdict == AG_EXPLAINED ? AG_KINK
+                                               : AG_NO_CAUSE);
+    found.row = judged.row;
+    found.output = judged.output;
+    bool narrows = verdict == AG_FAILED || (verdict == AG_EXPLAINED && c->effort.places_kinks);
+    if (narrows && !ag_narrow_slope(c->s, v, jv, &judged, &found))
+        ag_finding_reset(&found, AG_UNDECIDED, AG_NO_CAUSE);
+    c->resolved |= verdict == AG_PASSED;
+    take_either(c->forward, &found);
+}
+
+/* `evens` asks for weights that even out the results. */
+static void compare_along(comparison *c, const double *v, bool evens) {
+    const ag_subject *s = c->s;
+    ag_ctx *ctx = s->ctx;
+    double *jv = ag_doubles(ctx, s->m), *bound = ag_doubles(ctx, s->m);
+    if (!bound || !s->forward(s, s->x, v, jv)) {
+        ag_finding_from_error(ctx, c->forward, AG_WRONG_SLOPE);
+        return;
+    }
+    judge_slopes(c, v, jv, bound);
+    if (c->forward->cause != AG_WRONG_SLOPE && evens)
+        ag_note_non_finite(s, AG_PASS_FORWARD, jv, c->forward);
+    if (!c->g || c->forward->cause == AG_WRONG_SLOPE) return;
+    const double *w = c->w, *g = c->g;
+    if (evens && s->m > 1) {
+        w = ag_weights(s, jv);
+        double *evened = ag_doubles(ctx, s->n);
+        if (!evened || !s->reverse(s, s->x, w, evened)) {
+            ag_finding_from_error(ctx, c->reverse, AG_WRONG_TRANSPOSE);
+            return;
+        }
+        g = evened;
+    }
+    if (c->forward->row.verdict == AG_PASSED && c->resolved) mark_seen(c, v, w, g, bound);
+    if (s->one_rule || c->reverse->cause) return;
+    ag_finding found;
+    ag_compare_transpose(s, v, jv, w, g, &found);
+    take_either(c->reverse, &found);
+}
+
+/* w.y, whose derivative reverse mode alone can give. */
+typedef struct {
+    ag_subject subject;
+    const ag_subject *whole;
+    const double *w, *g;
+    double *room;
+} projection;
+
+static bool projected_value(const ag_subject *s, const double *x, const double *seed, double *y) {
+    const projection *p = (const projection *)s;
+    if (!p->whole->value(p->whole, x, seed, p->room)) return false;
+    /* Subtracting first keeps the digits that a sum of large results would lose. */
+    for (int64_t i = 0; p->whole->m > 1 && i < p->whole->m; i++) p->room[i] -= p->whole->y[i];
+    *y = ag_dot(p->w, p->room, p->whole->m);
+    return true;
+}
+
+static bool projected_tangent(const ag_subject *s, const double *x, const double *v, double *jv) {
+    (void)x;
+    *jv = ag_dot(((const projection *)s)->g, v, s->n);
+    return true;
+}
+
+static bool projected_gradient(const ag_subject *s, const double *x, const double *w, double *g) {
+    (void)x;
+    for (int64_t j = 0; j < s->n; j++) g[j] = *w * ((const projection *)s)->g[j];
+    return true;
+}
+
+static void compare_reverse_alone(const comparison *c) {
+    const ag_subject *s = c->s;
+    double y = s->m > 1 ? 0 : ag_dot(c->w, s->y, s->m);
+    projection p = {{s->ctx, s->n, 1, s->x, &y, s->single, true, projected_value, projected_tangent,
+                     projected_gradient},
+                    s,
+                    c->w,
+                    c->g,
+                    ag_doubles(s->ctx, s->m)};
+    ag_finding unused;
+    if (p.room) ag_compare_modes(&p.subject, c->effort, c->reverse, &unused);
+    if (c->reverse->cause) ag_narrow_output(s, c->w, c->reverse);
+}
+
+void ag_compare_modes(const ag_subject *s, ag_effort effort, ag_finding *forward,
+                      ag_finding *reverse) {
+    ag_ctx *ctx = s->ctx;
+    size_t height = ctx->height;
+    ag_finding_reset(forward, AG_SKIPPED, AG_NO_CAUSE);
+    ag_finding_reset(reverse, AG_SKIPPED, AG_NO_CAUSE);
+    comparison c = {s, effort, ag_weights(s, NULL), .forward = forward, .reverse = reverse};
+    double *g = ag_doubles(ctx, s->n);
+    c.seen = g ? ag_scratch(ctx, (size_t)s->n) : NULL;
+    if (!c.seen || !s->reverse(s, s->x, c.w, g))
+        ag_finding_from_error(ctx, reverse, AG_WRONG_TRANSPOSE);
+    else
+        c.g = g;
+    if (c.g && !s->one_rule) ag_note_non_finite(s, AG_PASS_REVERSE, g, reverse);
+
+    for (int k = 0; k < 2 && !ctx->status; k++) {
+        size_t before = ctx->height;
+        compare_along(&c, k ? ag_balanced_direction(s, c.w, c.g) : ag_relative_direction(s), !k);
+        ag_unwind(ctx, before, AG_EMPTY);
+        bool agree = is_decided(&c) && reverse->row.verdict != AG_UNDECIDED;
+        if (forward->by_error || forward->row.verdict == AG_FAILED || (agree && !effort.thorough))
+            break;
+    }
+    if (forward->row.verdict == AG_PASSED && !is_decided(&c)) forward->row.verdict = AG_UNDECIDED;
+    /* Where forward mode is lacking or wrong, it is no measure for reverse mode. */
+    bool alone = forward->by_error || forward->cause == AG_WRONG_SLOPE;
+    if (alone && c.g && !s->one_rule && !reverse->cause) compare_reverse_alone(&c);
+    ag_unwind(ctx, height, AG_EMPTY);
+}

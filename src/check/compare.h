@@ -1,0 +1,27 @@
+/* The comparisons that make a report's rows. Each leaves no error but lack of memory. */
+#ifndef AG_CHECK_COMPARE_H
+#define AG_CHECK_COMPARE_H
+
+#include "check/subject.h"
+
+typedef struct {
+    bool thorough;     /* take both directions, even if the first decides */
+    bool places_kinks; /* narrow a kink down to its input */
+} ag_effort;
+
+/* Forward mode against differences, and reverse mode against forward mode. Outputs whose value is
+ * not finite are left out. */
+void ag_compare_modes(const ag_subject *s, ag_effort effort, ag_finding *forward,
+                      ag_finding *reverse);
+
+/* Whether the value repeats, and is finite. */
+void ag_compare_values(const ag_subject *s, ag_finding *finding);
+
+/* One pass of two subjects that should differ only by rounding; `cause` is for when they do not. */
+void ag_compare_twins(const ag_subject *s, const ag_subject *twin, ag_pass pass, ag_cause cause,
+                      ag_finding *finding);
+
+/* Makes `finding` AG_NOT_FINITE, and returns true, if that pass gives a NaN or inf. */
+bool ag_find_non_finite(const ag_subject *s, ag_pass pass, ag_finding *finding);
+
+#endif

@@ -1,0 +1,252 @@
+#include "check/differences.h"
+
+#include <string.h>
+
+enum {
+    MOST_RUNGS = 20,
+    SAMPLES = 6,            /* of a window: each of three steps, forwards and backwards */
+    MOST_FOLLOWED = 1 << 18 /* outputs whose samples are kept for the whole ladder */
+};
+
+/* A difference counts if it is this many times the estimated error. */
+#define CERTAIN 16
+/* A claim is confirmed if its error is bounded by this part of its size. */
+#define RESOLUTION(s) ((s)->single ? 2e-2 : 2e-4)
+
+/* In double precision, the last step still moves x exactly along a direction of eight bits. */
+static int rungs(const ag_subject *s) { return s->single ? 9 : MOST_RUNGS; }
+static double step(const ag_subject *s, int rung) {
+    return (s->single ? 0x1p-3 : 0x1p-6) / (double)((int64_t)1 << 2 * rung);
+}
+
+/* Sample k is on rung k / 2. Where the function fails, it gives NaN. */
+static void sample(const ag_subject *s, const double *v, int k, double *x, double *y) {
+    double h = step(s, k / 2) * (k % 2 ? -1 : 1);
+    for (int64_t j = 0; j < s->n; j++) x[j] = s->x[j] + h * v[j];
+    if (s->ctx->status || !s->value(s, x, NULL, y))
+        for (int64_t i = 0; i < s->m; i++) y[i] = NAN;
+    ag_forgive(s->ctx);
+}
+
+/* Richardson's extrapolation. The odd part errs by h^2 and h^4, the even part by h and h^3. */
+static inline ag_estimate extrapolate(const double *y, double centre, double per_step) {
+    double odd[3], even[3];
+    for (long k = 0; k < 3; k++, per_step *= 4) {
+        odd[k] = (y[2 * k] - y[2 * k + 1]) * per_step / 2;
+        even[k] = ((y[2 * k] - centre) + (y[2 * k + 1] - centre)) * per_step / 2;
+    }
+    for (int k = 0; k < 2; k++) {
+        odd[k] = odd[k + 1] + (odd[k + 1] - odd[k]) * (1.0 / 15);
+        even[k] = even[k + 1] + (even[k + 1] - even[k]) * (1.0 / 3);
+    }
+    return (ag_estimate){odd[1] + (odd[1] - odd[0]) * (1.0 / 255),
+                         even[1] + (even[1] - even[0]) * (1.0 / 63)};
+}
+
+ag_estimate ag_estimate_at(const ag_subject *s, const double *v, int window, int64_t output) {
+    size_t height = s->ctx->height;
+    double *x = ag_doubles(s->ctx, s->n), *y = ag_doubles(s->ctx, s->m), seen[SAMPLES] = {0};
+    for (int k = 0; y && k < SAMPLES; k++) {
+        sample(s, v, 2 * window + k, x, y);
+        seen[k] = y[output];
+    }
+    ag_unwind(s->ctx, height, AG_EMPTY);
+    return extrapolate(seen, s->y[output], 1 / step(s, window));
+}
+
+typedef struct {
+    const ag_subject *s;
+    const double *v, *claim;
+    double *bound;
+    double spread;     /* the size of a typical claim */
+    double flat_floor; /* what a result that never moves may hide, if its terms are near 1 */
+    double *x;
+    bool *open; /* for each output: not settled yet */
+    int64_t open_count;
+    ag_judgement judgement;
+    double worst; /* how clearly the judgement's element earned its verdict */
+} ladder;
+
+static double leeway(const ladder *l, int64_t i) {
+    double centre = fabs(l->s->y[i]);
+    return ag_leeway(l->s) * (fabs(l->claim[i]) + (centre < l->spread ? centre : l->spread));
+}
+
+/* Records one output's verdict, unless another's is graver or clearer. */
+static bool conclude(ladder *l, int64_t i, ag_verdict verdict, double difference,
+                     double tolerance) {
+    ag_row *row = &l->judgement.row;
+    double size = fabs(l->claim[i]) + l->spread;
+    double clarity = verdict == AG_UNDECIDED ? tolerance / size : difference / tolerance;
+    if (verdict != row->verdict && ag_gravity(verdict) < ag_gravity(row->verdict)) return false;
+    if (verdict == AG_PASSED) {
+        row->difference = ag_larger(row->difference, difference / size);
+        row->tolerance = ag_larger(row->tolerance, tolerance / size);
+        return false;
+    }
+    if (verdict == row->verdict && !(clarity > l->worst)) return false;
+    l->worst = clarity;
+    l->judgement.output = i;
+    *row = (ag_row){verdict, difference / size, tolerance / size};
+    return true;
+}
+
+static void bound_error(ladder *l, int64_t i, double difference, double bound) {
+    l->bound[i] = bound;
+    bool resolved = bound <= RESOLUTION(l->s) * (fabs(l->claim[i]) + l->spread);
+    conclude(l, i, resolved ? AG_PASSED : AG_UNDECIDED, difference, bound);
+}
+
+/* Settles the outputs whose claims this window confirms. */
+static void settle(ladder *l, double *const *y, int window) {
+    const ag_subject *s = l->s;
+    double per_step = 1 / step(s, window);
+    double rounding = ag_epsilon(s) / step(s, window + 2), floor = 8 * ag_epsilon(s) / step(s, 2);
+    for (int64_t i = 0; i < s->m; i++) {
+        if (!l->open[i]) continue;
+        double seen[SAMPLES], centre = s->y[i];
+        for (int k = 0; k < SAMPLES; k++) seen[k] = y[k][i];
+        /* A result that has stopped moving may only have run out of digits. */
+        if (seen[4] == centre && seen[5] == centre && window > 0 && centre != 0) continue;
+        ag_estimate e = extrapolate(seen, centre, per_step);
+        double miss = fabs(e.slope - l->claim[i]) + fabs(e.kink);
+        double tolerance = leeway(l, i) + floor * fabs(centre);
+        if (!(miss + rounding * fabs(centre) <= tolerance)) continue;
+        l->open[i] = false;
+        l->open_count--;
+        bound_error(l, i, miss, tolerance);
+    }
+}
+
+/* One output's windows. */
+typedef struct {
+    ag_estimate estimate;
+    double error, kink_error;
+    double noise; /* in the values, as this and all shorter steps show it */
+    bool flat;
+} window;
+
+/* Returns the number of windows; the last has no error estimate. */
+static int estimate_errors(const ag_subject *s, const double *y, double centre, window *w) {
+    int count = rungs(s) - 2;
+    double noise = 0, kink_noise = 0;
+    for (int k = count - 1; k >= 0; k--) {
+        const double *seen = y + 2L * k;
+        double h = step(s, k + 2), rounding = ag_epsilon(s) * fabs(centre);
+        w[k].estimate = extrapolate(seen, centre, 1 / step(s, k));
+        w[k].flat = seen[4] == centre && seen[5] == centre;
+        double change = k + 1 < count ? w[k].estimate.slope - w[k + 1].estimate.slope : NAN;
+        if (isfinite(change)) {
+            noise = ag_larger(noise, h * fabs(change));
+            kink_noise =
+                ag_larger(kink_noise, h * fabs(w[k].estimate.kink - w[k + 1].estimate.kink));
+        }
+        w[k].noise = noise;
+        w[k].error = isfinite(change) ? (noise + rounding) / h : INFINITY;
+        w[k].kink_error = isfinite(change) ? (kink_noise + rounding) / h : INFINITY;
+    }
+    return count;
+}
+
+static void judge_output(ladder *l, int64_t i, const double *y) {
+    const ag_subject *s = l->s;
+    window w[MOST_RUNGS];
+    double claim = l->claim[i], centre = s->y[i], allowed = leeway(l, i);
+    int count = estimate_errors(s, y, centre, w);
+    bool moves = false;
+    for (int k = 0; k < count; k++) moves = moves || (!w[k].flat && isfinite(w[k].error));
+    if (!moves) allowed += l->flat_floor;
+
+    /* Any window that comes far closer to the claim overrules one that contradicts it: a long step
+     * can pass over a feature, and a short one can be lost in a large term. */
+    double bound = INFINITY, moving_bound = INFINITY, difference = 0;
+    for (int k = 0; k < count; k++) {
+        double miss = fabs(w[k].estimate.slope - claim) + fabs(w[k].estimate.kink);
+        if (miss + w[k].error < bound) bound = miss + w[k].error, difference = miss;
+        if (!w[k].flat || !moves) moving_bound = fmin(moving_bound, miss + w[k].error);
+    }
+    bool found = false;
+    /* The last windows have seen too little of the noise to contradict anything. */
+    for (int k = 0; k < count - 3; k++) {
+        ag_estimate e = w[k].estimate;
+        double gap = fabs(e.slope - claim), kink = fabs(e.kink);
+        double tolerance = CERTAIN * (w[k].error + kink) + allowed;
+        double kink_tolerance = CERTAIN * w[k].kink_error + allowed;
+        /* A function that swings faster than the shortest step looks like a noisy constant. */
+        bool legible = CERTAIN * w[k].error < fabs(e.slope) ||
+                       w[k].noise < ag_leeway(s) * fmax(fabs(centre), 1);
+        bool wrong = gap > tolerance && gap < 8 * moving_bound && legible && !(w[k].flat && moves);
+        bool kinked = kink > kink_tolerance && kink < 8 * bound;
+        if (wrong ? conclude(l, i, AG_FAILED, gap, tolerance)
+                  : kinked && conclude(l, i, AG_EXPLAINED, kink, kink_tolerance)) {
+            l->judgement.window = k;
+            l->judgement.estimate = e;
+        }
+        found = found || wrong || kinked;
+    }
+    if (!found) bound_error(l, i, difference, bound + allowed);
+}
+
+/* Goes down the ladder while any output is open. `kept` may be NULL, or takes each sample. */
+static void descend(ladder *l, double **kept) {
+    const ag_subject *s = l->s;
+    double *y[SAMPLES] = {0};
+    for (int k = 0; k < 2 * rungs(s) && l->open_count; k++) {
+        double *next = kept || !y[0] ? ag_doubles(s->ctx, s->m) : y[0];
+        if (!next) return;
+        sample(s, l->v, k, l->x, next);
+        if (kept) kept[k] = next;
+        memmove(y, y + 1, sizeof *y * (SAMPLES - 1));
+        y[SAMPLES - 1] = next;
+        if (y[0] && k % 2) settle(l, y, k / 2 - 2);
+    }
+}
+
+/* Judges the open outputs, or as many as memory allows, after sampling them again if need be. */
+static void judge_open(ladder *l, double **kept) {
+    const ag_subject *s = l->s;
+    int64_t stride = ag_ceil_div(l->open_count, MOST_FOLLOWED), count = 0;
+    int64_t *followed = ag_scratch(s->ctx, sizeof *followed * (size_t)(l->open_count / stride + 1));
+    for (int64_t i = 0, seen = 0; followed && i < s->m; i++) {
+        if (!l->open[i]) continue;
+        if (seen++ % stride)
+            bound_error(l, i, 0, INFINITY);
+        else
+            followed[count++] = i;
+    }
+    double *y = kept[0] ? NULL : ag_doubles(s->ctx, s->m);
+    for (int k = 0; y && k < 2 * rungs(s) && (kept[k] = ag_doubles(s->ctx, count)); k++) {
+        sample(s, l->v, k, l->x, y);
+        for (int64_t c = 0; c < count; c++) kept[k][c] = y[followed[c]];
+    }
+    for (int64_t c = 0; c < count && !s->ctx->status; c++) {
+        double seen[2 * MOST_RUNGS] = {0};
+        for (int k = 0; k < 2 * rungs(s); k++) seen[k] = kept[k][y ? c : followed[c]];
+        judge_output(l, followed[c], seen);
+    }
+}
+
+ag_judgement ag_judge(const ag_subject *s, const double *v, const double *claim, int64_t only,
+                      double *bound) {
+    ag_ctx *ctx = s->ctx;
+    size_t height = ctx->height;
+    ladder l = {.s = s, .v = v, .claim = claim, .bound = bound};
+    l.judgement = (ag_judgement){.row.verdict = AG_PASSED, .output = -1};
+    /* Claims that are all zero are measured against a slope of 1. */
+    l.spread = ag_root_mean_square(claim, s->m);
+    if (l.spread == 0) l.spread = s->n ? ag_largest(v, s->n) : 1;
+    l.flat_floor = CERTAIN * ag_epsilon(s) * fmax(ag_largest(s->y, s->m), 1) / step(s, 2);
+    l.x = ag_doubles(ctx, s->n);
+    l.open = l.x ? ag_scratch(ctx, (size_t)s->m) : NULL;
+    for (int64_t i = 0; l.open && i < s->m; i++) {
+        l.open[i] = isfinite(s->y[i]) && isfinite(claim[i]) && (only < 0 || only == i);
+        l.open_count += l.open[i];
+        bound[i] = 0;
+    }
+    double *kept[2 * MOST_RUNGS] = {0};
+    descend(&l, s->m <= MOST_FOLLOWED ? kept : NULL);
+    if (l.open_count && !ctx->status) judge_open(&l, kept);
+    if (ctx->status) l.judgement.row.verdict = AG_UNDECIDED;
+    ag_unwind(ctx, height, AG_EMPTY);
+    return l.judgement;
+}

@@ -1,0 +1,136 @@
+/* Why a function departs from its differences when no op is wrong. */
+#include "check/blame.h"
+
+#include <string.h>
+
+static bool same_constant(const ag_traced *a, const ag_traced *b) {
+    return a->constant == b->constant && (!a->constant || ag_identical(a->plain, b->plain));
+}
+
+ag_parting ag_find_parting(const ag_trace *a, const ag_trace *b, bool same_point) {
+    const ag_traced_step *t = a->first, *u = b->first;
+    for (; t && u; t = t->next, u = u->next) {
+        if (t->step.op != u->step.op || t->step.in.count != u->step.in.count ||
+            t->step.outputs != u->step.outputs)
+            break;
+        for (int k = 0; k < t->step.in.count; k++)
+            if (!same_constant(t->in[k], u->in[k])) return (ag_parting){AG_OTHER_CONSTANT, t, k};
+        for (int k = 0; same_point && k < t->step.outputs; k++)
+            if (!ag_identical(t->out[k]->plain, u->out[k]->plain))
+                return (ag_parting){AG_OTHER_RESULT, t, -1};
+    }
+    if (t || u) return (ag_parting){AG_OTHER_OP, t, -1};
+    for (int k = 0; k < a->probe->out.count; k++)
+        if (!same_constant(a->results[k], b->results[k]))
+            return (ag_parting){AG_OTHER_CONSTANT, NULL, -1};
+    return (ag_parting){AG_ALIKE, NULL, -1};
+}
+
+/* A point so near that only what is not smooth at x shows there. */
+static double *nearby(const ag_subject *s, int side) {
+    double *x = ag_relative_direction(s), h = side * (s->single ? 0x1p-13 : 0x1p-32);
+    for (int64_t j = 0; x && j < s->n; j++) x[j] = s->x[j] + h * x[j];
+    return x;
+}
+
+ag_parting ag_find_parting_nearby(const ag_trace *trace) {
+    ag_ctx *ctx = trace->level.ctx;
+    ag_parting parting = {AG_ALIKE, NULL, -1};
+    for (int side = -1; side <= 1 && parting.how == AG_ALIKE; side += 2) {
+        size_t height = ctx->height;
+        const double *x = nearby(&trace->probe->subject, side);
+        const ag_trace *other = x ? ag_trace_call(trace->probe, x) : NULL;
+        if (other) parting = ag_find_parting(trace, other, false);
+        ag_unwind(ctx, height, AG_EMPTY);
+    }
+    return parting;
+}
+
+/* Between x and a point nearby, a step's results change, and so do its operands. Weighted by their
+ * gradients, the two changes are equal where the step is smooth. What is left is its own part of
+ * the function's mismatch: nothing if, as in softmax, a stopped gradient cancels out. */
+typedef struct {
+    double defect, flow, rounding;
+    double *by_element; /* of the first result; NULL unless the operands line up with it */
+    int64_t count;
+} balance;
+
+static void add_change(balance *b, const ag_traced *x, ag_tensor *gradient, double sign) {
+    if (!gradient) return;
+    const double *before = ag_flatten(x->plain), *after = ag_flatten(x->found[AG_PASS_VALUE]);
+    const double *g = ag_flatten(gradient);
+    int64_t count = ag_flat_count(gradient);
+    if (!before || !after || !g) return;
+    if (count != b->count) b->by_element = NULL;
+    for (int64_t k = 0; k < count; k++) {
+        double change = g[k] * (after[k] - before[k]);
+        if (!isfinite(change) || change == 0) continue;
+        b->defect += sign * change;
+        b->flow += fabs(change);
+        b->rounding = hypot(b->rounding, g[k] * before[k]);
+        if (b->by_element) b->by_element[k] += sign * change;
+    }
+}
+
+static balance balance_of(const ag_traced_step *t) {
+    balance b = {.count = ag_flat_count(t->out[0]->plain)};
+    b.by_element = ag_doubles(t->step.ctx, b.count);
+    for (int k = 0; k < t->step.outputs; k++)
+        add_change(&b, t->out[k], t->out[k]->found[AG_PASS_REVERSE], 1);
+    for (int k = 0; t->step.op->push && k < t->step.in.count; k++)
+        add_change(&b, t->in[k], t->share[k], -1);
+    return b;
+}
+
+static bool can_be_rough(const ag_traced_step *t) {
+    bool can = t->rough || !t->step.op->push;
+    for (int k = 0; k < t->step.in.count && !can; k++)
+        can = !ag_is_floating(t->in[k]->plain->dtype) &&
+              !ag_identical(t->in[k]->plain, t->in[k]->found[AG_PASS_VALUE]);
+    return can;
+}
+
+static ag_cause blame_rough_step(const ag_traced_step *t, const balance *b, ag_report *report) {
+    int64_t worst = b->by_element ? 0 : -1;
+    for (int64_t k = 0; b->by_element && k < b->count; k++)
+        if (fabs(b->by_element[k]) > fabs(b->by_element[worst])) worst = k;
+    ag_blame_element(report, t, true, 0, worst);
+    ag_report inner;
+    bool same = false;
+    if (ag_look_inside(t, &inner, &same) && same && inner.verdict == AG_EXPLAINED) {
+        report->op = inner.op;
+        return inner.cause;
+    }
+    return strcmp(t->step.op->name, "stop_gradient") ? AG_KINK : AG_STOPPED_GRADIENT;
+}
+
+static ag_cause blame_defect(ag_trace *trace, ag_report *report) {
+    ag_ctx *ctx = trace->level.ctx;
+    size_t height = ctx->height;
+    double flow = 0, epsilon = ag_epsilon(&trace->probe->subject);
+    for (const ag_traced_step *t = trace->first; t; t = t->next) {
+        flow = fmax(flow, balance_of(t).flow);
+        ag_unwind(ctx, height, AG_EMPTY);
+    }
+    for (const ag_traced_step *t = trace->first; t && !ctx->status; t = t->next) {
+        if (!can_be_rough(t)) continue;
+        balance b = balance_of(t);
+        double noise = 1024 * flow + (t->step.op->push ? 16 * b.rounding : 0);
+        if (fabs(b.defect) > epsilon * noise) return blame_rough_step(t, &b, report);
+        ag_unwind(ctx, height, AG_EMPTY);
+    }
+    return AG_NO_CAUSE;
+}
+
+ag_cause ag_blame_roughness(ag_trace *trace, ag_report *report) {
+    const ag_subject *s = &trace->probe->subject;
+    ag_cause cause = AG_NO_CAUSE;
+    for (int side = 1; side >= -1 && !cause; side -= 2) {
+        size_t height = s->ctx->height;
+        const double *x = nearby(s, side), *w = ag_weights(s, NULL);
+        if (w && ag_replay(trace, AG_PASS_VALUE, x) && ag_replay(trace, AG_PASS_REVERSE, w))
+            cause = blame_defect(trace, report);
+        ag_unwind(s->ctx, height, AG_EMPTY);
+    }
+    return cause;
+}

@@ -1,0 +1,21 @@
+/* From a mismatch along a direction to one entry of the Jacobian, by bisection. */
+#ifndef AG_CHECK_NARROW_H
+#define AG_CHECK_NARROW_H
+
+#include "check/differences.h"
+
+/* Each sets the elements and numbers of `finding`. */
+
+/* For a wrong slope or a kink that `judged` shows in `claim`. Returns false if steps in the guilty
+ * input alone bear the claim out: it was then lost among the others. */
+bool ag_narrow_slope(const ag_subject *s, const double *v, const double *claim,
+                     const ag_judgement *judged, ag_finding *finding);
+
+/* For a `gap` between w.(J v) and g.v, where `g` is what reverse mode gives for `w`. */
+void ag_narrow_transpose(const ag_subject *s, const double *v, const double *w, const double *g,
+                         double gap, ag_finding *finding);
+
+/* For a finding about the gradient of w.y, with its input known, when there is no forward mode. */
+void ag_narrow_output(const ag_subject *s, const double *w, ag_finding *finding);
+
+#endif

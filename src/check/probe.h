@@ -1,0 +1,44 @@
+/* A function of tensors as a subject: its varied inputs and floating results, laid end to end. */
+#ifndef AG_CHECK_PROBE_H
+#define AG_CHECK_PROBE_H
+
+#include "check/compare.h"
+#include "core/function.h"
+
+typedef struct ag_probe {
+    ag_subject subject;
+    ag_fn *f, *jvp, *vjp;
+    ag_list in, out; /* at the point */
+    ag_ints wrt;
+    int64_t *evaluations;
+    /* For a probe of a first derivative: whose it is, and which. */
+    const struct ag_probe *parent;
+    ag_pass pass;
+} ag_probe;
+
+/* Evaluates `f`. The context owns all that the probe holds. Returns false with its error. */
+bool ag_probe_begin(ag_probe *p, ag_ctx *ctx, ag_fn *f, ag_list in, ag_ints wrt,
+                    int64_t *evaluations);
+
+/* A probe of the tangents or the gradients of `p`, as a function of its inputs and of the seeds. */
+bool ag_probe_derivative(ag_probe *derived, const ag_probe *p, ag_pass pass);
+
+/* A probe of `p` in double precision. False, without an error, if the function will not have it. */
+bool ag_probe_widen(ag_probe *wide, const ag_probe *p);
+
+/* `p` with each pass compiled. */
+ag_probe ag_probe_compiled(const ag_probe *p);
+
+/* The inputs at the flat point `x`, followed by room for `more`. NULL on failure. */
+ag_tensor **ag_probe_inputs(const ag_probe *p, const double *x, int more);
+
+/* A tensor like `like` from the front of `*flat`, which moves on; zeros if it is not floating. */
+ag_tensor *ag_unflatten(ag_tensor *like, const double **flat);
+
+/* The elements of one floating tensor, which the context owns, and their number. */
+double *ag_flatten(ag_tensor *x);
+static inline int64_t ag_flat_count(const ag_tensor *x) {
+    return ag_is_floating(x->dtype) ? x->count << ag_is_complex(x->dtype) : 0;
+}
+
+#endif

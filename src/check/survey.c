@@ -1,0 +1,96 @@
+#include "check/survey.h"
+
+void ag_survey_add(ag_survey *survey, const ag_probe *p, ag_pass pass, const ag_finding *finding) {
+    survey->broken |= finding->by_error && finding->row.verdict == AG_FAILED;
+    if (ag_report_add(survey->report, pass, finding))
+        survey->report->entry = ag_describe(p, finding, survey->of_op);
+}
+
+/* Second order is first order of the gradients, and of the tangents. */
+static void survey_second(ag_survey *survey, const ag_probe *p, ag_pass first) {
+    ag_ctx *ctx = p->subject.ctx;
+    size_t height = ctx->height;
+    ag_probe derived;
+    ag_finding found[2];
+    if (ag_probe_derivative(&derived, p, first)) {
+        ag_compare_modes(&derived.subject, (ag_effort){false, !survey->of_op}, found, found + 1);
+        for (int k = 0; k < 2; k++) {
+            if (found[k].cause == AG_WRONG_SLOPE || found[k].cause == AG_WRONG_TRANSPOSE)
+                found[k].cause = AG_WRONG_SECOND_ORDER;
+            /* A right rule can have infinite curvature, as x^1.5 has at 0. */
+            if (found[k].cause == AG_NOT_FINITE && isinf(found[k].claimed))
+                found[k].row.verdict = AG_EXPLAINED;
+            ag_survey_add(survey, &derived, AG_PASS_SECOND, &found[k]);
+        }
+    }
+    ag_forgive(ctx);
+    ag_unwind(ctx, height, AG_EMPTY);
+}
+
+void ag_survey_modes(ag_survey *survey, const ag_probe *p) {
+    ag_report *report = survey->report;
+    ag_finding forward, reverse;
+    ag_compare_modes(&p->subject, (ag_effort){true, !survey->of_op}, &forward, &reverse);
+    if (forward.row.verdict == AG_SKIPPED && reverse.row.verdict == AG_SKIPPED)
+        forward.row.verdict = AG_UNDECIDED;
+    ag_survey_add(survey, p, AG_PASS_FORWARD, &forward);
+    ag_survey_add(survey, p, AG_PASS_REVERSE, &reverse);
+    /* At a kink the gradient jumps. An op's other elements can still show a wrong curvature. */
+    for (ag_pass first = AG_PASS_REVERSE; first >= AG_PASS_FORWARD; first--)
+        if (report->verdict != AG_FAILED && (survey->of_op || report->verdict != AG_EXPLAINED))
+            survey_second(survey, p, first);
+}
+
+void ag_survey_compiled(ag_survey *survey, const ag_probe *p) {
+    ag_ctx *ctx = p->subject.ctx;
+    size_t height = ctx->height;
+    ag_probe compiled = ag_probe_compiled(p), gradients;
+    ag_finding found;
+    for (ag_pass pass = AG_PASS_VALUE; pass <= AG_PASS_REVERSE; pass++) {
+        ag_compare_twins(&p->subject, &compiled.subject, pass, AG_WRONG_PLAN, &found);
+        ag_survey_add(survey, p, AG_PASS_COMPILED, &found);
+    }
+    if (found.row.verdict == AG_PASSED && ag_probe_derivative(&gradients, p, AG_PASS_REVERSE)) {
+        compiled = ag_probe_compiled(&gradients);
+        ag_compare_twins(&gradients.subject, &compiled.subject, AG_PASS_FORWARD, AG_WRONG_PLAN,
+                         &found);
+        ag_survey_add(survey, &gradients, AG_PASS_COMPILED, &found);
+    }
+    ag_forgive(ctx);
+    ag_unwind(ctx, height, AG_EMPTY);
+}
+
+void ag_survey_single(ag_survey *survey, const ag_probe *single, const ag_probe *wide) {
+    for (ag_pass pass = AG_PASS_FORWARD; pass <= AG_PASS_REVERSE; pass++) {
+        ag_finding found;
+        ag_compare_twins(&wide->subject, &single->subject, pass,
+                         pass == AG_PASS_FORWARD ? AG_WRONG_SLOPE : AG_WRONG_TRANSPOSE, &found);
+        /* However large, a gap that does not come back is the rounding of single precision. */
+        if (found.row.verdict == AG_UNDECIDED) found.row.verdict = AG_PASSED;
+        ag_survey_add(survey, single, AG_PASS_SINGLE, &found);
+    }
+}
+
+static bool same_passes(const ag_probe *a, const ag_probe *b) {
+    ag_finding found = {.row.verdict = AG_PASSED};
+    for (ag_pass pass = AG_PASS_FORWARD; pass <= AG_PASS_REVERSE && !found.cause; pass++) {
+        ag_compare_twins(&a->subject, &b->subject, pass, AG_WRONG_SLOPE, &found);
+        if (found.row.verdict == AG_SKIPPED)
+            ag_compare_twins(&b->subject, &a->subject, pass, AG_WRONG_SLOPE, &found);
+    }
+    return !found.cause;
+}
+
+bool ag_same_derivatives(const ag_probe *a, const ag_probe *b) {
+    ag_ctx *ctx = a->subject.ctx;
+    size_t height = ctx->height;
+    bool same = same_passes(a, b);
+    for (ag_pass first = AG_PASS_FORWARD; same && first <= AG_PASS_REVERSE; first++) {
+        ag_probe of_a, of_b;
+        if (ag_probe_derivative(&of_a, a, first) && ag_probe_derivative(&of_b, b, first))
+            same = same_passes(&of_a, &of_b);
+        ag_forgive(ctx);
+    }
+    ag_unwind(ctx, height, AG_EMPTY);
+    return same;
+}

@@ -1,0 +1,99 @@
+/* Right derivatives raise no alarm: the reference cases, random programs and the workloads. */
+#include "support/case_file.h"
+#include "support/workloads.h"
+
+#include <criterion/criterion.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    int count[AG_SKIPPED], total;
+} tally;
+
+static ag_verdict take(tally *t, const char *name, ag_fn *f, ag_list in, ag_ints wrt, bool smooth) {
+    ag_report report;
+    ag_code code = ag_check(f, in, wrt, &report);
+    cr_expect_eq(code, AG_OK, "%s: %s", name, report.detail);
+    bool alarm = report.verdict == AG_FAILED || (smooth && report.verdict == AG_EXPLAINED);
+    if (alarm || (getenv("AG_VERBOSE") && report.verdict != AG_PASSED)) {
+        fprintf(stderr, "%s\n", name);
+        ag_print_report(stderr, &report);
+    }
+    cr_expect(!alarm, "%s raised an alarm", name);
+    t->count[report.verdict]++;
+    t->total++;
+    return report.verdict;
+}
+
+static void conclude(const char *what, const tally *t) {
+    printf("%s: %d checked, %d passed, %d explained, %d undecided, %d failed\n", what, t->total,
+           t->count[AG_PASSED], t->count[AG_EXPLAINED], t->count[AG_UNDECIDED],
+           t->count[AG_FAILED]);
+    cr_expect_gt(t->total, 0);
+    cr_expect_leq(50 * t->count[AG_UNDECIDED], t->total, "more than 2 %% are undecided");
+}
+
+static bool stops_gradient(const program *p) {
+    for (int k = 0; k < p->step_count; k++)
+        if (!strcmp(p->steps[k].op, "stop_gradient")) return true;
+    return false;
+}
+
+/* The cases of edges.jsonl and basics.jsonl may sit on a kink or outside a domain. */
+static void visit(reference_case *c, void *user) {
+    program *p = &c->program;
+    if (c->problem.text[0] || c->error || !p->wrt_count) return;
+    tally *tallies = user;
+    bool by_hand = strstr(c->name.text, "edges.jsonl") || strstr(c->name.text, "basics.jsonl");
+    if (!by_hand && !stops_gradient(p)) {
+        take(tallies, c->name.text, program_function(p), program_inputs(p), program_wrt(p), true);
+        return;
+    }
+    ag_report report;
+    cr_expect_eq(ag_check(program_function(p), program_inputs(p), program_wrt(p), &report), AG_OK);
+    bool wrong = report.verdict == AG_FAILED && report.cause != AG_NOT_FINITE;
+    if (wrong || (getenv("AG_VERBOSE") && report.verdict != AG_PASSED)) {
+        fprintf(stderr, "%s\n", c->name.text);
+        ag_print_report(stderr, &report);
+    }
+    cr_expect(!wrong, "%s blames a rule", c->name.text);
+    tallies[1].count[report.verdict]++;
+    tallies[1].total++;
+}
+
+Test(quiet, reference_cases) {
+    tally tallies[2] = {0};
+    for_each_case(NULL, NULL, visit, tallies);
+    conclude("smooth cases", &tallies[0]);
+    conclude("other cases", &tallies[1]);
+}
+
+Test(quiet, random_programs) {
+    tally t = {0};
+    int count = getenv("AG_PROGRAMS") ? atoi(getenv("AG_PROGRAMS")) : 200;
+    for (int seed = 0; seed < count; seed++) {
+        ag_ctx *ctx = ag_ctx_new(NULL);
+        bool smooth = seed % 4 < 3;
+        program p = random_program(
+            ctx, (uint64_t)seed,
+            (program_options){seed % 3 ? AG_F64 : AG_F32, 20, 0, smooth, seed % 5 == 0});
+        char name[32];
+        snprintf(name, sizeof name, "seed %d", seed);
+        take(&t, name, program_function(&p), program_inputs(&p), program_wrt(&p), smooth);
+        program_free(&p);
+        ag_ctx_free(ctx);
+    }
+    conclude("random programs", &t);
+}
+
+Test(quiet, benchmark_workloads) {
+    tally t = {0};
+    for (int k = 0; k < 2 * WORKLOAD_COUNT; k++) {
+        ag_ctx *ctx = ag_ctx_new(NULL);
+        bench_problem p;
+        problem_init(&p, ctx, &workloads[k / 2], k % 2, 1);
+        take(&t, workloads[k / 2].name, p.function, problem_inputs(&p), problem_wrt(&p), true);
+        ag_ctx_free(ctx);
+    }
+    conclude("workloads", &t);
+}
