@@ -32,13 +32,13 @@ const timed_op timed_ops[] = {
     {"masked_fill", ELEMENTWISE, "xm", "'value': 0.5"},
     {"cast", ELEMENTWISE, "x", "'dtype': 'f64'"},
 
-    {"sum", OTHER, "x", LAST_AXES},
+    {"sum", OTHER, "x", "'axes': [0, 1]"},
     {"mean", OTHER, "x", "'axes': [0]"},
     {"prod", OTHER, "1", LAST_AXES},
     {"max", OTHER, "x", LAST_AXES},
     {"min", OTHER, "x", "'axes': [0]"},
     {"logsumexp", OTHER, "x", LAST_AXES},
-    {"norm", OTHER, "x", "'axes': [0, 1]"},
+    {"norm", OTHER, "x", LAST_AXES}, /* over all axes, PyTorch's f32 sum loses digits */
     {"var", OTHER, "x", LAST_AXES ", 'ddof': 1"},
     {"std", OTHER, "x", "'axes': [0], 'ddof': 1"},
     {"argmax", OTHER, "x", LAST_AXIS},
