@@ -6,6 +6,9 @@
 
 #include <string.h>
 
+/* The work of one thread from which balancing costs nothing beside it. */
+#define BALANCE_FROM (8L * AG_PARALLEL_WORK)
+
 typedef struct {
     const ag_loop *loop;
     char *const *bases;
@@ -330,7 +333,8 @@ void ag_loop_run(const ag_loop *loop, char *const *bases, void *scratch, int thr
     for_each_fold(&work, start_fold, threads);
     for (; work.phase < loop->phases; work.phase++) {
         int64_t count = loop->phases == 1 ? loop->chunks : (loop->chunks + 1 - work.phase) / 2;
-        ag_parallel_for(count, threads, run_chunks, &work);
+        bool long_enough = threads > 1 && loop->work / threads >= BALANCE_FROM;
+        (long_enough ? ag_parallel_balanced : ag_parallel_for)(count, threads, run_chunks, &work);
     }
     for_each_fold(&work, finish_fold, threads);
 }

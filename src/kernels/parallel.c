@@ -3,6 +3,10 @@
 #include "kernels/array.h"
 
 #include <omp.h>
+#include <stdatomic.h>
+
+#define MOST_SHARES 64
+#define PARTS_PER_SHARE 16
 
 int ag_threads_for(int64_t work) {
     if (work < AG_PARALLEL_WORK || omp_in_parallel()) return 1;
@@ -25,4 +29,41 @@ void ag_parallel_for(int64_t count, int threads, ag_range_task *task, const void
         int64_t end = begin + share + (thread < extra);
         if (begin < end) task(job, begin, end, thread);
     }
+}
+
+typedef struct {
+    struct {
+        _Alignas(AG_ALIGNMENT) atomic_int taken;
+    } share[MOST_SHARES];
+    int shares;
+    int64_t count;
+    ag_range_task *task;
+    const void *job;
+} balanced;
+
+static int64_t part_start(const balanced *b, int64_t part) {
+    int64_t parts = (int64_t)b->shares * PARTS_PER_SHARE;
+    return b->count / parts * part + b->count % parts * part / parts;
+}
+
+/* Each thread starts on the share that it had in the last loop, which is still in its cache. */
+static void take_parts(const void *argument, int64_t first, int64_t end, int thread) {
+    balanced *b = (balanced *)argument;
+    (void)end;
+    for (int k = 0; k < b->shares; k++) {
+        int64_t share = (first + k) % b->shares;
+        for (int part; (part = atomic_fetch_add(&b->share[share].taken, 1)) < PARTS_PER_SHARE;) {
+            int64_t from = part_start(b, share * PARTS_PER_SHARE + part);
+            int64_t to = part_start(b, share * PARTS_PER_SHARE + part + 1);
+            if (from < to) b->task(b->job, from, to, thread);
+        }
+    }
+}
+
+void ag_parallel_balanced(int64_t count, int threads, ag_range_task *task, const void *job) {
+    balanced b;
+    b.shares = (int)ag_min64(threads, MOST_SHARES);
+    b.count = count, b.task = task, b.job = job;
+    for (int k = 0; k < b.shares; k++) atomic_init(&b.share[k].taken, 0);
+    ag_parallel_for(threads, threads, take_parts, &b);
 }

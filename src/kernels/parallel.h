@@ -19,4 +19,8 @@ typedef void ag_range_task(const void *job, int64_t begin, int64_t end, int thre
 /* Splits [0, count) into one range for each of up to `threads` threads. */
 void ag_parallel_for(int64_t count, int threads, ag_range_task *task, const void *job);
 
+/* As ag_parallel_for, but a thread that has finished takes over parts of the others' ranges, so
+ * that a slow or busy core does not hold up the rest. The task runs several times on a thread. */
+void ag_parallel_balanced(int64_t count, int threads, ag_range_task *task, const void *job);
+
 #endif

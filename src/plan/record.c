@@ -3,7 +3,7 @@
 #include "core/view.h"
 #include "ops/elementwise.h"
 #include "ops/reduce_ops.h"
-#include "plan/graph.h"
+#include "plan/products.h"
 
 /* How far back an assembly looks for a part that has the same place. */
 #define MERGE_WINDOW 8
@@ -134,6 +134,7 @@ static ag_tensor *sum_by_parts(const ag_step *step) {
 static void record_step(recorder *r, const ag_step *step, const ag_ref **in, ag_tensor **out) {
     const ag_op *op = step->op;
     ag_graph *graph = r->graph;
+    if (op->family == AG_PRODUCT && (out[0] = ag_simpler_product(step, in))) return;
     if (op->view)
         out[0] = tensor_of(r, record_view(r, step, in[0]));
     else if (op == &ag_copy_op)
