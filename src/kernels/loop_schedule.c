@@ -4,9 +4,9 @@
 
 #include <stdlib.h>
 
-/* The registers and streams of a tile should fit in L1 together. */
-#define TILE_BUDGET 24576
-#define SHORTEST_REGISTER 1024
+/* For all live values of a tile. Not all are touched at once, so it may pass the size of L1. */
+#define TILE_BUDGET 40960
+#define SHORTEST_REGISTER 2048
 #define LONGEST_REGISTER 4096
 /* The rows of a matrix that one tile reads must still be in L2 for the transposed product. */
 #define MATRIX_BUDGET 65536
