@@ -57,7 +57,7 @@ static int kinked_op(builder *b, int x) {
     case 3: return emit(b, "clamp", "[%d, {'number': -0.6}, {'number': 0.9}]", x);
     case 4: return emit(b, ONE_OF(b, "leaky_relu", "elu", "celu"), "[%d], 'alpha': 0.3", x);
     case 5: {
-        int flat = unary(b, ONE_OF(b, "stop_gradient", "sign", "floor"), x);
+        int flat = unary(b, ONE_OF(b, "stop_gradient", "sign", "floor", "ceil", "round"), x);
         return binary(b, "mul", x, flat);
     }
     default: return unary(b, ONE_OF(b, "abs", "relu", "selu", "softsign", "hard_swish"), x);
