@@ -45,10 +45,9 @@ NAME(scatter_pass)(int pass, const job *work, char *const *panel, int64_t width,
         if (width == 1) {
             NAME(scatter_one)(pass, *source, out + i * w.along[OUT], sums, i);
         } else if (w.step[INDICES] == 0) {
-            for (int64_t c = 0; c < width; c++)
-                NAME(scatter_one)
-                (pass, source[c * w.step[VALUES]], out + i * w.along[OUT] + c * w.step[OUT], sums,
-                 i * width + c);
+            for (int64_t c = 0; c < width; c++) NAME(scatter_one)
+            (pass, source[c * w.step[VALUES]], out + i * w.along[OUT] + c * w.step[OUT], sums,
+             i * width + c);
         } else {
             for (int64_t c = 0; c < width; c++) {
                 i = index[c * w.step[INDICES]];
