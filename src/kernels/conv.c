@@ -7,9 +7,8 @@
 
 #include <string.h>
 
-#ifndef COLUMNS_BYTES
+/* The columns of a band stay in L2. */
 #define COLUMNS_BYTES (160 << 10)
-#endif
 
 /* The product for one band of `planes` channels, between the kernel (transposed if it is the
  * target), the columns and the result. */
@@ -68,10 +67,16 @@ static int64_t prepare_columns(ag_conv_plan *plan) {
     return plan->capacity * plan->thread_bytes + plan->parts * kernel_elements(c) * size;
 }
 
-/* oneDNN's kernels need no columns, but each array is reordered for them. */
+/* oneDNN needs no columns, but each array is reordered for it. That pays with one channel to a
+ * group, where columns serve no other output, and with many, where the reorders weigh little. Our
+ * threads share its work only by whole images. */
 static bool onednn_wins(const ag_conv *c) {
-    (void)c;
-    return false;
+    int64_t pixels = c->groups * c->inputs * c->window.in[0] * c->window.in[1];
+    if (pixels < 2048) return false;
+    if (ag_chosen_isa == AG_ISA_PORTABLE) return true;
+    if (c->inputs == 1 && c->outputs == 1) return c->groups >= 8;
+    return c->target != AG_CONV_KERNEL && ag_min64(c->inputs, c->outputs) >= 64 &&
+           ag_taps(&c->window) > 1 && c->images >= 4;
 }
 
 int64_t ag_conv_prepare(ag_conv_plan *plan, const ag_conv *c, ag_conv_method method) {

@@ -131,12 +131,15 @@ static void AG_V(blocks)(const ag_gemm *p, REAL *scratch) {
     const int64_t size = sizeof(REAL);
     int64_t extent[3] = {p->m, p->n, ag_even_part(p->k, AG_GEMM_DEPTH, 4)};
     int64_t span = extent[2] * ag_max64(p->b.row_step, -p->b.row_step) * size;
-    bool pack = p->b.column_step != 1 || (span > L1_BYTES && p->m > 2 * (int64_t)AG_GEMM_ROWS);
+    /* Rows an odd number of cache lines apart share out the cache as well as packed ones. */
+    bool resident = span <= AG_GEMM_BLOCK_BYTES && p->b.row_step * size % 128 == 64;
+    bool pack =
+        p->b.column_step != 1 || (span > L1_BYTES && p->m > 2 * (int64_t)AG_GEMM_ROWS && !resident);
     if (pack && extent[2] * ag_round_up(p->n, WIDTH) * size > AG_GEMM_BLOCK_BYTES)
         extent[1] =
             ag_even_part(p->n, AG_GEMM_BLOCK_BYTES / (extent[2] * size) / WIDTH * WIDTH, WIDTH);
     /* The prefetcher follows only a few rows of b at once. */
-    if (!pack && span > 4 * L1_BYTES) extent[2] = 16;
+    if (!pack && !resident && span > 4 * L1_BYTES) extent[2] = 16;
     REAL *panels = scratch + ag_round_up(extent[2] * AG_GEMM_ROWS, AG_ALIGNMENT / size);
     for (int64_t j = 0; j < p->n; j += extent[1])
         for (int64_t l = 0; l < p->k; l += extent[2]) {

@@ -11,22 +11,33 @@ static void AG_V(fill)(const ag_band *band, double value) {
 AG_INLINE void AG_V(move_run)(const bool staging, int64_t stride, int64_t n, REAL *restrict image,
                               REAL *restrict staged) {
     int64_t i = 0;
-    if (stride == 1) {
-        for (; i < n; i += LANES) {
-            int64_t count = ag_min64(LANES, n - i);
-            VEC v = AG_V(get)((staging ? image : staged) + i, count);
-            AG_V(put)((staging ? staged : image) + i, v, count, !staging);
+    for (; stride == 2 && i + LANES < n; i += LANES) {
+        REAL *low = image + 2 * i, *high = low + LANES;
+        if (staging) {
+            AG_V(store)(staged + i, AG_V(evens)(AG_V(load)(low), AG_V(load)(high)));
+        } else {
+            AG_V(put)(low, AG_V(weave_low)(AG_V(load)(staged + i), (VEC){0}), LANES, true);
+            AG_V(put)(high, AG_V(weave_high)(AG_V(load)(staged + i), (VEC){0}), LANES, true);
         }
-        return;
     }
-    for (; staging && stride == 2 && i + LANES < n; i += LANES) AG_V(store)
-    (staged + i, AG_V(evens)(AG_V(load)(image + 2 * i), AG_V(load)(image + 2 * i + LANES)));
     for (; i < n; i++) {
         if (staging)
             staged[i] = image[i * stride];
         else
             image[i * stride] += staged[i];
     }
+}
+
+/* Contiguous rows, one column of vectors at a time, since they are short. */
+AG_INLINE void AG_V(move_rows)(const bool add, int64_t rows, int64_t n, const REAL *from,
+                               int64_t from_step, REAL *to, int64_t to_step) {
+    for (; n >= LANES; n -= LANES, from += LANES, to += LANES)
+        for (int64_t i = 0; i < rows; i++)
+            AG_V(put)(to + i * to_step, AG_V(load)(from + i * from_step), LANES, add);
+    if (n == 0) return;
+    lane_count rest = AG_V(first_lanes)(n);
+    for (int64_t i = 0; i < rows; i++)
+        AG_V(put)(to + i * to_step, AG_V(load_first)(from + i * from_step, rest), n, add);
 }
 
 AG_INLINE void AG_V(move_band)(const bool staging, const ag_band *band, REAL *image) {
@@ -40,11 +51,17 @@ AG_INLINE void AG_V(move_band)(const bool staging, const ag_band *band, REAL *im
     for (int64_t phase = 0; phase < s->phases; phase++) {
         int64_t slot = ag_ceil_div(ag_max64(0, left - phase), stride);
         int64_t n = ag_ceil_div(right - phase, stride) - slot;
-        for (int64_t plane = 0; n > 0 && plane < band->planes; plane++) {
-            REAL *pixels = image + plane * w->in[0] * width + slot * stride + phase - left;
-            REAL *run = (REAL *)band->staged + plane * s->plane + phase * s->pitch + slot;
-            for (int64_t row = begin; row < end; row++)
-                AG_V(move_run)(staging, stride, n, pixels + row * width, run + (row - top) * line);
+        for (int64_t plane = 0; n > 0 && begin < end && plane < band->planes; plane++) {
+            REAL *pixels =
+                image + (plane * w->in[0] + begin) * width + slot * stride + phase - left;
+            REAL *run = (REAL *)band->staged + plane * s->plane + (begin - top) * line +
+                        phase * s->pitch + slot;
+            if (stride == 1 && staging)
+                AG_V(move_rows)(false, end - begin, n, pixels, width, run, line);
+            else if (stride == 1)
+                AG_V(move_rows)(true, end - begin, n, run, line, pixels, width);
+            for (int64_t row = 0; stride > 1 && row < end - begin; row++)
+                AG_V(move_run)(staging, stride, n, pixels + row * width, run + row * line);
         }
     }
 }

@@ -1,0 +1,106 @@
+/* Solves and factorisations, on both sides of the size at which LAPACK takes over. */
+#include "support/compare.h"
+#include "support/random.h"
+
+#include <criterion/criterion.h>
+#include <math.h>
+
+static ag_ctx *ctx;
+static void begin(void) { ctx = ag_ctx_new(NULL); }
+static void end(void) { ag_ctx_free(ctx); }
+TestSuite(linear_algebra, .init = begin, .fini = end);
+
+static const int64_t sides[] = {0, 1, 2, 3, 8, 9, 17, 70};
+
+static ag_tensor *transposed(ag_tensor *x) { return ag_transpose(x, -1, -2); }
+
+/* Well conditioned, as is each of its triangles. */
+static ag_tensor *near_identity(rng *r, ag_dtype dtype, int64_t batch, int64_t n) {
+    ag_tensor *noise = random_tensor(r, ctx, dtype, AG_SHAPE(batch, n, n), -1, 1);
+    return ag_add(ag_eye(ctx, dtype, n), ag_div(noise, n + 1.0));
+}
+
+static ag_tensor *laid_out(rng *r, ag_tensor *x) {
+    return random_chance(r, 0.3)   ? x
+           : random_chance(r, 0.5) ? random_strides(r, x)
+                                   : transposed(ag_copy(transposed(x)));
+}
+
+Test(linear_algebra, results_satisfy_their_equations) {
+    static const int64_t columns[] = {0, 1, 1, 2, 5, 300};
+    rng r = {1};
+    for (int trial = 0; trial < 240; trial++) {
+        ag_mark mark = ag_mark_now(ctx);
+        ag_dtype dtype = trial / 8 % 2 ? AG_F32 : AG_F64;
+        double tolerance = dtype == AG_F32 ? 2e-5 : 1e-13;
+        int64_t n = sides[trial % 8];
+        ag_tensor *a = near_identity(&r, dtype, trial % 3 ? 3 : 1, n);
+        ag_tensor *x =
+            random_tensor(&r, ctx, dtype, AG_SHAPE(2, 3, n, RANDOM_ITEM(&r, columns)), -1, 1);
+        ag_tensor *rolled = ag_roll(a, 2, -2); /* needs pivoting */
+        EXPECT_CLOSE(ag_solve(laid_out(&r, rolled), laid_out(&r, ag_matmul(rolled, x))), x, 0,
+                     tolerance, "solve %d", trial);
+        ag_tensor *l = ag_tril(a, 0), *u = ag_triu(a, 0),
+                  *unread = ag_triu(ag_full_like(a, NAN), 1);
+        EXPECT_CLOSE(ag_solve_triangular(laid_out(&r, ag_add(l, unread)), ag_matmul(l, x), true), x,
+                     0, tolerance, "lower %d", trial);
+        EXPECT_CLOSE(ag_solve_triangular(laid_out(&r, a), ag_matmul(u, x), false), x, 0, tolerance,
+                     "upper %d", trial);
+        EXPECT_CLOSE(ag_cholesky(laid_out(&r, ag_add(ag_matmul(l, transposed(l)), unread))), l, 0,
+                     tolerance, "cholesky %d", trial);
+        EXPECT_CLOSE(ag_logdet(laid_out(&r, ag_roll(ag_matmul(l, u), 1, -2))),
+                     ag_mul(2, ag_sum(ag_log(ag_diagonal(a)), AG_AXES(-1))), 0, tolerance,
+                     "logdet %d", trial);
+        ag_collect(mark, AG_EMPTY);
+    }
+}
+
+static ag_tensor *all_ops(ag_list in, void *user) {
+    ag_tensor *a = in.at[0], *b = in.at[1], *rolled = ag_roll(a, 2, -2);
+    ag_tensor *x = ag_solve_triangular(a, ag_solve_triangular(ag_cholesky(a), b, true), false);
+    (void)user;
+    return ag_add(ag_sum(ag_sin(ag_solve(rolled, x)), AG_ALL_AXES),
+                  ag_sum(ag_logdet(rolled), AG_ALL_AXES));
+}
+
+Test(linear_algebra, both_modes_match_finite_differences) {
+    rng r = {2};
+    ag_fn *f = ag_function(ctx, all_ops, NULL);
+    for (int trial = 0; trial < 16; trial++) {
+        int64_t n = sides[trial % 8];
+        ag_tensor *a = near_identity(&r, AG_F64, trial < 8 ? 1 : 2, n), *da = random_like(&r, a),
+                  *out[2] = {0}, *g[2] = {0};
+        ag_tensor *b = random_tensor(&r, ctx, AG_F64, AG_SHAPE(3, 1, n, 2), -1, 1),
+                  *db = random_like(&r, b), *moved[2];
+        for (int side = 0; side < 2; side++) {
+            double h = side ? -1e-6 : 1e-6;
+            moved[side] = ag_eval(f, AG_LIST(ag_add(a, ag_mul(h, da)), ag_add(b, ag_mul(h, db))));
+        }
+        ag_call(ag_jvp(f, AG_INTS(0, 1)), AG_LIST(a, b, da, db), AG_OUT(out));
+        ag_call(ag_grad(f, AG_INTS(0, 1)), AG_LIST(a, b), AG_OUT(g));
+        EXPECT_CLOSE(out[1], ag_div(ag_sub(moved[0], moved[1]), 2e-6), 1e-6, 1e-6, "forward %d",
+                     trial);
+        EXPECT_CLOSE(
+            ag_add(ag_sum(ag_mul(g[0], da), AG_ALL_AXES), ag_sum(ag_mul(g[1], db), AG_ALL_AXES)),
+            out[1], 1e-11, 1e-11, "reverse %d", trial);
+    }
+}
+
+static bool has_finite_sum(ag_tensor *x) { return isfinite(ag_item(ag_sum(x, AG_ALL_AXES))); }
+
+Test(linear_algebra, a_bad_matrix_spoils_only_its_own_result) {
+    static const double bad[] = {0, NAN};
+    for (int trial = 0; trial < 12; trial++) {
+        int64_t n = sides[2 + trial / 2];
+        ag_tensor *a = ag_stack(
+            AG_LIST(ag_full(ctx, AG_F64, AG_SHAPE(n, n), bad[trial % 2]), ag_eye(ctx, AG_F64, n)),
+            0);
+        ag_tensor *b = ag_ones(ctx, AG_F64, AG_SHAPE(n, 1 + trial % 3));
+        ag_tensor *results[] = {ag_solve(a, b), ag_solve_triangular(a, b, true), ag_cholesky(a),
+                                ag_logdet(a)};
+        for (int k = 0; k < 4; k++)
+            cr_expect(!has_finite_sum(ag_at(results[k], 0)) && has_finite_sum(ag_at(results[k], 1)),
+                      "trial %d, op %d", trial, k);
+    }
+    cr_expect(ag_status(ctx) == AG_OK, "%s", ag_message(ctx));
+}
