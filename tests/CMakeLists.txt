@@ -15,7 +15,7 @@ target_compile_options(test_support PRIVATE -ffp-contract=off)
 ag_programs(test bench_support test_support PkgConfig::TEST_LIBRARIES)
 
 # AG_ISA only lowers the choice, so on a machine without a set its run repeats the next one down.
-set(per_instruction_set cases accuracy)
+set(per_instruction_set cases accuracy products windows)
 set(instruction_sets portable)
 foreach(isa avx2 avx512)
   if(TARGET ag_${isa})
@@ -35,3 +35,8 @@ foreach(name ${programs})
 endforeach()
 
 add_dependencies(test_nist example_fit_nist)
+
+foreach(setting OMP_THREAD_LIMIT=1 OMP_DYNAMIC=true)
+  add_test(NAME libraries_and_threads-${setting} COMMAND test_libraries_and_threads)
+  set_tests_properties(libraries_and_threads-${setting} PROPERTIES ENVIRONMENT ${setting})
+endforeach()

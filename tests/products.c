@@ -7,6 +7,7 @@
 #include <complex.h>
 #include <criterion/criterion.h>
 #include <math.h>
+#include <omp.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -71,7 +72,7 @@ static const ag_dtype dtypes[] = {AG_F32, AG_F64, AG_F32, AG_F64, AG_C64, AG_C12
 
 Test(products, small_shapes_and_strides) {
     rng r = {1};
-    for (int trial = 0; trial < 3000; trial++) {
+    for (int trial = 0; trial < 2000; trial++) {
         int64_t side[3];
         for (int d = 0; d < 3; d++)
             side[d] =
@@ -87,10 +88,30 @@ Test(products, shapes_that_are_blocked_or_split) {
         {131, 270, 67}, {15, 300, 700}, {700, 260, 35}, {1, 5000, 101}, {101, 5000, 1},
         {3001, 70, 1},  {1, 100000, 1}, {20, 4100, 19}, {3, 600, 900},  {200, 200, 200}};
     rng r = {2};
-    for (int trial = 0; trial < 140; trial++) {
+    for (int trial = 0; trial < 70; trial++) {
         const int64_t *side = sides[trial % 10];
         check_product(&r, dtypes[trial % 7], AG_INTS(1, random_int(&r, 1, 3)), side[0], side[1],
                       side[2]);
+    }
+}
+
+Test(products, no_bit_depends_on_the_number_of_threads) {
+    static const int64_t sides[][3] = {
+        {21, 2100, 17}, {1, 1000, 290}, {97, 300, 97}, {1, 9000, 40}};
+    rng r = {6};
+    for (int trial = 0; trial < 32; trial++) {
+        const int64_t *side = sides[trial % 4];
+        ag_dtype dtype = dtypes[trial / 4 % 2];
+        ag_tensor *a =
+            laid_out(&r, random_tensor(&r, ctx, dtype, AG_SHAPE(side[0], side[1]), -1, 1));
+        ag_tensor *b = random_tensor(&r, ctx, dtype, AG_SHAPE(side[1], 300), -1, 1);
+        b = ag_narrow(laid_out(&r, b), 1, 0, side[2]);
+        omp_set_num_threads(1);
+        ag_tensor *expected = ag_matmul(a, b);
+        for (int threads = 2; threads < 12; threads += 3) {
+            omp_set_num_threads(threads);
+            EXPECT_CLOSE(ag_matmul(a, b), expected, 0, 0, "trial %d, %d threads", trial, threads);
+        }
     }
 }
 

@@ -158,7 +158,6 @@ Test(windows, convolution_by_onednn) {
     if (!done[0] || !done[1] || !done[2]) cr_skip_test("oneDNN has no kernels for this processor");
 }
 
-/* x holds the image, the windows and the positions. */
 static void plain_window(ag_pooling pooling, const ag_window *w, double *image, int64_t window,
                          double *value, double *position) {
     bool first = true;

@@ -72,7 +72,9 @@ static int64_t prepare_columns(ag_conv_plan *plan) {
  * threads share its work only by whole images. */
 static bool onednn_wins(const ag_conv *c) {
     int64_t pixels = c->groups * c->inputs * c->window.in[0] * c->window.in[1];
-    if (pixels < 2048) return false;
+    int64_t results = c->groups * c->outputs * c->window.out[0] * c->window.out[1];
+    /* Its calls take microseconds, and its kernels count an image's bytes in an int. */
+    if (pixels < 2048 || ag_max64(pixels, results) > 1 << 26) return false;
     if (ag_chosen_isa == AG_ISA_PORTABLE) return true;
     if (c->inputs == 1 && c->outputs == 1) return c->groups >= 8;
     return c->target != AG_CONV_KERNEL && ag_min64(c->inputs, c->outputs) >= 64 &&

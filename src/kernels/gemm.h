@@ -47,6 +47,8 @@ enum {
     AG_GEMM_DEPTH = 256,             /* how much of k is packed at a time */
     AG_GEMM_BLOCK_BYTES = 256 << 10, /* the packed block of b, which stays in L2 */
     AG_GEMM_ROWS = 6,                /* of a tile in registers */
+    AG_GEMM_FEW_ROWS = 12,           /* for which packing b does not pay */
+    AG_GEMV_FEW_COLUMNS = 64,        /* the most that stay in registers on any instruction set */
     AG_GEMM_PANEL_BYTES = 256,       /* a multiple of a tile's width on every instruction set */
 };
 

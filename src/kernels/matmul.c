@@ -4,10 +4,6 @@
 
 #include <string.h>
 
-/* Tiles of c start at multiples of these, so each element is computed the same way in any split. */
-#define ROW_UNIT 2
-#define COLUMN_UNIT 16
-
 /* While the innermost batch axis shares b, it is only more rows of a. */
 static void fold_batch(ag_matmul_plan *plan) {
     ag_gemm *p = &plan->product;
@@ -37,6 +33,19 @@ static void cut_inner_axis(ag_matmul_plan *plan) {
     plan->parts = parts == 1 ? 1 : ag_ceil_div(p->k, plan->part);
 }
 
+/* A library rounds differently in tiles of other sizes, so its tiles depend on the shapes alone.
+ * It packs its operands again for each, so a large product keeps them large. */
+static int fixed_shares(const ag_matmul_plan *plan) {
+    const ag_gemm *p = &plan->product;
+    int64_t least = ag_min64(p->m, p->n) >= 1024 ? 1 << 20 : 1 << 15;
+    double area = (double)p->m * (double)p->n * (double)(plan->batch.count * plan->parts);
+    int shares = 1;
+    while (shares < 64 && plan->work / shares >= AG_PARALLEL_WORK &&
+           (shares == 1 || area >= (double)(least * shares)))
+        shares *= 2;
+    return shares;
+}
+
 void ag_matmul_prepare(ag_matmul_plan *plan, const ag_array *a, const ag_array *b) {
     int64_t m = a->shape[a->rank - 2], k = a->shape[a->rank - 1], n = b->shape[b->rank - 1];
     plan->product = (ag_gemm){m, n, k, ag_first_matrix(a), ag_first_matrix(b), NULL, n, false};
@@ -51,8 +60,9 @@ void ag_matmul_prepare(ag_matmul_plan *plan, const ag_array *a, const ag_array *
     plan->work = ag_work_of_flops(each * (double)plan->batch.count, plan->dtype);
     plan->capacity = ag_thread_capacity(plan->work);
     cut_inner_axis(plan);
-    plan->whole = plan->capacity == 1 && plan->batch.count == 1 && plan->parts == 1;
+    plan->whole = plan->work < AG_PARALLEL_WORK && plan->batch.count == 1;
     plan->kernel = ag_gemm_choose(plan->dtype, p);
+    if (plan->kernel != ag_products_of(plan->dtype)->gemm) plan->shares = fixed_shares(plan);
     plan->thread_bytes = ag_gemm_scratch(plan->dtype, p);
     plan->scratch_bytes = plan->capacity * plan->thread_bytes;
     if (plan->parts > 1)
@@ -68,6 +78,14 @@ typedef struct {
     char *scratch;
 } job;
 
+/* The kernels order their sums in another way for up to `few` rows or columns. No tile is that
+ * small, so each element of c is the same in any split. */
+static int64_t tile_side(int64_t side, int64_t tiles, int64_t unit, int64_t few) {
+    int64_t length = ag_round_up(ag_max64(ag_ceil_div(side, tiles), few + 1), unit);
+    while (length < side && (side - 1) % length < few) length += unit;
+    return length;
+}
+
 static void choose_tiles(job *work, int threads) {
     const ag_gemm *p = &work->product;
     int64_t products = work->plan->batch.count * work->plan->parts, down = 1, across = 1;
@@ -79,8 +97,8 @@ static void choose_tiles(job *work, int threads) {
     for (int64_t factor = 2; wanted > 1; factor++)
         for (; wanted % factor == 0; wanted /= factor)
             *(p->m / down >= p->n / across ? &down : &across) *= factor;
-    work->extent[0] = ag_round_up(ag_ceil_div(p->m, down), ROW_UNIT);
-    work->extent[1] = ag_round_up(ag_ceil_div(p->n, across), COLUMN_UNIT);
+    work->extent[0] = tile_side(p->m, down, 2, AG_GEMM_FEW_ROWS);
+    work->extent[1] = tile_side(p->n, across, 16, p->m == 1 ? AG_GEMV_FEW_COLUMNS : 0);
     work->extent[2] = work->plan->part;
     work->across = ag_ceil_div(p->n, work->extent[1]);
     work->tiles = ag_ceil_div(p->m, work->extent[0]) * work->across;
@@ -121,7 +139,7 @@ static void run_split(const ag_matmul_plan *plan, const ag_gemm *p, char *scratc
     job work = {.plan = plan, .product = *p, .scratch = scratch};
     if (plan->parts > 1) work.product.c = scratch + plan->capacity * plan->thread_bytes;
     int threads = ag_threads_within(plan->capacity, plan->work);
-    choose_tiles(&work, threads);
+    choose_tiles(&work, plan->shares ? plan->shares : threads);
     ag_parallel_for(plan->batch.count * plan->parts * work.tiles, threads, run_items, &work);
     for (int64_t i = 0; plan->parts > 1 && i < plan->batch.count; i++) {
         const char *parts = work.product.c + i * plan->parts * bytes;

@@ -13,6 +13,7 @@ typedef struct {
     bool whole;     /* one product, on one thread */
     ag_dtype dtype;
     int capacity;        /* of threads */
+    int shares;          /* if not 0, c is tiled as for this many threads */
     int64_t work;        /* as ag_threads_for() counts it */
     int64_t parts, part; /* a long inner axis is cut into `parts` of length `part` */
     int64_t thread_bytes, scratch_bytes;

@@ -133,8 +133,7 @@ static void AG_V(blocks)(const ag_gemm *p, REAL *scratch) {
     int64_t span = extent[2] * ag_max64(p->b.row_step, -p->b.row_step) * size;
     /* Rows an odd number of cache lines apart share out the cache as well as packed ones. */
     bool resident = span <= AG_GEMM_BLOCK_BYTES && p->b.row_step * size % 128 == 64;
-    bool pack =
-        p->b.column_step != 1 || (span > L1_BYTES && p->m > 2 * (int64_t)AG_GEMM_ROWS && !resident);
+    bool pack = p->b.column_step != 1 || (span > L1_BYTES && p->m > AG_GEMM_FEW_ROWS && !resident);
     if (pack && extent[2] * ag_round_up(p->n, WIDTH) * size > AG_GEMM_BLOCK_BYTES)
         extent[1] =
             ag_even_part(p->n, AG_GEMM_BLOCK_BYTES / (extent[2] * size) / WIDTH * WIDTH, WIDTH);
