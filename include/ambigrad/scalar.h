@@ -1,0 +1,109 @@
+/** @file
+ * Scalar code: C with loops and branches, written once over the type AG_S and run on any of these.
+ *
+ * | type             | holds                                           | gives                   |
+ * |------------------|-------------------------------------------------|-------------------------|
+ * | `double`         |                                                 | the value               |
+ * | `ag_dual`        | `value`, `tangent[1]`                           | forward mode            |
+ * | `ag_jet`         | `value`, `tangent[AG_JET_LANES]`                | the same, in SIMD lanes |
+ * | `ag_taped`       | `value`, and a place on a scalar tape           | reverse mode            |
+ * | `ag_dual_dual`   | a dual whose numbers are `ag_dual`              | forward over forward    |
+ * | `ag_dual_taped`  | a dual whose numbers are `ag_taped`             | reverse over forward    |
+ * | `ag_taped_dual`  | a taped scalar whose numbers are `ag_dual`      | forward over reverse    |
+ * | `ag_taped_taped` | a taped scalar whose numbers are `ag_taped`     | reverse over reverse    |
+ *
+ * With this header, the ops of elementwise.h take these scalars too, beside C numbers; comparisons
+ * give a bool, and ag_item() the value as a double. Two scalars of different types do not compile
+ * together, so perturbations cannot be confused. Zeroed memory holds the constant 0 of every type.
+ *
+ * For each type T whose numbers have the type N:
+ * - `T T_lift(N x)` is `x` as a constant of this level.
+ * - `T T_make(N value, N tangent)` makes a dual; ag_jet_seed() makes a jet.
+ *
+ * For each taped type, on a tape from ag_scalar_tape_new(), whose context gets the errors:
+ * - `void T_begin(tape)` forgets what the tape held, and records this thread's ops of type T.
+ * - `T T_watch(tape, N x)` makes an input. Fails unless that tape is recording.
+ * - `ag_code T_backward(tape, T y)` ends the recording, and sweeps it from `y`.
+ *   `T_backward_n(tape, count, const T *y, const N *cotangent)` sweeps from several results. A tape
+ *   can be swept again. Both fail if memory ran out, or if the recording used a tracked scalar of
+ *   an enclosing tape of the same type, or of another thread.
+ * - `N T_gradient(tape, T x)` reads the last sweep. Fails with NaN unless `x` is from T_watch().
+ */
+#ifndef AMBIGRAD_SCALAR_H
+#define AMBIGRAD_SCALAR_H
+
+#include "ambigrad.h"
+#include "scalar/instance.h"
+#include "scalar/tape.h"
+
+/** The lanes of ag_jet. A source file may define it before it includes this header. */
+#ifndef AG_JET_LANES
+#define AG_JET_LANES 4
+#endif
+
+/** In generic code: `name` for the present AG_S, such as name_double or name_ag_dual. */
+#define AG_NAME(name) AG_JOIN_(name##_, AG_S)
+
+/** Lists further types for the ops, as `X(type, name)` each. Redefine it after making them with
+ * scalar/forward.inc or scalar/reverse.inc, for other counts of lanes or deeper nesting. */
+#define AG_OWN_SCALARS(X, name)
+
+#define AG_JOIN_(a, b) AG_JOIN_NOW_(a, b)
+#define AG_JOIN_NOW_(a, b) a##b
+#define AG_RARELY_(condition) __builtin_expect(!!(condition), 0)
+#ifdef __OPTIMIZE__
+#define AG_INLINE_ static inline AG_UNUSED __attribute__((always_inline))
+#else
+#define AG_INLINE_ static inline AG_UNUSED
+#endif
+
+/** `double`, as AG_INNER_S names it. */
+typedef double ag_double;
+
+/* NOLINTBEGIN(readability-duplicate-include): each inclusion makes a type */
+#include "scalar/double.inc"
+#include "scalar/jet.inc"
+
+#define AG_S ag_dual
+#define AG_INNER_S ag_double
+#include "scalar/forward.inc"
+
+#define AG_S ag_dual_dual
+#define AG_INNER_S ag_dual
+#include "scalar/forward.inc"
+
+#define AG_S ag_taped
+#define AG_INNER_S ag_double
+#define AG_TAPE 0
+#include "scalar/reverse.inc"
+
+/* The ops of these three are long, so the compiler chooses which to inline. */
+#define AG_S ag_dual_taped
+#define AG_INNER_S ag_taped
+#define AG_DEFINE static inline AG_UNUSED
+#include "scalar/forward.inc"
+
+#define AG_S ag_taped_dual
+#define AG_INNER_S ag_dual
+#define AG_TAPE 1
+#define AG_DEFINE static inline AG_UNUSED
+#include "scalar/reverse.inc"
+
+#define AG_S ag_taped_taped
+#define AG_INNER_S ag_taped
+#define AG_TAPE 2
+#define AG_DEFINE static inline AG_UNUSED
+#include "scalar/reverse.inc"
+/* NOLINTEND(readability-duplicate-include) */
+
+/* clang-format off */
+#define AG_SCALARS_(X, name)                                                                       \
+    X(ag_dual, name) X(ag_jet, name) X(ag_taped, name) X(ag_dual_dual, name)                       \
+    X(ag_dual_taped, name) X(ag_taped_dual, name) X(ag_taped_taped, name) AG_OWN_SCALARS(X, name)
+/* clang-format on */
+
+#ifndef __cplusplus
+#include "scalar/spelling.h"
+#endif
+
+#endif
