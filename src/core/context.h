@@ -15,6 +15,7 @@ typedef struct ag_level ag_level;
 struct ag_ctx {
     ag_code status;
     int calls;           /* functions now running */
+    int sparse_calls;    /* those among them that rely on a sparsity pattern */
     uintptr_t *owned;    /* blocks, and odd numbers that stand for marks */
     size_t height, room; /* of `owned` */
     size_t floor;        /* what is below belongs to the callers of the running function */

@@ -8,6 +8,7 @@
 #include "kernels/reduce.h"
 
 typedef struct ag_op ag_op;
+typedef struct ag_trace ag_trace;
 
 /* One use of an op. The public op has checked the arguments, and found the types of the results.
  * An op that expands into a user's function cannot, and gives f64 scalars instead: a level that
@@ -118,6 +119,9 @@ struct ag_op {
     /* Optional: sets the results, and returns a tensor that the tape keeps for `pull` instead of
      * what `reads` names. It declines by returning NULL, and the op is then dispatched as usual. */
     ag_tensor *(*linearize)(const ag_step *step, ag_tensor **out);
+    /* Optional: states the sparsity pattern; see core/pattern.h. Without it, the pattern follows
+     * from the op's family or from the ops that `push` uses, or else is dense. */
+    void (*pattern)(ag_trace *trace);
 
     /* Batching. The inputs marked `batched` have a first axis of `size` that the step's types and
      * attributes know nothing of; every result must get one. */
@@ -137,6 +141,11 @@ static inline ag_tensor *ag_apply(const ag_op *op, ag_list in, ag_type type, ag_
 }
 
 #define AG_NO_ATTR ((ag_ints){NULL, 0})
+
+/* Whether the step expands into a function, so that only its results tell their types. */
+static inline bool ag_carries_function(const ag_step *step) {
+    return step->op->expand && step->payload;
+}
 
 /* What reports call a step: the user's name for it, or else its op's. */
 static inline const char *ag_step_name(const ag_step *step) {

@@ -2,6 +2,7 @@
  * order of their roles. They are each other's transposes, so every order of derivative follows. */
 #include "kernels/conv.h"
 #include "kernels/map.h"
+#include "ops/patterns.h"
 #include "ops/windows.h"
 
 #include <inttypes.h>
@@ -99,6 +100,7 @@ static void batch(const ag_step *step, const bool *batched, int64_t size, ag_ten
               .push = ag_bilinear_push,                                                            \
               .pull = pull,                                                                        \
               .reads = ag_bilinear_reads,                                                          \
+              .pattern = ag_conv_pattern,                                                          \
               .batch = batch}
 
 static const ag_op ops[3] = {

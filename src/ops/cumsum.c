@@ -1,5 +1,6 @@
 /* Running sums. The attribute is the axis from the end, and whether the sum runs backwards. */
 #include "kernels/lines.h"
+#include "ops/patterns.h"
 #include "ops/rules.h"
 
 static bool run(const ag_frame *frame) {
@@ -19,6 +20,7 @@ ag_tensor *ag_cumsum(ag_tensor *x, int axis) {
                              .run = run,
                              .push = ag_linear_push,
                              .pull = pull,
+                             .pattern = ag_cumsum_pattern,
                              .batch = ag_batch_leading};
     int64_t along = axis;
     if (!ag_enter(op.name, AG_LIST(x)) || !ag_check_real(op.name, AG_LIST(x)) ||

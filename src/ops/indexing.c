@@ -3,6 +3,7 @@
 #include "kernels/lines.h"
 #include "kernels/map.h"
 #include "kernels/parallel.h"
+#include "ops/patterns.h"
 #include "ops/view_ops.h"
 
 static const ag_op gather_op, scatter_op;
@@ -80,6 +81,7 @@ static const ag_op gather_op = {.name = "gather",
                                 .run = run_gather,
                                 .push = ag_linear_push,
                                 .pull_pieces = scatter_pieces,
+                                .pattern = ag_gather_pattern,
                                 .reads = reads_index,
                                 .batch = ag_batch_leading};
 
@@ -90,6 +92,7 @@ static const ag_op scatter_op = {.name = "scatter_add",
                                  .state_bytes = sizeof(int),
                                  .push = ag_linear_push,
                                  .pull = pull_scatter,
+                                 .pattern = ag_scatter_pattern,
                                  .reads = reads_index,
                                  .batch = ag_batch_leading};
 

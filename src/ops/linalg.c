@@ -2,6 +2,7 @@
  * only to be differentiated by it, so that every order of derivative shares that factorisation. */
 #include "kernels/factor.h"
 #include "ops/matrices.h"
+#include "ops/patterns.h"
 
 #include <inttypes.h>
 
@@ -167,14 +168,14 @@ static void pull_logdet(const ag_pull *from, ag_tensor **gradient) {
               __VA_ARGS__}
 #define SOLVE(task, text)                                                                          \
     OP(task, .name = text, .push = push_solve, .pull = pull_solve, .reads = solve_reads,           \
-       .batch = batch_solve)
+       .pattern = ag_solve_pattern, .batch = batch_solve)
 
 static const ag_op ops[AG_SOLVE_LU_TRANSPOSED + 1] = {
     OP(AG_LU, .name = "lu", .batch = ag_batch_leading),
     OP(AG_CHOLESKY, .name = "cholesky", .push = push_cholesky, .pull = pull_cholesky,
-       .reads = reads_result, .batch = ag_batch_leading),
-    OP(AG_LOGDET, .name = "logdet", .push = push_logdet, .pull = pull_logdet, .reads = ag_reads_all,
-       .batch = ag_batch_leading),
+       .pattern = ag_cholesky_pattern, .reads = reads_result, .batch = ag_batch_leading),
+    OP(AG_LOGDET, .name = "logdet", .push = push_logdet, .pull = pull_logdet,
+       .pattern = ag_logdet_pattern, .reads = ag_reads_all, .batch = ag_batch_leading),
     SOLVE(AG_SOLVE_UPPER, "solve_triangular"),
     SOLVE(AG_SOLVE_LOWER, "solve_triangular"),
     SOLVE(AG_SOLVE_LU, "solve"),

@@ -1,5 +1,6 @@
 /* Comparisons, selection and the ops made of them. */
 #include "ops/elementwise.h"
+#include "ops/patterns.h"
 
 static ag_kernel *comparison_kernel(const ag_op *op, ag_dtype from, ag_dtype to) {
     (void)to;
@@ -53,6 +54,7 @@ static const ag_op where_op = {.name = "where",
                                .kernel = where_kernel,
                                .push = ag_linear_push,
                                .pull = pull_where,
+                               .pattern = ag_where_pattern,
                                .reads = reads_condition,
                                .batch = ag_batch_elementwise};
 

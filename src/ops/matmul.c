@@ -1,5 +1,6 @@
 #include "kernels/matmul.h"
 #include "ops/matrices.h"
+#include "ops/patterns.h"
 
 #include <inttypes.h>
 
@@ -45,6 +46,7 @@ static const ag_op matmul = {.name = "matmul",
                              .state_bytes = sizeof(ag_matmul_plan),
                              .push = ag_bilinear_push,
                              .pull = pull,
+                             .pattern = ag_matmul_pattern,
                              .reads = ag_bilinear_reads,
                              .batch = batch};
 

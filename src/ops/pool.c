@@ -1,6 +1,7 @@
 /* One op for each ag_pooling, over any leading axes. The maximum has the positions as a second
  * result; its derivatives pick from those positions, and place into them. */
 #include "kernels/pool.h"
+#include "ops/patterns.h"
 #include "ops/windows.h"
 
 /* Positions are counted in f32. */
@@ -69,6 +70,7 @@ static unsigned reads(const ag_step *step, unsigned wanted) {
                  .push = push,                                                                     \
                  .pull = pull,                                                                     \
                  .reads = reads,                                                                   \
+                 .pattern = ag_pool_pattern,                                                       \
                  .batch = ag_batch_leading}
 
 static const ag_op ops[AG_POOL_SPREAD + 1] = {

@@ -3,15 +3,15 @@
 
 #include "ops/rules.h"
 
-static uint64_t versions_of(const ag_tensor *x) {
+uint64_t ag_versions_of(const ag_tensor *x) {
     if (!x) return 0;
-    if (x->level) return versions_of(x->value) + versions_of(x->partner);
+    if (x->level) return ag_versions_of(x->value) + ag_versions_of(x->partner);
     return ag_header_of(x->memory)->version;
 }
 
 uint64_t ag_saved_versions(const ag_node *node) {
     uint64_t sum = 0;
-    for (int k = 0; k < ag_saved_count(node); k++) sum += versions_of(node->saved[k]);
+    for (int k = 0; k < ag_saved_count(node); k++) sum += ag_versions_of(node->saved[k]);
     return sum;
 }
 
@@ -21,8 +21,10 @@ static bool can_change_unseen(const ag_tensor *x) {
     return ag_header_of(x->memory)->foreign && !ag_header_of(x->memory)->constant;
 }
 
+ag_tensor *ag_snapshot(ag_tensor *x) { return can_change_unseen(x) ? ag_copy(x) : x; }
+
 static ag_tensor *save(const ag_tape *tape, ag_tensor *x) {
-    return ag_retain(tape->copies_foreign && can_change_unseen(x) ? ag_copy(x) : x);
+    return ag_retain(tape->copies_foreign ? ag_snapshot(x) : x);
 }
 
 static void *carve(char **memory, size_t count, size_t size) {

@@ -57,6 +57,12 @@ static inline int ag_saved_count(const ag_node *node) {
     return node->step.in.count + node->step.outputs + 1;
 }
 
+/* `x`, or a copy of it if it is wrapped memory, which can change unseen. Passes NULL on. */
+ag_tensor *ag_snapshot(ag_tensor *x);
+
+/* Changes whenever `x`, which may be NULL, is written. */
+uint64_t ag_versions_of(const ag_tensor *x);
+
 /* Changes whenever one of the node's saved tensors is written. */
 uint64_t ag_saved_versions(const ag_node *node);
 

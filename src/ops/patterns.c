@@ -1,0 +1,77 @@
+/* The patterns of selection, indexing and running sums. */
+#include "ops/patterns.h"
+
+#include "ops/rules.h"
+
+void ag_where_pattern(ag_trace *trace) {
+    ag_set *const *in = trace->in;
+    bool constant = !trace->step->in.at[0]->level;
+    for (int64_t k = 0, n = ag_elements(trace->step->type[0]); k < n; k++)
+        trace->out[0][k] = in[0][k] == AG_ALWAYS_ZERO ? in[2][k]
+                           : constant                 ? in[1][k]
+                                                      : ag_union(trace, in[1][k], in[2][k]);
+}
+
+/* The lines of a row-major array along the axis that the step's attribute counts from the end. */
+typedef struct {
+    int64_t count, length, step;
+} lines;
+
+static lines lines_of(const ag_trace *trace, const ag_tensor *x) {
+    int axis = x->rank + (int)trace->step->attr.at[0];
+    int64_t step = ag_product(x->shape + axis + 1, x->rank - axis - 1);
+    return (lines){ag_product(x->shape, axis) * step, x->shape[axis], step};
+}
+
+static int64_t line_start(lines l, int64_t k) {
+    return k / l.step * l.length * l.step + k % l.step;
+}
+
+/* Joins the elements of the first operand with those that the index addresses in `sets`. */
+static void follow_index(ag_trace *trace, bool scatters) {
+    const ag_step *step = trace->step;
+    ag_tensor *index = step->in.at[1];
+    lines whole = lines_of(trace, step->in.at[0]), picked = lines_of(trace, index);
+    lines from = scatters ? picked : whole, to = scatters ? whole : picked;
+    const int64_t *constant = index->level ? NULL : ag_data(index);
+    for (int64_t k = 0; k < whole.count && !step->ctx->status; k++) {
+        const ag_set *source = trace->in[scatters ? 2 : 0] + line_start(from, k);
+        ag_set *target = trace->out[0] + line_start(to, k);
+        if (!constant) {
+            ag_set any = ag_union_of(trace, source, from.length, from.step);
+            for (int64_t j = 0; j < to.length; j++)
+                target[j * to.step] = ag_union(trace, target[j * to.step], any);
+            continue;
+        }
+        const int64_t *line = constant + line_start(picked, k);
+        for (int64_t j = 0; j < picked.length; j++) {
+            int64_t given = line[j * picked.step], i = given < 0 ? given + whole.length : given;
+            if (i < 0 || i >= whole.length) {
+                ag_error(step->ctx, AG_ERROR_INDEX, step->op->name, step->in,
+                         "index %lld is out of range for an axis of size %lld", (long long)given,
+                         (long long)whole.length);
+                return;
+            }
+            ag_set *sum = &target[(scatters ? i : j) * to.step];
+            *sum = ag_union(trace, *sum, source[(scatters ? j : i) * from.step]);
+        }
+    }
+}
+
+void ag_gather_pattern(ag_trace *trace) { follow_index(trace, false); }
+
+void ag_scatter_pattern(ag_trace *trace) {
+    for (int64_t k = 0; k < trace->step->in.at[0]->count; k++) trace->out[0][k] = trace->in[0][k];
+    follow_index(trace, true);
+}
+
+void ag_cumsum_pattern(ag_trace *trace) {
+    lines l = lines_of(trace, trace->step->in.at[0]);
+    bool backwards = trace->step->attr.at[1];
+    for (int64_t k = 0; k < l.count; k++) {
+        ag_set sum = AG_ALWAYS_ZERO;
+        int64_t at = line_start(l, k) + (backwards ? (l.length - 1) * l.step : 0);
+        for (int64_t j = 0; j < l.length; j++, at += backwards ? -l.step : l.step)
+            trace->out[0][at] = sum = ag_union(trace, sum, trace->in[0][at]);
+    }
+}
