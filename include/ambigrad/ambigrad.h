@@ -21,7 +21,9 @@
 #include "linalg.h"
 #include "modes.h"
 #include "movement.h"
+#include "products.h"
 #include "reductions.h"
+#include "sparse.h"
 #include "tensor.h"
 #include "transforms.h"
 

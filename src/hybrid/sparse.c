@@ -1,0 +1,198 @@
+/* Sparse Jacobians and Hessians as functions. */
+#include "core/arena.h"
+#include "hybrid/compression.h"
+#include "ops/rules.h"
+#include "plan/compile.h"
+
+#define MOST_ENTRIES ((int64_t)1 << 27)
+
+/* The inner function of a Hessian is the gradient. */
+typedef struct {
+    ag_fn fn;
+    ag_pattern pattern;
+    ag_compression *compression;
+    ag_lists *rows; /* all entries, whatever the triangle */
+    uint64_t fingerprint;
+    ag_tensor *places; /* of the entries in a dense matrix, if that is asked for */
+    ag_arena arena;
+    ag_type *input;
+    int inputs;
+} sparse;
+
+static void clear(ag_ctx *ctx, ag_fn *f) {
+    sparse *self = (sparse *)f;
+    ag_release(ctx, self->compression);
+    ag_release(ctx, self->rows);
+    ag_release(ctx, self->places);
+    ag_arena_clear(ctx, &self->arena);
+}
+
+static bool check_inputs(const sparse *self, ag_ctx *ctx, ag_list in) {
+    const char *op = self->fn.kind->name;
+    if (in.count != self->inputs)
+        return ag_error(ctx, AG_ERROR_ARGUMENT, op, in, "the pattern is for %d inputs, not %d",
+                        self->inputs, in.count);
+    for (int k = 0; k < in.count; k++)
+        if (!ag_same_type(in.at[k]->type, self->input[k]))
+            return ag_error(
+                ctx, in.at[k]->dtype == self->input[k].dtype ? AG_ERROR_SHAPE : AG_ERROR_TYPE, op,
+                AG_LIST(in.at[k]), "the pattern is for %s as input %d",
+                ag_type_text(self->input[k]).text, k);
+    return true;
+}
+
+static bool covers(const ag_lists *known, const ag_lists *found) {
+    if (known->count != found->count) return false;
+    for (int64_t i = 0; i < found->count; i++) {
+        int64_t k = known->start[i], end = known->start[i + 1];
+        AG_EACH_ITEM (j, found, i) {
+            while (k < end && known->item[k] < *j) k++;
+            if (k == end || known->item[k] != *j) return false;
+        }
+    }
+    return true;
+}
+
+/* A body can change between calls, through its user data or a tensor that it captures. So each
+ * eager call, and each recording, looks at its structure again. */
+static bool check_structure(const sparse *self, ag_ctx *ctx, ag_list in, ag_structure *now) {
+    const char *op = self->fn.kind->name;
+    if (!ag_find_structure(ctx, op, self->fn.inner, self->fn.ints, in, true, now)) return false;
+    if (now->fingerprint == self->fingerprint) return true;
+    ag_entries entries = ag_find_entries(ctx, op, now, false, MOST_ENTRIES);
+    return entries.rows && (covers(self->rows, entries.rows) ||
+                            ag_refuse_stale_pattern(
+                                ctx, op, "the function or a tensor that it captures has changed"));
+}
+
+static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
+    const sparse *self = (sparse *)f;
+    ag_structure now;
+    if (!check_inputs(self, ctx, in) || !check_structure(self, ctx, in, &now)) return;
+    ctx->sparse_calls++;
+    out[0] = ag_recover(self->compression, ctx, f->inner, f->ints, in,
+                        (ag_list){now.result, f->inner->results});
+    ctx->sparse_calls--;
+    if (!out[0] || !self->places) return;
+    int64_t shape[] = {now.rows, now.columns}, size = now.rows * now.columns;
+    ag_tensor *zeros = ag_constant(ctx, (ag_type){out[0]->dtype, 1, &size}, 0);
+    ag_tensor *filled = ag_index_add(zeros, ag_share(ctx, self->places), out[0], 0);
+    out[0] = ag_reshaped(filled, (ag_type){out[0]->dtype, 2, shape});
+}
+
+static const ag_fn_kind jacobian = {.name = "sparse_jacobian", .invoke = invoke, .clear = clear};
+static const ag_fn_kind hessian = {.name = "sparse_hessian", .invoke = invoke, .clear = clear};
+
+static const ag_lists *triangle_of(ag_ctx *ctx, const ag_lists *rows, ag_triangle triangle) {
+    if (triangle == AG_ALL_ENTRIES) return rows;
+    ag_lists *part = ag_lists_new(ctx);
+    for (int64_t i = 0; part && i < rows->count; i++) {
+        AG_EACH_ITEM (j, rows, i)
+            if (triangle == AG_LOWER_TRIANGLE ? *j <= i : *j >= i) ag_lists_add(part, *j);
+        ag_lists_close(part);
+    }
+    return part;
+}
+
+static void publish(sparse *self, const ag_lists *wanted, int64_t columns, bool dense) {
+    ag_ctx *ctx = self->fn.ctx;
+    int64_t m = wanted->count, count = wanted->size;
+    int64_t *start = ag_arena_take(ctx, &self->arena, sizeof *start * (size_t)(m + 1 + 2 * count));
+    if (dense) self->places = ag_retain(ag_tensor_new(ctx, (ag_type){AG_I64, 1, &count}));
+    if (ctx->status) return;
+    int64_t *row = start + m + 1, *column = row + count;
+    for (int64_t i = 0; i <= m; i++) start[i] = wanted->start[i];
+    for (int64_t i = 0; i < m; i++)
+        for (int64_t k = start[i]; k < start[i + 1]; k++) row[k] = i, column[k] = wanted->item[k];
+    for (int64_t k = 0; dense && k < count; k++)
+        ((int64_t *)self->places->data)[k] = row[k] * columns + column[k];
+    self->pattern = (ag_pattern){m, columns, count, start, row, column, 0};
+}
+
+static void analyse(sparse *self, ag_list like, ag_sparse_options options) {
+    ag_ctx *ctx = self->fn.ctx;
+    const char *op = self->fn.kind->name;
+    bool symmetric = self->fn.kind == &hessian;
+    ag_structure s;
+    if (!ag_find_structure(ctx, op, self->fn.inner, self->fn.ints, like, true, &s)) return;
+    ag_entries entries = ag_find_entries(ctx, op, &s, symmetric, MOST_ENTRIES);
+    if (!entries.rows) return;
+    self->fingerprint = s.fingerprint;
+    self->rows = ag_retain(entries.rows);
+    ag_colouring columns, rows = {0};
+    if (symmetric)
+        columns = ag_colour_star(ctx, entries.rows);
+    else
+        ag_colour_jacobian(ctx, entries, options.mode, &columns, &rows);
+    const ag_lists *wanted = triangle_of(ctx, entries.rows, options.triangle);
+    self->compression = ag_retain(ag_compress(ctx, &s, wanted, columns, symmetric ? NULL : &rows));
+    if (self->compression) publish(self, wanted, s.columns, options.dense);
+    self->pattern.products = columns.colours + rows.colours;
+}
+
+static bool check_arguments(ag_ctx *ctx, const char *op, ag_list like, ag_sparse_options options) {
+    if ((unsigned)options.mode > AG_REVERSE)
+        return ag_error(ctx, AG_ERROR_ARGUMENT, op, AG_EMPTY, "%d is no mode", options.mode);
+    if ((unsigned)options.triangle > AG_UPPER_TRIANGLE)
+        return ag_error(ctx, AG_ERROR_ARGUMENT, op, AG_EMPTY, "%d is no triangle",
+                        options.triangle);
+    if (like.count < 0 || (like.count && !like.at))
+        return ag_error(ctx, AG_ERROR_ARGUMENT, op, AG_EMPTY, "the input list is malformed");
+    for (int k = 0; k < like.count; k++)
+        if (!like.at[k] || like.at[k]->ctx != ctx)
+            return ag_error(ctx, AG_ERROR_ARGUMENT, op, AG_EMPTY, "input %d %s", k,
+                            like.at[k] ? "belongs to another context" : "is NULL");
+    return true;
+}
+
+static ag_fn *sparse_new(const ag_fn_kind *kind, ag_fn *f, ag_ints wrt, ag_list like,
+                         ag_sparse_options options) {
+    if (!f || !check_arguments(f->ctx, kind->name, like, options)) return NULL;
+    ag_ctx *ctx = f->ctx;
+    sparse *self = ag_transform_new(ctx, kind, sizeof *self, 1, f, wrt);
+    if (!self) return NULL;
+    size_t height = ctx->height;
+    self->inputs = like.count;
+    self->input = ag_arena_take(ctx, &self->arena, sizeof *self->input * (size_t)like.count);
+    for (int k = 0; self->input && k < like.count; k++)
+        self->input[k] = ag_arena_type(ctx, &self->arena, like.at[k]->type);
+    if (ag_primal_inputs(&self->fn, ctx, like, 0) && !ctx->status) analyse(self, like, options);
+    ag_unwind(ctx, height, AG_EMPTY);
+    return ctx->status ? NULL : &self->fn;
+}
+
+ag_fn *ag_sparse_jacobian(ag_fn *f, ag_ints wrt, ag_list like, ag_sparse_options options) {
+    return sparse_new(&jacobian, f, wrt, like, options);
+}
+
+ag_fn *ag_sparse_hessian(ag_fn *f, ag_ints wrt, ag_list like, ag_sparse_options options) {
+    return sparse_new(&hessian, ag_grad(f, wrt), wrt, like, options);
+}
+
+ag_pattern ag_pattern_of(const ag_fn *f) {
+    while (f && ag_is_compiled(f)) f = f->inner;
+    if (f && (f->kind == &jacobian || f->kind == &hessian)) return ((const sparse *)f)->pattern;
+    if (f)
+        ag_error(f->ctx, AG_ERROR_ARGUMENT, "pattern_of", AG_EMPTY,
+                 "a function from ag_%s is no sparse Jacobian or Hessian", f->kind->name);
+    return (ag_pattern){0};
+}
+
+static void invoke_lagrangian(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
+    int results = f->inner->results, inputs = in.count - results;
+    if (inputs < 0) {
+        ag_error(ctx, AG_ERROR_ARGUMENT, "lagrangian", in,
+                 "it needs %d multipliers after the inputs, but has %d tensors", results, in.count);
+        return;
+    }
+    AG_TEMPORARY(ctx, ag_tensor *, y, results);
+    if (!y || !ag_invoke(f->inner, ctx, (ag_list){in.at, inputs}, y)) return;
+    for (int k = 0; k < results; k++)
+        if (ag_check_partner("lagrangian", "multiplier", y[k], in.at[inputs + k]))
+            out[0] = ag_accumulate(out[0], ag_sum(ag_mul(in.at[inputs + k], y[k]), AG_ALL_AXES));
+}
+
+ag_fn *ag_lagrangian(ag_fn *f) {
+    static const ag_fn_kind kind = {.name = "lagrangian", .invoke = invoke_lagrangian};
+    return f ? ag_fn_new(f->ctx, &kind, sizeof *f, 1, f, AG_NO_ATTR) : NULL;
+}
