@@ -308,7 +308,7 @@ static bool run_switch(const ag_frame *frame) {
     return true;
 }
 
-static void switch_pattern(ag_trace *trace) {
+static void switch_pattern(ag_dependence *trace) {
     for (int64_t k = 0; k < trace->step->in.at[0]->count; k++) trace->out[0][k] = trace->in[0][k];
 }
 

@@ -8,7 +8,7 @@
 #include "kernels/reduce.h"
 
 typedef struct ag_op ag_op;
-typedef struct ag_trace ag_trace;
+typedef struct ag_dependence ag_dependence;
 
 /* One use of an op. The public op has checked the arguments, and found the types of the results.
  * An op that expands into a user's function cannot, and gives f64 scalars instead: a level that
@@ -121,7 +121,7 @@ struct ag_op {
     ag_tensor *(*linearize)(const ag_step *step, ag_tensor **out);
     /* Optional: states the sparsity pattern; see core/pattern.h. Without it, the pattern follows
      * from the op's family or from the ops that `push` uses, or else is dense. */
-    void (*pattern)(ag_trace *trace);
+    void (*pattern)(ag_dependence *trace);
 
     /* Batching. The inputs marked `batched` have a first axis of `size` that the step's types and
      * attributes know nothing of; every result must get one. */

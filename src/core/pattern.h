@@ -14,7 +14,7 @@ typedef int64_t ag_set;
 /* Two empty sets: of an element that is zero at every input, and of any other. */
 enum { AG_ALWAYS_ZERO, AG_INDEPENDENT, AG_FIRST_VARIABLE };
 
-struct ag_trace {
+struct ag_dependence {
     const ag_step *step; /* an input whose `level` is NULL is a constant, and may be read */
     ag_set *const *in;   /* row-major; an elementwise op's are broadcast to the result's shape */
     ag_set *const *out;  /* row-major, not all empty, and AG_ALWAYS_ZERO to begin with */
@@ -26,7 +26,7 @@ struct ag_trace {
 };
 
 /* Adds a set to the open union. */
-static inline void ag_include(ag_trace *trace, ag_set set) {
+static inline void ag_include(ag_dependence *trace, ag_set set) {
     ag_lists *unions = trace->unions;
     if (set < AG_FIRST_VARIABLE)
         trace->empty |= set;
@@ -35,7 +35,7 @@ static inline void ag_include(ag_trace *trace, ag_set set) {
 }
 
 /* Closes the open union, and begins another. */
-static inline ag_set ag_united(ag_trace *trace) {
+static inline ag_set ag_united(ag_dependence *trace) {
     ag_lists *unions = trace->unions;
     ag_set empty = trace->empty;
     int64_t members = unions->size - unions->start[unions->count];
@@ -45,12 +45,13 @@ static inline ag_set ag_united(ag_trace *trace) {
 }
 
 /* Both need the open union to be empty. */
-static inline ag_set ag_union_of(ag_trace *trace, const ag_set *sets, int64_t count, int64_t step) {
+static inline ag_set ag_union_of(ag_dependence *trace, const ag_set *sets, int64_t count,
+                                 int64_t step) {
     for (int64_t k = 0; k < count; k++) ag_include(trace, sets[k * step]);
     return ag_united(trace);
 }
 
-static inline ag_set ag_union(ag_trace *trace, ag_set a, ag_set b) {
+static inline ag_set ag_union(ag_dependence *trace, ag_set a, ag_set b) {
     if (a == b || ag_min64(a, b) < AG_FIRST_VARIABLE) return ag_max64(a, b);
     ag_lists_add(trace->unions, a);
     ag_lists_add(trace->unions, b);

@@ -10,7 +10,7 @@
 
 typedef struct {
     ag_level level;
-    ag_trace trace;
+    ag_dependence trace;
     /* Inside the forward rule of an op, the sets belong to tangents, and follow their values. */
     bool in_rule;
 } tracer;
@@ -44,7 +44,7 @@ static bool multiplies(const ag_op *op) {
 
 static bool is_elementwise(const ag_op *op) { return op->kernel || op->family == AG_UNARY; }
 
-static void elementwise_pattern(ag_trace *trace) {
+static void elementwise_pattern(ag_dependence *trace) {
     const ag_step *step = trace->step;
     const ag_op *op = step->op;
     bool keeps_zero = op->push == ag_linear_push || op == &ag_unary_ops[AG_RULE_neg][0] ||
@@ -64,7 +64,7 @@ static void elementwise_pattern(ag_trace *trace) {
 }
 
 /* Adds each set of `from` to its place in `to`, which has these strides over the same shape. */
-static const ag_set *add_strided(ag_trace *trace, const ag_set *from, ag_ints shape,
+static const ag_set *add_strided(ag_dependence *trace, const ag_set *from, ag_ints shape,
                                  const int64_t *stride, ag_set *to) {
     if (shape.count == 0) {
         *to = ag_union(trace, *to, *from);
@@ -85,7 +85,7 @@ static const ag_set *add_strided(ag_trace *trace, const ag_set *from, ag_ints sh
     return from;
 }
 
-static void reduction_pattern(ag_trace *trace) {
+static void reduction_pattern(ag_dependence *trace) {
     const ag_step *step = trace->step;
     const ag_tensor *x = step->in.at[0];
     int64_t stride[AG_RANK_CAPACITY] = {0}, count = 1;
@@ -97,7 +97,7 @@ static void reduction_pattern(ag_trace *trace) {
     add_strided(trace, trace->in[0], ag_shape_of(x), stride, trace->out[0]);
 }
 
-static void assembly_pattern(ag_trace *trace) {
+static void assembly_pattern(ag_dependence *trace) {
     const ag_step *step = trace->step;
     int64_t whole[AG_RANK_CAPACITY], stride[AG_RANK_CAPACITY];
     int rank = step->type->rank;
@@ -110,7 +110,7 @@ static void assembly_pattern(ag_trace *trace) {
     }
 }
 
-static void dense_pattern(ag_trace *trace) {
+static void dense_pattern(ag_dependence *trace) {
     const ag_step *step = trace->step;
     for (int k = 0; k < step->in.count; k++)
         for (int64_t i = 0; i < step->in.at[k]->count; i++) ag_include(trace, trace->in[k][i]);
@@ -119,7 +119,7 @@ static void dense_pattern(ag_trace *trace) {
         for (int64_t i = 0, n = ag_elements(step->type[k]); i < n; i++) trace->out[k][i] = all;
 }
 
-static void run_pattern(tracer *t, void (*pattern)(ag_trace *), const ag_step *step,
+static void run_pattern(tracer *t, void (*pattern)(ag_dependence *), const ag_step *step,
                         ag_tensor **out) {
     ag_ctx *ctx = step->ctx;
     AG_TEMPORARY(ctx, ag_set *, sets, step->in.count + step->outputs);
@@ -191,7 +191,7 @@ static void follow_rule(tracer *t, const ag_step *step, ag_tensor **out) {
     if (dense && !ctx->status) run_pattern(t, dense_pattern, &typed, out);
 }
 
-typedef void pattern_hook(ag_trace *trace);
+typedef void pattern_hook(ag_dependence *trace);
 
 static pattern_hook *pattern_of(const ag_op *op) {
     return op->pattern                  ? op->pattern
@@ -292,7 +292,7 @@ bool ag_find_structure(ag_ctx *ctx, const char *op, ag_fn *f, ag_ints wrt, ag_li
     size_t height = ctx->height;
     tracer *t = ag_level_begin(ctx, &kind, sizeof *t);
     if (!t) return false;
-    t->trace = (ag_trace){.may_assume = may_assume, .unions = s->graph};
+    t->trace = (ag_dependence){.may_assume = may_assume, .unions = s->graph};
     /* A plan that is being recorded must not take the sets for constants of its own. */
     ag_level *recorder = ctx->recorder;
     uint64_t produced = ctx->produced;

@@ -16,7 +16,7 @@ typedef struct {
 } ag_structure;
 
 /* Runs `f` on sets instead of numbers; only the types of `in` matter. The context owns what the
- * structure points to. `op` is for messages, and `may_assume` is that of ag_trace. */
+ * structure points to. `op` is for messages, and `may_assume` is that of ag_dependence. */
 bool ag_find_structure(ag_ctx *ctx, const char *op, ag_fn *f, ag_ints wrt, ag_list in,
                        bool may_assume, ag_structure *structure);
 

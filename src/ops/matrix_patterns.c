@@ -9,7 +9,7 @@ typedef struct {
     bool *full;
 } summary;
 
-static summary summarise(ag_trace *trace, ag_set_lines x, int64_t length) {
+static summary summarise(ag_dependence *trace, ag_set_lines x, int64_t length) {
     ag_ctx *ctx = trace->step->ctx;
     summary s = {ag_lists_new(ctx), ag_scratch(ctx, sizeof(ag_set) * (size_t)x.count),
                  ag_scratch(ctx, (size_t)x.count)};
@@ -26,7 +26,7 @@ static summary summarise(ag_trace *trace, ag_set_lines x, int64_t length) {
     return s;
 }
 
-static void include_terms(ag_trace *trace, const ag_set *a, int64_t a_step, const ag_set *b,
+static void include_terms(ag_dependence *trace, const ag_set *a, int64_t a_step, const ag_set *b,
                           int64_t b_step, const ag_lists *positions, int64_t line) {
     AG_EACH_ITEM (l, positions, line) {
         if (a[*l * a_step] == AG_ALWAYS_ZERO || b[*l * b_step] == AG_ALWAYS_ZERO) continue;
@@ -35,7 +35,7 @@ static void include_terms(ag_trace *trace, const ag_set *a, int64_t a_step, cons
     }
 }
 
-void ag_add_product_pattern(ag_trace *trace, ag_set_lines a, ag_set_lines b, int64_t length,
+void ag_add_product_pattern(ag_dependence *trace, ag_set_lines a, ag_set_lines b, int64_t length,
                             ag_set *out) {
     ag_ctx *ctx = trace->step->ctx;
     size_t height = ctx->height;
@@ -59,7 +59,7 @@ void ag_add_product_pattern(ag_trace *trace, ag_set_lines a, ag_set_lines b, int
 }
 
 /* The matrix of an input that goes into matrix `number` of the result. */
-static const ag_set *matrix_for(const ag_trace *trace, int input, int64_t number) {
+static const ag_set *matrix_for(const ag_dependence *trace, int input, int64_t number) {
     ag_type own = trace->step->in.at[input]->type, result = trace->step->type[0];
     int64_t offset = 0, step = own.shape[own.rank - 2] * own.shape[own.rank - 1];
     for (int d = own.rank - 3; d >= 0; number /= result.shape[d], step *= own.shape[d--])
@@ -67,7 +67,7 @@ static const ag_set *matrix_for(const ag_trace *trace, int input, int64_t number
     return trace->in[input] + offset;
 }
 
-void ag_matmul_pattern(ag_trace *trace) {
+void ag_matmul_pattern(ag_dependence *trace) {
     ag_type type = trace->step->type[0];
     int64_t m = type.shape[type.rank - 2], n = type.shape[type.rank - 1];
     int64_t inner = trace->step->in.at[0]->shape[type.rank - 1];
@@ -78,7 +78,7 @@ void ag_matmul_pattern(ag_trace *trace) {
 }
 
 /* An unknown depends on the rows of `a` and `b` that substitution has passed; with LU, on all. */
-void ag_solve_pattern(ag_trace *trace) {
+void ag_solve_pattern(ag_dependence *trace) {
     ag_type type = trace->step->type[0];
     ag_factor_task task = trace->step->op->rule;
     int64_t n = type.shape[type.rank - 2], sides = type.shape[type.rank - 1];
@@ -102,7 +102,7 @@ void ag_solve_pattern(ag_trace *trace) {
     }
 }
 
-void ag_cholesky_pattern(ag_trace *trace) {
+void ag_cholesky_pattern(ag_dependence *trace) {
     ag_type type = trace->step->type[0];
     int64_t n = type.shape[type.rank - 1];
     for (int64_t start = 0; start < ag_elements(type); start += n * n) {
@@ -117,7 +117,7 @@ void ag_cholesky_pattern(ag_trace *trace) {
     }
 }
 
-void ag_logdet_pattern(ag_trace *trace) {
+void ag_logdet_pattern(ag_dependence *trace) {
     int64_t count = ag_elements(trace->step->type[0]), size = trace->step->in.at[0]->count / count;
     for (int64_t k = 0; k < count; k++)
         trace->out[0][k] = ag_not_zero(ag_union_of(trace, trace->in[0] + k * size, size, 1));

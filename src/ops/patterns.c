@@ -3,7 +3,7 @@
 
 #include "ops/rules.h"
 
-void ag_where_pattern(ag_trace *trace) {
+void ag_where_pattern(ag_dependence *trace) {
     ag_set *const *in = trace->in;
     bool constant = !trace->step->in.at[0]->level;
     for (int64_t k = 0, n = ag_elements(trace->step->type[0]); k < n; k++)
@@ -17,7 +17,7 @@ typedef struct {
     int64_t count, length, step;
 } lines;
 
-static lines lines_of(const ag_trace *trace, const ag_tensor *x) {
+static lines lines_of(const ag_dependence *trace, const ag_tensor *x) {
     int axis = x->rank + (int)trace->step->attr.at[0];
     int64_t step = ag_product(x->shape + axis + 1, x->rank - axis - 1);
     return (lines){ag_product(x->shape, axis) * step, x->shape[axis], step};
@@ -28,7 +28,7 @@ static int64_t line_start(lines l, int64_t k) {
 }
 
 /* Joins the elements of the first operand with those that the index addresses in `sets`. */
-static void follow_index(ag_trace *trace, bool scatters) {
+static void follow_index(ag_dependence *trace, bool scatters) {
     const ag_step *step = trace->step;
     ag_tensor *index = step->in.at[1];
     lines whole = lines_of(trace, step->in.at[0]), picked = lines_of(trace, index);
@@ -58,14 +58,14 @@ static void follow_index(ag_trace *trace, bool scatters) {
     }
 }
 
-void ag_gather_pattern(ag_trace *trace) { follow_index(trace, false); }
+void ag_gather_pattern(ag_dependence *trace) { follow_index(trace, false); }
 
-void ag_scatter_pattern(ag_trace *trace) {
+void ag_scatter_pattern(ag_dependence *trace) {
     for (int64_t k = 0; k < trace->step->in.at[0]->count; k++) trace->out[0][k] = trace->in[0][k];
     follow_index(trace, true);
 }
 
-void ag_cumsum_pattern(ag_trace *trace) {
+void ag_cumsum_pattern(ag_dependence *trace) {
     lines l = lines_of(trace, trace->step->in.at[0]);
     bool backwards = trace->step->attr.at[1];
     for (int64_t k = 0; k < l.count; k++) {

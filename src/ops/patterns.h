@@ -4,18 +4,18 @@
 
 #include "core/pattern.h"
 
-void ag_where_pattern(ag_trace *trace);
-void ag_gather_pattern(ag_trace *trace);
-void ag_scatter_pattern(ag_trace *trace);
-void ag_cumsum_pattern(ag_trace *trace);
+void ag_where_pattern(ag_dependence *trace);
+void ag_gather_pattern(ag_dependence *trace);
+void ag_scatter_pattern(ag_dependence *trace);
+void ag_cumsum_pattern(ag_dependence *trace);
 
-void ag_matmul_pattern(ag_trace *trace);
-void ag_solve_pattern(ag_trace *trace);
-void ag_cholesky_pattern(ag_trace *trace);
-void ag_logdet_pattern(ag_trace *trace);
+void ag_matmul_pattern(ag_dependence *trace);
+void ag_solve_pattern(ag_dependence *trace);
+void ag_cholesky_pattern(ag_dependence *trace);
+void ag_logdet_pattern(ag_dependence *trace);
 
-void ag_conv_pattern(ag_trace *trace);
-void ag_pool_pattern(ag_trace *trace);
+void ag_conv_pattern(ag_dependence *trace);
+void ag_pool_pattern(ag_dependence *trace);
 
 /* `count` lines of sets, `apart` from each other, whose elements are `step` apart. */
 typedef struct {
@@ -24,7 +24,7 @@ typedef struct {
 } ag_set_lines;
 
 /* Adds to out[i * b.count + j] the sets of the dot product of line i of `a` and line j of `b`. */
-void ag_add_product_pattern(ag_trace *trace, ag_set_lines a, ag_set_lines b, int64_t length,
+void ag_add_product_pattern(ag_dependence *trace, ag_set_lines a, ag_set_lines b, int64_t length,
                             ag_set *out);
 
 #endif

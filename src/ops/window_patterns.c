@@ -7,7 +7,7 @@
 
 /* Joins each tap of each window of some planes with the element of the image under it. The sets of
  * the taps are `tap_step` apart, and those of the planes `plane_step`. */
-static void join_taps(ag_trace *trace, int64_t planes, ag_set *image, ag_set *taps,
+static void join_taps(ag_dependence *trace, int64_t planes, ag_set *image, ag_set *taps,
                       int64_t plane_step, int64_t tap_step, bool to_image) {
     const ag_window *w = ag_window_in(trace->step->attr);
     for (int64_t p = 0; p < planes; p++, image += w->in[0] * w->in[1])
@@ -25,7 +25,7 @@ static void join_taps(ag_trace *trace, int64_t planes, ag_set *image, ag_set *ta
         }
 }
 
-void ag_pool_pattern(ag_trace *trace) {
+void ag_pool_pattern(ag_dependence *trace) {
     const ag_step *step = trace->step;
     const ag_window *w = ag_window_in(step->attr);
     int64_t planes = ag_product(step->type->shape, step->type->rank - 2);
@@ -38,7 +38,7 @@ void ag_pool_pattern(ag_trace *trace) {
 }
 
 /* For each image and group, a product with the matrix that has a column of taps for each window. */
-void ag_conv_pattern(ag_trace *trace) {
+void ag_conv_pattern(ag_dependence *trace) {
     const ag_step *step = trace->step;
     const ag_window *w = ag_window_in(step->attr);
     int target = step->op->rule;
