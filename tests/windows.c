@@ -261,3 +261,11 @@ Test(windows, an_empty_sum_is_zero) {
                              ag_ones(ctx, AG_F32, AG_SHAPE(4, 0, 2, 2)), (ag_conv_options){0});
     EXPECT_CLOSE(y, ag_zeros(ctx, AG_F32, AG_SHAPE(2, 4, 2, 2)), 0, 0, "no channels");
 }
+
+Test(windows, the_mean_of_a_whole_plane_is_that_of_its_one_window) {
+    rng r = {5};
+    ag_tensor *x = random_tensor(&r, ctx, AG_I64, AG_SHAPE(2, 3, 5, 4), -9, 9);
+    ag_pool_options options = {.kernel = {5, 4}};
+    EXPECT_CLOSE(ag_avg_pool2d(x, options), ag_avg_pool2d(ag_pad(x, 3, 0, 1), options), 1e-15, 0,
+                 "mean");
+}

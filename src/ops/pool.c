@@ -100,6 +100,10 @@ static ag_tensor *pool(ag_pooling pooling, ag_tensor *x, ag_pool_options options
     if (ag_taps(&w) > MOST_TAPS)
         return ag_error(ctx, AG_ERROR_LIMIT, op, operands, "a window has more than %d elements",
                         MOST_TAPS);
+    /* One window to a plane would fill only one lane. */
+    if (pooling == AG_POOL_MEAN && w.kernel[0] == w.in[0] && w.kernel[1] == w.in[1] &&
+        w.padding[0] == 0 && w.padding[1] == 0)
+        return ag_blame(op, operands, ag_mean(x, AG_KEEP_AXES(2, 3)));
     const int64_t shape[] = {x->shape[0], x->shape[1], w.out[0], w.out[1]};
     ag_type type = {ag_floating(x->dtype), 4, shape};
     ag_tensor *out[2];
