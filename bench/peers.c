@@ -9,9 +9,11 @@
 
 static const char usage[] =
     "usage: peers [REGEX] [--scale X] [--eager | --compiled] [--budget SECONDS] [--plan]\n"
+    "             [--programs]\n"
     "  REGEX     picks rows by their names, WORKLOAD/MODE/SIZE\n"
     "  --scale   multiplies each workload's first size\n"
-    "  --budget  the time spent on each row after warm-up (0.5)\n"
+    "  --programs  times the further programs instead of the headline's workloads\n"
+    "  --budget   the time spent on each row after warm-up (0.5)\n"
     "  --plan    also writes each compiled row's plan to standard error\n";
 
 typedef struct {
@@ -76,14 +78,13 @@ static bool time_row(const char *name, const workload *w, bool large, bench_mode
 }
 
 int main(int argc, char **argv) {
-    static const struct option options[] = {{"scale", required_argument, NULL, 's'},
-                                            {"budget", required_argument, NULL, 'b'},
-                                            {"eager", no_argument, NULL, 'e'},
-                                            {"compiled", no_argument, NULL, 'c'},
-                                            {"plan", no_argument, NULL, 'p'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {NULL, 0, NULL, 0}};
+    static const struct option options[] = {
+        {"scale", required_argument, NULL, 's'}, {"budget", required_argument, NULL, 'b'},
+        {"eager", no_argument, NULL, 'e'},       {"compiled", no_argument, NULL, 'c'},
+        {"plan", no_argument, NULL, 'p'},        {"programs", no_argument, NULL, 'P'},
+        {"help", no_argument, NULL, 'h'},        {NULL, 0, NULL, 0}};
     settings how = {.scale = 1, .budget = 0.5};
+    const workload *suite = workloads;
     bool eager = false, compiled = false;
     for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
         switch (option) {
@@ -91,6 +92,7 @@ int main(int argc, char **argv) {
         case 'b': how.budget = positive_option("--budget", optarg); break;
         case 'e': eager = true; break;
         case 'c': compiled = true; break;
+        case 'P': suite = programs; break;
         case 'p': how.print_plan = true; break;
         default: return print_usage(usage, option == 'h');
         }
@@ -101,7 +103,7 @@ int main(int argc, char **argv) {
     compile_pattern(&pattern, optind < argc ? argv[optind] : "");
 
     int rows = 0, failures = 0;
-    for (const workload *w = workloads; w < workloads + WORKLOAD_COUNT; w++)
+    for (const workload *w = suite; w < suite + WORKLOAD_COUNT; w++)
         for (int large = 0; large < 2; large++)
             for (const bench_mode *mode = w->modes; *mode; mode++) {
                 phrase name = say("%s/%s/%s", w->name, mode_name(*mode), large ? "large" : "small");

@@ -13,6 +13,7 @@ workload's first size, for shapes that nobody tuned to.
 from __future__ import annotations
 
 import argparse
+import importlib
 import json
 import re
 import statistics
@@ -72,6 +73,7 @@ class Jax:
             return value, product
 
         forms: dict[str, list[Callable]] = {
+            "value": [lambda p, d, t: (None, fn(p, d))],
             "grad": [lambda p, d, t: both(p, d)],
             "jvp": [lambda p, d, t: jax.jvp(lambda p: fn(p, d), (p,), (t,))],
             "hvp": [hvp],
@@ -189,9 +191,11 @@ def main() -> None:
     parser.add_argument("peer", choices=["jax", "torch", "torch-compile"])
     parser.add_argument("rows", nargs="?", default="")
     parser.add_argument("--scale", type=float, default=1)
+    parser.add_argument("--programs", action="store_true", help="those of programs.py (JAX only)")
     args = parser.parse_args()
+    table = importlib.import_module("programs").TABLE if args.programs else TABLE
     peer = Jax() if args.peer == "jax" else Torch(args.peer == "torch-compile")
-    for workload, dtype, small, large, modes in TABLE:
+    for workload, dtype, small, large, modes in table:
         for size, (first, *rest) in (("small", small), ("large", large)):
             for mode in modes:
                 row = f"{workload.__name__}/{mode}/{size}"

@@ -14,6 +14,22 @@ ag_tensor *stream_tensor(ag_ctx *ctx, int stream, ag_dtype dtype, ag_ints shape,
     return x;
 }
 
+void add_parameter(bench_problem *p, ag_ints shape, double low, double high) {
+    p->inputs[p->input_count++] =
+        stream_tensor(p->ctx, p->parameter_count++, p->dtype, shape, low, high);
+}
+
+void add_weights(bench_problem *p, ag_ints shape) {
+    int64_t fan_in = shape.count == 4 ? shape.at[1] * shape.at[2] * shape.at[3] : shape.at[0];
+    double bound = pow((double)fan_in, -0.5);
+    add_parameter(p, shape, -bound, bound);
+}
+
+void add_data(bench_problem *p, ag_dtype dtype, ag_ints shape, double low, double high) {
+    int stream = 100 + p->input_count - p->parameter_count;
+    p->inputs[p->input_count++] = stream_tensor(p->ctx, stream, dtype, shape, low, high);
+}
+
 void problem_init(bench_problem *p, ag_ctx *ctx, const workload *w, bool large, double scale) {
     *p = (bench_problem){.ctx = ctx, .dtype = w->dtype};
     for (int k = 0; k < 4; k++) p->sizes[k] = w->sizes[large][k];
@@ -31,7 +47,7 @@ ag_ints problem_wrt(const bench_problem *p) {
 }
 
 const char *mode_name(bench_mode mode) {
-    static const char *const names[] = {"", "grad", "jvp", "hvp", "hessian", "jacobian"};
+    static const char *const names[] = {"", "grad", "jvp", "hvp", "hessian", "jacobian", "value"};
     return names[mode];
 }
 
@@ -46,6 +62,11 @@ static void add_block(bench_row *row, const bench_problem *p, ag_ints outer, ag_
 bench_row problem_row(const bench_problem *p, bench_mode mode) {
     ag_ints wrt = problem_wrt(p), first = ag_shape_of(p->inputs[0]);
     bench_row row = {.in = problem_inputs(p)};
+    if (mode == MODE_VALUE) {
+        row.function = p->function;
+        add_block(&row, p, p->result_shape, AG_SCALAR);
+        return row;
+    }
     if (mode == MODE_HESSIAN || mode == MODE_JACOBIAN) {
         row.function = mode == MODE_HESSIAN ? ag_hessian(p->function, wrt)
                                             : ag_jacobian(p->function, wrt, AG_AUTO);

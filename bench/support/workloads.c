@@ -2,22 +2,6 @@
 
 #include <math.h>
 
-static void parameter(bench_problem *p, ag_ints shape, double low, double high) {
-    p->inputs[p->input_count++] =
-        stream_tensor(p->ctx, p->parameter_count++, p->dtype, shape, low, high);
-}
-
-static void weights(bench_problem *p, ag_ints shape) {
-    int64_t fan_in = shape.count == 4 ? shape.at[1] * shape.at[2] * shape.at[3] : shape.at[0];
-    double bound = pow((double)fan_in, -0.5);
-    parameter(p, shape, -bound, bound);
-}
-
-static void data(bench_problem *p, ag_dtype dtype, ag_ints shape, double low, double high) {
-    int stream = 100 + p->input_count - p->parameter_count;
-    p->inputs[p->input_count++] = stream_tensor(p->ctx, stream, dtype, shape, low, high);
-}
-
 static ag_tensor *activations(ag_list in, void *user) {
     (void)user;
     ag_tensor *x = in.at[0];
@@ -26,7 +10,7 @@ static ag_tensor *activations(ag_list in, void *user) {
     return ag_sum(ag_add(pairs, ag_mish(x)), AG_ALL_AXES);
 }
 
-static void activations_inputs(bench_problem *p) { parameter(p, AG_SHAPE(p->sizes[0]), -4, 4); }
+static void activations_inputs(bench_problem *p) { add_parameter(p, AG_SHAPE(p->sizes[0]), -4, 4); }
 
 static ag_tensor *rosenbrock(ag_list in, void *user) {
     (void)user;
@@ -36,7 +20,7 @@ static ag_tensor *rosenbrock(ag_list in, void *user) {
     return ag_sum(ag_add(valley, ag_square(ag_sub(1, head))), AG_ALL_AXES);
 }
 
-static void rosenbrock_inputs(bench_problem *p) { parameter(p, AG_SHAPE(p->sizes[0]), -2, 2); }
+static void rosenbrock_inputs(bench_problem *p) { add_parameter(p, AG_SHAPE(p->sizes[0]), -2, 2); }
 
 static ag_tensor *normal_cdf(ag_tensor *d) {
     return ag_add(0.5, ag_mul(0.5, ag_erf(ag_mul(d, M_SQRT1_2))));
@@ -57,11 +41,11 @@ static ag_tensor *options(ag_list in, void *user) {
 
 static void options_inputs(bench_problem *p) {
     ag_ints book = {p->sizes, 1};
-    parameter(p, book, 50, 150);
-    parameter(p, book, 0.1, 0.6);
-    parameter(p, book, 0, 0.1);
-    data(p, p->dtype, book, 50, 150);
-    data(p, p->dtype, book, 0.1, 3);
+    add_parameter(p, book, 50, 150);
+    add_parameter(p, book, 0.1, 0.6);
+    add_parameter(p, book, 0, 0.1);
+    add_data(p, p->dtype, book, 50, 150);
+    add_data(p, p->dtype, book, 0.1, 3);
 }
 
 static ag_tensor *logistic(ag_list in, void *user) {
@@ -74,9 +58,9 @@ static ag_tensor *logistic(ag_list in, void *user) {
 
 static void logistic_inputs(bench_problem *p) {
     int64_t rows = p->sizes[0], features = p->sizes[1];
-    weights(p, AG_SHAPE(features));
-    data(p, p->dtype, AG_SHAPE(rows, features), -1, 1);
-    data(p, AG_I64, AG_SHAPE(rows), 0, 2);
+    add_weights(p, AG_SHAPE(features));
+    add_data(p, p->dtype, AG_SHAPE(rows, features), -1, 1);
+    add_data(p, AG_I64, AG_SHAPE(rows), 0, 2);
     p->inputs[2] = ag_cast(p->inputs[2], p->dtype);
 }
 
@@ -88,10 +72,10 @@ static ag_tensor *tanh_network(ag_tensor *x, ag_tensor *const *w) {
 }
 
 static void hidden_layers(bench_problem *p, int64_t inputs, int64_t width) {
-    weights(p, AG_SHAPE(inputs, width));
-    weights(p, AG_SHAPE(width));
-    weights(p, AG_SHAPE(width, width));
-    weights(p, AG_SHAPE(width));
+    add_weights(p, AG_SHAPE(inputs, width));
+    add_weights(p, AG_SHAPE(width));
+    add_weights(p, AG_SHAPE(width, width));
+    add_weights(p, AG_SHAPE(width));
 }
 
 static ag_tensor *mlp(ag_list in, void *user) {
@@ -102,10 +86,10 @@ static ag_tensor *mlp(ag_list in, void *user) {
 static void mlp_inputs(bench_problem *p) {
     int64_t batch = p->sizes[0], inputs = p->sizes[1], width = p->sizes[2], classes = p->sizes[3];
     hidden_layers(p, inputs, width);
-    weights(p, AG_SHAPE(width, classes));
-    weights(p, AG_SHAPE(classes));
-    data(p, p->dtype, AG_SHAPE(batch, inputs), -1, 1);
-    data(p, AG_I64, AG_SHAPE(batch), 0, classes);
+    add_weights(p, AG_SHAPE(width, classes));
+    add_weights(p, AG_SHAPE(classes));
+    add_data(p, p->dtype, AG_SHAPE(batch, inputs), -1, 1);
+    add_data(p, AG_I64, AG_SHAPE(batch), 0, classes);
     p->flops_one_varies = 2.0 * batch * inputs * width;
     p->flops_both_vary = 2.0 * batch * width * (width + classes);
 }
@@ -125,13 +109,13 @@ static ag_tensor *cnn(ag_list in, void *user) {
 static void cnn_inputs(bench_problem *p) {
     int64_t batch = p->sizes[0], side = p->sizes[1], c = p->sizes[2];
     int64_t half = side / 2, features = 2 * c * (side / 4) * (side / 4);
-    weights(p, AG_SHAPE(c, 3, 3, 3));
-    weights(p, AG_SHAPE(c));
-    weights(p, AG_SHAPE(2 * c, c, 3, 3));
-    weights(p, AG_SHAPE(2 * c));
-    weights(p, AG_SHAPE(features, 10));
-    data(p, p->dtype, AG_SHAPE(batch, 3, side, side), -1, 1);
-    data(p, AG_I64, AG_SHAPE(batch), 0, 10);
+    add_weights(p, AG_SHAPE(c, 3, 3, 3));
+    add_weights(p, AG_SHAPE(c));
+    add_weights(p, AG_SHAPE(2 * c, c, 3, 3));
+    add_weights(p, AG_SHAPE(2 * c));
+    add_weights(p, AG_SHAPE(features, 10));
+    add_data(p, p->dtype, AG_SHAPE(batch, 3, side, side), -1, 1);
+    add_data(p, AG_I64, AG_SHAPE(batch), 0, 10);
     p->flops_one_varies = 2.0 * batch * side * side * c * 3 * 9;
     p->flops_both_vary = 2.0 * batch * (half * half * 2 * c * c * 9 + features * 10);
 }
@@ -155,10 +139,10 @@ static ag_tensor *attention(ag_list in, void *user) {
 
 static void attention_inputs(bench_problem *p) {
     int64_t batch = p->sizes[0], length = p->sizes[1], width = p->sizes[2];
-    for (int k = 0; k < 4; k++) weights(p, AG_SHAPE(width, width));
-    weights(p, AG_SHAPE(width, 4 * width));
-    weights(p, AG_SHAPE(4 * width, width));
-    data(p, p->dtype, AG_SHAPE(batch, length, width), -1, 1);
+    for (int k = 0; k < 4; k++) add_weights(p, AG_SHAPE(width, width));
+    add_weights(p, AG_SHAPE(width, 4 * width));
+    add_weights(p, AG_SHAPE(4 * width, width));
+    add_data(p, p->dtype, AG_SHAPE(batch, length, width), -1, 1);
     p->flops_one_varies = 2.0 * batch * length * width * 3 * width;
     p->flops_both_vary = 2.0 * batch * length * width * (2 * length + 9 * width);
 }
@@ -184,9 +168,9 @@ static ag_tensor *pinn(ag_list in, void *user) {
 static void pinn_inputs(bench_problem *p) {
     int64_t points = p->sizes[0], width = p->sizes[1];
     hidden_layers(p, 2, width);
-    weights(p, AG_SHAPE(width));
-    data(p, p->dtype, AG_SHAPE(points, 2), -1, 1);
-    data(p, p->dtype, AG_SHAPE(points), -1, 1);
+    add_weights(p, AG_SHAPE(width));
+    add_data(p, p->dtype, AG_SHAPE(points, 2), -1, 1);
+    add_data(p, p->dtype, AG_SHAPE(points), -1, 1);
 }
 
 static ag_tensor *brusselator(ag_list in, void *user) {
@@ -200,7 +184,7 @@ static ag_tensor *brusselator(ag_list in, void *user) {
 }
 
 static void brusselator_inputs(bench_problem *p) {
-    parameter(p, AG_SHAPE(2, p->sizes[0], p->sizes[0]), 0.5, 3);
+    add_parameter(p, AG_SHAPE(2, p->sizes[0], p->sizes[0]), 0.5, 3);
     p->result_shape = ag_shape_of(p->inputs[0]);
 }
 
@@ -224,13 +208,12 @@ static ag_tensor *rollout(ag_list in, void *user) {
 }
 
 static void rollout_inputs(bench_problem *p) {
-    parameter(p, AG_SHAPE(p->sizes[0]), -1, 1);
+    add_parameter(p, AG_SHAPE(p->sizes[0]), -1, 1);
     p->inputs[p->input_count++] = ag_from(p->ctx, AG_F64, AG_SHAPE(4), (double[]){0, 0, 3, 0});
     p->result_shape = ag_shape_of(p->inputs[1]);
 }
 
 /* clang-format off */
-#define WORKLOAD(name, dtype, ...) {#name, dtype, __VA_ARGS__, name, name##_inputs}
 const workload workloads[WORKLOAD_COUNT] = {
     WORKLOAD(activations, AG_F32, {{1000}, {4000000}}, {MODE_GRAD, MODE_HVP}),
     WORKLOAD(rosenbrock, AG_F64, {{100}, {1000000}}, {MODE_GRAD, MODE_HVP}),

@@ -6,7 +6,15 @@
 
 enum { MAX_PARAMETERS = 6, MAX_PROBLEM_INPUTS = 2 * MAX_PARAMETERS + 2 };
 
-typedef enum { MODE_NONE, MODE_GRAD, MODE_JVP, MODE_HVP, MODE_HESSIAN, MODE_JACOBIAN } bench_mode;
+typedef enum {
+    MODE_NONE,
+    MODE_GRAD,
+    MODE_JVP,
+    MODE_HVP,
+    MODE_HESSIAN,
+    MODE_JACOBIAN,
+    MODE_VALUE
+} bench_mode;
 
 /* A workload at one size. Its context owns the tensors and the function, which borrows the
  * problem. */
@@ -34,11 +42,19 @@ typedef struct {
 } workload;
 
 enum { WORKLOAD_COUNT = 10 };
-extern const workload workloads[WORKLOAD_COUNT];
+/* The headline's workloads, and more programs of the kinds that users bring. */
+extern const workload workloads[WORKLOAD_COUNT], programs[WORKLOAD_COUNT];
+#define WORKLOAD(name, dtype, ...)                                                                 \
+    { #name, dtype, __VA_ARGS__, name, name##_inputs }
 
 /* Row-major elements in [low, high), from that stream of random numbers. */
 ag_tensor *stream_tensor(ag_ctx *ctx, int stream, ag_dtype dtype, ag_ints shape, double low,
                          double high);
+
+/* For `make_inputs`. Weights are parameters within 1 / sqrt(fan-in). */
+void add_parameter(bench_problem *p, ag_ints shape, double low, double high);
+void add_weights(bench_problem *p, ag_ints shape);
+void add_data(bench_problem *p, ag_dtype dtype, ag_ints shape, double low, double high);
 
 /* Sets up `*p` in `ctx`. `scale` multiplies the first size. */
 void problem_init(bench_problem *p, ag_ctx *ctx, const workload *w, bool large, double scale);
