@@ -157,8 +157,8 @@ static double twin_gap(const void *what, const double *x, double factor) {
     return a && b ? (b[t->element] - a[t->element]) / (seed ? factor : 1) : NAN;
 }
 
-void ag_compare_twins(const ag_subject *s, const ag_subject *twin, ag_pass pass, ag_cause cause,
-                      ag_finding *finding) {
+static void compare_twins(const ag_subject *s, const ag_subject *twin, ag_pass pass, ag_cause cause,
+ bool strict, ag_finding *finding) {
     ag_ctx *ctx = s->ctx;
     size_t height = ctx->height;
     twins t = {s, twin, pass, seed_of(twin, pass), -1};
@@ -167,8 +167,9 @@ void ag_compare_twins(const ag_subject *s, const ag_subject *twin, ag_pass pass,
     ag_finding_reset(finding, a ? AG_PASSED : AG_SKIPPED, AG_NO_CAUSE);
     if (a && !b) ag_finding_from_error(ctx, finding, cause);
     int64_t count = b ? image_size(s, pass) : 0;
-    double spread = ag_root_mean_square(a, count), worst = 0;
-    double floor = 64 * ag_epsilon(twin) * fmax(ag_largest(s->y, s->m), 1);
+    double spread = strict ? 0 : ag_root_mean_square(a, count), worst = 0;
+    /* A slope such as 1 - tanh^2 has the rounding error of its terms. */
+    double floor = strict ? 0 : 64 * ag_epsilon(twin);
     for (int64_t k = 0; k < count; k++) {
         if (a[k] == b[k] || !isfinite(a[k])) continue;
         double size = fabs(a[k]) + spread, gap = isnan(b[k]) ? INFINITY : fabs(b[k] - a[k]);
@@ -189,4 +190,16 @@ void ag_compare_twins(const ag_subject *s, const ag_subject *twin, ag_pass pass,
     }
     ag_forgive(ctx);
     ag_unwind(ctx, height, AG_EMPTY);
+}
+
+void ag_compare_twins(const ag_subject *s, const ag_subject *twin, ag_pass pass, ag_cause cause,
+                      ag_finding *finding) {
+    compare_twins(s, twin, pass, cause, false, finding);
+}
+
+bool ag_same_pass(const ag_subject *a, const ag_subject *b, ag_pass pass) {
+    ag_finding found;
+    compare_twins(a, b, pass, AG_WRONG_SLOPE, true, &found);
+    if (found.row.verdict == AG_SKIPPED) compare_twins(b, a, pass, AG_WRONG_SLOPE, true, &found);
+    return !found.cause;
 }

@@ -47,13 +47,13 @@ bool ag_look_inside(const ag_traced_step *t, ag_report *inner, bool *same) {
     ag_probe whole, expanded;
     ag_report_reset(inner);
     if (ag_probe_step(&expanded, t, true, &evaluations)) ag_examine(&expanded, inner);
-    bool named = ag_forgive(ctx) && inner->op.name[0];
-    *same = named && ag_probe_step(&whole, t, false, &evaluations) &&
+    bool examined = ag_forgive(ctx) && inner->rows[AG_PASS_VALUE].verdict != AG_SKIPPED;
+    *same = examined && ag_probe_step(&whole, t, false, &evaluations) &&
             ag_same_derivatives(&expanded, &whole);
     if (t->step.op->label)
         ag_put_text(inner->op.inside, sizeof inner->op.inside, "%s", ag_step_name(&t->step));
     ag_unwind(ctx, height, AG_EMPTY);
-    return ag_forgive(ctx) && named;
+    return ag_forgive(ctx) && examined;
 }
 
 void ag_audit_step(const ag_traced_step *t, ag_audit_kind kind, ag_report *local) {
@@ -73,7 +73,9 @@ void ag_audit_step(const ag_traced_step *t, ag_audit_kind kind, ag_report *local
     bool same = false;
     if (ag_forgive(ctx) && ag_gravity(local->verdict) > ag_gravity(AG_PASSED)) {
         ag_blame_step(local, t, &local->entry);
-        if (ag_look_inside(t, &inner, &same) && same) *local = inner;
+        /* A rule that is the derivative of its body is as right as the ops of that body. */
+        if (ag_look_inside(t, &inner, &same) && same &&
+            (inner.op.name[0] || (!inner.cause && inner.rows[local->pass].verdict == AG_UNDECIDED))) *local = inner;
     }
     ag_unwind(ctx, height, AG_EMPTY);
 }
@@ -108,7 +110,8 @@ void ag_audit_trace(ag_trace *trace, ag_audit_kind kind, ag_audit *audit) {
             audit->row.verdict = AG_FAILED;
             return;
         } else {
-            for (int k = 0; k < AG_PASS_COUNT; k++) ag_row_merge(&audit->row, local->rows[k]);
+            for (int k = 0; k < AG_PASS_COUNT; k++)
+                if (local->rows[k].verdict == local->verdict) ag_row_merge(&audit->row, local->rows[k]);
         }
         ag_row_merge(&audit->row,
                      (ag_row){local->verdict == AG_UNDECIDED ? AG_UNDECIDED : AG_PASSED, 0, 0});

@@ -15,8 +15,8 @@ void ag_blame_step(ag_report *report, const ag_traced_step *t, const ag_entry *e
 void ag_blame_element(ag_report *report, const ag_traced_step *t, bool of_result, int k,
                       int64_t flat);
 
-/* Examines the function that step `t` carries, if any. Returns whether `inner` names an op in it.
- * `same` then tells whether that function, and not a rule, gives the step its derivatives. */
+/* Examines the function that step `t` carries. Returns false if there is none to see into.
+ * `same` tells whether that function, and not a rule, gives the step its derivatives. */
 bool ag_look_inside(const ag_traced_step *t, ag_report *inner, bool *same);
 
 /* What checking each step by itself found. */

@@ -127,7 +127,7 @@ static ag_code check(const char *op, by_hand self, int64_t m, int64_t n, const d
                                 true,
                                 value,
                                 self.product ? hessian_times : forward,
-                                self.product ? hessian_times : reverse};
+                                self.product ? hessian_times : reverse, false};
     if (!ctx) return ag_report_end(report, ctx);
     if (!x || !(self.scalar || self.vector) || !(self.jacobian || self.product))
         ag_error(ctx, AG_ERROR_ARGUMENT, op, AG_EMPTY, "%s is NULL", x ? "a function" : "x");

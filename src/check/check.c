@@ -20,7 +20,7 @@ static void blame_nondeterminism(const ag_probe *p, const ag_trace *trace, ag_re
     ag_report inner;
     bool same = false;
     if (parting.how == AG_OTHER_RESULT && ag_look_inside(parting.step, &inner, &same) &&
-        inner.cause == AG_NOT_DETERMINISTIC) {
+        inner.cause == AG_NOT_DETERMINISTIC && inner.op.name[0]) {
         report->op = inner.op;
         memcpy(report->detail, inner.detail, sizeof inner.detail);
     }
@@ -104,7 +104,11 @@ static void weigh_c_code(const ag_trace *trace, const ag_audit *audit, ag_report
     ag_parting parting = ag_find_parting_nearby(trace);
     bool ops_pass = ag_gravity(audit->row.verdict) <= ag_gravity(AG_PASSED);
     if (parting.how == AG_ALIKE) {
-        if (ops_pass && report->verdict == AG_UNDECIDED) conclude(report, AG_PASSED, AG_NO_CAUSE);
+        if (ops_pass && report->verdict == AG_UNDECIDED) {
+            conclude(report, AG_PASSED, AG_NO_CAUSE);
+            ag_put_text(report->detail, sizeof report->detail,
+                        "differences of the whole cannot tell, but each op is right by itself");
+        }
         if (ops_pass && report->verdict == AG_FAILED) conclude(report, AG_UNDECIDED, AG_NO_CAUSE);
         return;
     }
@@ -125,7 +129,11 @@ static void diagnose(ag_trace *trace, ag_report *report) {
         return;
     if (report->cause == AG_NOT_FINITE) {
         const ag_traced_step *t = audit.first_singular_curvature;
-        if (t || audit.first_singular) blame_audited(t ? t : audit.first_singular, report);
+        bool slopes_pass = report->rows[AG_PASS_FORWARD].verdict == AG_PASSED;
+        if (audit.first_singular && !(t && slopes_pass)) t = audit.first_singular;
+        if (t) blame_audited(t, report);
+        if (t && t == audit.first_singular && report->pass == AG_PASS_SECOND)
+            conclude(report, AG_EXPLAINED, AG_HIDDEN_INFINITY);
     } else if (report->cause != AG_WRONG_TRANSPOSE && !finds_good_reason(trace, &audit, report)) {
         weigh_c_code(trace, &audit, report);
     }

@@ -20,7 +20,7 @@ typedef struct {
 static void mark_seen(const comparison *c, const double *v, const double *w, const double *g,
                       const double *bound) {
     const ag_subject *s = c->s;
-    double blur = 0, negligible = 1e-4 * ag_typical_slope(g, s->n);
+    double blur = 0, negligible = ag_resolution(s) * ag_typical_slope(g, s->n);
     for (int64_t i = 0; i < s->m; i++)
         if (w[i] != 0) blur = ag_larger(blur, fabs(w[i]) * bound[i]);
     for (int64_t j = 0; j < s->n; j++)
@@ -123,7 +123,7 @@ static void compare_reverse_alone(const comparison *c) {
     const ag_subject *s = c->s;
     double y = s->m > 1 ? 0 : ag_dot(c->w, s->y, s->m);
     projection p = {{s->ctx, s->n, 1, s->x, &y, s->single, true, projected_value, projected_tangent,
-                     projected_gradient},
+                     projected_gradient, s->lenient},
                     s,
                     c->w,
                     c->g,

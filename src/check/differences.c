@@ -10,8 +10,6 @@ enum {
 
 /* A difference counts if it is this many times the estimated error. */
 #define CERTAIN 16
-/* A claim is confirmed if its error is bounded by this part of its size. */
-#define RESOLUTION(s) ((s)->single ? 2e-2 : 2e-4)
 
 /* In double precision, the last step still moves x exactly along a direction of eight bits. */
 static int rungs(const ag_subject *s) { return s->single ? 9 : MOST_RUNGS; }
@@ -60,6 +58,7 @@ typedef struct {
     double *bound;
     double spread;     /* the size of a typical claim */
     double flat_floor; /* what a result that never moves may hide, if its terms are near 1 */
+    double lost_term;  /* what one term may hide that has been lost in another */
     double *x;
     bool *open; /* for each output: not settled yet */
     int64_t open_count;
@@ -69,7 +68,8 @@ typedef struct {
 
 static double leeway(const ladder *l, int64_t i) {
     double centre = fabs(l->s->y[i]);
-    return ag_leeway(l->s) * (fabs(l->claim[i]) + (centre < l->spread ? centre : l->spread));
+    double size = fabs(l->claim[i]) + (centre < l->spread ? centre : l->spread);
+    return ag_leeway(l->s) * size + (l->s->lenient ? l->lost_term : 0);
 }
 
 /* Records one output's verdict, unless another's is graver or clearer. */
@@ -93,7 +93,7 @@ static bool conclude(ladder *l, int64_t i, ag_verdict verdict, double difference
 
 static void bound_error(ladder *l, int64_t i, double difference, double bound) {
     l->bound[i] = bound;
-    bool resolved = bound <= RESOLUTION(l->s) * (fabs(l->claim[i]) + l->spread);
+    bool resolved = bound <= ag_resolution(l->s) * (fabs(l->claim[i]) + l->spread);
     conclude(l, i, resolved ? AG_PASSED : AG_UNDECIDED, difference, bound);
 }
 
@@ -177,8 +177,10 @@ static void judge_output(ladder *l, int64_t i, const double *y) {
                        w[k].noise < ag_leeway(s) * fmax(fabs(centre), 1);
         bool wrong = gap > tolerance && gap < 8 * moving_bound && legible && !(w[k].flat && moves);
         bool kinked = kink > kink_tolerance && kink < 8 * bound;
-        if (wrong ? conclude(l, i, AG_FAILED, gap, tolerance)
-                  : kinked && conclude(l, i, AG_EXPLAINED, kink, kink_tolerance)) {
+        /* In a tail, 1 + erf(x) no longer moves, while the tiny terms beside it still do. */
+        bool faint = (wrong ? gap : kink) < l->lost_term;
+        if (wrong ? conclude(l, i, faint ? AG_UNDECIDED : AG_FAILED, gap, tolerance)
+                  : kinked && conclude(l, i, faint ? AG_UNDECIDED : AG_EXPLAINED, kink, kink_tolerance)) {
             l->judgement.window = k;
             l->judgement.estimate = e;
         }
@@ -235,7 +237,9 @@ ag_judgement ag_judge(const ag_subject *s, const double *v, const double *claim,
     /* Claims that are all zero are measured against a slope of 1. */
     l.spread = ag_root_mean_square(claim, s->m);
     if (l.spread == 0) l.spread = s->n ? ag_largest(v, s->n) : 1;
-    l.flat_floor = CERTAIN * ag_epsilon(s) * fmax(ag_largest(s->y, s->m), 1) / step(s, 2);
+    double largest = ag_largest(s->y, s->m);
+    l.flat_floor = CERTAIN * ag_epsilon(s) * fmax(largest, 1) / step(s, 2);
+    l.lost_term = CERTAIN * ag_epsilon(s) * fmin(largest, 1) / step(s, 0);
     l.x = ag_doubles(ctx, s->n);
     l.open = l.x ? ag_scratch(ctx, (size_t)s->m) : NULL;
     for (int64_t i = 0; l.open && i < s->m; i++) {

@@ -97,7 +97,7 @@ static ag_cause blame_rough_step(const ag_traced_step *t, const balance *b, ag_r
     ag_blame_element(report, t, true, 0, worst);
     ag_report inner;
     bool same = false;
-    if (ag_look_inside(t, &inner, &same) && same && inner.verdict == AG_EXPLAINED) {
+    if (ag_look_inside(t, &inner, &same) && same && inner.verdict == AG_EXPLAINED && inner.op.name[0]) {
         report->op = inner.op;
         return inner.cause;
     }

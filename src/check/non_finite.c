@@ -74,6 +74,6 @@ void ag_blame_non_finite(ag_trace *trace, ag_pass pass, const ag_finding *findin
                                   : follow_operands(trace, pass, finding->output, report);
     ag_report inner;
     bool same = false;
-    if (t && ag_look_inside(t, &inner, &same) && inner.cause == AG_NOT_FINITE && inner.pass == pass)
+    if (t && ag_look_inside(t, &inner, &same) && inner.cause == AG_NOT_FINITE && inner.pass == pass && inner.op.name[0])
         report->op = inner.op;
 }

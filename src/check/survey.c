@@ -13,6 +13,8 @@ static void survey_second(ag_survey *survey, const ag_probe *p, ag_pass first) {
     ag_probe derived;
     ag_finding found[2];
     if (ag_probe_derivative(&derived, p, first)) {
+        /* The user's rules are checked strictly, one by one. */
+        derived.subject.lenient = !survey->of_op;
         ag_compare_modes(&derived.subject, (ag_effort){false, !survey->of_op}, found, found + 1);
         for (int k = 0; k < 2; k++) {
             if (found[k].cause == AG_WRONG_SLOPE || found[k].cause == AG_WRONG_TRANSPOSE)
@@ -72,13 +74,8 @@ void ag_survey_single(ag_survey *survey, const ag_probe *single, const ag_probe 
 }
 
 static bool same_passes(const ag_probe *a, const ag_probe *b) {
-    ag_finding found = {.row.verdict = AG_PASSED};
-    for (ag_pass pass = AG_PASS_FORWARD; pass <= AG_PASS_REVERSE && !found.cause; pass++) {
-        ag_compare_twins(&a->subject, &b->subject, pass, AG_WRONG_SLOPE, &found);
-        if (found.row.verdict == AG_SKIPPED)
-            ag_compare_twins(&b->subject, &a->subject, pass, AG_WRONG_SLOPE, &found);
-    }
-    return !found.cause;
+    return ag_same_pass(&a->subject, &b->subject, AG_PASS_FORWARD) &&
+           ag_same_pass(&a->subject, &b->subject, AG_PASS_REVERSE);
 }
 
 bool ag_same_derivatives(const ag_probe *a, const ag_probe *b) {
