@@ -158,7 +158,7 @@ static double twin_gap(const void *what, const double *x, double factor) {
 }
 
 static void compare_twins(const ag_subject *s, const ag_subject *twin, ag_pass pass, ag_cause cause,
- bool strict, ag_finding *finding) {
+                          bool strict, ag_finding *finding) {
     ag_ctx *ctx = s->ctx;
     size_t height = ctx->height;
     twins t = {s, twin, pass, seed_of(twin, pass), -1};
@@ -197,9 +197,9 @@ void ag_compare_twins(const ag_subject *s, const ag_subject *twin, ag_pass pass,
     compare_twins(s, twin, pass, cause, false, finding);
 }
 
-bool ag_same_pass(const ag_subject *a, const ag_subject *b, ag_pass pass) {
+ag_verdict ag_same_pass(const ag_subject *a, const ag_subject *b, ag_pass pass) {
     ag_finding found;
     compare_twins(a, b, pass, AG_WRONG_SLOPE, true, &found);
     if (found.row.verdict == AG_SKIPPED) compare_twins(b, a, pass, AG_WRONG_SLOPE, true, &found);
-    return !found.cause;
+    return found.row.verdict;
 }

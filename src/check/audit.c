@@ -39,6 +39,17 @@ void ag_blame_element(ag_report *report, const ag_traced_step *t, bool of_result
     ag_blame_step(report, t, &entry);
 }
 
+/* False for a body that only calls C code, of which there is no more to say than of its step. */
+static bool is_written_in_ops(const ag_probe *body) {
+    ag_ctx *ctx = body->subject.ctx;
+    size_t height = ctx->height;
+    const ag_call_trace *trace = ag_trace_call(body, body->subject.x);
+    bool found = trace && ag_last_stop_gradient(trace);
+    for (int k = 0; trace && k < body->out.count; k++) found = found || trace->results[k]->varies;
+    ag_unwind(ctx, height, AG_EMPTY);
+    return found;
+}
+
 bool ag_look_inside(const ag_traced_step *t, ag_report *inner, bool *same) {
     ag_ctx *ctx = t->step.ctx;
     if (!t->step.payload || !t->step.op->expand) return false;
@@ -46,7 +57,8 @@ bool ag_look_inside(const ag_traced_step *t, ag_report *inner, bool *same) {
     int64_t evaluations = 0;
     ag_probe whole, expanded;
     ag_report_reset(inner);
-    if (ag_probe_step(&expanded, t, true, &evaluations)) ag_examine(&expanded, inner);
+    if (ag_probe_step(&expanded, t, true, &evaluations) && is_written_in_ops(&expanded))
+        ag_examine(&expanded, inner);
     bool examined = ag_forgive(ctx) && inner->rows[AG_PASS_VALUE].verdict != AG_SKIPPED;
     *same = examined && ag_probe_step(&whole, t, false, &evaluations) &&
             ag_same_derivatives(&expanded, &whole);
@@ -74,8 +86,8 @@ void ag_audit_step(const ag_traced_step *t, ag_audit_kind kind, ag_report *local
     if (ag_forgive(ctx) && ag_gravity(local->verdict) > ag_gravity(AG_PASSED)) {
         ag_blame_step(local, t, &local->entry);
         /* A rule that is the derivative of its body is as right as the ops of that body. */
-        if (ag_look_inside(t, &inner, &same) && same &&
-            (inner.op.name[0] || (!inner.cause && inner.rows[local->pass].verdict == AG_UNDECIDED))) *local = inner;
+        if (ag_look_inside(t, &inner, &same) && same && (inner.op.name[0] || !inner.cause))
+            *local = inner;
     }
     ag_unwind(ctx, height, AG_EMPTY);
 }
@@ -90,7 +102,7 @@ static void note_first(const ag_traced_step **first, const ag_traced_step *t) {
     if (!*first) *first = t;
 }
 
-void ag_audit_trace(ag_trace *trace, ag_audit_kind kind, ag_audit *audit) {
+void ag_audit_trace(ag_call_trace *trace, ag_audit_kind kind, ag_audit *audit) {
     audit->row = (ag_row){AG_SKIPPED, 0, 0};
     audit->first_rough = audit->first_singular = audit->first_singular_curvature = NULL;
     ag_report *local = &audit->fault;
@@ -111,7 +123,8 @@ void ag_audit_trace(ag_trace *trace, ag_audit_kind kind, ag_audit *audit) {
             return;
         } else {
             for (int k = 0; k < AG_PASS_COUNT; k++)
-                if (local->rows[k].verdict == local->verdict) ag_row_merge(&audit->row, local->rows[k]);
+                if (local->rows[k].verdict == local->verdict)
+                    ag_row_merge(&audit->row, local->rows[k]);
         }
         ag_row_merge(&audit->row,
                      (ag_row){local->verdict == AG_UNDECIDED ? AG_UNDECIDED : AG_PASSED, 0, 0});

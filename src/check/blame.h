@@ -30,13 +30,13 @@ typedef enum { AG_AUDIT_RULES, AG_AUDIT_OPS, AG_AUDIT_PLANS } ag_audit_kind;
 
 /* Checks the steps that pass a derivative to a result: the user's rules, all ops, or their plans.
  */
-void ag_audit_trace(ag_trace *trace, ag_audit_kind kind, ag_audit *audit);
+void ag_audit_trace(ag_call_trace *trace, ag_audit_kind kind, ag_audit *audit);
 
 /* The report of one step, as a function by itself, with that step or one inside it as its op. */
 void ag_audit_step(const ag_traced_step *t, ag_audit_kind kind, ag_report *local);
 
 /* Follows the NaN or inf that `finding` shows in `pass` back to where it first appeared. */
-void ag_blame_non_finite(ag_trace *trace, ag_pass pass, const ag_finding *finding,
+void ag_blame_non_finite(ag_call_trace *trace, ag_pass pass, const ag_finding *finding,
                          ag_report *report);
 
 /* Where two traces part. */
@@ -47,13 +47,13 @@ typedef struct {
 } ag_parting;
 
 /* Results are compared only if both traces are of the same point. */
-ag_parting ag_find_parting(const ag_trace *a, const ag_trace *b, bool same_point);
+ag_parting ag_find_parting(const ag_call_trace *a, const ag_call_trace *b, bool same_point);
 
 /* Where the function parts from its trace a short step away, which only its C code can cause. */
-ag_parting ag_find_parting_nearby(const ag_trace *trace);
+ag_parting ag_find_parting_nearby(const ag_call_trace *trace);
 
 /* Names the first step whose kink or stopped gradient reaches the results, and returns that cause;
  * AG_NO_CAUSE if there is none. */
-ag_cause ag_blame_roughness(ag_trace *trace, ag_report *report);
+ag_cause ag_blame_roughness(ag_call_trace *trace, ag_report *report);
 
 #endif

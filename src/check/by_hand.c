@@ -118,16 +118,9 @@ static ag_code check(const char *op, by_hand self, int64_t m, int64_t n, const d
     ag_ctx *ctx = ag_ctx_new(NULL);
     ag_report_reset(report);
     self.evaluations = &report->evaluations;
-    self.subject = (ag_subject){ctx,
-                                n,
-                                m,
-                                x,
-                                NULL,
-                                false,
-                                true,
-                                value,
-                                self.product ? hessian_times : forward,
-                                self.product ? hessian_times : reverse, false};
+    self.subject = (ag_subject){ctx, n, m, x, .one_rule = true, .value = value};
+    self.subject.forward = self.product ? hessian_times : forward;
+    self.subject.reverse = self.product ? hessian_times : reverse;
     if (!ctx) return ag_report_end(report, ctx);
     if (!x || !(self.scalar || self.vector) || !(self.jacobian || self.product))
         ag_error(ctx, AG_ERROR_ARGUMENT, op, AG_EMPTY, "%s is NULL", x ? "a function" : "x");

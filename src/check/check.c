@@ -6,10 +6,10 @@
 
 #include <string.h>
 
-static void blame_nondeterminism(const ag_probe *p, const ag_trace *trace, ag_report *report) {
+static void blame_nondeterminism(const ag_probe *p, const ag_call_trace *trace, ag_report *report) {
     ag_parting parting = {AG_ALIKE, NULL, -1};
     for (int trial = 0; trial < 4 && parting.how == AG_ALIKE; trial++) {
-        const ag_trace *other = ag_trace_call(p, p->subject.x);
+        const ag_call_trace *other = ag_trace_call(p, p->subject.x);
         if (other) parting = ag_find_parting(trace, other, true);
     }
     if (!parting.step) return;
@@ -35,7 +35,7 @@ static bool is_sound(const ag_probe *p, ag_report *report) {
     ag_survey_add(&survey, p, pass, &found);
     while (!found.cause && ++pass <= AG_PASS_REVERSE)
         if (ag_find_non_finite(&p->subject, pass, &found)) ag_survey_add(&survey, p, pass, &found);
-    ag_trace *trace = found.cause ? ag_trace_call(p, p->subject.x) : NULL;
+    ag_call_trace *trace = found.cause ? ag_trace_call(p, p->subject.x) : NULL;
     if (trace && found.cause == AG_NOT_FINITE) ag_blame_non_finite(trace, pass, &found, report);
     if (trace && found.cause == AG_NOT_DETERMINISTIC) blame_nondeterminism(p, trace, report);
     return !found.cause;
@@ -49,7 +49,8 @@ static void conclude(ag_report *report, ag_verdict verdict, ag_cause cause) {
         if (report->rows[k].verdict == AG_FAILED) report->rows[k].verdict = verdict;
 }
 
-static bool blames_an_op(ag_trace *trace, ag_audit_kind kind, ag_audit *audit, ag_report *report) {
+static bool blames_an_op(ag_call_trace *trace, ag_audit_kind kind, ag_audit *audit,
+                         ag_report *report) {
     ag_audit_trace(trace, kind, audit);
     ag_row_merge(&report->rows[AG_PASS_OPS], audit->row);
     if (audit->row.verdict != AG_FAILED) return false;
@@ -71,15 +72,8 @@ static ag_cause blame_audited(const ag_traced_step *t, ag_report *report) {
     return local.cause;
 }
 
-/* For when no gradient weighs the steps. */
-static const ag_traced_step *last_stop_gradient(const ag_trace *trace) {
-    const ag_traced_step *t = trace->last;
-    while (t && strcmp(t->step.op->name, "stop_gradient") != 0) t = t->previous;
-    return t;
-}
-
 /* Looks for an op that accounts for the mismatch without being wrong. */
-static bool finds_good_reason(ag_trace *trace, const ag_audit *audit, ag_report *report) {
+static bool finds_good_reason(ag_call_trace *trace, const ag_audit *audit, ag_report *report) {
     ag_cause cause = ag_blame_roughness(trace, report);
     if (!cause && audit->first_singular) {
         blame_audited(audit->first_singular, report);
@@ -92,7 +86,7 @@ static bool finds_good_reason(ag_trace *trace, const ag_audit *audit, ag_report 
     if (cause) conclude(report, AG_EXPLAINED, cause);
     if (cause || !subtle || report->verdict != AG_FAILED) return cause;
     /* Weighing sees first order only, and needs reverse mode. */
-    const ag_traced_step *stop = last_stop_gradient(trace);
+    const ag_traced_step *stop = ag_last_stop_gradient(trace);
     if (!stop || ag_find_parting_nearby(trace).how != AG_ALIKE) return false;
     ag_blame_step(report, stop, NULL);
     conclude(report, AG_EXPLAINED, AG_STOPPED_GRADIENT);
@@ -100,7 +94,7 @@ static bool finds_good_reason(ag_trace *trace, const ag_audit *audit, ag_report 
 }
 
 /* Right ops make a right function, unless its C code computes with their values. */
-static void weigh_c_code(const ag_trace *trace, const ag_audit *audit, ag_report *report) {
+static void weigh_c_code(const ag_call_trace *trace, const ag_audit *audit, ag_report *report) {
     ag_parting parting = ag_find_parting_nearby(trace);
     bool ops_pass = ag_gravity(audit->row.verdict) <= ag_gravity(AG_PASSED);
     if (parting.how == AG_ALIKE) {
@@ -122,7 +116,7 @@ static void weigh_c_code(const ag_trace *trace, const ag_audit *audit, ag_report
                     parting.step ? "an operand" : "a result");
 }
 
-static void diagnose(ag_trace *trace, ag_report *report) {
+static void diagnose(ag_call_trace *trace, ag_report *report) {
     ag_audit audit;
     bool passed = report->verdict == AG_PASSED;
     if (blames_an_op(trace, passed ? AG_AUDIT_RULES : AG_AUDIT_OPS, &audit, report) || passed)
@@ -144,7 +138,7 @@ static bool examine_modes(ag_probe p, ag_report *report) {
     ag_ctx *ctx = p.subject.ctx;
     size_t height = ctx->height;
     ag_survey survey = {.report = report};
-    ag_trace *trace = ag_trace_call(&p, p.subject.x);
+    ag_call_trace *trace = ag_trace_call(&p, p.subject.x);
     p.subject.single |= trace && trace->single;
     ag_survey_modes(&survey, &p);
     bool has_derivative = report->rows[AG_PASS_REVERSE].verdict != AG_SKIPPED ||
@@ -169,7 +163,7 @@ static void examine_twin(ag_probe p, const ag_probe *wide, ag_report *report) {
     if (!report->detail[0] && !report->cause) memcpy(report->detail, own.detail, sizeof own.detail);
     if (ag_gravity(own.verdict) <= ag_gravity(report->verdict)) return;
     ag_audit audit;
-    ag_trace *trace = own.verdict == AG_FAILED ? ag_trace_call(&p, p.subject.x) : NULL;
+    ag_call_trace *trace = own.verdict == AG_FAILED ? ag_trace_call(&p, p.subject.x) : NULL;
     bool named = trace && blames_an_op(trace, wide ? AG_AUDIT_OPS : AG_AUDIT_PLANS, &audit, &own);
     /* Where each op is right in single precision, the gap is their rounding. */
     if (wide && !named && !survey.broken) {

@@ -122,12 +122,13 @@ static bool projected_gradient(const ag_subject *s, const double *x, const doubl
 static void compare_reverse_alone(const comparison *c) {
     const ag_subject *s = c->s;
     double y = s->m > 1 ? 0 : ag_dot(c->w, s->y, s->m);
-    projection p = {{s->ctx, s->n, 1, s->x, &y, s->single, true, projected_value, projected_tangent,
-                     projected_gradient, s->lenient},
-                    s,
-                    c->w,
-                    c->g,
-                    ag_doubles(s->ctx, s->m)};
+    projection p = {*s, s, c->w, c->g, ag_doubles(s->ctx, s->m)};
+    p.subject.m = 1;
+    p.subject.y = &y;
+    p.subject.one_rule = true;
+    p.subject.value = projected_value;
+    p.subject.forward = projected_tangent;
+    p.subject.reverse = projected_gradient;
     ag_finding unused;
     if (p.room) ag_compare_modes(&p.subject, c->effort, c->reverse, &unused);
     if (c->reverse->cause) ag_narrow_output(s, c->w, c->reverse);

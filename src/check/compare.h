@@ -21,8 +21,8 @@ void ag_compare_values(const ag_subject *s, ag_finding *finding);
 void ag_compare_twins(const ag_subject *s, const ag_subject *twin, ag_pass pass, ag_cause cause,
                       ag_finding *finding);
 
-/* Whether each element of a pass is the same for both, unless one of them lacks that pass. */
-bool ag_same_pass(const ag_subject *a, const ag_subject *b, ag_pass pass);
+/* Fails unless each element of a pass is the same for both; skips if one of them lacks it. */
+ag_verdict ag_same_pass(const ag_subject *a, const ag_subject *b, ag_pass pass);
 
 /* Makes `finding` AG_NOT_FINITE, and returns true, if that pass gives a NaN or inf. */
 bool ag_find_non_finite(const ag_subject *s, ag_pass pass, ag_finding *finding);

@@ -180,7 +180,8 @@ static void judge_output(ladder *l, int64_t i, const double *y) {
         /* In a tail, 1 + erf(x) no longer moves, while the tiny terms beside it still do. */
         bool faint = (wrong ? gap : kink) < l->lost_term;
         if (wrong ? conclude(l, i, faint ? AG_UNDECIDED : AG_FAILED, gap, tolerance)
-                  : kinked && conclude(l, i, faint ? AG_UNDECIDED : AG_EXPLAINED, kink, kink_tolerance)) {
+                  : kinked &&
+                        conclude(l, i, faint ? AG_UNDECIDED : AG_EXPLAINED, kink, kink_tolerance)) {
             l->judgement.window = k;
             l->judgement.estimate = e;
         }

@@ -1,13 +1,11 @@
 /* Why a function departs from its differences when no op is wrong. */
 #include "check/blame.h"
 
-#include <string.h>
-
 static bool same_constant(const ag_traced *a, const ag_traced *b) {
     return a->constant == b->constant && (!a->constant || ag_identical(a->plain, b->plain));
 }
 
-ag_parting ag_find_parting(const ag_trace *a, const ag_trace *b, bool same_point) {
+ag_parting ag_find_parting(const ag_call_trace *a, const ag_call_trace *b, bool same_point) {
     const ag_traced_step *t = a->first, *u = b->first;
     for (; t && u; t = t->next, u = u->next) {
         if (t->step.op != u->step.op || t->step.in.count != u->step.in.count ||
@@ -33,13 +31,13 @@ static double *nearby(const ag_subject *s, int side) {
     return x;
 }
 
-ag_parting ag_find_parting_nearby(const ag_trace *trace) {
+ag_parting ag_find_parting_nearby(const ag_call_trace *trace) {
     ag_ctx *ctx = trace->level.ctx;
     ag_parting parting = {AG_ALIKE, NULL, -1};
     for (int side = -1; side <= 1 && parting.how == AG_ALIKE; side += 2) {
         size_t height = ctx->height;
         const double *x = nearby(&trace->probe->subject, side);
-        const ag_trace *other = x ? ag_trace_call(trace->probe, x) : NULL;
+        const ag_call_trace *other = x ? ag_trace_call(trace->probe, x) : NULL;
         if (other) parting = ag_find_parting(trace, other, false);
         ag_unwind(ctx, height, AG_EMPTY);
     }
@@ -97,14 +95,15 @@ static ag_cause blame_rough_step(const ag_traced_step *t, const balance *b, ag_r
     ag_blame_element(report, t, true, 0, worst);
     ag_report inner;
     bool same = false;
-    if (ag_look_inside(t, &inner, &same) && same && inner.verdict == AG_EXPLAINED && inner.op.name[0]) {
+    if (ag_look_inside(t, &inner, &same) && same && inner.verdict == AG_EXPLAINED &&
+        inner.op.name[0]) {
         report->op = inner.op;
         return inner.cause;
     }
-    return strcmp(t->step.op->name, "stop_gradient") ? AG_KINK : AG_STOPPED_GRADIENT;
+    return ag_stops_gradient(t) ? AG_STOPPED_GRADIENT : AG_KINK;
 }
 
-static ag_cause blame_defect(ag_trace *trace, ag_report *report) {
+static ag_cause blame_defect(ag_call_trace *trace, ag_report *report) {
     ag_ctx *ctx = trace->level.ctx;
     size_t height = ctx->height;
     double flow = 0, epsilon = ag_epsilon(&trace->probe->subject);
@@ -122,7 +121,7 @@ static ag_cause blame_defect(ag_trace *trace, ag_report *report) {
     return AG_NO_CAUSE;
 }
 
-ag_cause ag_blame_roughness(ag_trace *trace, ag_report *report) {
+ag_cause ag_blame_roughness(ag_call_trace *trace, ag_report *report) {
     const ag_subject *s = &trace->probe->subject;
     ag_cause cause = AG_NO_CAUSE;
     for (int side = 1; side >= -1 && !cause; side -= 2) {

@@ -29,7 +29,7 @@ static place first_place(ag_traced *const *x, int64_t flat) {
     return (place){*x, flat};
 }
 
-static const ag_traced_step *follow_operands(ag_trace *trace, ag_pass pass, int64_t flat,
+static const ag_traced_step *follow_operands(ag_call_trace *trace, ag_pass pass, int64_t flat,
                                              ag_report *report) {
     place at = first_place(trace->results, flat);
     const ag_traced_step *t = at.tensor->maker;
@@ -44,7 +44,7 @@ static const ag_traced_step *follow_operands(ag_trace *trace, ag_pass pass, int6
     return t;
 }
 
-static const ag_traced_step *follow_uses(ag_trace *trace, int64_t flat, ag_report *report) {
+static const ag_traced_step *follow_uses(ag_call_trace *trace, int64_t flat, ag_report *report) {
     place at = first_place(trace->inputs, flat);
     for (const ag_traced_step *t = trace->first; t; t = t->next)
         for (int k = 0; k < t->step.in.count; k++) {
@@ -61,7 +61,7 @@ static const ag_traced_step *follow_uses(ag_trace *trace, int64_t flat, ag_repor
     return NULL;
 }
 
-void ag_blame_non_finite(ag_trace *trace, ag_pass pass, const ag_finding *finding,
+void ag_blame_non_finite(ag_call_trace *trace, ag_pass pass, const ag_finding *finding,
                          ag_report *report) {
     const ag_subject *s = &trace->probe->subject;
     if (pass != AG_PASS_VALUE) {
@@ -74,6 +74,7 @@ void ag_blame_non_finite(ag_trace *trace, ag_pass pass, const ag_finding *findin
                                   : follow_operands(trace, pass, finding->output, report);
     ag_report inner;
     bool same = false;
-    if (t && ag_look_inside(t, &inner, &same) && inner.cause == AG_NOT_FINITE && inner.pass == pass && inner.op.name[0])
+    if (t && ag_look_inside(t, &inner, &same) && inner.cause == AG_NOT_FINITE &&
+        inner.pass == pass && inner.op.name[0])
         report->op = inner.op;
 }

@@ -155,6 +155,7 @@ bool ag_probe_derivative(ag_probe *derived, const ag_probe *p, ag_pass pass) {
                         p->evaluations))
         return false;
     derived->subject.single = s->single;
+    derived->subject.coarse = s->coarse;
     derived->parent = p;
     derived->pass = pass;
     return true;
@@ -174,6 +175,7 @@ bool ag_probe_widen(ag_probe *wide, const ag_probe *p) {
     bool fits = changed && ag_probe_begin(wide, s->ctx, p->f, (ag_list){in, p->in.count}, p->wrt,
                                           p->evaluations);
     if (!ag_forgive(s->ctx) || !fits || wide->subject.m != s->m) return false;
+    wide->subject.coarse = true;
     /* Code that takes its numbers for floats gives something else altogether. */
     double tolerance = ag_largest(s->y, s->m) / 16 + 1e-4 * ag_largest(s->x, s->n);
     for (int64_t i = 0; i < s->m; i++)

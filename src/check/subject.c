@@ -110,7 +110,7 @@ double *ag_balanced_direction(const ag_subject *s, const double *w, const double
     if (!v) return NULL;
     /* Each input should move w.y alike, and by far more than its rounding. */
     double effect = g ? geometric_mean(g, s->x, s->n) : 0;
-    double visible = 1e4 * ag_leeway(s), shortest = s->single ? 0x1p-4 : 0x1p-20;
+    double visible = s->single ? 1 : 1e-4, shortest = s->single ? 0x1p-4 : 0x1p-20;
     for (int64_t i = 0; g && i < s->m; i++)
         if (w[i] != 0) effect = ag_larger(effect, visible * fabs(w[i] * s->y[i]));
     uint64_t state = 2;

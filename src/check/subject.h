@@ -19,9 +19,10 @@ struct ag_subject {
     int64_t n, m;
     const double *x, *y;
     bool single;            /* something in it rounds to single precision */
-    bool one_rule; /* both modes come from the same numbers */
+    bool one_rule;          /* both modes come from the same numbers */
     ag_subject_pass *value; /* takes no seed */
     ag_subject_pass *forward, *reverse;
+    bool coarse;  /* its rules need hold only as far as single precision or a solver does */
     bool lenient; /* an output far below the rounding of the largest is not examined */
 };
 
@@ -56,10 +57,14 @@ void ag_finding_merge(ag_finding *first, const ag_finding *second);
 static inline double ag_epsilon(const ag_subject *s) { return s->single ? 0x1p-23 : 0x1p-52; }
 
 /* Relative differences below this, half of the digits, never count. */
-static inline double ag_leeway(const ag_subject *s) { return s->single ? 0x1p-12 : 0x1p-26; }
+static inline double ag_leeway(const ag_subject *s) {
+    return s->single ? 0x1p-12 : s->coarse ? 0x1p-15 : 0x1p-26;
+}
 
 /* A derivative is confirmed if its error is bounded by this part of its size. */
-static inline double ag_resolution(const ag_subject *s) { return s->single ? 2e-2 : 2e-4; }
+static inline double ag_resolution(const ag_subject *s) {
+    return s->single ? 2e-2 : s->coarse ? 2e-3 : 2e-4;
+}
 
 /* Zeros that the context owns, or NULL. */
 static inline double *ag_doubles(ag_ctx *ctx, int64_t count) {

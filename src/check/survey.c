@@ -73,19 +73,21 @@ void ag_survey_single(ag_survey *survey, const ag_probe *single, const ag_probe 
     }
 }
 
-static bool same_passes(const ag_probe *a, const ag_probe *b) {
-    return ag_same_pass(&a->subject, &b->subject, AG_PASS_FORWARD) &&
-           ag_same_pass(&a->subject, &b->subject, AG_PASS_REVERSE);
+static ag_verdict same_passes(const ag_probe *a, const ag_probe *b) {
+    ag_verdict forward = ag_same_pass(&a->subject, &b->subject, AG_PASS_FORWARD);
+    ag_verdict reverse = ag_same_pass(&a->subject, &b->subject, AG_PASS_REVERSE);
+    return ag_gravity(forward) > ag_gravity(reverse) ? forward : reverse;
 }
 
 bool ag_same_derivatives(const ag_probe *a, const ag_probe *b) {
     ag_ctx *ctx = a->subject.ctx;
     size_t height = ctx->height;
-    bool same = same_passes(a, b);
+    ag_verdict first_order = same_passes(a, b);
+    bool same = first_order != AG_FAILED && first_order != AG_SKIPPED;
     for (ag_pass first = AG_PASS_FORWARD; same && first <= AG_PASS_REVERSE; first++) {
         ag_probe of_a, of_b;
         if (ag_probe_derivative(&of_a, a, first) && ag_probe_derivative(&of_b, b, first))
-            same = same_passes(&of_a, &of_b);
+            same = same_passes(&of_a, &of_b) != AG_FAILED;
         ag_forgive(ctx);
     }
     ag_unwind(ctx, height, AG_EMPTY);

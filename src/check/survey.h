@@ -22,7 +22,7 @@ void ag_survey_compiled(ag_survey *survey, const ag_probe *p);
 /* The row of `single` against `wide`. */
 void ag_survey_single(ag_survey *survey, const ag_probe *single, const ag_probe *wide);
 
-/* Whether two functions have the same first and second derivatives, as far as both have any. */
+/* Whether two functions have the same first derivatives, and second ones if both have any. */
 bool ag_same_derivatives(const ag_probe *a, const ag_probe *b);
 
 #endif

@@ -6,18 +6,18 @@
 
 #include <string.h>
 
-static void *take(ag_trace *trace, int count, size_t size) {
+static void *take(ag_call_trace *trace, int count, size_t size) {
     return ag_arena_zeroed(trace->level.ctx, &trace->arena, (size_t)count * size);
 }
 
-static ag_traced *hold(ag_trace *trace, ag_tensor *plain, ag_tensor *named) {
+static ag_traced *hold(ag_call_trace *trace, ag_tensor *plain, ag_tensor *named) {
     ag_traced *x = plain && named ? take(trace, 1, sizeof *x) : NULL;
     if (!x) return NULL;
     *x = (ag_traced){ag_retain(plain), ag_retain(named), .older = trace->newest};
     return trace->newest = x;
 }
 
-static ag_traced *track(ag_trace *trace, ag_tensor *plain) {
+static ag_traced *track(ag_call_trace *trace, ag_tensor *plain) {
     ag_traced *x = hold(trace, plain, ag_wrapper(&trace->level, plain->type, plain, NULL));
     if (x) x->named->node = x;
     trace->single |= ag_real_dtype(plain->dtype) == AG_F32;
@@ -25,14 +25,14 @@ static ag_traced *track(ag_trace *trace, ag_tensor *plain) {
 }
 
 /* Whether memory may be gone when the function has returned, as an array on its stack is. */
-static bool is_fleeting(const ag_trace *trace, const ag_tensor *x) {
+static bool is_fleeting(const ag_call_trace *trace, const ag_tensor *x) {
     if (x->level || !ag_header_of(x->memory)->foreign) return false;
     for (int k = 0; k < trace->probe->in.count; k++)
         if (trace->probe->in.at[k]->memory == x->memory) return false;
     return true;
 }
 
-static ag_traced *traced(ag_trace *trace, ag_tensor *x) {
+static ag_traced *traced(ag_call_trace *trace, ag_tensor *x) {
     if (x->level == &trace->level) return x->node;
     const char *name = ag_name_of(x);
     if (is_fleeting(trace, x)) x = name ? ag_named(ag_copy(x), name) : ag_copy(x);
@@ -42,7 +42,7 @@ static ag_traced *traced(ag_trace *trace, ag_tensor *x) {
 }
 
 static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
-    ag_trace *trace = (ag_trace *)level;
+    ag_call_trace *trace = (ag_call_trace *)level;
     ag_ctx *ctx = level->ctx;
     int inputs = step->in.count;
     ag_traced_step *t = take(trace, 1, sizeof *t);
@@ -69,15 +69,21 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     lower.type = type;
     lower.attr.at = attr;
     ag_retain(step->payload);
-    *t = (ag_traced_step){trace->last,    NULL,    trace->last ? trace->last->number + 1 : 0,
-                          lower,          tensors, tensors + inputs,
-                          plain + inputs, false};
+    *t = (ag_traced_step){trace->last,
+                          NULL,
+                          trace->last ? trace->last->number + 1 : 0,
+                          lower,
+                          tensors,
+                          tensors + inputs,
+                          plain + inputs,
+                          trace->probe->subject.coarse,
+                          false};
     *(trace->last ? &trace->last->next : &trace->first) = t;
     trace->last = t;
 }
 
 static void clear(ag_level *level) {
-    ag_trace *trace = (ag_trace *)level;
+    ag_call_trace *trace = (ag_call_trace *)level;
     for (ag_traced_step *t = trace->first; t; t = t->next) ag_release(level->ctx, t->step.payload);
     for (ag_traced *x = trace->newest; x; x = x->older) {
         ag_release(level->ctx, x->plain);
@@ -86,7 +92,7 @@ static void clear(ag_level *level) {
     ag_arena_clear(level->ctx, &trace->arena);
 }
 
-static void mark_what_matters(ag_trace *trace) {
+static void mark_what_matters(ag_call_trace *trace) {
     for (int k = 0; k < trace->probe->out.count; k++) trace->results[k]->matters = true;
     for (ag_traced_step *t = trace->last; t; t = t->previous)
         for (int r = 0; r < t->step.outputs; r++)
@@ -94,11 +100,11 @@ static void mark_what_matters(ag_trace *trace) {
                 t->in[k]->matters = true;
 }
 
-ag_trace *ag_trace_call(const ag_probe *p, const double *x) {
+ag_call_trace *ag_trace_call(const ag_probe *p, const double *x) {
     static const ag_level_kind kind = {.name = "check", .apply = apply, .clear = clear};
     ag_ctx *ctx = p->subject.ctx;
     ag_tensor **in = ag_probe_inputs(p, x, p->out.count);
-    ag_trace *trace = ag_level_begin(ctx, &kind, sizeof *trace);
+    ag_call_trace *trace = ag_level_begin(ctx, &kind, sizeof *trace);
     if (!trace) return NULL;
     trace->probe = p;
     trace->inputs = take(trace, p->wrt.count, sizeof *trace->inputs);
@@ -117,6 +123,16 @@ ag_trace *ag_trace_call(const ag_probe *p, const double *x) {
     if (ctx->status) return ag_forgive(ctx), NULL;
     mark_what_matters(trace);
     return trace;
+}
+
+bool ag_stops_gradient(const ag_traced_step *t) {
+    return !strcmp(t->step.op->name, "stop_gradient");
+}
+
+const ag_traced_step *ag_last_stop_gradient(const ag_call_trace *trace) {
+    const ag_traced_step *t = trace->last;
+    while (t && !ag_stops_gradient(t)) t = t->previous;
+    return t;
 }
 
 /* On a tape, each use of a tensor is a copy, whose gradient is that step's share. A result without
@@ -141,7 +157,7 @@ static ag_tensor *gradient_of(ag_tape *tape, ag_tensor *x) {
     return x->level == &tape->level ? ag_gradient(tape, x) : NULL;
 }
 
-static void sweep(ag_trace *trace, ag_tape *tape, const double *w) {
+static void sweep(ag_call_trace *trace, ag_tape *tape, const double *w) {
     ag_ctx *ctx = trace->level.ctx;
     int results = trace->probe->out.count;
     AG_TEMPORARY(ctx, ag_tensor *, y, 2L * results);
@@ -156,7 +172,7 @@ static void sweep(ag_trace *trace, ag_tape *tape, const double *w) {
         for (int k = 0; k < t->step.in.count; k++) t->share[k] = gradient_of(tape, t->share[k]);
 }
 
-bool ag_replay(ag_trace *trace, ag_pass pass, const double *seed) {
+bool ag_replay(ag_call_trace *trace, ag_pass pass, const double *seed) {
     ag_ctx *ctx = trace->level.ctx;
     ag_duals *duals = pass == AG_PASS_FORWARD ? ag_duals_begin(ctx) : NULL;
     ag_tape *tape = pass == AG_PASS_REVERSE ? ag_tape_new(ctx) : NULL;
@@ -209,8 +225,10 @@ bool ag_probe_step(ag_probe *p, const ag_traced_step *t, bool expanded, int64_t 
     self->expanded = expanded;
     for (int k = 0; k < inputs; k++)
         if (t->in[k]->varies) wrt[varied++] = k;
-    return ag_probe_begin(p, ctx, &self->fn, ag_traced_list(ctx, t->in, inputs),
-                          (ag_ints){wrt, varied}, evaluations);
+    bool begun = ag_probe_begin(p, ctx, &self->fn, ag_traced_list(ctx, t->in, inputs),
+                                (ag_ints){wrt, varied}, evaluations);
+    p->subject.coarse = t->coarse;
+    return begun;
 }
 
 bool ag_identical(ag_tensor *a, ag_tensor *b) {

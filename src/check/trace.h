@@ -24,6 +24,7 @@ typedef struct ag_traced_step {
     ag_step step; /* on plain operands */
     ag_traced **in, **out;
     ag_tensor **share; /* after a reverse replay: its own term of each operand's gradient */
+    bool coarse;       /* as a subject is */
     bool rough;        /* by itself, it departs from its differences for a good reason */
 } ag_traced_step;
 
@@ -35,15 +36,18 @@ typedef struct {
     ag_traced *newest;
     ag_traced **inputs, **results; /* one for each of `wrt`, and of the results */
     bool single;                   /* some op rounds to single precision */
-} ag_trace;
+} ag_call_trace;
 
 /* Traces `p` at the flat point `x`. The context owns the trace. Gives NULL, with no error but lack
  * of memory, if the function fails. */
-ag_trace *ag_trace_call(const ag_probe *p, const double *x);
+ag_call_trace *ag_trace_call(const ag_probe *p, const double *x);
+
+bool ag_stops_gradient(const ag_traced_step *t);
+const ag_traced_step *ag_last_stop_gradient(const ag_call_trace *trace); /* NULL if none */
 
 /* Runs the steps again, and sets what each tensor has `found`: its value at the flat point `seed`,
  * its tangent along it, or its gradient for those weights. False as ag_trace_call gives NULL. */
-bool ag_replay(ag_trace *trace, ag_pass pass, const double *seed);
+bool ag_replay(ag_call_trace *trace, ag_pass pass, const double *seed);
 
 /* A probe of one step, or of what it expands to, in those operands that carry a derivative. */
 bool ag_probe_step(ag_probe *p, const ag_traced_step *t, bool expanded, int64_t *evaluations);
