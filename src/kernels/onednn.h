@@ -6,12 +6,12 @@
 
 /* NULL if oneDNN has no optimised kernel for this convolution, or fails. */
 ag_onednn_conv *ag_onednn_conv_new(const ag_conv *conv);
-void ag_onednn_conv_free(ag_onednn_conv *conv);
+void ag_onednn_conv_free(ag_onednn_conv *self);
 
-int64_t ag_onednn_conv_scratch(const ag_onednn_conv *conv, int threads);
+int64_t ag_onednn_conv_scratch(const ag_onednn_conv *self, int threads);
 
-/* Changes nothing in `conv`, so that threads can share it. */
-bool ag_onednn_conv_run(const ag_onednn_conv *conv, char *const array[3], int threads,
+/* Changes nothing in `self`, so that threads can share it. */
+bool ag_onednn_conv_run(const ag_onednn_conv *self, char *const array[3], int threads,
                         char *scratch);
 
 #endif
