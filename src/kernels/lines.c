@@ -19,6 +19,7 @@ typedef struct job {
     int64_t length, range; /* of the axis in the indices, and in what they point into */
     int64_t along[ARRAYS], step[ARRAYS]; /* the strides of `axis` and `across` */
     void (*visit)(const struct job *, char *const *panel, int64_t width, void *scratch);
+    bool by_stretches;
     char *scratch;
     int64_t scratch_bytes;
     atomic_llong *bad; /* stays 0, which is in range, unless an index is not */
@@ -114,12 +115,27 @@ static int threads_for(const ag_array *indices) {
     return ag_threads_for(2 * ag_elements(indices->type));
 }
 
+/* A gather from a single line is shared out by its indices. */
+static void visit_stretch(const void *argument, int64_t begin, int64_t end, int thread) {
+    job part = *(const job *)argument;
+    char *panel[ARRAYS] = {part.array[VALUES]->data};
+    (void)thread;
+    for (int a = INDICES; a < ARRAYS; a++)
+        panel[a] =
+            part.array[a]->data + begin * part.along[a] * ag_dtype_size(part.array[a]->dtype);
+    part.length = end - begin;
+    part.visit(&part, panel, 1, NULL);
+}
+
 static bool run(job *work, int threads, int64_t *bad) {
     int64_t panels = 1;
     for (int d = 0; d < work->array[OUT]->rank; d++) panels *= panels_on(work, d);
     atomic_llong found = 0;
     work->bad = &found;
-    if (work->length) ag_parallel_for(panels, threads, visit_panels, work);
+    if (work->length && work->by_stretches)
+        ag_parallel_for(work->length, threads, visit_stretch, work);
+    else if (work->length)
+        ag_parallel_for(panels, threads, visit_panels, work);
     work->bad = NULL;
     *bad = found;
     return found == 0;
@@ -141,6 +157,7 @@ bool ag_gather_array(const ag_array *x, const ag_array *index, int axis, const a
     job work = lay_out(x, index, axis, out, shared_width(out, threads, 1024));
     work.range = x->shape[axis];
     work.visit = FOR_DTYPE(gather, out->dtype);
+    work.by_stretches = work.length == ag_elements(out->type);
     return run(&work, threads, bad);
 }
 

@@ -1,9 +1,26 @@
 /* The panel kernels for one ELEMENT type, with sums of type TOTAL. Undefines its parameters. */
 
+/* Takes fours from a contiguous line while their indices lie in [0, range). Returns how far it got.
+ */
+static int64_t NAME(gather_run)(const ELEMENT *restrict x, uint64_t range, const int64_t *index,
+                                int64_t length, ELEMENT *restrict out) {
+    int64_t j = 0;
+    for (; j + 4 <= length; j += 4) {
+        uint64_t a = index[j], b = index[j + 1], c = index[j + 2], d = index[j + 3];
+        if (a >= range || b >= range || c >= range || d >= range) break;
+        out[j] = x[a], out[j + 1] = x[b], out[j + 2] = x[c], out[j + 3] = x[d];
+    }
+    return j;
+}
+
 static void NAME(gather)(const job *work, char *const *panel, int64_t width, void *scratch) {
     const job w = *work;
     (void)scratch;
-    for (int64_t j = 0; j < w.length; j++) {
+    int64_t j = 0;
+    if (width == 1 && w.along[VALUES] == 1 && w.along[INDICES] == 1 && w.along[OUT] == 1)
+        j = NAME(gather_run)((const ELEMENT *)panel[VALUES], (uint64_t)w.range,
+                             (const int64_t *)panel[INDICES], w.length, (ELEMENT *)panel[OUT]);
+    for (; j < w.length; j++) {
         const ELEMENT *restrict x = (const ELEMENT *)panel[VALUES];
         const int64_t *index = (const int64_t *)panel[INDICES] + j * w.along[INDICES];
         ELEMENT *restrict out = (ELEMENT *)panel[OUT] + j * w.along[OUT];
