@@ -19,7 +19,7 @@ SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-fr
 SANITIZED = -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O1 -g1 $(SANITIZERS)"
 COVERED = -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-Og --coverage"
 
-.PHONY: all demo test lint sanitize coverage bench bench-ops clean
+.PHONY: all demo test lint sanitize coverage bench bench-ops bench-sparse clean
 
 all:
 	$(call build,$(BUILD),all)
@@ -59,6 +59,12 @@ bench-ops:
 	$(call build,$(BUILD),bench_ops bench_dispatch)
 	python3 -B bench/python/compare_ops.py '$(ROWS)' --cores $(lastword $(CORES)) --build $(BUILD) \
 	    --peers $(PEERS) --save $(BUILD)/bench/ops.jsonl $(ARGS)
+
+bench-sparse:
+	@tools/setup.sh python3
+	$(call build,$(BUILD),bench_sparse)
+	python3 -B bench/python/compare_sparse.py '$(ROWS)' --cores $(lastword $(CORES)) \
+	    --build $(BUILD) --peers $(PEERS) $(ARGS)
 
 clean:
 	rm -rf $(BUILD)

@@ -16,6 +16,7 @@ Line = dict[str, Any]
 
 # An environment each, since the newest versions do not solve together.
 PACKAGES = {
+    "casadi": ["casadi", "numpy"],
     "jax": ["jaxlib=*=cpu*", "jax"],
     "torch": ["pytorch=*=cpu_generic*", "numpy"],
 }

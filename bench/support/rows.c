@@ -67,6 +67,13 @@ bench_row problem_row(const bench_problem *p, bench_mode mode) {
         add_block(&row, p, p->result_shape, AG_SCALAR);
         return row;
     }
+    if (mode == MODE_JACOBIAN && p->sparse) {
+        row.function =
+            ag_sparse_jacobian(p->function, wrt, row.in, (ag_sparse_options){.dense = true});
+        ag_pattern pattern = ag_pattern_of(row.function);
+        add_block(&row, p, AG_SHAPE(pattern.rows), AG_SHAPE(pattern.columns));
+        return row;
+    }
     if (mode == MODE_HESSIAN || mode == MODE_JACOBIAN) {
         row.function = mode == MODE_HESSIAN ? ag_hessian(p->function, wrt)
                                             : ag_jacobian(p->function, wrt, AG_AUTO);

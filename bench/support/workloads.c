@@ -186,6 +186,7 @@ static ag_tensor *brusselator(ag_list in, void *user) {
 static void brusselator_inputs(bench_problem *p) {
     add_parameter(p, AG_SHAPE(2, p->sizes[0], p->sizes[0]), 0.5, 3);
     p->result_shape = ag_shape_of(p->inputs[0]);
+    p->sparse = true;
 }
 
 static ag_tensor *rollout(ag_list in, void *user) {

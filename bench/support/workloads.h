@@ -27,6 +27,7 @@ typedef struct {
     ag_tensor *inputs[MAX_PROBLEM_INPUTS];
     int parameter_count, input_count; /* the second counts no tangent */
     ag_ints result_shape;
+    bool sparse; /* a user would find its Jacobian by ag_sparse_jacobian() */
     /* Floating-point operations of the function's matrix products and convolutions: of those in
      * which one operand varies, and of those in which both do. */
     double flops_one_varies, flops_both_vary;
