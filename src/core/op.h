@@ -122,6 +122,9 @@ struct ag_op {
     /* Optional: states the sparsity pattern; see core/pattern.h. Without it, the pattern follows
      * from the op's family or from the ops that `push` uses, or else is dense. */
     void (*pattern)(ag_dependence *trace);
+    /* Optional: sees the step first, with the tape's wrappers, and may set the results by other ops
+     * that suit a backward pass better. If it returns false, the step is taped as it is. */
+    bool (*retape)(ag_level *tape, const ag_step *step, ag_tensor **out);
 
     /* Batching. The inputs marked `batched` have a first axis of `size` that the step's types and
      * attributes know nothing of; every result must get one. */

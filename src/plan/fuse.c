@@ -69,6 +69,7 @@ static void enter(fuser *f, ag_vertex *v, ag_group *group) {
 
 static bool try_to_join(fuser *f, ag_vertex *v, ag_group *group) {
     if (!group || !group->space.count || group->vertices == LARGEST_GROUP) return false;
+    if (group->founder < v->fence) return false;
     f->search++;
     f->hoists = 0;
     f->budget = SEARCH_BUDGET;
@@ -110,6 +111,7 @@ static void assign(fuser *f, ag_vertex *v) {
     }
     ag_group *group = ag_graph_take(f->graph, sizeof *group);
     if (!group) return;
+    group->founder = v->number;
     if (v->kind != AG_CALL) {
         group->space.count = v->count;
         ag_space_admit(&group->space, v);

@@ -3,10 +3,9 @@
 #include "ops/fused.h"
 
 #include "core/key.h"
-#include "dual/jvp.h"
 #include "plan/compile.h"
 #include "plan/graph.h"
-#include "reverse/tape.h"
+#include "reverse/derived.h"
 
 /* Below this many elements the intermediates stay in L2, and a plan gains little. */
 #define FUSE_FROM 16384
@@ -52,76 +51,32 @@ static void expand(const ag_step *step, ag_tensor **out) {
     ag_invoke(step->payload, step->ctx, step->in, out);
 }
 
-static void invoke_gradients(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
-    AG_TEMPORARY(ctx, ag_tensor *, all, f->inner->results);
-    if (!all || !ag_invoke(f->inner, ctx, in, all)) return;
-    for (int k = 0; k < f->results; k++) out[k] = all[f->inner->results - f->results + k];
-}
-
-/* The compiled jvp of a step's function, or the gradients of its vjp. The context owns it. */
-static ag_fn *derived(const ag_step *step, bool reverse, ag_ints wrt) {
-    static const ag_fn_kind gradients = {.name = "vjp", .invoke = invoke_gradients};
+/* The cache keeps the compiled derivatives of each function. */
+static void apply_derived(const ag_step *step, const ag_derivation *d, ag_tensor **out) {
     ag_ctx *ctx = step->ctx;
     ag_fn *f = ((ag_fn *)step->payload)->inner;
     ag_key key;
     key.count = 0;
-    ag_key_add_all(&key, AG_INTS((intptr_t)f, reverse));
-    ag_key_add_all(&key, wrt);
-    ag_fn *found = ag_cache_find(ctx, &key);
-    if (found) return ag_own(ctx, found);
-    f = reverse
-            ? ag_fn_new(ctx, &gradients, sizeof *f, wrt.count, ag_vjp_in(ctx, f, wrt), AG_NO_ATTR)
-            : ag_jvp_in(ctx, f, wrt);
-    found = ag_compile_in(ctx, f);
-    if (found) ag_cache_store(ctx, &key, found);
-    return found;
+    ag_key_add_all(&key, AG_INTS((intptr_t)f));
+    ag_key_add_all(&key, d->wrt);
+    ag_key_add_all(&key, d->seeded);
+    ag_fn *found = ag_own(ctx, ag_cache_find(ctx, &key));
+    if (!found && (found = ag_compile_in(ctx, ag_derived(ctx, f, d))))
+        ag_cache_store(ctx, &key, found);
+    apply(ctx, found, d->in, d->type, out);
 }
 
 static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
                  ag_tensor **out_tangent) {
-    int inputs = step->in.count, outputs = step->outputs, varied = 0;
-    int64_t wrt[MOST_INPUTS];
-    ag_tensor *in[2 * MOST_INPUTS];
-    AG_TEMPORARY(step->ctx, ag_type, type, 2L * outputs);
-    AG_TEMPORARY(step->ctx, ag_tensor *, both, 2L * outputs);
-    if (!type || !both) return;
-    for (int k = 0; k < inputs; k++) {
-        in[k] = step->in.at[k];
-        if (tangent[k]) wrt[varied] = k, in[inputs + varied++] = tangent[k];
-    }
-    for (int k = 0; k < outputs; k++) type[k] = type[outputs + k] = step->type[k];
-    apply(step->ctx, derived(step, false, (ag_ints){wrt, varied}), (ag_list){in, inputs + varied},
-          type, both);
-    for (int k = 0; k < outputs; k++) out[k] = both[k], out_tangent[k] = both[outputs + k];
-}
-
-static unsigned reads_inputs(const ag_step *step, unsigned wanted) {
-    (void)step, (void)wanted;
-    return AG_INPUT_BITS;
+    ag_push_derived(step, tangent, out, out_tangent, apply_derived);
 }
 
 static void pull(const ag_pull *p, ag_tensor **gradient) {
-    const ag_step *step = &p->step;
-    int inputs = step->in.count, varied = 0;
-    int64_t wrt[MOST_INPUTS];
-    ag_type type[MOST_INPUTS];
-    ag_tensor *found[MOST_INPUTS] = {0};
-    AG_TEMPORARY(step->ctx, ag_tensor *, in, inputs + step->outputs);
-    if (!in) return;
-    for (int k = 0; k < inputs; k++) {
-        in[k] = step->in.at[k];
-        if (p->wanted[k]) type[varied] = p->in_type[k], wrt[varied++] = k;
-    }
-    for (int k = 0; k < step->outputs; k++)
-        in[inputs + k] =
-            p->cotangent[k] ? p->cotangent[k] : ag_constant(step->ctx, step->type[k], 0);
-    apply(step->ctx, derived(step, true, (ag_ints){wrt, varied}),
-          (ag_list){in, inputs + step->outputs}, type, found);
-    for (int k = 0; k < varied; k++) gradient[wrt[k]] = found[k];
+    ag_pull_derived(p, gradient, apply_derived);
 }
 
 static const ag_op fused_op = {
-    .name = "fused", .expand = expand, .push = push, .pull = pull, .reads = reads_inputs};
+    .name = "fused", .expand = expand, .push = push, .pull = pull, .reads = ag_reads_inputs};
 
 static void invoke_formula(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     (void)ctx;

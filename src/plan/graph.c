@@ -154,12 +154,14 @@ const ag_ref *ag_graph_constant(ag_graph *graph, const ag_tensor *plain) {
 typedef struct {
     const ag_vertex *vertex;
     const ag_type *type;
+    int fence;
 } vertex_model;
 
 static bool same_vertex(const void *item, const void *model) {
     const ag_vertex *a = item, *b = ((const vertex_model *)model)->vertex;
     bool same = a->op == b->op && a->payload == b->payload && a->inputs == b->inputs &&
-                a->outputs == b->outputs && ag_same_words(a->attr, b->attr);
+                a->outputs == b->outputs && ag_same_words(a->attr, b->attr) &&
+                a->fence == ((const vertex_model *)model)->fence;
     for (int k = 0; same && k < a->inputs; k++) same = ag_same_ref(a->in[k], b->in[k]);
     for (int k = 0; same && k < a->outputs; k++)
         same = ag_same_type(a->out[k].type, ((const vertex_model *)model)->type[k]);
@@ -183,13 +185,14 @@ ag_vertex *ag_graph_add(ag_graph *graph, const ag_vertex *model, const ag_type *
     bool shared = type && !(model->op->effects && model->payload);
     void *unshared = NULL, **place = &unshared;
     if (shared)
-        place = look_up(ctx, &graph->vertices, hash_vertex(model), same_vertex,
-                        &(vertex_model){model, type});
+        place = look_up(ctx, &graph->vertices, ag_hash_word(hash_vertex(model), graph->fence),
+                        same_vertex, &(vertex_model){model, type, graph->fence});
     if (!place || *place) return place ? *place : NULL;
 
     ag_vertex *v = ag_graph_take(graph, sizeof *v + sizeof *v->in * (size_t)model->inputs);
     if (!v) return NULL;
     *v = *model;
+    v->fence = graph->fence;
     v->in = memcpy(v + 1, model->in, sizeof *v->in * (size_t)model->inputs);
     v->attr.at = ag_arena_words(ctx, &graph->arena, model->attr.at, model->attr.count);
     if (type) v->out = ag_graph_buffers(graph, AG_COMPUTED, type, model->outputs);

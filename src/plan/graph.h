@@ -45,6 +45,7 @@ typedef enum {
 struct ag_vertex {
     ag_vertex *previous, *next; /* in the order of recording */
     int number;                 /* in that order */
+    int fence;                  /* see ag_fence_begin */
     ag_vertex_kind kind;
     const ag_op *op;
     ag_ints attr;
@@ -87,7 +88,7 @@ typedef struct {
     ag_ctx *ctx;
     ag_arena arena;
     ag_vertex *first, *last;
-    int inputs, results, buffers;
+    int inputs, results, buffers, fence;
     const ag_ref **input, **result; /* NULL for an empty input, and for a skipped result */
     ag_capture *captures;
     ag_table vertices, constants, captured;
@@ -96,6 +97,11 @@ typedef struct {
 /* Records `f` on tensors with the types and strides of `in`, and finds what is live. `slot` may be
  * NULL; a result whose slot is AG_SKIP is left out. The context owns the graph. */
 ag_graph *ag_record(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot);
+
+/* What is recorded between these two shares neither a vertex nor a loop with what came before, so
+ * that it is computed again, and no earlier. Without a recording they do nothing. */
+int ag_fence_begin(ag_ctx *ctx);
+void ag_fence_end(ag_ctx *ctx, int begun);
 
 /* What follows is for building a graph. Each gives NULL with an error if there is no memory. */
 

@@ -24,6 +24,7 @@ struct ag_group {
     ag_group *previous, *next; /* in the order of execution */
     int64_t position;          /* grows along that order */
     int number;                /* in that order, once fusion is done */
+    int founder;               /* the number of the vertex that began it */
     ag_space space;
     ag_link *needs; /* groups that must run before */
     uint64_t visited;

@@ -124,6 +124,25 @@ static bool run_call(const ag_plan *plan, const ag_plan_step *step, ag_ctx *ctx,
     return frame.op->run(&frame);
 }
 
+char **ag_plan_bind(const ag_plan *plan, char *workspace) {
+    char **bases = (char **)(workspace + plan->bases_offset);
+    bases[AG_BASE_NONE] = NULL;
+    bases[AG_BASE_WORKSPACE] = workspace;
+    return bases + AG_BASE_INPUTS;
+}
+
+bool ag_plan_run_steps(const ag_plan *plan, ag_ctx *ctx, char *workspace) {
+    char *const *bases = (char **)(workspace + plan->bases_offset);
+    for (const ag_plan_step *step = plan->step; step < plan->step + plan->steps; step++) {
+        if (step->loop)
+            ag_loop_run(step->loop, bases, workspace + plan->scratch_offset,
+                        (int)ag_min64(ag_loop_threads(step->loop), plan->threads));
+        else if (!run_call(plan, step, ctx, workspace))
+            return false;
+    }
+    return true;
+}
+
 void ag_plan_run(const ag_plan *plan, ag_ctx *ctx, ag_tensor *const *in, ag_tensor *const *out) {
     /* The workspace is taken while in use, since foreign code in a step may run another plan. */
     char *workspace = ctx->workspace;
@@ -133,19 +152,10 @@ void ag_plan_run(const ag_plan *plan, ag_ctx *ctx, ag_tensor *const *in, ag_tens
         workspace = ag_block_new(ctx, (size_t)plan->workspace_bytes, NULL);
         if (!workspace) return;
     }
-    char **bases = (char **)(workspace + plan->bases_offset);
-    bases[AG_BASE_NONE] = NULL;
-    bases[AG_BASE_WORKSPACE] = workspace;
-    for (int k = 0; k < plan->inputs; k++) bases[AG_BASE_INPUTS + k] = ag_current(in[k])->data;
-    for (int k = 0; k < plan->results; k++)
-        bases[AG_BASE_INPUTS + plan->inputs + k] = out[k] ? out[k]->data : NULL;
-    for (const ag_plan_step *step = plan->step; step < plan->step + plan->steps; step++) {
-        if (step->loop)
-            ag_loop_run(step->loop, bases, workspace + plan->scratch_offset,
-                        (int)ag_min64(ag_loop_threads(step->loop), plan->threads));
-        else if (!run_call(plan, step, ctx, workspace))
-            break;
-    }
+    char **data = ag_plan_bind(plan, workspace);
+    for (int k = 0; k < plan->inputs; k++) data[k] = ag_current(in[k])->data;
+    for (int k = 0; k < plan->results; k++) data[plan->inputs + k] = out[k] ? out[k]->data : NULL;
+    ag_plan_run_steps(plan, ctx, workspace);
     ag_release(ctx, ctx->workspace);
     ctx->workspace = workspace;
 }

@@ -45,6 +45,11 @@ typedef struct {
     bool chain;
 } ag_term;
 
+/* The same in two parts, for an op that runs a plan many times in a workspace of its own. The first
+ * gives the places for the data of each input, then of each result. The second may fail. */
+char **ag_plan_bind(const ag_plan *plan, char *workspace);
+bool ag_plan_run_steps(const ag_plan *plan, ag_ctx *ctx, char *workspace);
+
 /* Where a buffer lives, as its note during lowering. */
 typedef struct {
     bool stored; /* in memory, and not only in the registers of its loop */

@@ -206,6 +206,18 @@ static void record_call(recorder *r, ag_fn *f, ag_list in, ag_tensor *const *slo
     }
 }
 
+int ag_fence_begin(ag_ctx *ctx) {
+    if (!ctx->recorder) return 0;
+    ag_graph *graph = ((recorder *)ctx->recorder)->graph;
+    int outer = graph->fence;
+    graph->fence = graph->last ? graph->last->number + 1 : 0;
+    return outer;
+}
+
+void ag_fence_end(ag_ctx *ctx, int begun) {
+    if (ctx->recorder) ((recorder *)ctx->recorder)->graph->fence = begun;
+}
+
 ag_graph *ag_record(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot) {
     static const ag_level_kind kind = {
         .name = "compile", .hides_value = true, .apply = apply, .notice = notice};

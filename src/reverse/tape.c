@@ -70,6 +70,7 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     ag_tape *tape = (ag_tape *)level;
     ag_ctx *ctx = level->ctx;
     const ag_op *op = step->op;
+    if (op->retape && op->retape(level, step, out)) return;
     int inputs = step->in.count;
     AG_TEMPORARY(ctx, ag_tensor *, value, inputs);
     if (!value) return;
