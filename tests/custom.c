@@ -1,7 +1,10 @@
 /* Custom rules, against the derivatives of the same body. */
+#include "support/bodies.h"
 #include "support/fixture.h"
 #include "support/nestings.h"
 #include "support/random.h"
+
+#include <math.h>
 
 SUITE_WITH_CONTEXT(custom);
 
@@ -44,10 +47,6 @@ Test(custom, either_rule_or_both_give_every_nesting) {
         EXPECT_NO_DIFFERENCE(any_nesting_difference(custom, f, in, AG_WRT(2), 2, 1e-13));
     }
 }
-
-#define BODY(name, result)                                                                         \
-    static ag_tensor *name(ag_list in, void *user) { return (void)user, (result); }
-#define FN(body) ag_function(ctx, body, NULL)
 
 BODY(exponential, ag_exp(in.at[0]))
 BODY(times_result, ag_mul(in.at[1], in.at[2]))
@@ -138,4 +137,47 @@ Test(custom, capturing_a_tracked_tensor_is_an_error) {
         EXPECT_ERROR(ag_eval(routes[k], in), AG_ERROR_STATE, "captures a tracked tensor");
         EXPECT_ERROR(ag_eval(ag_compile(routes[k]), in), AG_ERROR_STATE, "captures a tracked");
     }
+}
+
+static double tanh_slope(double x, double value) { return (void)x, 1 - value * value; }
+static double tanh_curvature(double x, double value) { return -2 * value * tanh_slope(x, value); }
+
+BODY(builtin_tanh, ag_tanh(in.at[0]))
+BODY(inside_a_program, ag_mul(ag_eval(user, AG_LIST(ag_mul(in.at[0], in.at[1]))), in.at[0]))
+
+Test(custom, an_elementwise_op_from_c_functions) {
+    rng r = {3};
+    ag_fn *f = ag_custom_unary(ctx, (ag_unary_code){"squash", tanh, tanh_slope, tanh_curvature});
+    ag_fn *ours = ag_function(ctx, inside_a_program, f);
+    ag_fn *builtin = ag_function(ctx, inside_a_program, FN(builtin_tanh));
+    for (ag_dtype dtype = AG_F32; dtype <= AG_F64; dtype++) {
+        double tolerance = dtype == AG_F32 ? 1e-5 : 1e-13;
+        ag_tensor *x = random_strides(&r, random_tensor(&r, ctx, dtype, AG_SHAPE(3, 5), -1, 1));
+        ag_tensor *many = random_tensor(&r, ctx, dtype, AG_SHAPE(40000, 5), -1, 1);
+        EXPECT_NO_DIFFERENCE(
+            any_nesting_difference(f, FN(builtin_tanh), AG_LIST(x), AG_WRT(0), 2, tolerance));
+        EXPECT_NO_DIFFERENCE(any_nesting_difference(ours, builtin, AG_LIST(x, ag_at(x, 1)),
+                                                    AG_WRT(0, 1), 2, tolerance));
+        for (int compiled = 0; compiled < 2; compiled++)
+            EXPECT_NO_DIFFERENCE(nesting_difference(ours, builtin, AG_LIST(many, ag_at(x, 1)),
+                                                    AG_WRT(0), compiled ? "rfc" : "rf", tolerance));
+    }
+    EXPECT_SAME(ag_eval(f, AG_LIST(INTEGERS(0, 1))), ag_tanh(REALS(0, 1)));
+}
+
+static double root_slope(double x, double value) { return (void)x, 0.5 / value; }
+
+Test(custom, an_elementwise_op_keeps_the_conventions_and_names_what_it_lacks) {
+    ag_fn *f = ag_custom_unary(ctx, (ag_unary_code){"root", sqrt, root_slope, NULL});
+    ag_fn *slope = ag_grad(f, AG_WRT(0));
+    EXPECT_SAME(ag_eval(ag_vjp(f, AG_WRT(0)), AG_LIST(REALS(0, 4), REALS(0, 1))), REALS(0, 0.25));
+    EXPECT_ERROR(ag_eval(ag_grad(slope, AG_WRT(0)), AG_LIST(SCALAR(1))), AG_ERROR_DERIVATIVE,
+                 "ag_custom_unary: \"root\": a second derivative needs `curvature`");
+    f = ag_custom_unary(ctx, (ag_unary_code){NULL, tanh, tanh_slope, tanh_curvature});
+    EXPECT_ERROR(ag_eval(ag_compile(ag_hvp(ag_grad(f, AG_WRT(0)), AG_WRT(0))),
+                         AG_LIST(SCALAR(1), SCALAR(1))),
+                 AG_ERROR_DERIVATIVE, "no derivatives past the second");
+    EXPECT_ERROR(ag_eval(f, AG_LIST(SCALAR(1), SCALAR(1))), AG_ERROR_ARGUMENT, "1 input, not 2");
+    EXPECT_ERROR(ag_eval(f, AG_LIST(ag_cast(SCALAR(1), AG_C128))), AG_ERROR_TYPE, "no complex");
+    EXPECT_ERROR(ag_custom_unary(ctx, (ag_unary_code){.value = tanh}), AG_ERROR_ARGUMENT, "NULL");
 }

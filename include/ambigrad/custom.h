@@ -26,4 +26,41 @@ typedef struct {
  * or a rule captures a tracked tensor instead of taking it as an input. */
 AG_API ag_fn *ag_custom(ag_fn *f, ag_ints wrt, ag_rules rules);
 
+/** A function of one number, in pure C functions that several threads may call at once. */
+typedef struct {
+    const char *name; /**< may be NULL */
+    double (*value)(double x);
+    double (*slope)(double x, double value);
+    double (*curvature)(double x, double value); /**< the second derivative; may be NULL */
+} ag_unary_code;
+
+/** An elementwise function of one real tensor, which plans fuse as they do the built-in ones. f32
+ * is computed in double and rounded. Fails without `value` or `slope`. A call fails if it needs a
+ * derivative that was not given. */
+AG_API ag_fn *ag_custom_unary(ag_ctx *ctx, ag_unary_code code);
+
+/** Plain C that maps x, of n numbers, to y, of m numbers, with whichever derivatives it has. Each
+ * callback sets all of its last array, which overlaps no other, and returns 0 on success. It must
+ * not rely on an earlier call, since the order of calls is the library's. */
+typedef struct {
+    const char *name; /**< may be NULL */
+    int64_t inputs;   /**< n */
+    ag_ints shape;    /**< of y; it is copied, and the default is a scalar */
+    int (*value)(const double *x, double *y, void *user);
+    /** J v, for forward mode */
+    int (*jvp)(const double *x, const double *v, double *product, void *user);
+    /** J' w, for reverse mode */
+    int (*vjp)(const double *x, const double *w, double *product, void *user);
+    /** J, as m rows of n, for either mode if its product is missing; a gradient is its one row */
+    int (*jacobian)(const double *x, double *rows, void *user);
+    /** The Hessian of w'y times v, for second derivatives */
+    int (*hvp)(const double *x, const double *w, const double *v, double *product, void *user);
+    void *user; /**< borrowed for as long as the function, or a plan that calls it, lives */
+} ag_foreign_code;
+
+/** Foreign code as a function. Its inputs are real tensors, whose elements in order make up x, and
+ * its one result is f64. Fails without `value`, or on a bad size. A call fails unless the inputs
+ * have n elements in all, if a callback fails, or if it needs a derivative that was not given. */
+AG_API ag_fn *ag_extern(ag_ctx *ctx, ag_foreign_code code);
+
 #endif

@@ -3,6 +3,7 @@
 #include "random.h"
 #include "routes.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { LANES = 3, LONGEST = 3 };
@@ -63,9 +64,12 @@ phrase nesting_difference(ag_fn *f, ag_fn *reference, ag_list in, ag_ints wrt, c
     }
     tensors expected = call_all(n.reference, list_of(&n.in)), got = call_all(n.f, list_of(&n.in));
     phrase why = ag_status(ctx) ? say("\"%s\": %s", stages, ag_message(ctx)) : (phrase){""};
+    double least = 0;
+    for (int k = 0; k < expected.count && !why.text[0]; k++)
+        least = fmax(least, 1e-3 * largest_part(expected.at[k]));
     for (int k = 0; k < expected.count && !why.text[0]; k++) {
-        double atol = tolerance * largest_part(expected.at[k]);
-        why = difference(got.at[k], expected.at[k], 0, atol ? atol : tolerance);
+        double scale = fmax(largest_part(expected.at[k]), least);
+        why = difference(got.at[k], expected.at[k], 0, tolerance * scale);
         if (why.text[0]) why = say("\"%s\", result %d: %s", stages, k, why.text);
     }
     ag_collect(mark, AG_EMPTY);

@@ -7,7 +7,8 @@
 /* Applies `stages` to both functions, the first letter innermost, and compares all results:
  *   f  ag_jvp    r  ag_vjp    m  ag_vmap over a random choice of inputs    c  ag_compile (of `f`)
  * Tangents and cotangents are random, and vary at the next stage too. Empty if each number is
- * within `tolerance` of the largest in its tensor; otherwise says what differs, or the error. */
+ * within `tolerance` of the largest in its tensor or, since a tensor may cancel to zero, of a
+ * thousandth of the largest in any. Otherwise says what differs, or the error. */
 phrase nesting_difference(ag_fn *f, ag_fn *reference, ag_list in, ag_ints wrt, const char *stages,
                           double tolerance);
 

@@ -1,0 +1,84 @@
+/* A function of which a tape keeps only the inputs. Each transform of a checkpoint is a checkpoint
+ * of the transformed function, so the memory is saved at every order. */
+#include "control/checkpoint.h"
+
+#include "control/reach.h"
+#include "hybrid/vmap.h"
+#include "plan/graph.h"
+#include "reverse/derived.h"
+
+typedef struct {
+    ag_carrier carrier;
+    uint64_t tape; /* the number of the level whose reach the inner function finds, or 0 */
+} checkpoint;
+
+/* A checkpoint of `f`, of the same kind as the step's. */
+static checkpoint *checkpoint_like(const ag_step *step, ag_fn *f) {
+    const ag_fn_kind *kind = ((ag_fn *)step->payload)->kind;
+    return f ? ag_fn_new(step->ctx, kind, sizeof(checkpoint), f->results, f, AG_NO_ATTR) : NULL;
+}
+
+static void apply_like(const ag_step *step, ag_fn *f, ag_list in, ag_tensor **out) {
+    checkpoint *like = checkpoint_like(step, f);
+    if (like) ag_carrier_invoke(&like->carrier.fn, step->ctx, in, out);
+}
+
+static void apply_derived(const ag_step *step, const ag_derivation *d, ag_tensor **out) {
+    apply_like(step, ag_derived(step->ctx, ((ag_fn *)step->payload)->inner, d), d->in, out);
+}
+
+/* The same step, on a function that finds its reach. NULL on failure. */
+static ag_reach *with_reach(ag_step *step, ag_tensor *const *seed, const ag_level *tape) {
+    ag_fn *f = ((ag_fn *)step->payload)->inner;
+    ag_reach *reach = ag_reach_new(step->ctx, f, (ag_list){seed, step->in.count}, tape);
+    checkpoint *like = step->payload = checkpoint_like(step, (ag_fn *)reach);
+    if (like && tape) like->tape = tape->number;
+    return like ? reach : NULL;
+}
+
+/* Finding the reach costs a little for each op, so an only result is taken to be reached. */
+static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
+                 ag_tensor **out_tangent) {
+    ag_step traced = *step;
+    const ag_reach *reach = step->outputs > 1 ? with_reach(&traced, tangent, NULL) : NULL;
+    if (!step->ctx->status) ag_push_derived(&traced, tangent, out, out_tangent, apply_derived);
+    for (int k = 0; reach && k < step->outputs; k++)
+        if (!reach->result[k]) out_tangent[k] = NULL;
+}
+
+static bool retape(ag_level *tape, const ag_step *step, ag_tensor **out) {
+    if (step->outputs == 1 || ((checkpoint *)step->payload)->tape == tape->number) return false;
+    ag_step traced = *step;
+    const ag_reach *reach = with_reach(&traced, step->in.at, tape);
+    if (reach && ag_dispatch(&traced, out))
+        for (int k = 0; k < step->outputs; k++)
+            if (!reach->result[k]) out[k] = ag_unwrap(tape, out[k]);
+    return true;
+}
+
+/* Without the fence, a plan would share the second evaluation with the first, and keep it all. */
+static void pull(const ag_pull *p, ag_tensor **gradient) {
+    int fence = ag_fence_begin(p->step.ctx);
+    ag_pull_derived(p, gradient, apply_derived);
+    ag_fence_end(p->step.ctx, fence);
+}
+
+static void batch(const ag_step *step, const bool *batched, int64_t size, ag_tensor **out) {
+    (void)size;
+    AG_TEMPORARY(step->ctx, int64_t, axes, step->in.count);
+    for (int k = 0; axes && k < step->in.count; k++) axes[k] = batched[k] ? 0 : AG_UNMAPPED;
+    ag_fn *f = ((ag_fn *)step->payload)->inner;
+    apply_like(step, ag_vmap_in(step->ctx, f, (ag_ints){axes, step->in.count}), step->in, out);
+}
+
+#define CHECKPOINT(name)                                                                           \
+    AG_CARRIER_KIND(name, .expand = ag_carried_value, .push = push, .pull = pull,                  \
+                    .reads = ag_reads_inputs, .retape = retape, .batch = batch)
+
+ag_fn *ag_checkpoint_in(ag_ctx *ctx, ag_fn *f, bool segment) {
+    static const ag_carrier_kind kinds[] = {CHECKPOINT("checkpoint"), CHECKPOINT("scan")};
+    return f ? ag_fn_new(ctx, &kinds[segment].fn, sizeof(checkpoint), f->results, f, AG_NO_ATTR)
+             : NULL;
+}
+
+ag_fn *ag_checkpoint(ag_fn *f) { return f ? ag_checkpoint_in(f->ctx, f, false) : NULL; }

@@ -1,0 +1,194 @@
+/* Implicit functions. Where F(x, p) = 0, the tangent of x solves dF/dx u = -dF/dp dp, and the
+ * gradient is that of -F under the cotangent that solves the transposed system. A matrix-free solve
+ * is an implicit function itself, of the equation M u - b, which gives every higher order. */
+#include "control/solvers.h"
+#include "hybrid/vmap.h"
+#include "reverse/derived.h"
+
+#define LARGEST_AUTO_DENSE 256
+
+/* The inner function is the solver, or M: (u, x, p) -> M u. The first held one is F. */
+typedef struct {
+    ag_carrier carrier;
+    ag_implicit_options options;
+    bool linear;
+} implicit;
+
+static void invoke_minus_x(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
+    /* A map of another type is left as it is, for the caller to refuse. */
+    if (ag_invoke(f->inner, ctx, in, out) && ag_same_type(out[0]->type, in.at[0]->type))
+        out[0] = ag_sub(out[0], in.at[0]);
+}
+
+/* (u, b, x, p) -> M u - b */
+static void invoke_linear_residual(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
+    ag_tensor **x = ag_list_with_room(ctx, in, 0);
+    if (x) x[1] = x[0];
+    if (x && ag_invoke(f->inner, ctx, (ag_list){x + 1, in.count - 1}, out))
+        out[0] = ag_sub(out[0], in.at[1]);
+}
+
+/* (u, x, p) -> the last result of a derivative of F at (x, p), with the seed u */
+static void invoke_product(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
+    ag_tensor **x = ag_list_with_room(ctx, in, 1), *found[2];
+    if (x) x[in.count] = x[0];
+    if (x && ag_invoke(f->inner, ctx, (ag_list){x + 1, in.count}, found))
+        out[0] = found[f->inner->results - 1];
+}
+
+static const ag_fn_kind minus_x = {.name = "fixed_point", .invoke = invoke_minus_x};
+static const ag_fn_kind linear_residual = {.name = "root", .invoke = invoke_linear_residual};
+static const ag_fn_kind product = {.name = "root", .invoke = invoke_product};
+
+static ag_fn *made_of(ag_ctx *ctx, const ag_fn_kind *kind, ag_fn *f) {
+    return f ? ag_fn_new(ctx, kind, sizeof *f, 1, f, AG_NO_ATTR) : NULL;
+}
+
+static ag_tensor *solve_dense(ag_ctx *ctx, ag_fn *matrix, ag_tensor **in, int inputs) {
+    ag_tensor *b = in[0], *image;
+    int64_t n = b->count, shape[AG_RANK_CAPACITY];
+    ag_tensor *units = ag_reshaped(ag_eye(ctx, b->dtype, n), ag_batched_type(b->type, n, shape));
+    ag_batch *batch = ag_batch_begin(ctx, n);
+    in[0] = ag_batch_enter(batch, units);
+    if (!ag_invoke(matrix, ctx, (ag_list){in, inputs}, &image)) return NULL;
+    ag_tensor *columns =
+        ag_reshaped(ag_batch_leave(batch, image), (ag_type){0, 2, (int64_t[]){n, n}});
+    ag_tensor *right = ag_reshaped(b, (ag_type){0, 2, (int64_t[]){n, 1}});
+    return ag_reshaped(ag_solve(ag_transpose(columns, 0, 1), right), b->type);
+}
+
+static ag_tensor *solve_matrix_free(const ag_step *step, ag_fn *matrix, ag_list in) {
+    ag_ctx *ctx = step->ctx;
+    const implicit *self = step->payload;
+    implicit *linear = ag_fn_new(ctx, self->carrier.fn.kind, sizeof *linear, 1, matrix, AG_NO_ATTR);
+    if (!linear) return NULL;
+    linear->carrier.name = ag_retain(self->carrier.name);
+    linear->carrier.held[0] = ag_retain(made_of(ctx, &linear_residual, matrix));
+    linear->options = self->options;
+    linear->linear = true;
+    ag_tensor *u = NULL;
+    ag_carrier_invoke(&linear->carrier.fn, ctx, in, &u);
+    return u;
+}
+
+/* The arguments of F: the solution, then the inputs but for a guess. There is room for one tensor
+ * before them, and for `more` after. */
+typedef struct {
+    const ag_step *step;
+    ag_fn *residual;
+    ag_tensor **at;
+    int count;
+    int shift; /* input k of the step is argument k + shift; 1 if there is no guess */
+} arguments;
+
+static arguments arguments_at(const ag_step *step, ag_tensor *solution) {
+    const implicit *self = step->payload;
+    arguments a = {step, self->carrier.held[0], NULL, step->in.count + self->linear, self->linear};
+    ag_tensor **room = ag_list_with_room(step->ctx, AG_EMPTY, 2 * a.count + 1);
+    if (!room || step->ctx->status) return a;
+    a.at = room + 1;
+    for (int k = 0; k < step->in.count; k++) a.at[k + a.shift] = step->in.at[k];
+    a.at[0] = solution;
+    return a;
+}
+
+/* Solves dF/dx u = -b, or the transposed system. */
+static ag_tensor *solve(const arguments *a, ag_tensor *b, bool transposed) {
+    ag_ctx *ctx = a->step->ctx;
+    const implicit *self = a->step->payload;
+    ag_derivation d = {.wrt = AG_INTS(0), .seeded = transposed ? AG_INTS(0) : AG_NO_ATTR};
+    ag_fn *matrix = made_of(ctx, &product, ag_derived(ctx, a->residual, &d));
+    if (!matrix || !(a->at[-1] = ag_neg(b))) return NULL;
+    ag_solve_method method = self->options.method;
+    if (method == AG_SOLVE_DENSE || (method == AG_SOLVE_AUTO && b->count <= LARGEST_AUTO_DENSE))
+        return solve_dense(ctx, matrix, a->at - 1, a->count + 1);
+    return solve_matrix_free(a->step, matrix, (ag_list){a->at - 1, a->count + 1});
+}
+
+static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
+                 ag_tensor **out_tangent) {
+    ag_ctx *ctx = step->ctx;
+    AG_TEMPORARY(ctx, int64_t, wrt, step->in.count);
+    if (!wrt || !ag_dispatch(step, out)) return;
+    arguments a = arguments_at(step, out[0]);
+    int varied = 0;
+    for (int k = !a.shift; a.at && k < step->in.count; k++)
+        if (tangent[k]) wrt[varied] = k + a.shift, a.at[a.count + varied++] = tangent[k];
+    if (!varied) return;
+    ag_fn *jvp = ag_derived(ctx, a.residual, &(ag_derivation){.wrt = {wrt, varied}});
+    ag_tensor *found[2];
+    if (jvp && ag_invoke(jvp, ctx, (ag_list){a.at, a.count + varied}, found))
+        out_tangent[0] = solve(&a, found[1], false);
+}
+
+static void pull(const ag_pull *p, ag_tensor **gradient) {
+    const ag_step *step = &p->step;
+    ag_ctx *ctx = step->ctx;
+    AG_TEMPORARY(ctx, int64_t, wrt, step->in.count);
+    AG_TEMPORARY(ctx, ag_tensor *, found, step->in.count);
+    if (!wrt || !found) return;
+    arguments a = arguments_at(step, p->out[0]);
+    int varied = 0;
+    for (int k = !a.shift; a.at && k < step->in.count; k++)
+        if (p->wanted[k]) wrt[varied++] = k + a.shift;
+    if (!varied) return;
+    a.at[a.count] = solve(&a, p->cotangent[0], true);
+    ag_fn *vjp =
+        ag_derived(ctx, a.residual, &(ag_derivation){.wrt = {wrt, varied}, .seeded = AG_INTS(0)});
+    if (!vjp || !ag_invoke(vjp, ctx, (ag_list){a.at, a.count + 1}, found)) return;
+    for (int k = 0; k < varied; k++) gradient[wrt[k] - a.shift] = found[k];
+}
+
+static void expand(const ag_step *step, ag_tensor **out) {
+    const implicit *self = step->payload;
+    if (self->linear) {
+        out[0] = ag_run_gmres(step, self->options);
+        return;
+    }
+    ag_tensor *guess = step->in.count ? step->in.at[0] : NULL, *residual;
+    if (!guess || (guess->dtype != AG_F32 && guess->dtype != AG_F64)) {
+        ag_step_error(step, guess ? AG_ERROR_TYPE : AG_ERROR_ARGUMENT, step->in,
+                      "the first input must be a guess, f32 or f64");
+        return;
+    }
+    /* Only now can a tensor that F captures be seen to be tracked. A plan drops this evaluation. */
+    const char *role = "the equation";
+    if (ag_invoke_closed(step, role, self->carrier.held[0], step->in, &residual) &&
+        ag_check_like_guess(step, role, residual->type, guess->type))
+        out[0] = ag_run_solver(step);
+}
+
+#define IMPLICIT(name)                                                                             \
+    AG_CARRIER_KIND(name, .expand = expand, .push = push, .pull = pull, .reads = ag_reads_all,     \
+                    .batch = ag_carried_batch)
+
+static ag_fn *implicit_new(const ag_fn_kind *kind, ag_fn *equation, ag_fn *residual, ag_fn *solver,
+                           ag_implicit_options options) {
+    ag_ctx *ctx = equation->ctx;
+    if (!solver)
+        return ag_error(ctx, AG_ERROR_ARGUMENT, kind->name, AG_EMPTY, "the solver is NULL");
+    if (equation->results != 1 || solver->results != 1)
+        return ag_error(ctx, AG_ERROR_ARGUMENT, kind->name, AG_EMPTY,
+                        "the equation and the solver need one result each, not %d and %d",
+                        equation->results, solver->results);
+    if ((unsigned)options.method > AG_SOLVE_MATRIX_FREE || options.most_products < 0 ||
+        options.restart < 0 || !(options.tolerance >= 0 && options.tolerance < 1))
+        return ag_error(ctx, AG_ERROR_ARGUMENT, kind->name, AG_EMPTY,
+                        "the method must be known, no count negative, and the tolerance in [0, 1)");
+    implicit *self = ag_fn_new(ctx, kind, sizeof *self, 1, solver, AG_NO_ATTR);
+    if (!self) return NULL;
+    self->carrier.held[0] = ag_retain(residual);
+    self->options = options;
+    return ag_carrier_named(&self->carrier, options.name);
+}
+
+ag_fn *ag_root(ag_fn *residual, ag_fn *solver, ag_implicit_options options) {
+    static const ag_carrier_kind kind = IMPLICIT("root");
+    return residual ? implicit_new(&kind.fn, residual, residual, solver, options) : NULL;
+}
+
+ag_fn *ag_fixed_point(ag_fn *map, ag_fn *solver, ag_implicit_options options) {
+    static const ag_carrier_kind kind = IMPLICIT("fixed_point");
+    return map ? implicit_new(&kind.fn, map, made_of(map->ctx, &minus_x, map), solver, options)
+               : NULL;
+}

@@ -1,0 +1,18 @@
+/* Which results of a function a derivative can reach. An op that carries the function leaves the
+ * others untracked, so that nothing later asks for the derivative of a clock or a constant. */
+#ifndef AG_CONTROL_REACH_H
+#define AG_CONTROL_REACH_H
+
+#include "core/function.h"
+
+/* The same function as its inner one. It belongs to one call, since running it changes it. */
+typedef struct {
+    ag_fn fn;
+    int64_t *input, *result; /* marks; the next run sets those of the results if `pending` */
+    bool pending;
+} ag_reach;
+
+/* Marks the inputs for which `seed` is not NULL and, if `level` is not NULL, is that level's. */
+ag_reach *ag_reach_new(ag_ctx *ctx, ag_fn *f, ag_list seed, const ag_level *level);
+
+#endif

@@ -1,0 +1,114 @@
+/* A recorded loop as one call, which runs the plan of its step again and again. */
+#include "control/inner_plan.h"
+#include "control/repeat.h"
+#include "kernels/map.h"
+
+typedef struct {
+    ag_plan *plan;
+    ag_course course;
+} planned_loop;
+
+static int64_t bytes_of(ag_type type) { return ag_elements(type) * ag_dtype_size(type.dtype); }
+
+/* The scratch memory: the plan's workspace, a shift for each address, then a second state. */
+static int64_t workspace_bytes(const ag_plan *plan) {
+    return ag_round_up(plan->workspace_bytes, AG_ALIGNMENT);
+}
+static int64_t shift_bytes(const ag_frame *frame) {
+    return ag_round_up((frame->inputs + frame->outputs) * (int64_t)sizeof(int64_t), AG_ALIGNMENT);
+}
+
+static int64_t prepare(const ag_frame *frame, void *state) {
+    (void)state;
+    const planned_loop *self = frame->payload;
+    int64_t bytes = workspace_bytes(self->plan) + shift_bytes(frame);
+    for (int k = 0; k < self->course.carried; k++)
+        bytes += ag_round_up(bytes_of(frame->out[k].type), AG_ALIGNMENT);
+    return bytes;
+}
+
+/* Points `*data` at the first slice of `x` to be visited, and gives the bytes to the next. */
+static int64_t aim_at_slices(ag_course course, const ag_array *x, char **data) {
+    int64_t shift = ag_elements(x->type) ? x->stride[0] * ag_dtype_size(x->dtype) : 0;
+    *data = x->data + (course.backwards ? (course.steps - 1) * shift : 0);
+    return course.backwards ? -shift : shift;
+}
+
+static bool run(const ag_frame *frame) {
+    const planned_loop *self = frame->payload;
+    ag_course course = self->course;
+    char *workspace = frame->scratch;
+    int64_t *shift = (int64_t *)(workspace + workspace_bytes(self->plan));
+    char *spare = (char *)shift + shift_bytes(frame);
+    char **in = ag_plan_bind(self->plan, workspace), **out = in + frame->inputs;
+    /* The state alternates between two places, so that the last one lands in the results. */
+    for (int k = 0; k < course.carried; k++) {
+        ag_array first = frame->out[k];
+        out[k] = course.steps % 2 ? first.data : spare;
+        in[k] = first.data = course.steps % 2 ? spare : first.data;
+        ag_copy_array(&frame->in[k], &first);
+        spare += ag_round_up(bytes_of(first.type), AG_ALIGNMENT);
+    }
+    for (int k = course.carried; k < frame->inputs; k++) {
+        in[k] = frame->in[k].data;
+        if (ag_is_scanned(course, k)) shift[k] = aim_at_slices(course, &frame->in[k], &in[k]);
+    }
+    int64_t *out_shift = shift + frame->inputs;
+    for (int k = course.carried; k < frame->outputs; k++)
+        out_shift[k] = aim_at_slices(course, &frame->out[k], &out[k]);
+
+    for (int64_t left = course.steps; ag_plan_run_steps(self->plan, frame->ctx, workspace);) {
+        if (--left == 0) return true;
+        for (int k = 0; k < course.carried; k++) {
+            char *next = out[k];
+            out[k] = in[k];
+            in[k] = next;
+        }
+        for (int k = course.carried; k < course.carried + course.scanned; k++) in[k] += shift[k];
+        for (int k = course.carried; k < frame->outputs; k++) out[k] += out_shift[k];
+    }
+    return false;
+}
+
+ag_list ag_step_inputs(ag_ctx *ctx, ag_course course, ag_list in) {
+    ag_tensor **x = ag_list_with_room(ctx, AG_EMPTY, in.count);
+    for (int k = 0; x && k < in.count; k++) {
+        const ag_tensor *whole = ag_current(in.at[k]);
+        int sliced = ag_is_scanned(course, k);
+        const int64_t *stride =
+            k >= course.carried && whole->stride ? whole->stride + sliced : NULL;
+        x[k] =
+            ag_stand_in(ctx, (ag_type){whole->dtype, whole->rank - sliced, whole->shape + sliced},
+                        stride, k >= course.carried && whole->weak);
+    }
+    return (ag_list){x, in.count};
+}
+
+static void release_plan(ag_ctx *ctx, void *block) {
+    ag_release(ctx, ((planned_loop *)block)->plan);
+}
+
+void ag_repeat_planned(const ag_step *step, ag_tensor **out) {
+    static const ag_op op = {.name = "scan", .run = run, .prepare = prepare};
+    typedef int64_t sizes[AG_RANK_CAPACITY];
+    ag_ctx *ctx = step->ctx;
+    const ag_repeat *repeat = step->payload;
+    ag_course course = repeat->course;
+    ag_plan *plan =
+        ag_inner_plan(ctx, repeat->carrier.fn.inner, ag_step_inputs(ctx, course, step->in));
+    planned_loop *self = ag_own(ctx, ag_block_zeroed(ctx, sizeof *self, release_plan));
+    sizes *shape = ag_scratch(ctx, sizeof(sizes) * (size_t)step->outputs);
+    AG_TEMPORARY(ctx, ag_type, type, step->outputs);
+    if (!plan || !self || !shape || !type) return;
+    *self = (planned_loop){ag_retain(plan), course};
+    for (int k = 0; k < step->outputs; k++) {
+        type[k] = plan->result[k];
+        if (k < course.carried)
+            ag_check_steady(ctx, k, type[k], step->in.at[k]->type);
+        else if (type[k].rank + 1 < AG_RANK_CAPACITY)
+            type[k] = ag_batched_type(type[k], course.steps, shape[k]);
+        else
+            ag_error(ctx, AG_ERROR_LIMIT, op.name, step->in, "an output has too many axes");
+    }
+    ag_dispatch(&(ag_step){&op, ctx, step->in, type, step->outputs, AG_NO_ATTR, self}, out);
+}
