@@ -20,6 +20,9 @@ static inline void *ag_arena_take(ag_ctx *ctx, ag_arena *arena, size_t bytes) {
     return (char *)arena->chunk + arena->used - bytes;
 }
 
+/* Returns the unused end, a multiple of 8 bytes, of what was taken last. */
+static inline void ag_arena_give_back(ag_arena *arena, size_t bytes) { arena->used -= bytes; }
+
 void *ag_arena_zeroed(ag_ctx *ctx, ag_arena *arena, size_t bytes);
 
 /* A copy of `count` words, or NULL with an error. */

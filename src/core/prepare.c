@@ -8,7 +8,7 @@ static void discard(ag_ctx *ctx, void *block) {
     if (prepared->op->discard) prepared->op->discard(prepared->state);
 }
 
-ag_prepared *ag_prepare(const ag_frame *frame) {
+static ag_prepared *prepare(const ag_frame *frame) {
     const ag_op *op = frame->op;
     ag_prepared *prepared =
         ag_block_zeroed(frame->ctx, sizeof *prepared + op->state_bytes, discard);
@@ -21,7 +21,7 @@ ag_prepared *ag_prepare(const ag_frame *frame) {
 }
 
 ag_prepared *ag_prepare_cached(const ag_frame *frame) {
-    if (frame->payload) return ag_prepare(frame);
+    if (frame->payload) return prepare(frame);
     ag_key key;
     key.count = 0;
     ag_key_add(&key, (intptr_t)frame->op);
@@ -32,6 +32,6 @@ ag_prepared *ag_prepare_cached(const ag_frame *frame) {
     }
     for (int k = 0; k < frame->outputs; k++) ag_key_add_type(&key, frame->out[k].type);
     ag_prepared *prepared = ag_cache_find(frame->ctx, &key);
-    if (!prepared && (prepared = ag_prepare(frame))) ag_cache_store(frame->ctx, &key, prepared);
+    if (!prepared && (prepared = prepare(frame))) ag_cache_store(frame->ctx, &key, prepared);
     return prepared;
 }

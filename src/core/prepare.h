@@ -10,8 +10,8 @@ typedef struct {
     _Alignas(AG_ALIGNMENT) char state[];
 } ag_prepared;
 
-/* Both give one reference, or NULL with an error. */
-ag_prepared *ag_prepare(const ag_frame *frame);
+/* Gives one reference, or NULL with an error. Equal frames share a state, unless they have a
+ * payload. */
 ag_prepared *ag_prepare_cached(const ag_frame *frame);
 
 #endif

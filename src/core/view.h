@@ -24,6 +24,18 @@ static inline const ag_axis_map *ag_assembly_map(ag_ints attr, int rank, int inp
     return (const ag_axis_map *)(attr.at + 1) + (ptrdiff_t)rank * input;
 }
 
+/* The map of a view of a view, from the first one's source. */
+static inline void ag_compose_maps(const ag_axis_map *first, int source_rank,
+                                   const ag_axis_map *second, ag_axis_map *both) {
+    for (int s = 0; s < source_rank; s++) {
+        both[s] = first[s];
+        if (first[s].axis < 0) continue;
+        ag_axis_map next = second[first[s].axis];
+        both[s] = (ag_axis_map){next.axis, first[s].start + first[s].step * next.start,
+                                first[s].step * next.step};
+    }
+}
+
 /* Sets the strides of a view of the given type, and returns its offset in elements. */
 static inline int64_t ag_map_strides(const ag_axis_map *map, int source_rank,
                                      const int64_t *source_stride, ag_type view, int64_t *stride) {

@@ -4,6 +4,7 @@
 
 #include <complex.h>
 #include <stdatomic.h>
+#include <string.h>
 
 /* A scatter of single precision keeps its sums in double if more terms than this can meet. */
 #define SHORT_SUM 64
@@ -16,10 +17,10 @@ typedef struct job {
     const ag_array *array[ARRAYS];
     int axis, across; /* `across` is -1 if panels are single lines */
     int64_t width;
+    bool divisible;        /* threads may share a panel, along the axis */
     int64_t length, range; /* of the axis in the indices, and in what they point into */
     int64_t along[ARRAYS], step[ARRAYS]; /* the strides of `axis` and `across` */
     void (*visit)(const struct job *, char *const *panel, int64_t width, void *scratch);
-    bool by_stretches;
     char *scratch;
     int64_t scratch_bytes;
     atomic_llong *bad; /* stays 0, which is in range, unless an index is not */
@@ -33,6 +34,33 @@ static inline bool resolve(const job *work, int64_t *index) {
     }
     atomic_store_explicit(work->bad, *index, memory_order_relaxed);
     return false;
+}
+
+static inline bool moves_whole_rows(const job *work) {
+    return work->step[INDICES] == 0 && work->step[VALUES] == 1 && work->step[OUT] == 1;
+}
+
+/* Asks for the row of `array` that an index a little after number j points at. */
+static inline void prefetch_row(const job *work, char *const *panel, int64_t j, int array,
+                                int64_t width) {
+    int64_t later = ag_min64(j + 8, work->length - 1),
+            size = ag_dtype_size(work->array[OUT]->dtype);
+    int64_t i = ((const int64_t *)panel[INDICES])[later * work->along[INDICES]];
+    for (int64_t at = 0; i >= 0 && i < work->range && at < ag_min64(width * size, 512); at += 64)
+        __builtin_prefetch(panel[array] + i * work->along[array] * size + at);
+}
+
+/* Whether a panel of whole rows has only short sums. Counting costs little beside adding rows. */
+static bool has_few_repeats(const job *work, char *const *panel, uint8_t *count) {
+    if (work->width == 1 || work->step[INDICES]) return false;
+    for (int counting = 0; counting < 2; counting++)
+        for (int64_t j = 0; j < work->length; j++) {
+            int64_t i = ((const int64_t *)panel[INDICES])[j * work->along[INDICES]];
+            if (!resolve(work, &i)) return false;
+            count[i] = counting ? count[i] + 1 : 0;
+            if (count[i] > SHORT_SUM) return false;
+        }
+    return true;
 }
 
 #define ELEMENT bool
@@ -115,16 +143,16 @@ static int threads_for(const ag_array *indices) {
     return ag_threads_for(2 * ag_elements(indices->type));
 }
 
-/* A gather from a single line is shared out by its indices. */
-static void visit_stretch(const void *argument, int64_t begin, int64_t end, int thread) {
-    job part = *(const job *)argument;
-    char *panel[ARRAYS] = {part.array[VALUES]->data};
+/* One panel's stretch of the indices, for a thread. */
+static void gather_stretch(const void *argument, int64_t begin, int64_t end, int thread) {
+    job work = *(const job *)argument;
+    char *panel[ARRAYS];
     (void)thread;
-    for (int a = INDICES; a < ARRAYS; a++)
-        panel[a] =
-            part.array[a]->data + begin * part.along[a] * ag_dtype_size(part.array[a]->dtype);
-    part.length = end - begin;
-    part.visit(&part, panel, 1, NULL);
+    for (int a = 0; a < ARRAYS; a++)
+        panel[a] = work.array[a]->data +
+                   (a == VALUES ? 0 : begin * work.along[a] * ag_dtype_size(work.array[a]->dtype));
+    work.length = end - begin;
+    work.visit(&work, panel, work.width, NULL);
 }
 
 static bool run(job *work, int threads, int64_t *bad) {
@@ -132,8 +160,8 @@ static bool run(job *work, int threads, int64_t *bad) {
     for (int d = 0; d < work->array[OUT]->rank; d++) panels *= panels_on(work, d);
     atomic_llong found = 0;
     work->bad = &found;
-    if (work->length && work->by_stretches)
-        ag_parallel_for(work->length, threads, visit_stretch, work);
+    if (panels == 1 && work->divisible)
+        ag_parallel_for(work->length, threads, gather_stretch, work);
     else if (work->length)
         ag_parallel_for(panels, threads, visit_panels, work);
     work->bad = NULL;
@@ -154,10 +182,10 @@ bool ag_gather_array(const ag_array *x, const ag_array *index, int axis, const a
         return false;
     }
     int threads = threads_for(index);
-    job work = lay_out(x, index, axis, out, shared_width(out, threads, 1024));
+    job work = lay_out(x, index, axis, out, 1024);
     work.range = x->shape[axis];
+    work.divisible = true;
     work.visit = FOR_DTYPE(gather, out->dtype);
-    work.by_stretches = work.length == ag_elements(out->type);
     return run(&work, threads, bad);
 }
 

@@ -28,6 +28,9 @@ static void NAME(gather)(const job *work, char *const *panel, int64_t width, voi
         if (!resolve(&w, &i)) return;
         if (width == 1) {
             *out = x[i * w.along[VALUES]];
+        } else if (moves_whole_rows(&w)) {
+            prefetch_row(&w, panel, j, VALUES, width);
+            memcpy(out, x + i * w.along[VALUES], sizeof *x * (size_t)width);
         } else if (w.step[INDICES] == 0) {
             for (int64_t c = 0; c < width; c++)
                 out[c * w.step[OUT]] = x[i * w.along[VALUES] + c * w.step[VALUES]];
@@ -61,6 +64,10 @@ NAME(scatter_pass)(int pass, const job *work, char *const *panel, int64_t width,
         if (!resolve(&w, &i)) return;
         if (width == 1) {
             NAME(scatter_one)(pass, *source, out + i * w.along[OUT], sums, i);
+        } else if (moves_whole_rows(&w)) {
+            prefetch_row(&w, panel, j, OUT, width);
+            for (int64_t c = 0; c < width; c++)
+                NAME(scatter_one)(pass, source[c], out + i * w.along[OUT] + c, sums, i * width + c);
         } else if (w.step[INDICES] == 0) {
             for (int64_t c = 0; c < width; c++) NAME(scatter_one)
             (pass, source[c * w.step[VALUES]], out + i * w.along[OUT] + c * w.step[OUT], sums,
@@ -78,7 +85,8 @@ NAME(scatter_pass)(int pass, const job *work, char *const *panel, int64_t width,
 }
 
 static void NAME(scatter)(const job *work, char *const *panel, int64_t width, void *scratch) {
-    if (sizeof(TOTAL) == sizeof(ELEMENT) || !scratch) { // NOLINT(misc-redundant-expression)
+    // NOLINTNEXTLINE(misc-redundant-expression)
+    if (sizeof(TOTAL) == sizeof(ELEMENT) || !scratch || has_few_repeats(work, panel, scratch)) {
         NAME(scatter_pass)(0, work, panel, width, NULL);
         return;
     }

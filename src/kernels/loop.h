@@ -77,6 +77,9 @@ size_t ag_loop_bytes(const ag_program *program);
 /* Chooses tiles and registers. The loop lives in `memory`, and no longer needs the program. */
 const ag_loop *ag_loop_schedule(const ag_program *program, void *memory);
 
+/* How much of that memory the loop has kept. */
+size_t ag_loop_size(const ag_loop *loop);
+
 /* The threads that the loop deserves now, and the scratch memory that it needs for so many. Without
  * folds, rows or more than AG_MOST_ARGUMENTS values, it needs none. */
 int ag_loop_threads(const ag_loop *loop);

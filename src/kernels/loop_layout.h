@@ -46,9 +46,10 @@ typedef struct {
 
 struct ag_loop {
     int rank, row_axis; /* the axes from `row_axis` on make a row */
-    int64_t shape[AG_RANK_CAPACITY], tile[AG_RANK_CAPACITY], blocks[AG_RANK_CAPACITY];
+    int64_t *shape, *tile, *blocks;
     int first_tiled; /* tiles have size 1 on the axes before this */
     int lead;        /* the axis that changes most slowly from tile to tile */
+    int fastest;     /* and the one that changes from each tile to the next */
     int64_t tiles, work;
     /* Threads take whole chunks of tiles. Unless they own disjoint accumulators, each chunk has a
      * copy of them. If neighbours write the same memory, odd chunks wait for the even ones. */
@@ -58,7 +59,7 @@ struct ag_loop {
     int streams;
     int *moving, movers;        /* the streams that are not at the same place in every tile */
     int *fetched, fetches;      /* the streams whose next tile is prefetched during this one */
-    ag_operation *setup, *body; /* `setup` reads what is the same in every tile */
+    ag_operation *setup, *body; /* `setup` reads what stays the same along `fastest` */
     int setups, length;
     int64_t register_bytes, thread_bytes, totals_bytes;
 };

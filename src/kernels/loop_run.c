@@ -253,18 +253,24 @@ static void run_chunks(const void *argument, int64_t begin, int64_t end, int thr
     at.slot[AG_SLOT_REGISTERS] = (uintptr_t)registers;
     for (int s = 0; s < loop->streams; s++)
         at.slot[AG_SLOT_STREAMS + s] = stream_start(&loop->stream[s], work, work->totals);
-    if (loop->setups) {
-        seek(&at, 0);
+    if (loop->tiles == 1) {
+        at.tile = at.chunk = 0;
+        for (int d = 0; d < loop->rank; d++) at.block[d] = 0;
         enter_tile(&at, work, work->totals);
-        run_operations(&at, loop->setup, loop->setups);
+        run_operations(&at, loop->body, loop->length);
+        return;
     }
     for (int64_t k = begin; k < end; k++) {
         int64_t chunk = at.chunk = k * loop->phases + work->phase;
         at.tile = first_tile(loop, chunk);
         char *totals = loop->copies > 1 ? work->totals + chunk * loop->totals_bytes : work->totals;
-        if (k == begin || loop->phases > 1) seek(&at, at.tile);
+        bool jumped = k == begin || loop->phases > 1;
+        if (jumped) seek(&at, at.tile);
         for (int64_t stop = first_tile(loop, chunk + 1); at.tile < stop; at.tile++) {
             enter_tile(&at, work, totals);
+            if (jumped || at.block[loop->fastest] == 0)
+                run_operations(&at, loop->setup, loop->setups);
+            jumped = false;
             if (loop->fetches)
                 run_prefetching(&at);
             else
@@ -330,6 +336,10 @@ int64_t ag_loop_scratch(const ag_loop *loop, int threads) {
 void ag_loop_run(const ag_loop *loop, char *const *bases, void *scratch, int threads) {
     job work = {loop, bases, scratch, NULL, 0};
     if (scratch) work.thread_memory = work.totals + loop->copies * loop->totals_bytes;
+    if (loop->tiles == 1 && !loop->totals_bytes) {
+        run_chunks(&work, 0, 1, 0);
+        return;
+    }
     for_each_fold(&work, start_fold, threads);
     for (; work.phase < loop->phases; work.phase++) {
         int64_t count = loop->phases == 1 ? loop->chunks : (loop->chunks + 1 - work.phase) / 2;

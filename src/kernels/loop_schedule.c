@@ -38,12 +38,20 @@ static int count_streams(const ag_program *program) {
     return streams;
 }
 
+/* What scheduling needs only while it runs. */
+static size_t temporary_bytes(const ag_program *program) {
+    return (size_t)program->values * (sizeof(value) + sizeof(int64_t));
+}
+
 size_t ag_loop_bytes(const ag_program *program) {
-    size_t stream =
-        sizeof(ag_stream) + sizeof(int64_t) * (size_t)(program->rank + 1) + 2 * sizeof(int);
-    return sizeof(ag_loop) + (size_t)count_streams(program) * stream +
-           2 * (size_t)program->length * sizeof(ag_operation) +
-           (size_t)program->values * (sizeof(value) + sizeof(int32_t));
+    size_t axes = sizeof(int64_t) * (size_t)(program->rank + 1);
+    size_t stream = sizeof(ag_stream) + axes + 2 * sizeof(int) + sizeof(ag_operation);
+    return sizeof(ag_loop) + 3 * axes + (size_t)count_streams(program) * stream +
+           (size_t)program->length * sizeof(ag_operation) + temporary_bytes(program);
+}
+
+size_t ag_loop_size(const ag_loop *loop) {
+    return (size_t)((const char *)(loop->body + loop->length) - (const char *)loop);
 }
 
 static void *take(char **memory, size_t bytes) {
@@ -128,10 +136,11 @@ static int64_t survey_values(scheduler *s, int64_t *widest) {
 typedef enum { SCATTERED, CONTIGUOUS, UNIFORM, INVARIANT } pattern;
 
 static pattern pattern_in_tile(const ag_loop *loop, const int64_t *stride, bool per_row) {
-    bool contiguous = true, uniform = true, invariant = loop->tiles > 1, ragged = false;
+    bool contiguous = true, uniform = true, ragged = false;
+    bool invariant = loop->tiles > 1 && stride[loop->fastest] == 0;
     int64_t inner = 1;
     for (int d = (per_row ? loop->row_axis : loop->rank) - 1; d >= 0; d--) {
-        invariant = invariant && (loop->blocks[d] == 1 || stride[d] == 0);
+
         if (loop->tile[d] == 1) continue;
         contiguous = contiguous && stride[d] == inner && !ragged;
         uniform = uniform && stride[d] == 0;
@@ -223,8 +232,7 @@ static void schedule_instruction(scheduler *s, int i, int stream) {
     free_registers(s, i, 0, arguments, 0);
 }
 
-static void list_moving_streams(ag_loop *loop, char **memory) {
-    loop->moving = take(memory, sizeof(int) * (size_t)loop->streams);
+static void list_moving_streams(ag_loop *loop) {
     loop->movers = 0;
     for (int s = 0; s < loop->streams && loop->tiles > 1; s++) {
         bool moves = loop->stream[s].totals;
@@ -234,8 +242,7 @@ static void list_moving_streams(ag_loop *loop, char **memory) {
 }
 
 /* Hardware prefetchers lose a stream that is touched in bursts, once for each tile. */
-static void list_fetched_streams(ag_loop *loop, char **memory) {
-    loop->fetched = take(memory, sizeof(int) * (size_t)loop->streams);
+static void list_fetched_streams(ag_loop *loop) {
     loop->fetches = 0;
     int64_t bytes = 0;
     for (int m = 0; m < loop->movers && loop->length > 1 && loop->fetches < MOST_FETCHES; m++) {
@@ -257,21 +264,27 @@ static void list_fetched_streams(ag_loop *loop, char **memory) {
 const ag_loop *ag_loop_schedule(const ag_program *program, void *memory) {
     char *rest = memory;
     ag_loop *loop = take(&rest, sizeof *loop);
+    size_t axes = (size_t)program->rank + 1;
+    loop->shape = take(&rest, 3 * sizeof(int64_t) * axes);
+    loop->tile = loop->shape + axes;
+    loop->blocks = loop->tile + axes;
     list_streams(loop, program, &rest);
     merge_axes(loop, program);
-    loop->body = take(&rest, sizeof(ag_operation) * (size_t)program->length);
-    loop->setup = take(&rest, sizeof(ag_operation) * (size_t)program->length);
     loop->length = loop->setups = 0;
     loop->register_bytes = 0;
     loop->work = ag_product(loop->shape, loop->rank) * program->cost;
 
     scheduler s = {.loop = loop, .program = program};
-    s.value = take(&rest, sizeof(value) * (size_t)program->values);
-    s.spare = take(&rest, sizeof(int32_t) * (size_t)program->values);
+    s.value = (value *)((char *)memory + ag_loop_bytes(program) - temporary_bytes(program));
+    s.spare = (int32_t *)(s.value + program->values);
     int64_t widest = 1;
     ag_choose_tile(loop, survey_values(&s, &widest));
     ag_choose_chunks(loop, program);
-    list_moving_streams(loop, &rest);
+    loop->moving = take(&rest, 2 * sizeof(int) * (size_t)loop->streams);
+    loop->fetched = loop->moving + loop->streams;
+    list_moving_streams(loop);
+    loop->setup = take(&rest, sizeof(ag_operation) * (size_t)(loop->tiles > 1 ? loop->streams : 0));
+    loop->body = (ag_operation *)rest;
     s.register_size = ag_round_up(ag_product(loop->tile, loop->rank) * widest, AG_ALIGNMENT);
     /* Registers a multiple of 4 KiB apart would look alike to the store buffer. */
     if (s.register_size % 1024 == 0) s.register_size += 2L * AG_ALIGNMENT;
@@ -281,7 +294,7 @@ const ag_loop *ag_loop_schedule(const ag_program *program, void *memory) {
         schedule_instruction(&s, i, stream);
         stream += ag_streams_of(program->code[i].action);
     }
-    list_fetched_streams(loop, &rest);
+    list_fetched_streams(loop);
     int64_t table = (int64_t)sizeof(char *) * (AG_SLOT_STREAMS + loop->streams);
     loop->thread_bytes = loop->register_bytes + ag_round_up(table, AG_ALIGNMENT);
     return loop;

@@ -131,6 +131,9 @@ void ag_choose_chunks(ag_loop *loop, const ag_program *program) {
             loop->copies = loop->chunks = ag_min64(loop->chunks, affordable);
         }
     }
+    loop->fastest = loop->lead;
+    for (int d = 0; d < loop->rank; d++)
+        if (d != loop->lead && loop->blocks[d] > 1) loop->fastest = d;
     loop->totals_bytes = 0;
     for (int s = 0; s < loop->streams; s++) {
         loop->stream[s].totals_offset = loop->totals_bytes;

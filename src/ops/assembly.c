@@ -72,6 +72,33 @@ int64_t *ag_assembly_attr(ag_ctx *ctx, int rank, int count, bool exact) {
     return attr;
 }
 
+static int64_t extent_on(const ag_tensor *part, ag_axis_map map) {
+    return map.axis < 0 ? 1 : part->shape[map.axis];
+}
+
+/* Whether two parts lie apart on some axis. */
+static bool are_apart(ag_list parts, int rank, int64_t *attr, int i, int j) {
+    for (int d = 0; d < rank; d++) {
+        ag_axis_map a = ag_assembly_slot(attr, rank, i)[d], b = ag_assembly_slot(attr, rank, j)[d];
+        if (a.step < 0 || b.step < 0) continue;
+        if (a.start + a.step * (extent_on(parts.at[i], a) - 1) < b.start ||
+            b.start + b.step * (extent_on(parts.at[j], b) - 1) < a.start)
+            return true;
+    }
+    return false;
+}
+
+/* A few parts that cover the whole exactly need no zeros and no sums. */
+static bool cover_exactly(ag_list parts, ag_type type, int64_t *attr) {
+    int64_t elements = 0;
+    if (parts.count > 16) return false;
+    for (int i = 0; i < parts.count; i++) elements += parts.at[i]->count;
+    bool exact = elements == ag_elements(type);
+    for (int i = 0; i < parts.count; i++)
+        for (int j = 0; exact && j < i; j++) exact = are_apart(parts, type.rank, attr, i, j);
+    return exact;
+}
+
 ag_tensor *ag_assemble_pieces(ag_ctx *ctx, ag_type type, ag_tensor *base, const ag_piece *pieces) {
     int first = base != NULL, count = first;
     for (const ag_piece *piece = pieces; piece; piece = piece->next) count++;
@@ -84,6 +111,7 @@ ag_tensor *ag_assemble_pieces(ag_ctx *ctx, ag_type type, ag_tensor *base, const 
         for (int d = 0; d < type.rank; d++)
             ag_assembly_slot(attr, type.rank, k)[d] = ag_map_of(pieces->attr)[d];
     }
+    attr[0] = !ctx->status && cover_exactly((ag_list){parts, count}, type, attr);
     return ag_assemble((ag_list){parts, count}, type, attr);
 }
 

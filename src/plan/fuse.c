@@ -107,7 +107,10 @@ static void assign(fuser *f, ag_vertex *v) {
             if (try_to_join(f, v, latest)) return;
             below = latest->position;
         }
-        if (*recent && (*recent)->space.count == v->count && try_to_join(f, v, *recent)) return;
+        /* Zeros written early would only hold their buffer for longer. */
+        bool fills = v->kind == AG_PLACE && v->overlaps && !v->after && !v->in[0]->buffer->writer;
+        if (!fills && *recent && (*recent)->space.count == v->count && try_to_join(f, v, *recent))
+            return;
     }
     ag_group *group = ag_graph_take(f->graph, sizeof *group);
     if (!group) return;

@@ -236,8 +236,10 @@ const ag_loop *ag_lower_loop(ag_graph *graph, const ag_group *group, ag_arena *a
     }
     /* An instruction on registers costs about half of one that goes to memory. */
     l.program.cost = ag_ceil_div(l.program.cost, 2);
-    void *memory = ag_arena_take(ctx, arena, ag_loop_bytes(&l.program));
+    size_t bytes = ag_loop_bytes(&l.program);
+    void *memory = ag_arena_take(ctx, arena, bytes);
     const ag_loop *loop = memory && !ctx->status ? ag_loop_schedule(&l.program, memory) : NULL;
+    if (loop) ag_arena_give_back(arena, bytes - ag_loop_size(loop));
     ag_release(ctx, l.code);
     return loop;
 }

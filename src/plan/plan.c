@@ -41,7 +41,7 @@ static void lower_call(ag_graph *graph, const ag_vertex *v, ag_arena *arena, ag_
                              NULL,
                              NULL};
     step->frame.operands = ag_describe_operands(ctx, arena, v->operands);
-    step->prepared = v->op->discard ? ag_prepare_cached(&step->frame) : ag_prepare(&step->frame);
+    step->prepared = ag_prepare_cached(&step->frame);
     if (step->prepared) step->frame.state = step->prepared->state;
 }
 

@@ -83,9 +83,12 @@ static void place_pieces(ag_ctx *ctx, ag_adjoint *adjoint) {
 }
 
 void ag_adjoint_add_piece(ag_ctx *ctx, ag_adjoint *adjoint, ag_piece piece) {
-    ag_piece *kept = ag_block_new(ctx, sizeof *kept, NULL);
+    ag_piece *kept =
+        ag_block_new(ctx, sizeof *kept + sizeof(int64_t) * (size_t)piece.attr.count, NULL);
     if (!kept) return;
     *kept = piece;
+    kept->attr.at =
+        __builtin_memcpy(kept + 1, piece.attr.at, sizeof(int64_t) * (size_t)piece.attr.count);
     kept->next = adjoint->pieces;
     adjoint->pieces = kept;
     ag_retain(piece.index);

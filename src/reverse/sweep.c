@@ -1,4 +1,5 @@
 /* The backward pass. */
+#include "core/view.h"
 #include "reverse/tape.h"
 
 static void pull_node(ag_ctx *ctx, const ag_node *node, ag_tensor *const *cotangent) {
@@ -27,7 +28,27 @@ static void pull_node(ag_ctx *ctx, const ag_node *node, ag_tensor *const *cotang
         if (wanted[k] && gradient[k]) ag_adjoint_add(ctx, node->source[k], gradient[k]);
 }
 
+/* The pieces of a slice of a slice go straight to the first one's source, so that nothing of the
+ * size in between is made. */
+static void pass_pieces_on(ag_ctx *ctx, const ag_node *node) {
+    const ag_op *op = node->step.op;
+    ag_adjoint *adjoint = node->adjoint;
+    if (!op || !op->view || !op->pull_pieces || adjoint->held || adjoint->sum || adjoint->wide_sum)
+        return;
+    for (const ag_piece *piece = adjoint->pieces; piece; piece = piece->next)
+        if (piece->op != op) return;
+    for (const ag_piece *piece = adjoint->pieces; piece; piece = piece->next) {
+        ag_axis_map map[AG_RANK_CAPACITY];
+        int rank = node->in_type[0].rank;
+        ag_compose_maps(ag_map_of(node->step.attr), rank, ag_map_of(piece->attr), map);
+        ag_adjoint_add_piece(ctx, node->source[0],
+                             (ag_piece){NULL, op, ag_map_words(map, rank), NULL, piece->cotangent});
+    }
+    ag_adjoint_reset(ctx, adjoint);
+}
+
 static void sweep_node(ag_ctx *ctx, ag_node *node) {
+    if (node->adjoint->pieces) pass_pieces_on(ctx, node);
     size_t height = ctx->height;
     int outputs = node->step.outputs;
     AG_TEMPORARY(ctx, ag_tensor *, cotangent, outputs);

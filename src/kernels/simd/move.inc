@@ -10,17 +10,39 @@ AG_INLINE void AG_V(move_rows)(int64_t rows, int64_t length, ag_plane from, int6
     }
 }
 
+/* Fills each row with one element, by whole vectors. The last of a row overlaps the one before it,
+ * and that of a short row runs over into the rows that follow. Returns the rows done. */
+AG_INLINE int64_t AG_V(fill_rows)(int64_t rows, int64_t length, ag_plane from, ag_plane to) {
+    enum { LANES = AG_VECTOR_BYTES / sizeof(AG_V(word)) };
+    if (length < LANES)
+        rows = to.row == length ? ag_max64(rows - ag_ceil_div(LANES, length), 0) : 0;
+    for (int64_t r = 0; r < rows; r++) {
+        AG_V(word) vector[LANES], *target = (AG_V(word) *)to.data + r * to.row;
+        for (int k = 0; k < LANES; k++) vector[k] = ((const AG_V(word) *)from.data)[r * from.row];
+        vec_f32 filler = load_f32((const float *)vector);
+#pragma GCC unroll 4
+        for (int64_t k = 0; k + LANES < length; k += LANES)
+            memcpy(target + k, &filler, sizeof filler);
+        memcpy(target + ag_max64(length - LANES, 0), &filler, sizeof filler);
+    }
+    return rows;
+}
+
 static void AG_V(move)(int64_t rows, int64_t length, const ag_plane *source,
                        const ag_plane *target) {
     ag_plane from = *source, to = *target;
+    if (to.step == 1 && from.step == 0) {
+        int64_t done = AG_V(fill_rows)(rows, length, from, to);
+        from.data += done * from.row * (int64_t)sizeof(AG_V(word));
+        to.data += done * to.row * (int64_t)sizeof(AG_V(word));
+        rows -= done;
+    }
     if (length < 8 && rows > length) {
         /* Short rows make a poor inner loop. */
         ag_plane across = {from.data, from.step, from.row}, down = {to.data, to.step, to.row};
         AG_V(move_rows)(length, rows, across, across.step, down, down.step);
     } else if (to.step == 1 && from.step == 1) {
         AG_V(move_rows)(rows, length, from, 1, to, 1);
-    } else if (to.step == 1 && from.step == 0) {
-        AG_V(move_rows)(rows, length, from, 0, to, 1);
     } else if (to.step == 1 && from.step == -1) {
         AG_V(move_rows)(rows, length, from, -1, to, 1);
     } else if (to.step == 1 && from.step == 2) {

@@ -73,6 +73,33 @@ AG_INLINE void AG_V(merge_columns)(ag_reduction how, int64_t rows, int64_t lengt
     }
 }
 
+/* Rows shorter than two vectors: LANES of them make one row of whole vectors. */
+AG_INLINE void AG_V(merge_short_columns)(ag_reduction how, int64_t rows, int64_t length,
+                                         const REAL *x, AG_TOTAL *total, int64_t step) {
+    int64_t wide_rows =
+        length < 2 * LANES && length % LANES && rows >= 4 * LANES ? rows / LANES : 0;
+    if (wide_rows) {
+        AG_TOTAL wide[2 * LANES * LANES];
+        for (int64_t k = 0; k < LANES * length; k++) wide[k] = NEUTRAL(how);
+        AG_V(merge_columns)(how, wide_rows, LANES * length, x, wide, 1);
+        for (int64_t k = 0; k < LANES; k++)
+            for (int64_t c = 0; c < length; c++)
+                total[c * step] = MERGE(how, total[c * step], wide[k * length + c]);
+    }
+    AG_V(merge_columns)
+    (how, rows - wide_rows * LANES, length, x + wide_rows * LANES * length, total, step);
+}
+
+/* With a constant length, the compiler works on several rows at once. */
+AG_INLINE void AG_V(merge_short_rows)(ag_reduction how, int64_t rows, int length, const REAL *x,
+                                      REAL *out) {
+    for (int64_t r = 0; r < rows; r++) {
+        REAL total = x[r * length];
+        for (int k = 1; k < length; k++) total = (REAL)MERGE(how, total, x[r * length + k]);
+        out[r] = total;
+    }
+}
+
 #define HOW AG_SUM
 #define NAME(name) AG_V(name##_sum)
 #include "reducer.inc"

@@ -5,6 +5,12 @@ static void NAME(start)(int64_t n, void *total) {
 }
 
 static void NAME(rows)(int64_t rows, int64_t length, const void *x, void *out) {
+    switch (length) {
+    case 2: AG_V(merge_short_rows)(HOW, rows, 2, x, out); return;
+    case 3: AG_V(merge_short_rows)(HOW, rows, 3, x, out); return;
+    case 4: AG_V(merge_short_rows)(HOW, rows, 4, x, out); return;
+    default: break;
+    }
     for (int64_t r = 0; r < rows; r++)
         ((REAL *)out)[r] =
             (REAL)AG_V(merge_run)(HOW, NEUTRAL(HOW), (const REAL *)x + r * length, length);
@@ -21,7 +27,7 @@ static void NAME(fold_rows)(int64_t rows, int64_t length, const void *x, void *t
 static void NAME(fold_columns)(int64_t rows, int64_t length, const void *x, void *total,
                                int64_t step) {
     if (step == 1)
-        AG_V(merge_columns)(HOW, rows, length, x, total, 1);
+        AG_V(merge_short_columns)(HOW, rows, length, x, total, 1);
     else
         AG_V(merge_columns)(HOW, rows, length, x, total, step);
 }
