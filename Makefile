@@ -19,7 +19,7 @@ SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-fr
 SANITIZED = -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O1 -g1 $(SANITIZERS)"
 COVERED = -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-Og --coverage"
 
-.PHONY: all demo test lint sanitize coverage bench bench-ops bench-sparse clean
+.PHONY: all demo test lint sanitize coverage bench bench-ops bench-sparse bench-solvers clean
 
 all:
 	$(call build,$(BUILD),all)
@@ -60,10 +60,10 @@ bench-ops:
 	python3 -B bench/python/compare_ops.py '$(ROWS)' --cores $(lastword $(CORES)) --build $(BUILD) \
 	    --peers $(PEERS) --save $(BUILD)/bench/ops.jsonl $(ARGS)
 
-bench-sparse:
+bench-sparse bench-solvers: bench-%:
 	@tools/setup.sh python3
-	$(call build,$(BUILD),bench_sparse)
-	python3 -B bench/python/compare_sparse.py '$(ROWS)' --cores $(lastword $(CORES)) \
+	$(call build,$(BUILD),bench_$*)
+	python3 -B bench/python/compare_$*.py '$(ROWS)' --cores $(lastword $(CORES)) \
 	    --build $(BUILD) --peers $(PEERS) $(ARGS)
 
 clean:

@@ -1,29 +1,11 @@
-/* Times sparse derivatives and the products for solvers, compiled, and prints a JSON line a row, as
- * python/solver_peers.py does for JAX and CasADi. `set_up` is the time to make the function. */
-#include "support/compare.h"
-#include "support/timing.h"
-#include "support/workloads.h"
+/* Times sparse derivatives and the products for solvers, compiled, as python/solver_peers.py does
+ * JAX and CasADi. */
+#include "support/table.h"
 
 #include <math.h>
 #include <string.h>
 
 #define DEFAULTS ((ag_sparse_options){0})
-
-typedef struct {
-    ag_ctx *ctx;
-    const int64_t *size;
-    bench_problem problem;
-    ag_fn *function;
-    ag_tensor *in[MAX_PROBLEM_INPUTS], *out[MAX_PARAMETERS];
-    int inputs;
-    bool sparse;
-} row;
-
-static ag_list inputs_of(const row *r) { return (ag_list){r->in, r->inputs}; }
-
-static void add_input(row *r, int stream, ag_dtype dtype, ag_ints shape, double low, double high) {
-    r->in[r->inputs++] = stream_tensor(r->ctx, stream, dtype, shape, low, high);
-}
 
 /* One of the shared workloads, at the row's sizes. */
 static ag_fn *borrow(row *r, const char *name) {
@@ -155,11 +137,7 @@ static ag_fn *per_example(row *r) {
     return ag_per_example_grad(ag_function(r->ctx, loss_of_one, NULL), WEIGHTS);
 }
 
-static const struct {
-    const char *name;
-    ag_fn *(*make)(row *r);
-    int64_t sizes[2][4];
-} table[] = {
+static const table_entry table[] = {
     {"brusselator/value", brusselator_value, {{6}, {256}}},
     {"brusselator/sparse_jacobian", brusselator_jacobian, {{6}, {256}}},
     {"swing_up/sparse_jacobian", control_jacobian, {{50}, {20000}}},
@@ -173,56 +151,6 @@ static const struct {
     {"network/per_example_grad", per_example, {{16, 8, 32, 4}, {64, 256, 128, 10}}},
 };
 
-/* The first call makes the results, and later ones write them in place. */
-static bool call(void *user) {
-    row *r = user;
-    return !ag_call(r->function, inputs_of(r), (ag_slots){r->out, ag_result_count(r->function)});
-}
-
-static bool time_row(const char *name, ag_fn *(*make)(row *r), const int64_t *size, bool plan) {
-    row r = {.ctx = ag_ctx_new(NULL), .size = size};
-    double start = seconds_now();
-    r.function = ag_compile(make(&r));
-    double set_up = seconds_now() - start;
-    timing time = measure(call, &r, 0.5);
-    size_t peak = ag_memory(r.ctx).peak_bytes;
-    double norm = joint_norm((ag_list){r.out, ag_result_count(r.function)});
-    if (plan) ag_print_plan(stderr, r.function, inputs_of(&r), AG_PLAN_TEXT);
-    bool good = !ag_status(r.ctx) && isfinite(norm);
-    printf("{\"row\": \"%s\", \"peer\": \"ambigrad\"", name);
-    if (good)
-        printf(", \"seconds\": %.6g, \"set_up\": %.6g, \"first_call\": %.6g, \"norm\": %.17g, "
-               "\"peak_bytes\": %zu, \"dtype\": \"%s\"",
-               time.seconds, set_up, time.first_call, norm, peak,
-               dtype_name(ag_dtype_of(r.out[0])));
-    else
-        print_error_field(ag_status(r.ctx) ? ag_message(r.ctx) : "the result is not finite");
-    if (good && r.sparse)
-        printf(", \"entries\": %lld, \"products\": %lld",
-               (long long)ag_pattern_of(r.function).count,
-               (long long)ag_pattern_of(r.function).products);
-    printf("}\n");
-    fflush(stdout);
-    ag_ctx_free(r.ctx);
-    return good;
-}
-
 int main(int argc, char **argv) {
-    bool plan = argc > 1 && strcmp(argv[argc - 1], "--plan") == 0;
-    const char *wanted = argc - plan > 1 ? argv[1] : "";
-    if (argc - plan > 2 || wanted[0] == '-')
-        return fputs("usage: sparse [REGEX] [--plan]\n", stderr), 2;
-    regex_t pattern;
-    compile_pattern(&pattern, wanted);
-    int rows = 0, failures = 0;
-    for (size_t k = 0; k < sizeof table / sizeof *table; k++)
-        for (int large = 0; large < 2; large++) {
-            phrase name = say("%s/%s", table[k].name, large ? "large" : "small");
-            if (!matches(&pattern, name.text)) continue;
-            rows++;
-            failures += !time_row(name.text, table[k].make, table[k].sizes[large], plan);
-        }
-    regfree(&pattern);
-    if (!rows) fprintf(stderr, "no row matches \"%s\"\n", wanted);
-    return failures || !rows;
+    return time_table(table, sizeof table / sizeof *table, argc, argv);
 }

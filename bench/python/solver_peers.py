@@ -164,6 +164,10 @@ def jax_idioms(row: str, *sizes: int) -> Iterator[Call]:
     forms, given = (
         network_forms(peer, mode, sizes) if name == "network" else workload_forms(peer, row, sizes)
     )
+    return jitted(jax, forms, given)
+
+
+def jitted(jax: Any, forms: list[Callable], given: tuple) -> Iterator[Call]:
     # Flat arguments spare each call the walk through a tree.
     leaves, tree = jax.tree.flatten(jax.device_put(given))
 
@@ -177,19 +181,18 @@ def jax_idioms(row: str, *sizes: int) -> Iterator[Call]:
         yield partial(wait_for, jax.jit(partial(flat, form)))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("peer", choices=list(SIZES))
+def main(table: dict[str, Any], idioms: dict[str, Callable], description: str | None) -> None:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("peer", choices=list(table))
     parser.add_argument("rows", nargs="?", default="")
     args = parser.parse_args()
-    idioms: Callable = jax_idioms if args.peer == "jax" else casadi_idioms
-    for name, both in SIZES[args.peer].items():
+    for name, both in table[args.peer].items():
         for size, sizes in zip(("small", "large"), both, strict=True):
             row = f"{name}/{size}"
             if not re.search(args.rows, row):
                 continue
             found, start = [], time.perf_counter()
-            for call in idioms(name, *sizes):
+            for call in idioms[args.peer](name, *sizes):
                 found.append({"set_up": time.perf_counter() - start} | measure(call))
                 start = time.perf_counter()
             best = min(found, key=lambda line: line["seconds"])
@@ -197,4 +200,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(SIZES, {"jax": jax_idioms, "casadi": casadi_idioms}, __doc__)

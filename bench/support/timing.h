@@ -24,8 +24,8 @@ int print_usage(const char *usage, bool asked);
 double positive_option(const char *option, const char *text);
 void compile_pattern(regex_t *pattern, const char *text);
 
-static inline bool matches(const regex_t *pattern, const char *row) {
-    return regexec(pattern, row, 0, NULL, 0) == 0;
+static inline bool matches(const regex_t *pattern, const char *name) {
+    return regexec(pattern, name, 0, NULL, 0) == 0;
 }
 
 /* Prints `, "error": "message"`, escaped as JSON. */

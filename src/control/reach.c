@@ -43,6 +43,7 @@ ag_reach *ag_reach_new(ag_ctx *ctx, ag_fn *f, ag_list seed, const ag_level *leve
     self->input = (int64_t *)(self + 1);
     self->result = self->input + seed.count;
     self->pending = true;
+    for (int k = 0; k < f->results; k++) self->result[k] = true;
     for (int k = 0; k < seed.count; k++)
         self->input[k] = seed.at[k] && (!level || seed.at[k]->level == level);
     return self;

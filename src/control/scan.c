@@ -40,9 +40,14 @@ static bool take_step(const ag_repeat *self, ag_ctx *ctx, ag_list x, ag_tensor *
 }
 
 /* Without a recording, a loop is one in C, and every level sees the ops of its steps. */
-static void invoke_unrolled(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
+static void invoke_repeat(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     ag_course course = ((ag_repeat *)f)->course;
     int carried = course.carried, outputs = f->results - carried;
+    if (ctx->recorder) {
+        ag_fn *op = ag_repeat_op(ctx, f->inner, course);
+        if (op) ag_invoke(op, ctx, in, out);
+        return;
+    }
     if (outputs && course.steps > INT32_MAX / outputs)
         ag_error(ctx, AG_ERROR_LIMIT, "scan", in, "a segment has too many outputs");
     if (ctx->status) return;
@@ -68,8 +73,7 @@ static void invoke_unrolled(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) 
 }
 
 static ag_fn *repeated(ag_ctx *ctx, ag_fn *step, ag_course course) {
-    static const ag_fn_kind kind = {.name = "scan", .invoke = invoke_unrolled};
-    if (ctx->recorder) return ag_repeat_op(ctx, step, course);
+    static const ag_fn_kind kind = {.name = "scan", .invoke = invoke_repeat};
     ag_repeat *self =
         step ? ag_fn_new(ctx, &kind, sizeof *self, step->results, step, AG_NO_ATTR) : NULL;
     if (self) self->course = course;

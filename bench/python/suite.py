@@ -1,0 +1,82 @@
+"""Timing a table of rows beside its peers, and reporting it against the targets."""
+
+from __future__ import annotations
+
+import argparse
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import geometric_mean
+
+import launch
+from report import COMPILED, Row
+from tables import at_least, microseconds, print_table, print_targets, times
+
+
+@dataclass
+class Suite:
+    program: str  # in build/bench
+    script: str  # times one peer
+    peers: dict[str, str]  # with their titles
+    targets: Callable[[dict[str, Row]], list[list[str]]]  # besides those of speed
+
+
+def measure(suite: Suite, args: argparse.Namespace) -> list[launch.Line]:
+    script, lines = Path(__file__).with_name(suite.script), []
+    for peer in suite.peers:
+        python = launch.peer_python(args.peers, peer)
+        lines += launch.run([python, "-B", script, peer, args.rows], args.cores)
+    lines += launch.run([args.build / "bench" / suite.program, args.rows], args.cores)
+    launch.save(args.build / "bench" / f"{suite.program}.jsonl", lines)
+    return lines
+
+
+def compare(suite: Suite, description: str | None) -> int:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("rows", nargs="?", default="", help="a regular expression")
+    parser.add_argument("--cores", type=int, default=2)
+    parser.add_argument("--build", type=Path, default=Path("build"))
+    parser.add_argument("--peers", type=Path, default=Path("build/peers"))
+    parser.add_argument("--load", type=Path, nargs="+", help="report saved lines; the last wins")
+    args = parser.parse_args()
+
+    lines = (
+        [x for path in args.load for x in launch.load(path)] if args.load else measure(suite, args)
+    )
+    faults = [f"{line['row']}: {line['error']}" for line in lines if "error" in line]
+    rows = {
+        x["row"]: Row(x["row"], {}) for x in lines if x["peer"] == COMPILED and "error" not in x
+    }
+    for line in lines:
+        if line["row"] in rows:
+            rows[line["row"]].lines[line["peer"]] = line
+    faults += [f"{name}: the norms differ" for name, row in rows.items() if not row.norms_agree()]
+    ratios = {
+        name: ratio
+        for name, row in rows.items()
+        for peer in suite.peers
+        if row.norms_agree() and (ratio := row.speedup(COMPILED, peer))
+    }
+    print("Microseconds a call.\n")
+    print_table(
+        ["row", *suite.peers.values(), "ambigrad", "speed-up"],
+        [
+            [
+                name,
+                *(microseconds(row.seconds(p)) for p in (*suite.peers, COMPILED)),
+                times(ratios.get(name)),
+            ]
+            for name, row in rows.items()
+        ],
+    )
+    targets = suite.targets(rows)
+    if ratios:
+        worst = min(ratios, key=ratios.__getitem__)
+        targets.append(
+            at_least(f"{len(ratios)} rows, geometric mean", geometric_mean(ratios.values()), 2)
+        )
+        targets.append(at_least(f"the worst row, {worst}", ratios[worst], 1))
+    print_targets(targets)
+    for fault in faults:
+        print(f"FAULT {fault}")
+    return int(bool(faults) or not rows)
