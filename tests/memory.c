@@ -144,21 +144,52 @@ static double run_transforms(ag_ctx *c) {
     return sum;
 }
 
-Test(memory, each_allocation_can_fail) {
-    double expected = run_transforms(ctx);
+static ag_tensor *bordered(ag_list in, void *user) {
+    (void)user;
+    ag_tensor *x = in.at[0], *image = ag_reshape(x, AG_SHAPE(1, 1, 3, 4));
+    ag_tensor *blurred = ag_conv2d(image, ag_ones(ag_context_of(x), AG_F64, AG_SHAPE(1, 1, 1, 2)),
+                                   (ag_conv_options){0});
+    ag_tensor *terms = ag_mul(ag_reshape(blurred, AG_SHAPE(-1)), ag_at(x, 0));
+    return ag_cat(AG_LIST(terms, ag_norm(x, AG_KEEP_AXES(0))), 0);
+}
+
+static double run_solver_transforms(ag_ctx *c) {
+    ag_tensor *x = ag_linspace(c, AG_F64, -1, 2, 12), *y[1] = {0};
+    ag_fn *f = ag_function(c, bordered, NULL), *lagrangian = ag_lagrangian(f);
+    ag_linear linear = ag_linearize(f, AG_WRT(0), AG_LIST(x), AG_OUT(y));
+    ag_list both = AG_LIST(x, y[0]);
+    ag_sparse_options lower = {.triangle = AG_LOWER_TRIANGLE, .dense = true};
+    ag_tensor *all[] = {
+        ag_eval(linear.vjp, AG_LIST(ag_eval(linear.jvp, AG_LIST(x)))),
+        ag_eval(ag_sparse_jacobian(f, AG_WRT(0), AG_LIST(x), (ag_sparse_options){0}), AG_LIST(x)),
+        ag_eval(ag_sparse_hessian(lagrangian, AG_WRT(0), both, lower), both),
+        ag_eval(ag_gauss_newton(f, AG_WRT(0)), AG_LIST(x, x)),
+        ag_eval(ag_hessian_diagonal(lagrangian, AG_WRT(0)), both),
+        ag_eval(ag_laplacian(f, AG_WRT(0)), AG_LIST(x)),
+    };
+    double sum = 0;
+    for (int k = 0; k < 6; k++) sum += ag_item(ag_sum(all[k], AG_ALL_AXES));
+    return sum;
+}
+
+static void fail_each_allocation(double (*run)(ag_ctx *c)) {
+    double expected = run(ctx);
     budget b = {0};
     /* Without a pool, every block comes from the allocator. */
     ag_options options = {{allocate_until, release_counted, &b}, .pool_bytes = 1};
     for (long fail_at = 1; fail_at == 1 || b.calls >= b.fail_at; fail_at++) {
         b = (budget){.fail_at = fail_at};
         ag_ctx *c = ag_ctx_new(&options);
-        double got = run_transforms(c);
+        double got = run(c);
         if (b.calls >= fail_at)
             cr_assert_eq(ag_status(c), AG_ERROR_MEMORY, "%ld: %s", fail_at, ag_message(c));
-        if (c && fail_at % 64 == 0) ag_clear_error(c), got = run_transforms(c);
+        if (c && fail_at % 64 == 0) ag_clear_error(c), got = run(c);
         if (!ag_status(c)) cr_assert_eq(got, expected, "allocation %ld", fail_at);
         ag_ctx_free(c);
         cr_assert_eq(b.outstanding, 0, "allocation %ld leaks", fail_at);
     }
     cr_expect_gt(b.calls, 1000);
 }
+
+Test(memory, each_allocation_can_fail) { fail_each_allocation(run_transforms); }
+Test(memory, each_allocation_for_solvers_can_fail) { fail_each_allocation(run_solver_transforms); }
