@@ -16,7 +16,7 @@
 
 typedef struct {
     ag_pointer at;
-    int last_use;
+    int first_use, last_use;
     int size; /* of an element */
     bool placed, splat;
     bool reusable; /* in a register that is free after the last use */
@@ -114,7 +114,7 @@ static int64_t survey_values(scheduler *s, int64_t *widest) {
         for (int k = 0; k < in->inputs + in->outputs; k++) {
             if (in->value[k] == AG_NO_VALUE) continue;
             value *v = &s->value[in->value[k]];
-            if (k >= in->inputs) *v = (value){.size = size};
+            if (k >= in->inputs) *v = (value){.first_use = i, .size = size};
             v->last_use = i;
             v->whole = v->whole || (k < in->inputs && in->action != AG_COMPUTE);
         }
@@ -164,6 +164,22 @@ static void place(scheduler *s, value *v) {
     v->placed = v->reusable = true;
 }
 
+/* The last use of the memory that instruction `write` overwrites. Reads that are still needed after
+ * the write lose their place in that memory. */
+static int vacate_for(scheduler *s, int write) {
+    const ag_instruction *code = s->program->code;
+    int last = 0;
+    for (int i = 0; i < write; i++) {
+        if (code[i].action != AG_READ || code[i].memory.base != code[write].memory.base ||
+            code[i].memory.offset != code[write].memory.offset)
+            continue;
+        value *old = &s->value[code[i].value[0]];
+        if (old->last_use > write) old->placed = false;
+        last = (int)ag_max64(last, old->last_use);
+    }
+    return last;
+}
+
 /* Values that are read or written contiguously need no register and no copy. */
 static void place_in_streams(scheduler *s) {
     const ag_instruction *code = s->program->code;
@@ -176,6 +192,7 @@ static void place_in_streams(scheduler *s) {
         /* Shared memory must change in program order, and not under a value that is still used. */
         bool in_order = !in->shared || (v->last_use == i && code[i - 1].outputs == 1 &&
                                         code[i - 1].value[code[i - 1].inputs] == in->value[0]);
+        if (in->in_place && vacate_for(s, i) > v->first_use) in_order = false;
         if (!v->placed && (splat || (found == CONTIGUOUS && in_order))) {
             v->at = stream_pointer(stream);
             v->placed = true;

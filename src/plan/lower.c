@@ -101,7 +101,7 @@ static void define(ag_lowering *l, const ag_vertex *v, ag_buffer *buffer, int va
     if (!home->stored) return;
     ag_vertex writer = {.per_row = v->per_row || v->by_rows};
     ag_ref flat = {buffer, {buffer->type.dtype, 1, &buffer->count}, (int64_t[]){1}, 0};
-    emit_write(l, &writer, &flat, value);
+    emit_write(l, &writer, &flat, value)->in_place = home->in_place;
 }
 
 /* A term waits for its readers, unless several would each repeat its product. */

@@ -4,6 +4,10 @@
 /* How many gaps are looked at for the best fit; it bounds the time on any graph. */
 #define MOST_GAPS 64
 
+/* From this size on, overwriting an input saves fetching other memory into the cache. */
+#define IN_PLACE_FROM 16384
+#define MOST_SPENT 16
+
 typedef struct {
     int64_t offset, bytes;
 } gap;
@@ -12,6 +16,9 @@ typedef struct {
     gap gap[MOST_GAPS];
     int gaps;
     int64_t end;
+    const ag_buffer
+        *spent[MOST_SPENT]; /* inputs that the loop at hand has read for the last time */
+    int spents;
 } workspace;
 
 static int64_t bytes_of(const ag_buffer *buffer) {
@@ -57,6 +64,7 @@ static void note_use(ag_graph *graph, ag_buffer *buffer, const ag_group *group, 
     if (!buffer->note && !(buffer->note = ag_graph_take(graph, sizeof(ag_home)))) return;
     ag_home *home = buffer->note;
     home->stored = home->stored || stored;
+    if (home->last_use != group->number) home->read_apart = false;
     home->last_use = group->number;
     if (home->placed || buffer->origin == AG_COMPUTED) return;
     home->placed = true;
@@ -75,17 +83,38 @@ static void find_lifetimes(ag_graph *graph, const ag_group *group, ag_arena *con
         for (int k = 0; k < v->inputs; k++) {
             ag_buffer *x = v->in[k]->buffer;
             note_use(graph, x, group, !x->writer || x->writer->group != group, constants);
+            if (!x->note) return;
+            ag_home_of(x)->last_reader = v;
+            if (v->kind >= AG_CALL || !ag_ref_is_whole(v->in[k])) ag_home_of(x)->read_apart = true;
         }
         for (int k = 0; k < v->outputs; k++)
             note_use(graph, &v->out[k], group, !ag_yields_value(v), constants);
     }
 }
 
+static void note_if_spent(workspace *w, const ag_vertex *v, const ag_buffer *x) {
+    ag_home *home = ag_home_of(x);
+    if (home->last_reader != v || home->read_apart || home->address.base != AG_BASE_WORKSPACE ||
+        x->writer->group == v->group || bytes_of(x) < IN_PLACE_FROM || w->spents == MOST_SPENT)
+        return;
+    w->spent[w->spents++] = x;
+    home->last_reader = NULL;
+}
+
 static void begin_life(workspace *w, const ag_buffer *buffer) {
     ag_home *home = ag_home_of(buffer);
     if (!home->stored || home->placed) return;
-    home->address = (ag_address){AG_BASE_WORKSPACE, occupy(w, bytes_of(buffer))};
     home->placed = true;
+    for (int k = w->spents - 1; k >= 0 && buffer->writer->kind == AG_MAP; k--) {
+        const ag_buffer *old = w->spent[k];
+        if (old->count != buffer->count || old->type.dtype != buffer->type.dtype) continue;
+        home->address = ag_home_of(old)->address;
+        home->in_place = true;
+        ag_home_of(old)->last_use = -1;
+        w->spent[k] = w->spent[--w->spents];
+        return;
+    }
+    home->address = (ag_address){AG_BASE_WORKSPACE, occupy(w, bytes_of(buffer))};
 }
 
 static void end_life(workspace *w, const ag_buffer *buffer, const ag_group *group) {
@@ -107,9 +136,12 @@ int64_t ag_place_buffers(ag_graph *graph, ag_group *groups, ag_arena *constants)
     }
     workspace w = {0};
     for (const ag_group *group = groups; group; group = group->next) {
-        for (int i = 0; i < group->vertices; i++)
-            for (int k = 0; k < group->vertex[i]->outputs; k++)
-                begin_life(&w, &group->vertex[i]->out[k]);
+        w.spents = 0;
+        for (int i = 0; i < group->vertices; i++) {
+            const ag_vertex *v = group->vertex[i];
+            for (int k = 0; k < v->inputs; k++) note_if_spent(&w, v, v->in[k]->buffer);
+            for (int k = 0; k < v->outputs; k++) begin_life(&w, &v->out[k]);
+        }
         for (int i = 0; i < group->vertices; i++) {
             const ag_vertex *v = group->vertex[i];
             for (int k = 0; k < v->inputs; k++) end_life(&w, v->in[k]->buffer, group);

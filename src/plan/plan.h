@@ -56,6 +56,9 @@ typedef struct {
     bool placed;
     ag_address address;
     int last_use; /* the number of a group */
+    const ag_vertex *last_reader;
+    bool read_apart; /* the last group reads it at other indices than its own */
+    bool in_place;   /* it takes over the memory of an input of its loop */
     /* While a loop is lowered: */
     const ag_group *loop;
     int readers;

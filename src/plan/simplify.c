@@ -47,6 +47,8 @@ static const ag_ref *unary(ag_graph *graph, const ag_op *op, const ag_ref *x) {
     if (op->rule == AG_RULE_neg && negated(x)) return negated(x);
     if (op->rule == AG_RULE_square && op->order == 1 && !ag_is_complex(x->type.dtype))
         return binary(graph, AG_RULE_mul, uniform(graph, x->type, 2), x);
+    /* The slope of relu can be read off its value, which is usually kept anyway. */
+    if (op->rule == AG_RULE_relu && op->order == 1 && !(x = unary(graph, op - 1, x))) return NULL;
     if (op->rule == AG_RULE_square && op->order == 2) return uniform(graph, x->type, 2);
     return add_map(graph, op, &x, 1, x->type.dtype);
 }
