@@ -314,7 +314,7 @@ static void switch_pattern(ag_dependence *trace) {
 
 BODY(switched) {
     return ag_apply(user, AG_LIST(X, ag_stop_gradient(X)), X->type,
-                    AG_INTS(((ag_op *)user)->pattern && ag_relies_on_patterns(ctx)));
+                    AG_INTS(((ag_op *)user)->pattern != NULL));
 }
 
 static void push_switch(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
@@ -334,6 +334,7 @@ Test(sparse, an_unknown_op_is_dense_unless_it_states_a_pattern) {
     ag_fn *sparse = ag_compile(ag_sparse_jacobian(f, AG_WRT(0), AG_LIST(x), DEFAULTS));
     EXPECT_SAME(ag_eval(sparse, AG_LIST(x)), REALS(1, 1, 1));
     EXPECT_ERROR(ag_eval(sparse, AG_LIST(ag_neg(x))), AG_ERROR_STATE, "no longer holds");
+    op.pattern = NULL;
     EXPECT_SAME(ag_eval(f, AG_LIST(ag_neg(x))), REALS(-3, -2, -1));
 }
 

@@ -1,5 +1,7 @@
 #include "workloads.h"
 
+#include "rollout.h"
+
 #include <math.h>
 
 static ag_tensor *activations(ag_list in, void *user) {
@@ -187,25 +189,6 @@ static void brusselator_inputs(bench_problem *p) {
     add_parameter(p, AG_SHAPE(2, p->sizes[0], p->sizes[0]), 0.5, 3);
     p->result_shape = ag_shape_of(p->inputs[0]);
     p->sparse = true;
-}
-
-static ag_tensor *rollout(ag_list in, void *user) {
-    (void)user;
-    ag_tensor *forces = in.at[0], *start = in.at[1];
-    ag_tensor *x = ag_at(start, 0), *speed = ag_at(start, 1);
-    ag_tensor *angle = ag_at(start, 2), *spin = ag_at(start, 3);
-    for (int64_t k = 0, steps = ag_count(forces); k < steps; k++) {
-        ag_tensor *sine = ag_sin(angle), *cosine = ag_cos(angle);
-        ag_tensor *swing = ag_mul(ag_mul(ag_mul(0.05, spin), spin), sine);
-        ag_tensor *push = ag_div(ag_add(ag_at(forces, k), swing), 1.1);
-        ag_tensor *inertia = ag_sub(2.0 / 3, ag_div(ag_mul(cosine, cosine), 22));
-        ag_tensor *turn = ag_div(ag_sub(ag_mul(9.8, sine), ag_mul(cosine, push)), inertia);
-        x = ag_add(x, ag_mul(0.02, speed));
-        speed = ag_add(speed, ag_mul(0.02, ag_sub(push, ag_div(ag_mul(turn, cosine), 22))));
-        angle = ag_add(angle, ag_mul(0.02, spin));
-        spin = ag_add(spin, ag_mul(0.02, turn));
-    }
-    return ag_stack(AG_LIST(x, speed, angle, spin), 0);
 }
 
 static void rollout_inputs(bench_problem *p) {

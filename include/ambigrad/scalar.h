@@ -100,7 +100,13 @@ typedef double ag_double;
 #define AG_SCALARS_(X, name)                                                                       \
     X(ag_dual, name) X(ag_jet, name) X(ag_taped, name) X(ag_dual_dual, name)                       \
     X(ag_dual_taped, name) X(ag_taped_dual, name) X(ag_taped_taped, name) AG_OWN_SCALARS(X, name)
+#define AG_UNARY_OPS_(X) AG_HOLOMORPHIC_UNARY_OPS(X) AG_REAL_UNARY_OPS(X) AG_STEP_OPS(X)
+#define AG_BINARY_OPS_(X) AG_HOLOMORPHIC_BINARY_OPS(X) AG_REAL_BINARY_OPS(X)
 /* clang-format on */
+
+#include "scalar/mapped.h"
+
+#include "scalar/functions.h"
 
 #ifndef __cplusplus
 #include "scalar/spelling.h"

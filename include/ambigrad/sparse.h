@@ -23,10 +23,11 @@ typedef struct {
 
 /** (inputs) -> (the Jacobian's entries as a vector, in the order of ag_pattern_of()).
  * The pattern is found now, from the shapes and types of `like`, which stands for the inputs; its
- * values are not read. The function belongs to the context of `f`, and keeps `f` alive.
- * Fails as a call of `f` or another transform would, if `f` reads the value of a tensor that
- * depends on an input, if a result or an input that varies is not f32 or f64, or past 2^27 entries.
- * A call fails on inputs unlike `like`, or if `f` has changed so that the pattern does not hold. */
+ * values matter only to ag_scalar_function(). The function belongs to the context of `f`, and keeps
+ * `f` alive. Fails as a call of `f` or another transform would, if `f` reads the value of a tensor
+ * that depends on an input, if a result or an input that varies is not f32 or f64, or past 2^27
+ * entries. A call fails on inputs unlike `like`, or if `f` has changed so that the pattern does not
+ * hold. */
 AG_API ag_fn *ag_sparse_jacobian(ag_fn *f, ag_ints wrt, ag_list like, ag_sparse_options options);
 
 /** As ag_sparse_jacobian(), for the Hessian of the first result, which must be a real scalar. */

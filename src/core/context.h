@@ -15,14 +15,15 @@ typedef struct ag_level ag_level;
 struct ag_ctx {
     ag_code status;
     int calls;           /* functions now running */
-    int sparse_calls;    /* those among them that rely on a sparsity pattern */
     uintptr_t *owned;    /* blocks, and odd numbers that stand for marks */
     size_t height, room; /* of `owned` */
     size_t floor;        /* what is below belongs to the callers of the running function */
     uint64_t serial;     /* numbers levels and marks; never reused */
     uint64_t produced;   /* bytes of all results so far, recorded ones too */
     ag_level *recorder;  /* of the plan that is being recorded, if any */
-    void *workspace;     /* for plans; NULL while one of them uses it */
+    /* Of the sparse function that is being made or checked, if any; see core/pattern.h. */
+    struct ag_assumptions *assumptions;
+    void *workspace; /* for plans; NULL while one of them uses it */
     ag_pool pool;
     void *cache[AG_CACHE_SLOTS];
     char reason[AG_MESSAGE_BYTES / 2], message[AG_MESSAGE_BYTES];

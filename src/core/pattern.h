@@ -19,7 +19,7 @@ struct ag_dependence {
     ag_set *const *in;   /* row-major; an elementwise op's are broadcast to the result's shape */
     ag_set *const *out;  /* row-major, not all empty, and AG_ALWAYS_ZERO to begin with */
     /* If set, the op may state a pattern that holds only at some inputs, such as those on one side
-     * of a branch. Then ag_relies_on_patterns says when it must watch for the others. */
+     * of a branch. It then has to watch for the others: see ag_assumptions. */
     bool may_assume;
     ag_lists *unions;
     ag_set empty; /* what the open union is if it gets no variable */
@@ -61,9 +61,26 @@ static inline ag_set ag_union(ag_dependence *trace, ag_set a, ag_set b) {
 /* The set of a function of an element that need not keep zero at zero. */
 static inline ag_set ag_not_zero(ag_set set) { return ag_max64(set, AG_INDEPENDENT); }
 
-/* Whether the derivatives that are now computed, or recorded, go into a sparse matrix. If so, an op
- * that assumed something for its pattern must check that in each run, and refuse if it fails. */
-static inline bool ag_relies_on_patterns(const ag_ctx *ctx) { return ctx->sparse_calls > 0; }
+/* A block: what one op assumes. It holds a reference to the next. */
+typedef struct ag_assumption {
+    struct ag_assumption *next;
+} ag_assumption;
+
+/* Patterns that depend on values. While a sparse function is made, a first trace lets ops ask, by
+ * adding an assumption. If any did, the function runs on values for them to learn, and is traced
+ * again. Each later call runs it once more for them to check, with ops that a plan keeps. */
+typedef struct ag_assumptions {
+    enum { AG_ASKING, AG_LEARNING, AG_TRACING, AG_CHECKING } stage;
+    ag_assumption *first;
+    const ag_level *recorder; /* the context's, when the stage began */
+} ag_assumptions;
+
+/* Whether an op must now learn or check. A plan that some op records for itself outlives both. */
+static inline bool ag_must_guard(const ag_ctx *ctx) {
+    const ag_assumptions *a = ctx->assumptions;
+    return a && (a->stage == AG_LEARNING || a->stage == AG_CHECKING) &&
+           a->recorder == ctx->recorder;
+}
 
 /* Sets the error, and returns false. */
 static inline bool ag_refuse_stale_pattern(ag_ctx *ctx, const char *op, const char *why) {

@@ -4,8 +4,6 @@
 #include "ops/rules.h"
 #include "plan/compile.h"
 
-#define MOST_ENTRIES ((int64_t)1 << 27)
-
 /* The inner function of a Hessian is the gradient. */
 typedef struct {
     ag_fn fn;
@@ -13,6 +11,7 @@ typedef struct {
     ag_compression *compression;
     ag_lists *rows; /* all entries, whatever the triangle */
     uint64_t fingerprint;
+    ag_assumption *assumed;
     ag_tensor *places; /* of the entries in a dense matrix, if that is asked for */
     ag_arena arena;
     ag_type *input;
@@ -23,6 +22,7 @@ static void clear(ag_ctx *ctx, ag_fn *f) {
     sparse *self = (sparse *)f;
     ag_release(ctx, self->compression);
     ag_release(ctx, self->rows);
+    ag_release(ctx, self->assumed);
     ag_release(ctx, self->places);
     ag_arena_clear(ctx, &self->arena);
 }
@@ -53,13 +53,48 @@ static bool covers(const ag_lists *known, const ag_lists *found) {
     return true;
 }
 
+/* Traces the function if there is an `s`, and else runs it on values. */
+static bool run_stage(const sparse *self, ag_ctx *ctx, ag_assumptions *assumptions, ag_list in,
+                      ag_structure *s) {
+    ag_fn *f = self->fn.inner;
+    ag_assumptions *enclosing = ctx->assumptions;
+    assumptions->recorder = ctx->recorder;
+    ctx->assumptions = assumptions;
+    if (s) {
+        ag_find_structure(ctx, self->fn.kind->name, f, self->fn.ints, in, true, s);
+    } else {
+        size_t height = ctx->height;
+        AG_TEMPORARY(ctx, ag_tensor *, unused, f->results);
+        if (unused) ag_invoke(f, ctx, in, unused);
+        ag_unwind(ctx, height, AG_EMPTY);
+    }
+    ctx->assumptions = enclosing;
+    return !ctx->status;
+}
+
+static bool first_structure(sparse *self, ag_list like, ag_structure *s) {
+    ag_ctx *ctx = self->fn.ctx;
+    ag_assumptions assumptions = {.stage = AG_ASKING};
+    bool traced = run_stage(self, ctx, &assumptions, like, s);
+    self->assumed = assumptions.first;
+    /* A recording has no values to learn from. */
+    if (!traced || !self->assumed || ctx->recorder) return traced;
+    assumptions.stage = AG_LEARNING;
+    if (!run_stage(self, ctx, &assumptions, like, NULL)) return false;
+    assumptions.stage = AG_TRACING;
+    return run_stage(self, ctx, &assumptions, like, s);
+}
+
 /* A body can change between calls, through its user data or a tensor that it captures. So each
  * eager call, and each recording, looks at its structure again. */
 static bool check_structure(const sparse *self, ag_ctx *ctx, ag_list in, ag_structure *now) {
     const char *op = self->fn.kind->name;
-    if (!ag_find_structure(ctx, op, self->fn.inner, self->fn.ints, in, true, now)) return false;
+    ag_assumptions assumptions = {.stage = AG_TRACING, .first = self->assumed};
+    if (!run_stage(self, ctx, &assumptions, in, now)) return false;
+    assumptions.stage = AG_CHECKING;
+    if (self->assumed && !run_stage(self, ctx, &assumptions, in, NULL)) return false;
     if (now->fingerprint == self->fingerprint) return true;
-    ag_entries entries = ag_find_entries(ctx, op, now, false, MOST_ENTRIES);
+    ag_entries entries = ag_find_entries(ctx, op, now, false, AG_MOST_ENTRIES);
     return entries.rows && (covers(self->rows, entries.rows) ||
                             ag_refuse_stale_pattern(
                                 ctx, op, "the function or a tensor that it captures has changed"));
@@ -69,10 +104,8 @@ static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     const sparse *self = (sparse *)f;
     ag_structure now;
     if (!check_inputs(self, ctx, in) || !check_structure(self, ctx, in, &now)) return;
-    ctx->sparse_calls++;
     out[0] = ag_recover(self->compression, ctx, f->inner, f->ints, in,
                         (ag_list){now.result, f->inner->results});
-    ctx->sparse_calls--;
     if (!out[0] || !self->places) return;
     int64_t shape[] = {now.rows, now.columns}, size = now.rows * now.columns;
     ag_tensor *zeros = ag_constant(ctx, (ag_type){out[0]->dtype, 1, &size}, 0);
@@ -114,8 +147,8 @@ static void analyse(sparse *self, ag_list like, ag_sparse_options options) {
     const char *op = self->fn.kind->name;
     bool symmetric = self->fn.kind == &hessian;
     ag_structure s;
-    if (!ag_find_structure(ctx, op, self->fn.inner, self->fn.ints, like, true, &s)) return;
-    ag_entries entries = ag_find_entries(ctx, op, &s, symmetric, MOST_ENTRIES);
+    if (!first_structure(self, like, &s)) return;
+    ag_entries entries = ag_find_entries(ctx, op, &s, symmetric, AG_MOST_ENTRIES);
     if (!entries.rows) return;
     self->fingerprint = s.fingerprint;
     self->rows = ag_retain(entries.rows);

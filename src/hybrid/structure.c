@@ -174,12 +174,15 @@ static void follow_rule(tracer *t, const ag_step *step, ag_tensor **out) {
     }
     if (ctx->status) return;
     ag_step primal = ag_step_on(step, value), typed = *step;
+    bool may_assume = t->trace.may_assume;
     t->in_rule = true;
+    t->trace.may_assume = false; /* the rule does not run when assumptions are checked */
     if (pushes) step->op->push(&primal, tangent, out, out_tangent);
     bool dense = ctx->status && ctx->status != AG_ERROR_MEMORY && ctx->status != AG_ERROR_LIMIT;
     if (dense) ag_clear_error(ctx);
     if (dense || !pushes) independent_results(t, &primal, out);
     t->in_rule = false;
+    t->trace.may_assume = may_assume;
     for (int k = 0; k < step->outputs && !ctx->status; k++) {
         ag_tensor *dy = out_tangent[k] && !dense ? ag_current(out_tangent[k]) : NULL;
         type[k] = out[k]->type;

@@ -23,6 +23,8 @@ bool ag_find_structure(ag_ctx *ctx, const char *op, ag_fn *f, ag_ints wrt, ag_li
 /* Fails unless `x`, whose elements are rows or columns, is f32 or f64. */
 bool ag_check_matrix_side(const char *op, const char *role, ag_tensor *x);
 
+#define AG_MOST_ENTRIES ((int64_t)1 << 27)
+
 /* A sparse matrix without values, both ways round. Each list is ascending. */
 typedef struct {
     ag_lists *rows, *columns;

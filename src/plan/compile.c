@@ -136,9 +136,10 @@ static void run_into_slots(const ag_plan *plan, ag_ctx *ctx, ag_list in, ag_tens
         ag_unwind(ctx, height, (ag_list){out, all_direct ? 0 : plan->results});
 }
 
-/* Under a transform, or inside another recording, the body runs there instead. */
+/* Under a transform, inside another recording, or while a sparse function looks at its ops, the
+ * body runs there instead. */
 static bool call(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **slot) {
-    if (ctx->recorder) return false;
+    if (ctx->recorder || ctx->assumptions) return false;
     for (int k = 0; k < in.count; k++)
         if (ag_current(in.at[k])->level) return false;
     ag_plan *plan = plan_for((compiled *)f, ctx, in, slot);

@@ -38,7 +38,8 @@ static bool can_fuse(const ag_ctx *ctx, ag_list in) {
     return can;
 }
 
-static void apply(ag_ctx *ctx, ag_fn *compiled, ag_list in, const ag_type *type, ag_tensor **out) {
+void ag_apply_fused(ag_ctx *ctx, ag_fn *compiled, ag_list in, const ag_type *type,
+                    ag_tensor **out) {
     if (!compiled) return;
     if (can_fuse(ctx, in))
         ag_dispatch(&(ag_step){&fused_op, ctx, in, type, compiled->results, AG_NO_ATTR, compiled},
@@ -63,7 +64,7 @@ static void apply_derived(const ag_step *step, const ag_derivation *d, ag_tensor
     ag_fn *found = ag_own(ctx, ag_cache_find(ctx, &key));
     if (!found && (found = ag_compile_in(ctx, ag_derived(ctx, f, d))))
         ag_cache_store(ctx, &key, found);
-    apply(ctx, found, d->in, d->type, out);
+    ag_apply_fused(ctx, found, d->in, d->type, out);
 }
 
 static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
@@ -122,6 +123,6 @@ ag_tensor *ag_fused(ag_formula *formula, ag_list in, ag_ints attr) {
     size_t height = ctx->height;
     const cached_formula *cached = compile_formula(ctx, formula, in, attr);
     ag_tensor *result = NULL;
-    if (cached) apply(ctx, cached->compiled, in, &cached->type, &result);
+    if (cached) ag_apply_fused(ctx, cached->compiled, in, &cached->type, &result);
     return ag_unwind_to(ctx, height, result);
 }

@@ -31,6 +31,13 @@ AG_INLINE_ double ag_double_chain(double a, double b) {
 AG_COMPARISON_OPS(AG_DOUBLE_COMPARISON_)
 AG_INLINE_ bool ag_double_both(bool a, bool b) { return a && b; }
 AG_INLINE_ bool ag_double_either(bool a, bool b) { return a || b; }
+AG_INLINE_ double ag_double_item(double x) { return x; }
+AG_INLINE_ bool ag_double_isnan(double x) { return isnan(x); }
+AG_INLINE_ bool ag_double_isfinite(double x) { return isfinite(x); }
+AG_INLINE_ bool ag_double_logical_not(double x) { return x == 0; }
+AG_INLINE_ bool ag_double_logical_and(double a, double b) { return a != 0 && b != 0; }
+AG_INLINE_ bool ag_double_logical_or(double a, double b) { return a != 0 || b != 0; }
+AG_INLINE_ double ag_double_stop_gradient(double x) { return x; }
 AG_INLINE_ double ag_double_where(bool mask, double a, double b) { return mask ? a : b; }
 
 /* A value and its slope often make the same call. Because of errno the compiler would make it

@@ -6,13 +6,14 @@
 #define AMBIGRAD_SCALAR_SPELLING_H
 
 /** The C number `x` as a constant of a scalar type: `AG_S sum = ag_as(AG_S, 0);` */
-#define ag_as(type, x) AG_PICK_((type){0}, constant)((type){0}, x)
+#define ag_as(type, x) AG_PICK_OR_((type){0}, constant, 0)((type){0}, x)
 
 /* The classes of __builtin_classify_type: below 5 are the integers. */
 #define AG_IS_INTEGER_(x) (__builtin_classify_type(x) < 5)
 #define AG_IS_TENSOR_(x) (__builtin_classify_type(x) == 5)
 #define AG_IS_NUMBER_(x) (AG_IS_INTEGER_(x) || __builtin_classify_type(x) == 8)
-#define AG_IS_SCALAR_(x) (__builtin_classify_type(x) == 12)
+#define AG_IS_MAPPED_(x) __builtin_types_compatible_p(__typeof__(x), ag_mapped)
+#define AG_IS_SCALAR_(x) (__builtin_classify_type(x) == 12 && !AG_IS_MAPPED_(x))
 #define AG_IF_ __builtin_choose_expr
 
 /* The function `name` for the type of `x`; for a tensor, `on_tensor`. */
@@ -20,9 +21,9 @@
 #define AG_CASE_(type, name) type: type##_##name,
 #define AG_PICK_OR_(x, name, on_tensor)                                                            \
     _Generic(AG_IF_(AG_IS_NUMBER_(x), 0.0, x), AG_SCALARS_(AG_CASE_, name)                         \
-             double: ag_double_##name, ag_tensor *: on_tensor, void *: on_tensor)
+             double: ag_double_##name, ag_mapped: ag_mapped_##name,                                \
+             ag_tensor *: on_tensor, void *: on_tensor)
 /* clang-format on */
-#define AG_PICK_(x, name) AG_PICK_OR_(x, name, ag_tensor_##name##_)
 
 AG_INLINE_ ag_tensor *ag_tensor_constant_(ag_tensor *like, double x) {
     return ag_number(ag_context_of(like), x);
@@ -35,7 +36,8 @@ AG_INLINE_ ag_tensor *ag_tensor_integer_(ag_tensor *like, int64_t x) {
 #define AG_LIKE_(like, x)                                                                          \
     AG_IF_(AG_IS_NUMBER_(x),                                                                       \
            AG_IF_(AG_IS_TENSOR_(like) && AG_IS_INTEGER_(x), ag_tensor_integer_,                    \
-                  AG_PICK_(like, constant))(like, AG_IF_(AG_IS_NUMBER_(x), x, 0)),                 \
+                  AG_PICK_OR_(like, constant, ag_tensor_constant_))(                               \
+               like, AG_IF_(AG_IS_NUMBER_(x), x, 0)),                                              \
            x)
 
 /* A scalar's value, or any other variable as it is. Every scalar starts with its value. */
@@ -69,21 +71,17 @@ AG_INLINE_ double ag_first_double_(const void *x) { return *(const double *)x; }
 #define AG_FILLED_(op, x, number, like) AG_PICK_OR_(x, constant, (ag_##op))(x, number)
 
 /* Ops that read only values. */
-#define AG_TEST_1_(op, x) AG_IF_(AG_IS_TENSOR_(x), (ag_##op), ag_double_##op)(AG_UNTRACKED_(x))
-#define AG_TESTED_(like, x) AG_IF_(AG_IS_TENSOR_(like), AG_LIKE_(like, x), AG_UNTRACKED_(x))
-#define AG_TEST_2_(op, a, b, like)                                                                 \
-    AG_IF_(AG_IS_TENSOR_(like), (ag_##op), ag_double_##op)(AG_TESTED_(like, a), AG_TESTED_(like, b))
-AG_INLINE_ double ag_double_item(double x) { return x; }
-AG_INLINE_ bool ag_double_isnan(double x) { return isnan(x); }
-AG_INLINE_ bool ag_double_isfinite(double x) { return isfinite(x); }
-AG_INLINE_ bool ag_double_logical_not(double x) { return x == 0; }
-AG_INLINE_ bool ag_double_logical_and(double a, double b) { return a != 0 && b != 0; }
-AG_INLINE_ bool ag_double_logical_or(double a, double b) { return a != 0 || b != 0; }
-
-AG_INLINE_ ag_tensor *ag_tensor_stopped_(ag_tensor *x, AG_UNUSED ag_tensor *same) {
-    return ag_stop_gradient(x);
-}
-#define AG_STOPPED_(op, x) AG_PICK_OR_(x, constant, ag_tensor_stopped_)(x, AG_UNTRACKED_(x))
+#define AG_TESTER_(op, like)                                                                       \
+    AG_IF_(AG_IS_TENSOR_(like), (ag_##op),                                                         \
+           AG_IF_(AG_IS_MAPPED_(like), ag_mapped_##op, ag_double_##op))
+#define AG_TESTED_(like, x) AG_IF_(AG_IS_SCALAR_(like), AG_UNTRACKED_(x), AG_LIKE_(like, x))
+#define AG_TEST_1_(op, x) AG_TESTER_(op, x)(AG_UNTRACKED_(x))
+#define AG_TEST_2_(op, a, b, like) AG_TESTER_(op, like)(AG_TESTED_(like, a), AG_TESTED_(like, b))
+#define AG_STOPPED_(op, x)                                                                         \
+    __extension__({                                                                                \
+        __auto_type ag_stopped = AG_TEST_1_(op, x);                                                \
+        AG_LIKE_(x, ag_stopped);                                                                   \
+    })
 
 #define AG_ON_3_(form, a, b, c) AG_NAME_3_(__COUNTER__, form, a, b, c)
 #define AG_NAME_3_(n, form, a, b, c)                                                               \

@@ -1,0 +1,71 @@
+/** @file
+ * Scalar code as a function of tensors, which every transform takes. Included by scalar.h.
+ */
+#ifndef AMBIGRAD_SCALAR_FUNCTIONS_H
+#define AMBIGRAD_SCALAR_FUNCTIONS_H
+
+/** The instances of `void name(const AG_S *x, AG_S *y, void *user)`; see AG_BODIES(). The body may
+ * loop and branch as it likes. `y` arrives as zeros. */
+typedef struct {
+    const char *name; /**< for messages and the checker; may be NULL */
+    void (*plain)(const double *x, double *y, void *user);
+    void (*dual)(const ag_dual *x, ag_dual *y, void *user);
+    void (*taped)(const ag_taped *x, ag_taped *y, void *user);
+    void (*taped_dual)(const ag_taped_dual *x, ag_taped_dual *y, void *user);
+    void (*taped_taped)(const ag_taped_taped *x, ag_taped_taped *y, void *user);
+} ag_bodies;
+
+/** Gathers the instances that AG_BODY() or scalar/instances.inc has made of `name`. */
+#define AG_BODIES(name)                                                                            \
+    AG_STRUCT_(ag_bodies, #name, name##_double, name##_ag_dual, name##_ag_taped,                   \
+               name##_ag_taped_dual, name##_ag_taped_taped)
+
+/** Scalar code as a function that the context owns. Its inputs are real tensors, whose elements in
+ * order make up `x`, and its one result is f64 of that `shape`. `user` is borrowed for as long as
+ * the function, or a plan that calls it, lives. A plan runs the body anew in each call.
+ *
+ * Fails if a body is NULL, or on a bad size. A call fails unless the inputs have `inputs` elements
+ * in all, or if it needs a third derivative. A sparse derivative takes the pattern of the branches
+ * that its `like` inputs take, and a call fails if other branches add to that pattern. */
+AG_API ag_fn *ag_scalar_function(ag_ctx *ctx, ag_bodies bodies, int64_t inputs, ag_ints shape,
+                                 void *user);
+
+/** A pure function from one element of each operand to one of each result, without branches. */
+typedef void ag_map_kernel(const ag_mapped *x, ag_mapped *y);
+
+/** The instance for ag_map() that AG_KERNEL() or scalar/instances.inc has made of `name`. */
+#define AG_MAPPED(name) name##_ag_mapped
+
+/** A kernel as an elementwise op that the context owns. It runs as one vectorised loop, as do its
+ * derivatives of any order. The operands broadcast, and all results have their common shape and
+ * floating type. Fails if `kernel` is NULL or a count is below 1. A call fails unless it has
+ * `operands` inputs that broadcast, or if an op of the kernel does. */
+AG_API ag_fn *ag_map(ag_ctx *ctx, ag_map_kernel *kernel, int operands, int results);
+
+/** Defines a body for every scalar type, from statements in `x`, `y`, `user` and the type AG_S. A
+ * debugger sees them as one line; longer code goes in a file, for scalar/instances.inc. */
+#define AG_BODY(name, ...) AG_EACH_TYPE_(AG_BODY_ON_, name, __VA_ARGS__)
+
+/** Defines a kernel for every scalar type and for ag_map(), from statements in `x` and `y`. */
+#define AG_KERNEL(name, ...)                                                                       \
+    AG_EACH_TYPE_(AG_KERNEL_ON_, name, __VA_ARGS__) AG_KERNEL_ON_(ag_mapped, name, __VA_ARGS__)
+
+/* clang-format off */
+#define AG_EACH_TYPE_(X, ...)                                                                      \
+    X(double, __VA_ARGS__) X(ag_dual, __VA_ARGS__) X(ag_jet, __VA_ARGS__)                          \
+    X(ag_taped, __VA_ARGS__) X(ag_dual_dual, __VA_ARGS__) X(ag_dual_taped, __VA_ARGS__)            \
+    X(ag_taped_dual, __VA_ARGS__) X(ag_taped_taped, __VA_ARGS__)
+/* clang-format on */
+#define AG_BODY_ON_(type, name, ...)                                                               \
+    static inline AG_UNUSED void name##_##type(AG_UNUSED const type *x, type *y,                   \
+                                               AG_UNUSED void *user) {                             \
+        typedef AG_UNUSED type AG_S;                                                               \
+        __VA_ARGS__                                                                                \
+    }
+#define AG_KERNEL_ON_(type, name, ...)                                                             \
+    static inline AG_UNUSED void name##_##type(const type *x, type *y) {                           \
+        typedef AG_UNUSED type AG_S;                                                               \
+        __VA_ARGS__                                                                                \
+    }
+
+#endif
