@@ -2,7 +2,6 @@
  * Every operand is a vector of doubles, after the leading axes of any batches. */
 #include "control/carrier.h"
 #include "control/lanes.h"
-#include "ops/view_ops.h"
 #include "reverse/derived.h"
 
 /* The operands are x, then v for JVP, w for VJP, and w and v for HVP. */
@@ -160,17 +159,8 @@ static const ag_op call_op = {.name = "extern",
 
 static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     foreign *self = (foreign *)f;
-    int64_t count = 0;
-    for (int k = 0; k < in.count; k++) count = ag_min64(count + in.at[k]->count, INT64_MAX / 2);
-    if (count != self->n)
-        ag_step_error(&(ag_step){.op = &call_op, .ctx = ctx, .payload = f}, AG_ERROR_SHAPE, in,
-                      "it takes %lld numbers, not %lld", (long long)self->n, (long long)count);
-    ag_tensor **part = ag_list_with_room(ctx, in, 0);
-    if (ctx->status || !ag_check_real("extern", in)) return;
-    for (int k = 0; k < in.count; k++)
-        part[k] = ag_reshaped(ag_convert(in.at[k], AG_F64), (ag_type){AG_F64, 1, &in.at[k]->count});
-    if (ctx->status) return;
-    ag_tensor *x = in.count == 1 ? part[0] : ag_joined((ag_list){part, in.count}, 0);
+    ag_tensor *x =
+        ag_flat_operand(&(ag_step){.op = &call_op, .ctx = ctx, .in = in, .payload = f}, self->n);
     out[0] =
         ag_reshaped(call(self, VALUE, AG_LIST(x)), (ag_type){AG_F64, f->ints.count, f->ints.at});
 }

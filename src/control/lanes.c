@@ -1,6 +1,8 @@
 #include "control/lanes.h"
 
+#include "control/carrier.h"
 #include "kernels/map.h"
+#include "ops/view_ops.h"
 
 /* The scratch memory holds an array for each operand, then the strides and the data of each input
  * that has to be copied. */
@@ -61,4 +63,19 @@ bool ag_run_lanes(const ag_frame *frame, ag_lane_task *task) {
         if (!task(&one)) return false;
     }
     return true;
+}
+
+ag_tensor *ag_flat_operand(const ag_step *step, int64_t n) {
+    ag_list in = step->in;
+    int64_t count = 0;
+    for (int k = 0; k < in.count; k++) count = ag_min64(count + in.at[k]->count, INT64_MAX / 2);
+    if (count != n)
+        ag_step_error(step, AG_ERROR_SHAPE, in, "it takes %lld numbers, not %lld", (long long)n,
+                      (long long)count);
+    ag_tensor **part = ag_list_with_room(step->ctx, in, 0);
+    if (step->ctx->status || !ag_check_real(step->op->name, in)) return NULL;
+    for (int k = 0; k < in.count; k++)
+        part[k] = ag_reshaped(ag_convert(in.at[k], AG_F64), (ag_type){AG_F64, 1, &in.at[k]->count});
+    if (step->ctx->status) return NULL;
+    return in.count == 1 ? part[0] : ag_joined((ag_list){part, in.count}, 0);
 }

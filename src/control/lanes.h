@@ -18,6 +18,9 @@ typedef bool ag_lane_task(const ag_frame *lane);
 int64_t ag_prepare_lanes(const ag_frame *frame, void *state);
 bool ag_run_lanes(const ag_frame *frame, ag_lane_task *task);
 
+/* The elements of a step's inputs in order, as one f64 vector. Fails unless there are `n`. */
+ag_tensor *ag_flat_operand(const ag_step *step, int64_t n);
+
 /* ag_step_error for a task. Returns false. */
 #define AG_LANE_ERROR(lane, code, ...)                                                             \
     ag_step_error(&(ag_step){.op = (lane)->op, .ctx = (lane)->ctx, .payload = (lane)->payload},    \

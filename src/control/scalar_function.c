@@ -1,7 +1,8 @@
 /* The rules of scalar code. A step of order k is the k-th derivative, contracted with a seed on all
  * of its k + 1 sides but one. Each rule moves that open side, or adds a side. */
+#include "control/lanes.h"
 #include "control/scalar_code.h"
-#include "ops/view_ops.h"
+#include "reverse/derived.h"
 
 enum { MOST_ORDERS = 2 };
 
@@ -66,24 +67,9 @@ static const ag_op code_op = {.name = "scalar_function",
                               .run = ag_run_code,
                               .push = push,
                               .pull = pull,
-                              .reads = ag_reads_all,
+                              .reads = ag_reads_inputs,
                               .pattern = ag_code_pattern,
                               .batch = ag_batch_leading};
-
-static ag_tensor *ag_flat_operand(const ag_step *step, int64_t n) {
-    ag_list in = step->in;
-    int64_t count = 0;
-    for (int k = 0; k < in.count; k++) count = ag_min64(count + in.at[k]->count, INT64_MAX / 2);
-    if (count != n)
-        ag_step_error(step, AG_ERROR_SHAPE, in, "it takes %lld numbers, not %lld", (long long)n,
-                      (long long)count);
-    ag_tensor **part = ag_list_with_room(step->ctx, in, 0);
-    if (step->ctx->status || !ag_check_real(step->op->name, in)) return NULL;
-    for (int k = 0; k < in.count; k++)
-        part[k] = ag_reshaped(ag_convert(in.at[k], AG_F64), (ag_type){AG_F64, 1, &in.at[k]->count});
-    if (step->ctx->status) return NULL;
-    return in.count == 1 ? part[0] : ag_joined((ag_list){part, in.count}, 0);
-}
 
 static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     ag_scalar_code *code = (ag_scalar_code *)f;
