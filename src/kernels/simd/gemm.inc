@@ -59,7 +59,7 @@ static void AG_V(strip)(int64_t rows, const ag_gemm *p) {
     }
 }
 
-static void AG_V(strips)(ag_gemm *p, REAL *packed) {
+static void AG_V(strips)(ag_gemm *p, REAL *packed, upcoming *next) {
     ag_matrix a = p->a;
     /* Columns that lie far apart would evict each other from L1. */
     bool pack = a.row_step == 1 && p->n > 2 * WIDTH && p->m >= AG_GEMM_ROWS &&
@@ -77,6 +77,7 @@ static void AG_V(strips)(ag_gemm *p, REAL *packed) {
                        AG_GEMM_ROWS * sizeof(REAL));
             p->a = (ag_matrix){(const char *)(packed + back), 1, AG_GEMM_ROWS};
         }
+        if (next) prefetch_share(next, rows, left);
         AG_V(strip)(rows, p);
     }
 }
@@ -127,6 +128,23 @@ static void AG_V(pack)(ag_matrix matrix, int64_t k, int64_t n, REAL *packed) {
     }
 }
 
+/* With few rows in a, fetching b costs as much as a tenth of the sums. So a stays in L2 instead,
+ * and b passes through L1 a panel at a time, each fetched while the one before is in use. */
+static void AG_V(stream_panels)(const ag_gemm *p, const int64_t *extent, REAL *panel) {
+    const int64_t size = sizeof(REAL);
+    for (int64_t l = 0; l < p->k; l += extent[2])
+        for (int64_t j = 0; j < p->n; j += WIDTH) {
+            ag_gemm block = ag_gemm_block(p, size, (int64_t[]){0, j, l}, extent);
+            bool wraps = j + WIDTH >= p->n;
+            int64_t start[] = {0, wraps ? 0 : j + WIDTH, wraps ? l + extent[2] : l};
+            upcoming next = {0};
+            if (start[2] < p->k) next = upcoming_panel(ag_gemm_block(p, size, start, extent), size);
+            AG_V(pack)(block.b, block.k, block.n, panel);
+            block.b = (ag_matrix){(const char *)panel, WIDTH, 0};
+            AG_V(strips)(&block, NULL, &next);
+        }
+}
+
 static void AG_V(blocks)(const ag_gemm *p, REAL *scratch) {
     const int64_t size = sizeof(REAL);
     int64_t extent[3] = {p->m, p->n, ag_even_part(p->k, AG_GEMM_DEPTH, 4)};
@@ -134,6 +152,13 @@ static void AG_V(blocks)(const ag_gemm *p, REAL *scratch) {
     /* Rows an odd number of cache lines apart share out the cache as well as packed ones. */
     bool resident = span <= AG_GEMM_BLOCK_BYTES && p->b.row_step * size % 128 == 64;
     bool pack = p->b.column_step != 1 || (span > L1_BYTES && p->m > AG_GEMM_FEW_ROWS && !resident);
+    if (pack && p->m * extent[2] * size <= AG_GEMM_BLOCK_BYTES && p->a.column_step == 1 &&
+        p->a.row_step != 1 && p->n * p->k * size > AG_GEMM_BLOCK_BYTES) {
+        extent[1] = WIDTH;
+
+        AG_V(stream_panels)(p, extent, scratch);
+        return;
+    }
     if (pack && extent[2] * ag_round_up(p->n, WIDTH) * size > AG_GEMM_BLOCK_BYTES)
         extent[1] =
             ag_even_part(p->n, AG_GEMM_BLOCK_BYTES / (extent[2] * size) / WIDTH * WIDTH, WIDTH);
@@ -149,7 +174,7 @@ static void AG_V(blocks)(const ag_gemm *p, REAL *scratch) {
             } else {
                 block.b.column_step = WIDTH;
             }
-            AG_V(strips)(&block, scratch);
+            AG_V(strips)(&block, scratch, NULL);
         }
 }
 
