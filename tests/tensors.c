@@ -112,3 +112,22 @@ Test(tensors, scatters_take_an_index_smaller_than_the_operand) {
     EXPECT_SAME(ag_gather(x, index, 1), MATRIX(1, 3, 3));
     EXPECT_SAME(ag_scatter_add(x, index, x, 1), MATRIX(2, 1, 2, 6, 4, 5, 6));
 }
+
+Test(tensors, rows_are_gathered_and_added_at_any_size) {
+    /* Few and many repeats of a row, on one thread and on several. */
+    for (int64_t rows = 3; rows <= 3000; rows *= 10)
+        for (int64_t picks = 50; picks <= 5000; picks *= 100) {
+            ag_tensor *seed = ag_integer(ctx, rows + picks);
+            ag_tensor *index =
+                ag_cast(ag_uniform(seed, AG_F64, AG_SHAPE(picks), -rows, rows), AG_I64);
+            ag_tensor *table = ag_normal(seed, AG_F32, AG_SHAPE(rows, 70), 0, 1);
+            ag_tensor *wrapped = ag_where(ag_lt(index, 0), ag_add(index, rows), index);
+            ag_tensor *hot = ag_cast(
+                ag_eq(ag_unsqueeze(wrapped, 1), ag_arange(ctx, AG_I64, 0, rows, 1)), AG_F64);
+            ag_tensor *picked = ag_index_select(table, index, 0);
+            EXPECT_SAME(picked, ag_cast(ag_matmul(hot, table), AG_F32));
+            EXPECT_CLOSE(ag_index_add(table, index, picked, 0),
+                         ag_cast(ag_add(table, ag_matmul(ag_transpose(hot, 0, 1), picked)), AG_F32),
+                         2e-6, 0, "%ld rows, %ld picks", rows, picks);
+        }
+}

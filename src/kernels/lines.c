@@ -17,7 +17,10 @@ typedef struct job {
     const ag_array *array[ARRAYS];
     int axis, across; /* `across` is -1 if panels are single lines */
     int64_t width;
-    bool divisible;        /* threads may share a panel, along the axis */
+    int64_t first_row,
+        rows_after;       /* a scatter of whole rows leaves those outside to other threads */
+    ag_range_task *share; /* if not NULL, how threads share a single panel: in `shared` items */
+    int64_t shared;
     int64_t length, range; /* of the axis in the indices, and in what they point into */
     int64_t along[ARRAYS], step[ARRAYS]; /* the strides of `axis` and `across` */
     void (*visit)(const struct job *, char *const *panel, int64_t width, void *scratch);
@@ -46,7 +49,9 @@ static inline void prefetch_row(const job *work, char *const *panel, int64_t j, 
     int64_t later = ag_min64(j + 8, work->length - 1),
             size = ag_dtype_size(work->array[OUT]->dtype);
     int64_t i = ((const int64_t *)panel[INDICES])[later * work->along[INDICES]];
-    for (int64_t at = 0; i >= 0 && i < work->range && at < ag_min64(width * size, 512); at += 64)
+    for (int64_t at = 0; i >= work->first_row && i < work->range - work->rows_after &&
+                         at < ag_min64(width * size, 512);
+         at += 64)
         __builtin_prefetch(panel[array] + i * work->along[array] * size + at);
 }
 
@@ -155,13 +160,21 @@ static void gather_stretch(const void *argument, int64_t begin, int64_t end, int
     work.visit(&work, panel, work.width, NULL);
 }
 
+/* The rows of the result that a thread adds to: the same ones that it has just copied. */
+static void scatter_stretch(const void *argument, int64_t begin, int64_t end, int thread) {
+    job work = *(const job *)argument;
+    work.first_row = begin;
+    work.rows_after = work.range - end;
+    visit_panels(&work, 0, 1, thread);
+}
+
 static bool run(job *work, int threads, int64_t *bad) {
     int64_t panels = 1;
     for (int d = 0; d < work->array[OUT]->rank; d++) panels *= panels_on(work, d);
     atomic_llong found = 0;
     work->bad = &found;
-    if (panels == 1 && work->divisible)
-        ag_parallel_for(work->length, threads, gather_stretch, work);
+    if (panels == 1 && work->share)
+        ag_parallel_for(work->shared, threads, work->share, work);
     else if (work->length)
         ag_parallel_for(panels, threads, visit_panels, work);
     work->bad = NULL;
@@ -184,7 +197,8 @@ bool ag_gather_array(const ag_array *x, const ag_array *index, int axis, const a
     int threads = threads_for(index);
     job work = lay_out(x, index, axis, out, 1024);
     work.range = x->shape[axis];
-    work.divisible = true;
+    work.share = gather_stretch;
+    work.shared = work.length;
     work.visit = FOR_DTYPE(gather, out->dtype);
     return run(&work, threads, bad);
 }
@@ -203,11 +217,22 @@ int64_t ag_scatter_scratch(const ag_array *index, int axis, const ag_array *out)
 bool ag_scatter_array(const ag_array *source, const ag_array *index, int axis, const ag_array *out,
                       void *scratch, int threads, int64_t *bad) {
     threads = (int)ag_min64(threads, threads_for(index));
-    job work =
-        lay_out(source, index, axis, out, shared_width(out, threads, widest_scatter(out, axis)));
-    work.range = out->shape[axis];
-    work.scratch_bytes = ag_scatter_scratch(index, axis, out);
-    work.scratch = work.scratch_bytes ? scratch : NULL;
+    int64_t scratch_bytes = ag_scatter_scratch(index, axis, out);
+    job work = lay_out(source, index, axis, out, out->shape[out->rank - 1]);
+    work.range = work.shared = out->shape[axis];
+    work.bad = &(atomic_llong){0};
+    bool by_rows = work.length && work.width > 1 && moves_whole_rows(&work) &&
+                   work.range * work.width == ag_elements(out->type);
+    if (by_rows &&
+        (!scratch_bytes || has_few_repeats(&work, (char *[]){[INDICES] = index->data}, scratch))) {
+        work.share = scatter_stretch;
+    } else {
+        work = lay_out(source, index, axis, out,
+                       shared_width(out, threads, widest_scatter(out, axis)));
+        work.range = out->shape[axis];
+        work.scratch_bytes = scratch_bytes;
+        work.scratch = scratch_bytes ? scratch : NULL;
+    }
     work.visit = FOR_DTYPE(scatter, out->dtype);
     return run(&work, threads, bad);
 }

@@ -66,6 +66,7 @@ NAME(scatter_pass)(int pass, const job *work, char *const *panel, int64_t width,
             NAME(scatter_one)(pass, *source, out + i * w.along[OUT], sums, i);
         } else if (moves_whole_rows(&w)) {
             prefetch_row(&w, panel, j, OUT, width);
+            if (i < w.first_row || i >= w.range - w.rows_after) continue;
             for (int64_t c = 0; c < width; c++)
                 NAME(scatter_one)(pass, source[c], out + i * w.along[OUT] + c, sums, i * width + c);
         } else if (w.step[INDICES] == 0) {
