@@ -34,9 +34,28 @@ foreach(name ${programs})
   endif()
 endforeach()
 
-add_dependencies(test_nist example_fit_nist)
+if(TARGET example_fit_nist)
+  add_dependencies(test_nist example_fit_nist)
+endif()
 
 foreach(setting OMP_THREAD_LIMIT=1 OMP_DYNAMIC=true)
   add_test(NAME libraries_and_threads-${setting} COMMAND test_libraries_and_threads)
   set_tests_properties(libraries_and_threads-${setting} PROPERTIES ENVIRONMENT ${setting})
 endforeach()
+
+# Python cannot load a library that was built with a sanitizer.
+function(ag_has_numpy result python)
+  execute_process(COMMAND ${python} -c "import numpy" RESULT_VARIABLE failed ERROR_QUIET)
+  if(failed)
+    set(${result} FALSE PARENT_SCOPE)
+  endif()
+endfunction()
+find_program(AG_PYTHON python3 VALIDATOR ag_has_numpy)
+if(AG_PYTHON AND NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
+  add_test(NAME numpy_exchange COMMAND ${AG_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/numpy_exchange.py
+                                       $<TARGET_FILE:example_npy_copy> $<TARGET_FILE:ambigrad>)
+  add_test(NAME example-from_python COMMAND ${AG_PYTHON} -B
+           ${PROJECT_SOURCE_DIR}/examples/from_python.py $<TARGET_FILE:ambigrad>)
+else()
+  ag_leave_out("the tests against NumPy" "python3 with numpy, and a build without sanitizers")
+endif()

@@ -16,6 +16,7 @@
 #include "context.h"
 #include "custom.h"
 #include "elementwise.h"
+#include "exchange.h"
 #include "function.h"
 #include "images.h"
 #include "implicit.h"

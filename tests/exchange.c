@@ -1,0 +1,51 @@
+/* What DLPack means for tapes and plans. numpy_exchange.py tests the formats. */
+#include "support/fixture.h"
+
+#include <dlpack/dlpack.h>
+
+SUITE_WITH_CONTEXT(exchange);
+
+static ag_tensor *times_captured(ag_list in, void *captured) {
+    return ag_mul(in.at[0], ag_exp((ag_tensor *)captured));
+}
+
+Test(exchange, a_plan_does_not_freeze_lent_memory) {
+    ag_tensor *w = REALS(0, 0);
+    ag_fn *f = ag_compile(ag_function(ctx, times_captured, w));
+    EXPECT_SAME(ag_eval(f, AG_LIST(REALS(1, 2))), REALS(1, 2));
+    DLManagedTensor *lent = ag_to_dlpack(w);
+    EXPECT_ERROR(ag_eval(f, AG_LIST(REALS(1, 2))), AG_ERROR_STATE, "wrapped");
+    lent->deleter(lent);
+}
+
+Test(exchange, a_tape_does_not_see_the_receivers_writes) {
+    ag_tensor *w = REALS(3, 4);
+    DLManagedTensor *lent = ag_to_dlpack(w);
+    ag_tape *tape = ag_tape_begin(ctx);
+    ag_tensor *x = ag_watch(tape, REALS(1, 1)), *y = ag_mul(x, w);
+    EXPECT_ERROR(ag_to_dlpack(y), AG_ERROR_STATE, "tracked");
+    *(double *)lent->dl_tensor.data = 9;
+    ag_backward(tape, y, NULL);
+    EXPECT_SAME(ag_gradient(tape, x), REALS(3, 4));
+    EXPECT_SAME(w, REALS(9, 4));
+    lent->deleter(lent);
+}
+
+Test(exchange, constant_memory_is_not_lent) {
+    ag_tensor *two = ag_number(ctx, 2);
+    DLManagedTensor *lent = ag_to_dlpack(two);
+    *(double *)lent->dl_tensor.data = 9;
+    cr_expect_eq(ag_item(two), 2);
+    cr_expect_eq(ag_item(ag_from_dlpack(ctx, lent)), 9);
+}
+
+Test(exchange, offsets_bools_and_devices) {
+    bool flags[] = {false, true, false};
+    DLManagedTensor managed = {
+        .dl_tensor = {flags, {kDLCPU, 0}, 1, {6, 8, 1}, (int64_t[]){2}, NULL, 1}};
+    ag_mark mark = ag_mark_now(ctx);
+    EXPECT_SAME(ag_cast(ag_from_dlpack(ctx, &managed), AG_F64), REALS(1, 0));
+    ag_collect(mark, AG_EMPTY);
+    managed.dl_tensor.device.device_type = kDLCUDA;
+    EXPECT_ERROR(ag_from_dlpack(ctx, &managed), AG_ERROR_ARGUMENT, "main memory");
+}
