@@ -91,17 +91,51 @@ static ag_tensor *make_operand(ag_ctx *ctx, int stream, operand o, const char *v
     return strcmp(view, "row") == 0 ? ag_at(x, 0) : x;
 }
 
+/* A row uses the duals and the tape, as PyTorch's does: ag_call would copy every view. */
 typedef struct {
-    ag_fn *f;
-    tensors in, out;
+    const program *p;
+    tensors seeds; /* the tangents, or the cotangent */
+    tensors out;   /* the value, or else the derivatives */
     ag_mark mark;
 } timed_call;
 
-static bool call(void *user) {
+static ag_tensor *run_step(const program *p, ag_tensor *const *operands) {
+    ag_tensor *results[2] = {0};
+    step_run(p->steps, p->ctx, operands, results);
+    return results[step_results(p->steps) - 1];
+}
+
+static bool call_value(void *user) {
     timed_call *c = user;
     ag_collect(c->mark, AG_EMPTY);
-    for (int k = 0; k < c->out.count; k++) c->out.at[k] = NULL;
-    return ag_call(c->f, list_of(&c->in), (ag_slots){c->out.at, c->out.count}) == AG_OK;
+    c->out.at[0] = run_step(c->p, c->p->inputs);
+    return c->out.at[0];
+}
+
+static bool call_jvp(void *user) {
+    timed_call *c = user;
+    const program *p = c->p;
+    ag_collect(c->mark, AG_EMPTY);
+    ag_duals *duals = ag_duals_begin(p->ctx);
+    ag_tensor *in[MAX_OPERANDS];
+    memcpy(in, p->inputs, sizeof in);
+    for (int k = 0; k < p->wrt_count; k++)
+        in[p->wrt[k]] = ag_make_dual(duals, in[p->wrt[k]], c->seeds.at[k]);
+    c->out.at[0] = ag_tangent(duals, run_step(p, in));
+    return c->out.at[0];
+}
+
+static bool call_vjp(void *user) {
+    timed_call *c = user;
+    const program *p = c->p;
+    ag_collect(c->mark, AG_EMPTY);
+    ag_tape *tape = ag_tape_begin(p->ctx);
+    ag_tensor *in[MAX_OPERANDS];
+    memcpy(in, p->inputs, sizeof in);
+    for (int k = 0; k < p->wrt_count; k++) in[p->wrt[k]] = ag_watch(tape, in[p->wrt[k]]);
+    ag_backward(tape, run_step(p, in), c->seeds.at[0]);
+    for (int k = 0; k < p->wrt_count; k++) c->out.at[k] = ag_gradient(tape, in[p->wrt[k]]);
+    return ag_status(p->ctx) == AG_OK;
 }
 
 static void print_direct_time(const program *p, double norm, double budget) {
@@ -121,17 +155,15 @@ static void print_direct_time(const program *p, double norm, double budget) {
 }
 
 static void time_mode(program *p, int mode, input_kind kind, double budget) {
-    timed_call c = {.f = program_function(p), .in = joined(program_inputs(p), AG_EMPTY)};
+    static bool (*const calls[])(void *) = {call_value, call_jvp, call_vjp};
+    timed_call c = {.p = p, .out.count = mode == VJP ? p->wrt_count : 1};
     for (int k = 0; mode != VALUE && k < (mode == JVP ? p->wrt_count : 1); k++) {
-        ag_tensor *like = mode == JVP ? p->inputs[p->wrt[k]] : ag_eval(c.f, program_inputs(p));
-        c.in.at[c.in.count++] =
-            stream_tensor(p->ctx, 200 + k, ag_dtype_of(like), ag_shape_of(like), -1, 1);
+        ag_tensor *like = mode == JVP ? p->inputs[p->wrt[k]] : run_step(p, p->inputs);
+        c.seeds.at[k] = stream_tensor(p->ctx, 200 + k, ag_dtype_of(like), ag_shape_of(like), -1, 1);
     }
-    if (mode != VALUE) c.f = (mode == JVP ? ag_jvp : ag_vjp)(c.f, program_wrt(p));
-    c.out.count = ag_result_count(c.f);
     c.mark = ag_mark_now(p->ctx);
-    double seconds = measure(call, &c, budget).seconds;
-    double norm = joint_norm((ag_list){c.out.at + (mode != VALUE), c.out.count - (mode != VALUE)});
+    double seconds = measure(calls[mode], &c, budget).seconds;
+    double norm = joint_norm(list_of(&c.out));
     if (!isfinite(norm)) ag_fail(p->ctx, "the result is not finite");
     if (ag_status(p->ctx)) return;
     printf(", \"seconds\": %.6g, \"norm\": %.17g", seconds, norm);
@@ -173,8 +205,7 @@ static void time_op(const timed_op *op, input_kind kind, const settings *how, in
                        dtype_name(o.dtype), ints_text((ag_ints){o.shape.at, o.shape.count}).text,
                        o.low, o.high, o.definite ? "true" : "false", view);
     }
-    bool differentiable =
-        is_floating(ag_dtype_of(ag_eval(program_function(&p), program_inputs(&p))));
+    bool differentiable = is_floating(ag_dtype_of(run_step(&p, p.inputs)));
     static const char *const families[] = {"elementwise", "view", "other"};
     for (int mode = 0; mode < (differentiable ? MODES : 1); mode++) {
         if (!wanted[mode]) continue;
