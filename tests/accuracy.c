@@ -57,11 +57,13 @@ static double error(format f, exact_function *function, double x, double got, do
     return ulps > worst ? ulps / condition_number(function, x) : ulps;
 }
 
-/* Where some rule or primitive changes its formula, its range or its domain. */
+/* Where some rule or primitive changes its formula, its range or its domain, and where a value has
+ * overflowed but its slope has not. */
 static const double switches[] = {
-    0,     0.3465736, 0.7071068, 0.7853982, 1,     1.4142136, 2.3561945, 3,    4,
-    6,     10.3,      14.57,     27.4,      38.75, 40,        52.25,     88.5, 89.3,
-    104.5, 372.9,     709.5,     710.3,     745.8, 6000,      1.6e6,     1e9,  1e18};
+    0,    0.3465736, 0.7071068, 0.7853982, 1,     1.4142136, 2.3561945, 3,     4,
+    6,    10.3,      14.57,     15,        27.4,  38.75,     40,        52.25, 88.5,
+    89.3, 104.5,     125,       128,       128.5, 372.9,     709.5,     710.3, 745.8,
+    1024, 1024.5,    6000,      1.6e6,     1e9,   1e18,      1e37};
 enum { switch_count = sizeof switches / sizeof *switches, samples = 3000 };
 
 /* Sample k: the switches with their neighbours, the ends of the range, then random numbers of all
@@ -92,9 +94,8 @@ static double worst_error(ag_unary_rule rule, int order, format f) {
     rng r = {rule};
     for (int k = 0; function && k < samples; k++) {
         double x = sample(&r, f, k);
-        /* lgamma has no slope at its poles, and exp2 takes its slope from its value. */
-        bool by_value = rule == AG_RULE_lgamma || rule == AG_RULE_exp2;
-        if (order && by_value && isinf(narrowed(f, rounded(ref->value(number(x)))))) continue;
+        bool pole = rule == AG_RULE_lgamma && x <= 0 && x == floor(x);
+        if (order && pole) continue;
         double found = error(f, function, x, computed(rule, order, f, x), worst);
         if (found > worst) worst = found, at = x;
     }

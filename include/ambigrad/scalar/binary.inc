@@ -28,19 +28,38 @@ AG_DEFINE AG_S AG_FN(radius_divisor)(AG_S radius) {
     return AG_WHERE(AG_IS(radius, eq, 0), AG_CONSTANT(radius, INFINITY), radius);
 }
 
+/* x / size, but the sign of an infinite x. */
+AG_DEFINE AG_S AG_FN(relative_to)(AG_S x, AG_S size) {
+    AG_S own = AG_FN(abs)(x), ratio = AG_DIV(x, AG_FN(radius_divisor)(size));
+    return AG_WHERE(AG_IS(own, eq, INFINITY), AG_FN(sign)(x), ratio);
+}
+
+/* a / hypot(a, b), also where the radius overflows or is subnormal. */
+AG_DEFINE AG_S AG_FN(cosine)(AG_S a, AG_S b) {
+    AG_S size_a = AG_FN(abs)(a), size_b = AG_FN(abs)(b);
+    AG_S size = AG_WHERE(AG_FN(is_maximum)(size_a, size_b), size_a, size_b);
+    AG_S u = AG_FN(relative_to)(a, size), v = AG_FN(relative_to)(b, size);
+    return AG_DIV(u, AG_FN(radius_divisor)(AG_FN(hypot)(u, v)));
+}
+
+AG_PARTIAL(hypot_da) {
+    return AG_CHAIN(t, AG_QUICKLY(AG_FN(is_extreme)(y), AG_DIV(a, y), AG_FN(cosine)(a, b)));
+}
+AG_PARTIAL(hypot_db) { return AG_FN(hypot_da)(b, a, y, t); }
+
 /* side / (a^2 + b^2), without the squares, which could overflow. */
-AG_DEFINE AG_S AG_FN(over_radius_squared)(AG_S side, AG_S a, AG_S b) {
+AG_DEFINE AG_S AG_FN(over_radius_twice)(AG_S side, AG_S a, AG_S b) {
     AG_S radius = AG_FN(radius_divisor)(AG_FN(hypot)(a, b));
     return AG_CHAIN(AG_DIV(side, radius), AG_FN(recip)(radius));
 }
+AG_DEFINE AG_S AG_FN(radius_squared)(AG_S a, AG_S b) { return AG_ADD(AG_MUL(a, a), AG_MUL(b, b)); }
+AG_DEFINE AG_S AG_FN(over_radius_squared)(AG_S side, AG_S a, AG_S b) {
+    return AG_QUICKLY(AG_FN(is_extreme)(AG_FN(radius_squared)(a, b)),
+                      AG_DIV(side, AG_FN(radius_squared)(a, b)),
+                      AG_FN(over_radius_twice)(side, a, b));
+}
 AG_PARTIAL(atan2_da) { return AG_CHAIN(t, AG_FN(over_radius_squared)(b, a, b)); }
 AG_PARTIAL(atan2_db) { return AG_CHAIN(t, AG_FN(over_radius_squared)(AG_NEG(a), a, b)); }
-
-AG_PARTIAL(hypot_da) {
-    AG_S size = AG_FN(abs)(a), cosine = AG_DIV(a, AG_FN(radius_divisor)(y));
-    return AG_CHAIN(t, AG_WHERE(AG_IS(size, eq, INFINITY), AG_FN(sign)(a), cosine));
-}
-AG_PARTIAL(hypot_db) { return AG_FN(hypot_da)(b, a, y, t); }
 
 /* a - b, but 0 between equal infinities. */
 AG_DEFINE AG_S AG_FN(gap)(AG_S a, AG_S b) {

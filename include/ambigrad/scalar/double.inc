@@ -72,4 +72,5 @@ AG_INLINE_ double ag_double_exp10(double x) { return ag_double_pow(10, x); }
 #define AG_MASK bool
 #define AG_FN(name) ag_double_##name
 #define AG_DEFINE AG_INLINE_
+#define AG_ANY(mask) (mask)
 #include "rules.inc"

@@ -34,7 +34,11 @@ AG_HELPER(lorentzian)(AG_S x) {
 AG_SLOPE(lorentzian) { return AG_MUL(AG_TIMES(-2, AG_CHAIN(x, y)), y); }
 
 AG_SLOPE(cbrt) { return AG_DIV(AG_CONSTANT(y, 1.0 / 3), AG_FN(square)(y)); }
-AG_SLOPE(exp2) { return AG_TIMES(AG_LN2, y); }
+/* The value overflows before the slope does. */
+AG_SLOPE(exp2) {
+    return AG_QUICKLY(AG_IS(y, eq, INFINITY), AG_TIMES(AG_LN2, y),
+                      AG_TIMES(2 * AG_LN2, AG_FN(exp2)(AG_PLUS(-1, x))));
+}
 AG_SLOPE(exp10) { return AG_TIMES(AG_LN10, y); }
 AG_SLOPE(log2) { return AG_DIV(AG_CONSTANT(x, 1 / AG_LN2), x); }
 AG_SLOPE(log10) { return AG_DIV(AG_CONSTANT(x, 1 / AG_LN10), x); }

@@ -45,9 +45,24 @@ AG_PARTIAL(chain_db) { return AG_CHAIN(t, a); }
 AG_PARTIAL(div_da) { return AG_CHAIN(t, AG_FN(recip)(b)); }
 AG_PARTIAL(div_db) { return AG_CHAIN(t, AG_NEG(AG_DIV(y, b))); }
 
+/* a^(b - 1). A whole exponent keeps its exact powers. */
+AG_DEFINE AG_S AG_FN(power_below)(AG_S a, AG_S b, AG_UNUSED AG_S y) {
+    return AG_QUICKLY(AG_FN(either)(AG_FN(eq)(b, AG_FN(round)(b)), AG_FN(is_extreme)(y)),
+                      AG_DIV(y, a), AG_FN(pow)(a, AG_PLUS(-1, b)));
+}
+
+/* y factor, which can be finite though y = a^b is not. */
+AG_DEFINE AG_S AG_FN(times_power)(AG_S factor, AG_S a, AG_S b, AG_S y) {
+    AG_MASK overflows = AG_IS(y, eq, INFINITY);
+    AG_S root = AG_FN(pow)(a, AG_WHERE(overflows, AG_TIMES(0.5, b), AG_CONSTANT(b, 0)));
+    return AG_CHAIN(AG_CHAIN(AG_WHERE(overflows, root, y), factor), root);
+}
+
 /* The inner chains give x^0 the slope 0 in x, and 0^y the slope 0 in y. */
-AG_PARTIAL(pow_da) { return AG_CHAIN(t, AG_CHAIN(b, AG_FN(pow)(a, AG_PLUS(-1, b)))); }
+AG_PARTIAL(pow_da) { return AG_CHAIN(t, AG_CHAIN(b, AG_FN(power_below)(a, b, y))); }
 AG_PARTIAL(pow_db) {
     AG_MASK both_zero = AG_FN(both)(AG_IS(a, eq, 0), AG_IS(b, eq, 0));
-    return AG_CHAIN(t, AG_CHAIN(y, AG_FN(log)(AG_WHERE(both_zero, AG_CONSTANT(a, 1), a))));
+    AG_S factor = AG_FN(log)(AG_WHERE(both_zero, AG_CONSTANT(a, 1), a));
+    return AG_CHAIN(t, AG_QUICKLY(AG_IS(y, eq, INFINITY), AG_CHAIN(y, factor),
+                                  AG_FN(times_power)(factor, a, b, y)));
 }

@@ -26,6 +26,7 @@
  *     AG_GIVES_SHORTCUTS   the instance has its own sech2, fold, decay and log1p_unit
  *     AG_GIVES_OPS         it has the value of every op of elementwise.h, and of unit_clip
  *     AG_GIVES_ALL         it has the value of every rule in the lists below
+ *     AG_ANY(mask)         whether a mask holds anywhere; only if nothing differentiates the slopes
  */
 #ifndef AMBIGRAD_SCALAR_INSTANCE_H
 #define AMBIGRAD_SCALAR_INSTANCE_H

@@ -22,6 +22,18 @@
 #define AG_HELPER(name) AG_DEFINE AG_S AG_FN(name)
 #endif
 
+/* `careful` is always right, at every order. `quick` has its value except where `unsafe` holds. */
+#ifdef AG_ANY
+#define AG_QUICKLY(unsafe, quick, careful)                                                         \
+    (__builtin_expect(AG_ANY(unsafe), 0) ? AG_WHERE(unsafe, careful, quick) : (quick))
+/* Whether a size is near the ends of the range of f32. */
+AG_DEFINE AG_MASK AG_FN(is_extreme)(AG_S size) {
+    return AG_FN(either)(AG_IS(size, lt, 1e-36), AG_FN(lt)(AG_CONSTANT(size, 1e36), size));
+}
+#else
+#define AG_QUICKLY(unsafe, quick, careful) (careful)
+#endif
+
 AG_DEFINE AG_S AG_FN(plus)(double number, AG_S x) { return AG_ADD(AG_CONSTANT(x, number), x); }
 AG_DEFINE AG_S AG_FN(times)(double number, AG_S x) { return AG_MUL(AG_CONSTANT(x, number), x); }
 
@@ -33,6 +45,8 @@ AG_DEFINE AG_S AG_FN(times)(double number, AG_S x) { return AG_MUL(AG_CONSTANT(x
 #include "binary.inc"
 #endif
 
+#undef AG_QUICKLY
+#undef AG_ANY
 #undef AG_VALUE
 #undef AG_SHORTCUT
 #undef AG_HELPER

@@ -12,14 +12,6 @@ static const double expm1_terms_f64[] = {
     0.001388888893182311,   0.0001984126971960846, 2.4801504951427228e-05, 2.755740670361393e-06,
     2.7626170700625244e-07, 2.5054151013445985e-08};
 
-/* relative error before rounding: 8.1e-10 */
-static const float log_terms_f32[] = {6.666677711e-01F, 3.997744215e-01F, 2.987462583e-01F};
-
-/* relative error before rounding: 1.3e-18 */
-static const double log_terms_f64[] = {0.6666666666666735,  0.39999999999406305, 0.2857142874438797,
-                                       0.22222198353982522, 0.18183576419419092, 0.1531372382140915,
-                                       0.14799386408020193};
-
 /* relative error before rounding: 4.6e-09 */
 static const float log1p_unit_terms_f32[] = {6.666641216e-01F, 4.002175996e-01F, 2.799806555e-01F,
                                              2.803012696e-01F};

@@ -4,11 +4,15 @@
  * functions that need either are inlined, and the others call SLEEF. In ns per element, on one
  * Zen 3 core with AVX2 and data in L1, against SLEEF 3.5's fastest variant within 3.5 ULP:
  *
- *               exp   expm1  log   log1p  tanh  erf    erfc   sin   asinh
- *   f32 SLEEF   0.65  1.94   0.79  1.36   1.00  4.00   5.45   0.58  4.50
- *       here    0.32  0.41   0.55  0.55   0.47  0.58   0.61   0.41  1.19
- *   f64 SLEEF   1.84  4.15   2.38  3.73   2.94  12.12  15.68  1.52  11.93
- *       here    0.95  1.16   1.46  1.47   1.20  1.82   2.08   1.26  2.98 */
+ *               exp   expm1  tanh  erf    erfc   sin
+ *   f32 SLEEF   0.65  1.94   1.00  4.00   5.45   0.58
+ *       here    0.32  0.41   0.47  0.58   0.61   0.41
+ *   f64 SLEEF   1.84  4.15   2.94  12.12  15.68  1.52
+ *       here    0.95  1.16   1.20  1.82   2.08   1.26
+ *
+ * sin and cos are here for their jets. By SLEEF's two calls, the JVP of sin in f32 costs 2.24 times
+ * its value; by its sincos, the value runs at 0.78 times PyTorch's speed. Its sin and its sincos
+ * round differently, so with one for each a value would change when it is differentiated. */
 #ifndef AG_KERNELS_SIMD_FUNCTIONS_H
 #define AG_KERNELS_SIMD_FUNCTIONS_H
 

@@ -45,36 +45,12 @@ AG_FLAT VEC AG_V(log1p_unit)(VEC f) {
     return AG_V(fused)(s, AG_V(fused)(z, POLYNOMIAL(log1p_unit_terms, z), -f), f);
 }
 
-/* log(x) / log(base) for a normal x = 2^k (1 + f), with 1 + f within a factor sqrt(2) of 1. */
-AG_FLAT VEC AG_V(log_of_normal)(VEC x, VEC k_offset, double log_base) {
-    BITS root_half = (BITS)NUMBER(0.70710678118654752440);
-    BITS exponent = ((BITS)x + ((BITS)NUMBER(1) - root_half)) >> FRACTION_BITS;
-    VEC f = (VEC)((BITS)x + (BITS)NUMBER(1) - (exponent << FRACTION_BITS)) - 1;
-    VEC k = (VEC)(exponent | (BITS)NUMBER(ROUNDER)) - (NUMBER(ROUNDER + EXPONENT_BIAS) + k_offset);
-    VEC s = f / (f + 2), z = s * s;
-    VEC rest = AG_V(fused)(s, AG_V(fused)(z, POLYNOMIAL(log_terms, z), -f), f);
-    return AG_V(fused)(k, NUMBER(AG_LN2 / log_base), rest * NUMBER(1 / log_base));
-}
-
-/* `log` where x is positive and finite, and a logarithm's special values elsewhere. */
-AG_FLAT VEC AG_V(log_within_domain)(VEC x, VEC log) {
-    VEC special = AG_V(select)(x == 0, NUMBER(-INFINITY), (VEC)((MASK)x | (x < 0)));
-    return AG_V(select)((x > 0) & (x < NUMBER(INFINITY)), log, special);
-}
-
-AG_FLAT VEC AG_V(logarithm)(VEC x, double log_base) {
-    MASK subnormal = x < NUMBER(BY_TYPE(0x1p-126, 0x1p-1022));
-    VEC normal = AG_V(select)(subnormal, x * NUMBER(0x1p64), x);
-    VEC log = AG_V(log_of_normal)(normal, (VEC)(subnormal & (MASK)NUMBER(64)), log_base);
-    return AG_V(log_within_domain)(x, log);
-}
-AG_FLAT VEC AG_V(log)(VEC x) { return AG_V(logarithm)(x, 1); }
-AG_FLAT VEC AG_V(log2)(VEC x) { return AG_V(logarithm)(x, AG_LN2); }
+AG_FLAT VEC AG_V(log)(VEC x) { return SLEEF(log, u35)(x); }
 
 /* What rounding took from 1 + x comes back through the slope of log. */
 AG_FLAT VEC AG_V(log1p)(VEC x) {
-    VEC u = 1 + x, lost = x - (u - 1);
-    return AG_V(log_within_domain)(u, AG_V(log_of_normal)(u, NUMBER(0), 1) + lost * (1 / u));
+    VEC u = 1 + x, mended = (x - (u - 1)) * (1 / u);
+    return AG_V(log)(u) + (VEC)((MASK)mended & (AG_V(abs)(mended) < 1));
 }
 
 /* log1p(near), but log(2 x) where x is so large that `near` could overflow. */
@@ -119,8 +95,9 @@ AG_FLAT VEC AG_V(circle)(VEC x, int quarters) {
     }
 CIRCULAR(sin, AG_V(circle)(x, 0))
 CIRCULAR(cos, AG_V(circle)(x, 1))
-CIRCULAR(tan, AG_V(circle)(x, 0) / AG_V(circle)(x, 1))
 
+AG_FLAT VEC AG_V(tan)(VEC x) { return SLEEF(tan, u35)(x); }
+AG_FLAT VEC AG_V(log2)(VEC x) { return SLEEF(log2, u35)(x); }
 AG_FLAT VEC AG_V(sqrt)(VEC x) { return AG_V(root)(x); }
 AG_FLAT VEC AG_V(cbrt)(VEC x) { return SLEEF(cbrt, u35)(x); }
 AG_FLAT VEC AG_V(exp10)(VEC x) { return SLEEF(exp10, u10)(x); }

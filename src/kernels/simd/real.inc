@@ -15,6 +15,7 @@ AG_FLAT MASK PLAIN(le)(VEC a, VEC b) { return a <= b; }
 #include "lanewise.inc"
 
 #define AG_GIVES_SHORTCUTS
+#define AG_ANY AG_V(any)
 #include <ambigrad/scalar/rules.inc>
 
 #define UNARY(X) AG_HOLOMORPHIC_UNARY_OPS(X) AG_REAL_UNARY_OPS(X) X(unit_clip, LIGHT)
