@@ -64,6 +64,21 @@ Test(implicit, random_sizes_with_and_without_restarts) {
     }
 }
 
+BODY(in_units, ag_mul(user, imbalance(in, user)))
+
+Test(implicit, equations_in_very_different_units) {
+    rng r = {4};
+    ag_tensor *in[3];
+    for (int round = 0; round < 6; round++) {
+        int64_t n = round < 2 ? 5 : 150;
+        ag_tensor *units = ag_exp10(ag_round(random_tensor(&r, ctx, AG_F64, AG_SHAPE(n, 1), -8, 8)));
+        if (round % 2) units = ag_where(ag_gt(units, 1), 1e8, 1e-8);
+        ag_fn *f = ag_root(ag_function(ctx, in_units, units), FN(until_settled), (ag_implicit_options){0});
+        for (int reverse = 0; reverse < 2; reverse++)
+            EXPECT_NO_DIFFERENCE(nesting_difference(f, FN(unrolled), problem(&r, AG_F64, n, in), AG_WRT(2), reverse ? "r" : "f", 1e-6));
+    }
+}
+
 BODY(square_minus, ag_sub(ag_square(in.at[0]), in.at[1]))
 BODY(square_root, ag_sqrt(in.at[1]))
 

@@ -40,9 +40,7 @@ def compare(suite: Suite, description: str | None) -> int:
     parser.add_argument("--load", type=Path, nargs="+", help="report saved lines; the last wins")
     args = parser.parse_args()
 
-    lines = (
-        [x for path in args.load for x in launch.load(path)] if args.load else measure(suite, args)
-    )
+    lines = launch.load(args.load) if args.load else measure(suite, args)
     faults = [f"{line['row']}: {line['error']}" for line in lines if "error" in line]
     rows = {
         x["row"]: Row(x["row"], {}) for x in lines if x["peer"] == COMPILED and "error" not in x

@@ -2,15 +2,21 @@
 
 #include <cblas.h>
 #include <math.h>
+#include <stdint.h>
 
 /* A cycle that leaves more of the residual than this has stalled, and so would the next. */
 #define STALLED 0.9999
+
+/* The products that estimate the sizes of the rows, and how far below the largest one is scaled. */
+#define PROBES 3
+#define SMALL_ROW 1e-3
 
 typedef struct {
     const ag_gmres_problem *problem;
     double *basis;    /* `restart` + 1 orthonormal vectors */
     double *triangle; /* the Hessenberg matrix after its rotations, packed by columns */
     double *cosine, *sine, *rotated; /* the rotations, and the right side after them */
+    const double *weight; /* of each row; NULL if all are 1 */
     int products;
 } solver;
 
@@ -18,7 +24,7 @@ static size_t packed(int columns) { return (size_t)columns * ((size_t)columns + 
 
 size_t ag_gmres_doubles(const ag_gmres_problem *problem) {
     size_t vectors = (size_t)problem->restart + 1;
-    return vectors * ((size_t)problem->n + 3) + packed(problem->restart);
+    return vectors * ((size_t)problem->n + 3) + packed(problem->restart) + 2 * (size_t)problem->n;
 }
 
 static double *vector(const solver *s, int k) {
@@ -27,7 +33,33 @@ static double *vector(const solver *s, int k) {
 
 static bool multiply(solver *s, const double *v, double *product) {
     s->products++;
-    return s->problem->multiply(v, product, s->problem->user);
+    if (!s->problem->multiply(v, product, s->problem->user)) return false;
+    for (int i = 0; s->weight && i < s->problem->n; i++) product[i] *= s->weight[i];
+    return true;
+}
+
+/* An equation in much smaller units than the others would not show in the norm of the residual, and
+ * could be left unsolved. Products with pseudo-random vectors find such rows, roughly. */
+static bool weigh_rows(solver *s, double *size) {
+    int n = s->problem->n;
+    double *probe = vector(s, 0), *image = vector(s, 1);
+    uint64_t bits = 1;
+    for (int k = 0; k < PROBES; k++) {
+        for (int i = 0; i < n; i++) {
+            bits = bits * 6364136223846793005U + 1442695040888963407U; /* Knuth's MMIX */
+            double magnitude = 1 + (double)(int32_t)(bits >> 32 & 0xffffff) * 0x1p-24;
+            probe[i] = (double)(1 - 2 * (int)(bits >> 63)) * magnitude;
+        }
+        if (!s->problem->multiply(probe, image, s->problem->user)) return false;
+        for (int i = 0; i < n; i++) size[i] = k && size[i] > fabs(image[i]) ? size[i] : fabs(image[i]);
+    }
+    double largest = size[cblas_idamax(n, size, 1)];
+    for (int i = 0; i < n; i++) {
+        bool small = size[i] < SMALL_ROW * largest && largest / size[i] < INFINITY;
+        size[i] = small ? largest / size[i] : 1;
+        if (small) s->weight = size;
+    }
+    return true;
 }
 
 /* Not by the reciprocal, which overflows for the smallest norms. */
@@ -86,18 +118,22 @@ ag_gmres_outcome ag_gmres(const ag_gmres_problem *problem, const double *b, doub
                 .rotated = room + 2L * vectors,
                 .triangle = room + 3L * vectors,
                 .basis = room + 3L * vectors + packed(vectors - 1)};
+    double *weight = vector(&s, vectors), *right = weight + n;
     /* The system is solved for a right side of norm 1, so that no product overflows or vanishes. */
     double scale = cblas_dnrm2(n, b, 1), residual = 1;
     for (int i = 0; i < n; i++) x[i] = isfinite(scale) ? 0 : NAN;
     if (scale == 0 || !isfinite(scale)) return (ag_gmres_outcome){true, 0, 0};
-    divide(n, b, scale, s.basis);
+    if (!weigh_rows(&s, weight)) return (ag_gmres_outcome){false, NAN, 0};
+    for (int i = 0; i < n; i++) right[i] = b[i] / scale * weight[i];
+    double weighted = cblas_dnrm2(n, right, 1);
+    for (int i = 0; i < n; i++) s.basis[i] = right[i] /= weighted;
     for (double before = INFINITY; residual > problem->tolerance && residual < STALLED * before &&
                                    s.products < problem->most_products;) {
         cycle(&s, before = residual, x);
         if (!multiply(&s, x, s.basis)) return (ag_gmres_outcome){false, NAN, s.products};
-        for (int i = 0; i < n; i++) s.basis[i] = b[i] / scale - s.basis[i];
+        for (int i = 0; i < n; i++) s.basis[i] = right[i] - s.basis[i];
         residual = cblas_dnrm2(n, s.basis, 1);
     }
-    cblas_dscal(n, scale, x, 1);
+    for (int i = 0; i < n; i++) x[i] = x[i] * weighted * scale;
     return (ag_gmres_outcome){residual <= problem->tolerance, residual, s.products};
 }

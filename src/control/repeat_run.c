@@ -88,8 +88,15 @@ static void release_plan(ag_ctx *ctx, void *block) {
     ag_release(ctx, ((planned_loop *)block)->plan);
 }
 
+static bool has_effects(const ag_plan *plan) {
+    for (int k = 0; k < plan->steps; k++)
+        if (!plan->step[k].loop && plan->step[k].frame.op->effects) return true;
+    return false;
+}
+
 void ag_repeat_planned(const ag_step *step, ag_tensor **out) {
-    static const ag_op op = {.name = "scan", .run = run, .prepare = prepare};
+    static const ag_op ops[] = {{.name = "scan", .run = run, .prepare = prepare},
+                                {.name = "scan", .run = run, .prepare = prepare, .effects = true}};
     typedef int64_t sizes[AG_RANK_CAPACITY];
     ag_ctx *ctx = step->ctx;
     const ag_repeat *repeat = step->payload;
@@ -108,7 +115,7 @@ void ag_repeat_planned(const ag_step *step, ag_tensor **out) {
         else if (type[k].rank + 1 < AG_RANK_CAPACITY)
             type[k] = ag_batched_type(type[k], course.steps, shape[k]);
         else
-            ag_error(ctx, AG_ERROR_LIMIT, op.name, step->in, "an output has too many axes");
+            ag_error(ctx, AG_ERROR_LIMIT, "scan", step->in, "an output has too many axes");
     }
-    ag_dispatch(&(ag_step){&op, ctx, step->in, type, step->outputs, AG_NO_ATTR, self}, out);
+    ag_dispatch(&(ag_step){&ops[has_effects(plan)], ctx, step->in, type, step->outputs, AG_NO_ATTR, self}, out);
 }

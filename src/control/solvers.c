@@ -152,7 +152,7 @@ static ag_tensor *dispatch(const ag_op *op, const ag_step *step, ag_plan *plan,
 
 #define SEARCH_OP(title, linear)                                                                   \
     {                                                                                              \
-        .name = title, .rule = linear, .run = run, .prepare = ag_prepare_lanes,                    \
+        .name = title, .rule = linear, .effects = !linear, .run = run, .prepare = ag_prepare_lanes,                    \
         .batch = ag_batch_leading                                                                  \
     }
 
