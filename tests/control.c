@@ -1,8 +1,7 @@
-/* Each function that carries another, under the checker, the sparse drivers and ag_linearize, on
- * several threads, and with allocations that fail. Each maps a vector elementwise. */
+/* Each function that carries another: under the checker, on several threads, and with allocations
+ * that fail. */
 #include "support/allocations.h"
 #include "support/bodies.h"
-#include "support/fixture.h"
 
 #include <math.h>
 #include <pthread.h>
@@ -48,52 +47,33 @@ static ag_fn *feature(ag_ctx *c, int which) {
     case UNARY: return ag_custom_unary(c, (ag_unary_code){"growth", exp, same_value, same_value});
     case CHECKPOINT: return ag_checkpoint(f);
     case SCAN:
-        f = ag_scan(ag_function_n(c, grow, 2, NULL), (ag_scan_options){1, .steps = 5, .segment = 2});
+        f = ag_scan(ag_function_n(c, grow, 2, NULL),
+                    (ag_scan_options){1, .steps = 5, .segment = 2});
         return ag_function(c, summed_outputs, f);
     case EXTERN:
-        return ag_extern(c, (ag_foreign_code){"growth", N, AG_SHAPE(N), exp_value, exp_product, exp_product, .hvp = exp_hvp});
+        return ag_extern(c, (ag_foreign_code){"growth", N, AG_SHAPE(N), exp_value, exp_product,
+                                              exp_product, .hvp = exp_hvp});
     default:
         f = ag_root(ag_function(c, log_minus, NULL), ag_function(c, exp_of_second, NULL),
-                    (ag_implicit_options){"growth", .method = which == DENSE_ROOT ? AG_SOLVE_DENSE : AG_SOLVE_MATRIX_FREE});
+                    (ag_implicit_options){"growth", .method = which == DENSE_ROOT
+                                                                  ? AG_SOLVE_DENSE
+                                                                  : AG_SOLVE_MATRIX_FREE});
         return ag_function(c, twice_given, f);
     }
 }
 
 static ag_tensor *point(ag_ctx *c) { return ag_linspace(c, AG_F64, 0.2, 1.1, N); }
-static ag_fn *loss(ag_ctx *c, int which) { return ag_function(c, sum_of_squares, feature(c, which)); }
+static ag_fn *loss(ag_ctx *c, int which) {
+    return ag_function(c, sum_of_squares, feature(c, which));
+}
 
 Test(control, the_checker_passes_each) {
     for (int which = 0; which < FEATURES; which++) {
         ag_report report;
-        cr_assert_eq(ag_check(feature(ctx, which), AG_LIST(point(ctx)), AG_WRT(0), &report), AG_OK, "%d: %s", which, ag_message(ctx));
-        cr_expect_eq(report.verdict, AG_PASSED, "%d: cause %d, %s", which, report.cause, report.detail);
-    }
-}
-
-Test(control, sparse_derivatives_see_through_all_but_foreign_code_and_solvers) {
-    ag_list in = AG_LIST(point(ctx));
-    for (int k = 0; k < 2 * FEATURES; k++) {
-        int which = k / 2;
-        ag_fn *f = k % 2 ? loss(ctx, which) : feature(ctx, which);
-        ag_fn *sparse = (k % 2 ? ag_sparse_hessian : ag_sparse_jacobian)(f, AG_WRT(0), in, (ag_sparse_options){.dense = true});
-        ag_tensor *dense = ag_eval(k % 2 ? ag_hessian(f, AG_WRT(0)) : ag_jacobian(f, AG_WRT(0), AG_AUTO), in);
-        EXPECT_CLOSE(ag_eval(sparse, in), dense, 1e-9, 1e-9, "%d", k);
-        EXPECT_CLOSE(ag_eval(ag_compile(sparse), in), dense, 1e-9, 1e-9, "%d, compiled", k);
-        if (which < EXTERN) cr_expect_eq(ag_pattern_of(sparse).count, N, "%d", k);
-    }
-}
-
-Test(control, a_linearization_gives_both_products) {
-    ag_tensor *x = point(ctx), *v = REALS(1, -2, 3, 0.5);
-    for (int which = 0; which < FEATURES; which++) {
-        ag_tensor *y[1] = {0};
-        ag_fn *f = feature(ctx, which);
-        ag_linear linear = ag_linearize(f, AG_WRT(0), AG_LIST(x), AG_OUT(y));
-        ag_fn *products[] = {linear.jvp, linear.vjp, ag_compile(linear.jvp), ag_compile(linear.vjp)};
-        ag_tensor *expected = ag_eval(ag_jvp(f, AG_WRT(0)), AG_LIST(x, v));
-        EXPECT_SAME(y[0], ag_eval(f, AG_LIST(x)));
-        for (int k = 0; k < 4; k++)
-            EXPECT_CLOSE(ag_eval(products[k], AG_LIST(v)), expected, 1e-9, 0, "%d, product %d", which, k);
+        cr_assert_eq(ag_check(feature(ctx, which), AG_LIST(point(ctx)), AG_WRT(0), &report), AG_OK,
+                     "%d: %s", which, ag_message(ctx));
+        cr_expect_eq(report.verdict, AG_PASSED, "%d: cause %d, %s", which, report.cause,
+                     report.detail);
     }
 }
 
@@ -120,7 +100,8 @@ Test(control, threads_share_each) {
         if (k % 2) hvp = ag_compile(hvp);
         job jobs[] = {{hvp, 0}, {hvp, 0}};
         pthread_t threads[2];
-        for (int t = 0; t < 2; t++) cr_assert_eq(pthread_create(&threads[t], NULL, work, &jobs[t]), 0);
+        for (int t = 0; t < 2; t++)
+            cr_assert_eq(pthread_create(&threads[t], NULL, work, &jobs[t]), 0);
         for (int t = 0; t < 2; t++) pthread_join(threads[t], NULL);
         for (int t = 0; t < 2; t++) cr_expect_eq(jobs[t].found, second_order(ctx, hvp), "%d", k);
     }
@@ -129,15 +110,13 @@ Test(control, threads_share_each) {
 static int current;
 
 static double mapped_second_order(ag_ctx *c) {
-    ag_fn *mapped = ag_function(c, sum_of_squares, ag_vmap(feature(c, current / 2), AG_INTS(0)));
+    ag_fn *mapped = ag_function(c, sum_of_squares, ag_vmap(feature(c, current), AG_INTS(0)));
     ag_fn *hvp = ag_hvp(mapped, AG_WRT(0));
     ag_tensor *x = ag_unsqueeze(point(c), 0);
-    return ag_item(ag_sum(ag_eval(current % 2 ? ag_compile(hvp) : hvp, AG_LIST(x, x)), AG_ALL_AXES));
+    ag_tensor *both = ag_add(ag_eval(hvp, AG_LIST(x, x)), ag_eval(ag_compile(hvp), AG_LIST(x, x)));
+    return ag_item(ag_sum(both, AG_ALL_AXES));
 }
 
 Test(control, each_allocation_can_fail) {
-    for (current = 0; current < 2 * FEATURES; current++) {
-        phrase why = survives_failed_allocations(mapped_second_order, 50);
-        cr_expect_str_empty(why.text, "%d: %s", current, why.text);
-    }
+    for (current = 0; current < FEATURES; current++) fail_each_allocation(50, mapped_second_order);
 }

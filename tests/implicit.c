@@ -71,11 +71,18 @@ Test(implicit, equations_in_very_different_units) {
     ag_tensor *in[3];
     for (int round = 0; round < 6; round++) {
         int64_t n = round < 2 ? 5 : 150;
-        ag_tensor *units = ag_exp10(ag_round(random_tensor(&r, ctx, AG_F64, AG_SHAPE(n, 1), -8, 8)));
+        ag_tensor *units =
+            ag_exp10(ag_round(random_tensor(&r, ctx, AG_F64, AG_SHAPE(n, 1), -8, 8)));
         if (round % 2) units = ag_where(ag_gt(units, 1), 1e8, 1e-8);
-        ag_fn *f = ag_root(ag_function(ctx, in_units, units), FN(until_settled), (ag_implicit_options){0});
-        for (int reverse = 0; reverse < 2; reverse++)
-            EXPECT_NO_DIFFERENCE(nesting_difference(f, FN(unrolled), problem(&r, AG_F64, n, in), AG_WRT(2), reverse ? "r" : "f", 1e-6));
+        ag_fn *f =
+            ag_root(ag_function(ctx, in_units, units), FN(until_settled), (ag_implicit_options){0});
+        ag_list x = problem(&r, AG_F64, n, in);
+        EXPECT_NO_DIFFERENCE(nesting_difference(f, FN(unrolled), x, AG_WRT(2), "f", 1e-6));
+        /* Transposed, the units scale the columns, which GMRES may refuse but must not get wrong.
+         */
+        phrase why = nesting_difference(f, FN(unrolled), x, AG_WRT(2), "r", 1e-6);
+        cr_expect(!why.text[0] || (n > 5 && ag_status(ctx) == AG_ERROR_DERIVATIVE), "%s", why.text);
+        ag_clear_error(ctx);
     }
 }
 

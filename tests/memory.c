@@ -1,5 +1,5 @@
 /* Ownership, the pool, and what happens when memory runs out. */
-#include "support/fixture.h"
+#include "support/allocations.h"
 
 #include <stdlib.h>
 
@@ -101,23 +101,6 @@ Test(memory, shared_memory_outlives_its_first_context) {
     cr_expect_eq(released, 1);
 }
 
-typedef struct {
-    long calls, fail_at, outstanding;
-} budget;
-
-static void *allocate_until(size_t bytes, void *user) {
-    budget *b = user;
-    if (++b->calls == b->fail_at) return NULL;
-    b->outstanding++;
-    return aligned_alloc(64, bytes);
-}
-
-static void release_counted(void *memory, size_t bytes, void *user) {
-    (void)bytes;
-    ((budget *)user)->outstanding--;
-    free(memory);
-}
-
 static ag_tensor *many_families(ag_list in, void *user) {
     (void)user;
     ag_tensor *x = in.at[0], *index = in.at[1];
@@ -172,24 +155,7 @@ static double run_solver_transforms(ag_ctx *c) {
     return sum;
 }
 
-static void fail_each_allocation(double (*run)(ag_ctx *c)) {
-    double expected = run(ctx);
-    budget b = {0};
-    /* Without a pool, every block comes from the allocator. */
-    ag_options options = {{allocate_until, release_counted, &b}, .pool_bytes = 1};
-    for (long fail_at = 1; fail_at == 1 || b.calls >= b.fail_at; fail_at++) {
-        b = (budget){.fail_at = fail_at};
-        ag_ctx *c = ag_ctx_new(&options);
-        double got = run(c);
-        if (b.calls >= fail_at)
-            cr_assert_eq(ag_status(c), AG_ERROR_MEMORY, "%ld: %s", fail_at, ag_message(c));
-        if (c && fail_at % 64 == 0) ag_clear_error(c), got = run(c);
-        if (!ag_status(c)) cr_assert_eq(got, expected, "allocation %ld", fail_at);
-        ag_ctx_free(c);
-        cr_assert_eq(b.outstanding, 0, "allocation %ld leaks", fail_at);
-    }
-    cr_expect_gt(b.calls, 1000);
+Test(memory, each_allocation_can_fail) { fail_each_allocation(1000, run_transforms); }
+Test(memory, each_allocation_for_solvers_can_fail) {
+    fail_each_allocation(1000, run_solver_transforms);
 }
-
-Test(memory, each_allocation_can_fail) { fail_each_allocation(run_transforms); }
-Test(memory, each_allocation_for_solvers_can_fail) { fail_each_allocation(run_solver_transforms); }

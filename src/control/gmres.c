@@ -16,7 +16,7 @@ typedef struct {
     double *basis;    /* `restart` + 1 orthonormal vectors */
     double *triangle; /* the Hessenberg matrix after its rotations, packed by columns */
     double *cosine, *sine, *rotated; /* the rotations, and the right side after them */
-    const double *weight; /* of each row; NULL if all are 1 */
+    const double *weight;            /* of each row; NULL if all are 1 */
     int products;
 } solver;
 
@@ -51,7 +51,8 @@ static bool weigh_rows(solver *s, double *size) {
             probe[i] = (double)(1 - 2 * (int)(bits >> 63)) * magnitude;
         }
         if (!s->problem->multiply(probe, image, s->problem->user)) return false;
-        for (int i = 0; i < n; i++) size[i] = k && size[i] > fabs(image[i]) ? size[i] : fabs(image[i]);
+        for (int i = 0; i < n; i++)
+            size[i] = k && size[i] > fabs(image[i]) ? size[i] : fabs(image[i]);
     }
     double largest = size[cblas_idamax(n, size, 1)];
     for (int i = 0; i < n; i++) {

@@ -117,5 +117,7 @@ void ag_repeat_planned(const ag_step *step, ag_tensor **out) {
         else
             ag_error(ctx, AG_ERROR_LIMIT, "scan", step->in, "an output has too many axes");
     }
-    ag_dispatch(&(ag_step){&ops[has_effects(plan)], ctx, step->in, type, step->outputs, AG_NO_ATTR, self}, out);
+    ag_dispatch(
+        &(ag_step){&ops[has_effects(plan)], ctx, step->in, type, step->outputs, AG_NO_ATTR, self},
+        out);
 }

@@ -152,8 +152,8 @@ static ag_tensor *dispatch(const ag_op *op, const ag_step *step, ag_plan *plan,
 
 #define SEARCH_OP(title, linear)                                                                   \
     {                                                                                              \
-        .name = title, .rule = linear, .effects = !linear, .run = run, .prepare = ag_prepare_lanes,                    \
-        .batch = ag_batch_leading                                                                  \
+        .name = title, .rule = linear, .effects = !linear, .run = run,                             \
+        .prepare = ag_prepare_lanes, .batch = ag_batch_leading                                     \
     }
 
 ag_tensor *ag_run_solver(const ag_step *step) {
