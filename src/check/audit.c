@@ -44,7 +44,9 @@ static bool is_written_in_ops(const ag_probe *body) {
     ag_ctx *ctx = body->subject.ctx;
     size_t height = ctx->height;
     const ag_call_trace *trace = ag_trace_call(body, body->subject.x);
-    bool found = trace && ag_last_stop_gradient(trace);
+    bool found = false;
+    for (const ag_traced_step *t = trace ? trace->first : NULL; t; t = t->next)
+        found = found || ag_stops_gradient(t);
     for (int k = 0; trace && k < body->out.count; k++) found = found || trace->results[k]->varies;
     ag_unwind(ctx, height, AG_EMPTY);
     return found;
@@ -75,7 +77,7 @@ void ag_audit_step(const ag_traced_step *t, ag_audit_kind kind, ag_report *local
     ag_report_reset(local);
     if (ag_probe_step(&p, t, false, &local->evaluations)) {
         p.out = ag_traced_list(ctx, t->out, t->step.outputs);
-        ag_survey survey = {local, .of_op = true};
+        ag_survey survey = {local, .of_op = true, .of_library_op = !t->step.op->label};
         if (!ctx->status)
             (kind == AG_AUDIT_PLANS ? ag_survey_compiled : ag_survey_modes)(&survey, &p);
     } else {
@@ -98,13 +100,23 @@ static bool needs_audit(const ag_traced_step *t, ag_audit_kind kind) {
     return reaches && (kind != AG_AUDIT_RULES || t->step.op->label);
 }
 
+/* A solve takes a matrix for its derivative, and that matrix's factors for its value. Moving the
+ * one without the other proves nothing about its slope. */
+static bool leans_on_operand(const ag_traced_step *t, const ag_report *local) {
+    bool drifts = false;
+    for (int k = 0; k < t->step.in.count; k++) drifts = drifts || t->in[k]->drifts;
+    return drifts && !local->op.inside[0] && !local->detail[0] &&
+           (local->cause == AG_WRONG_SLOPE || local->cause == AG_WRONG_SECOND_ORDER);
+}
+
 static void note_first(const ag_traced_step **first, const ag_traced_step *t) {
     if (!*first) *first = t;
 }
 
 void ag_audit_trace(ag_call_trace *trace, ag_audit_kind kind, ag_audit *audit) {
     audit->row = (ag_row){AG_SKIPPED, 0, 0};
-    audit->first_rough = audit->first_singular = audit->first_singular_curvature = NULL;
+    audit->suspect = audit->first_rough = audit->first_singular = audit->first_singular_curvature =
+        NULL;
     ag_report *local = &audit->fault;
     for (ag_traced_step *t = trace->first; t && !trace->level.ctx->status; t = t->next) {
         if (!needs_audit(t, kind)) continue;
@@ -117,6 +129,10 @@ void ag_audit_trace(ag_call_trace *trace, ag_audit_kind kind, ag_audit *audit) {
         } else if (local->verdict == AG_EXPLAINED) {
             note_first(&audit->first_rough, t);
             t->rough = true;
+        } else if (local->verdict == AG_FAILED && leans_on_operand(t, local)) {
+            if (!audit->suspect || (t->step.op->label && !audit->suspect->step.op->label))
+                audit->suspect = t;
+            local->verdict = kind == AG_AUDIT_RULES ? AG_PASSED : AG_UNDECIDED;
         } else if (local->verdict == AG_FAILED) {
             audit->row = local->rows[local->pass];
             audit->row.verdict = AG_FAILED;

@@ -79,18 +79,22 @@ static bool finds_good_reason(ag_call_trace *trace, const ag_audit *audit, ag_re
         blame_audited(audit->first_singular, report);
         cause = AG_HIDDEN_INFINITY;
     }
-    bool subtle =
+    /* Weighing sees first order only, and needs reverse mode. */
+    bool unweighed =
         report->pass == AG_PASS_SECOND || report->rows[AG_PASS_REVERSE].verdict == AG_SKIPPED;
-    if (!cause && audit->first_rough && report->cause == AG_KINK)
+    bool suspects_rule = audit->suspect && audit->suspect->step.op->label;
+    const ag_traced_step *stop =
+        !cause && unweighed && report->verdict == AG_FAILED && !suspects_rule
+            ? ag_first_effective_stop(trace)
+            : NULL;
+    if (stop) {
+        ag_blame_step(report, stop, NULL);
+        cause = AG_STOPPED_GRADIENT;
+    }
+    if (!cause && audit->first_rough && (report->cause == AG_KINK || (unweighed && report->cause)))
         cause = blame_audited(audit->first_rough, report);
     if (cause) conclude(report, AG_EXPLAINED, cause);
-    if (cause || !subtle || report->verdict != AG_FAILED) return cause;
-    /* Weighing sees first order only, and needs reverse mode. */
-    const ag_traced_step *stop = ag_last_stop_gradient(trace);
-    if (!stop || ag_find_parting_nearby(trace).how != AG_ALIKE) return false;
-    ag_blame_step(report, stop, NULL);
-    conclude(report, AG_EXPLAINED, AG_STOPPED_GRADIENT);
-    return true;
+    return cause;
 }
 
 /* Right ops make a right function, unless its C code computes with their values. */
@@ -98,6 +102,10 @@ static void weigh_c_code(const ag_call_trace *trace, const ag_audit *audit, ag_r
     ag_parting parting = ag_find_parting_nearby(trace);
     bool ops_pass = ag_gravity(audit->row.verdict) <= ag_gravity(AG_PASSED);
     if (parting.how == AG_ALIKE) {
+        if (audit->suspect && report->verdict == AG_FAILED) {
+            report->cause = blame_audited(audit->suspect, report);
+            report->rows[AG_PASS_OPS].verdict = AG_FAILED;
+        }
         if (ops_pass && report->verdict == AG_UNDECIDED) {
             conclude(report, AG_PASSED, AG_NO_CAUSE);
             ag_put_text(report->detail, sizeof report->detail,
@@ -118,8 +126,8 @@ static void weigh_c_code(const ag_call_trace *trace, const ag_audit *audit, ag_r
 
 static void diagnose(ag_call_trace *trace, ag_report *report) {
     ag_audit audit;
-    bool passed = report->verdict == AG_PASSED;
-    if (blames_an_op(trace, passed ? AG_AUDIT_RULES : AG_AUDIT_OPS, &audit, report) || passed)
+    if (blames_an_op(trace, AG_AUDIT_RULES, &audit, report) || report->verdict == AG_PASSED ||
+        blames_an_op(trace, AG_AUDIT_OPS, &audit, report))
         return;
     if (report->cause == AG_NOT_FINITE) {
         const ag_traced_step *t = audit.first_singular_curvature;

@@ -20,16 +20,17 @@ typedef struct {
 static void mark_seen(const comparison *c, const double *v, const double *w, const double *g,
                       const double *bound) {
     const ag_subject *s = c->s;
-    double blur = 0, negligible = ag_resolution(s) * ag_typical_slope(g, s->n);
+    double blur = 0, typical = ag_typical_slope(g, s->n);
     for (int64_t i = 0; i < s->m; i++)
         if (w[i] != 0) blur = ag_larger(blur, fabs(w[i]) * bound[i]);
     for (int64_t j = 0; j < s->n; j++)
-        c->seen[j] |= v[j] == 0 || blur <= fabs(v[j]) * ag_larger(negligible, fabs(g[j]) / 4);
+        c->seen[j] |=
+            v[j] == 0 || blur <= fabs(v[j]) * ag_resolution(s) * ag_larger(typical, fabs(g[j]));
 }
 
 static bool is_decided(const comparison *c) {
     int64_t unseen = 0;
-    for (int64_t j = 0; c->g && j < c->s->n; j++) unseen += !c->seen[j];
+    for (int64_t j = 0; c->g && c->effort.sees_inputs && j < c->s->n; j++) unseen += !c->seen[j];
     return c->resolved && unseen * INPUTS_PER_UNSEEN <= c->s->n;
 }
 

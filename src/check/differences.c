@@ -66,10 +66,10 @@ typedef struct {
     double worst; /* how clearly the judgement's element earned its verdict */
 } ladder;
 
-static double leeway(const ladder *l, int64_t i) {
+static double allowance(const ladder *l, int64_t i, double relative) {
     double centre = fabs(l->s->y[i]);
     double size = fabs(l->claim[i]) + (centre < l->spread ? centre : l->spread);
-    return ag_leeway(l->s) * size + (l->s->lenient ? l->lost_term : 0);
+    return relative * size + (l->s->lenient ? l->lost_term : 0);
 }
 
 /* Records one output's verdict, unless another's is graver or clearer. */
@@ -110,7 +110,7 @@ static void settle(ladder *l, double *const *y, int window) {
         if (seen[4] == centre && seen[5] == centre && window > 0 && centre != 0) continue;
         ag_estimate e = extrapolate(seen, centre, per_step);
         double miss = fabs(e.slope - l->claim[i]) + fabs(e.kink);
-        double tolerance = leeway(l, i) + floor * fabs(centre);
+        double tolerance = allowance(l, i, ag_half_precision(s)) + floor * fabs(centre);
         if (!(miss + rounding * fabs(centre) <= tolerance)) continue;
         l->open[i] = false;
         l->open_count--;
@@ -151,11 +151,12 @@ static int estimate_errors(const ag_subject *s, const double *y, double centre, 
 static void judge_output(ladder *l, int64_t i, const double *y) {
     const ag_subject *s = l->s;
     window w[MOST_RUNGS];
-    double claim = l->claim[i], centre = s->y[i], allowed = leeway(l, i);
+    double claim = l->claim[i], centre = s->y[i], allowed = allowance(l, i, ag_leeway(s));
     int count = estimate_errors(s, y, centre, w);
     bool moves = false;
-    for (int k = 0; k < count; k++) moves = moves || (!w[k].flat && isfinite(w[k].error));
-    if (!moves) allowed += l->flat_floor;
+    for (int k = 0; k < count; k++) moves = moves || !w[k].flat;
+    double hidden = moves ? 0 : l->flat_floor;
+    allowed += hidden;
 
     /* Any window that comes far closer to the claim overrules one that contradicts it: a long step
      * can pass over a feature, and a short one can be lost in a large term. */
@@ -174,7 +175,7 @@ static void judge_output(ladder *l, int64_t i, const double *y) {
         double kink_tolerance = CERTAIN * w[k].kink_error + allowed;
         /* A function that swings faster than the shortest step looks like a noisy constant. */
         bool legible = CERTAIN * w[k].error < fabs(e.slope) ||
-                       w[k].noise < ag_leeway(s) * fmax(fabs(centre), 1);
+                       w[k].noise < ag_half_precision(s) * fmax(fabs(centre), 1);
         bool wrong = gap > tolerance && gap < 8 * moving_bound && legible && !(w[k].flat && moves);
         bool kinked = kink > kink_tolerance && kink < 8 * bound;
         /* In a tail, 1 + erf(x) no longer moves, while the tiny terms beside it still do. */
@@ -187,7 +188,8 @@ static void judge_output(ladder *l, int64_t i, const double *y) {
         }
         found = found || wrong || kinked;
     }
-    if (!found) bound_error(l, i, difference, bound + allowed);
+    if (!found)
+        bound_error(l, i, difference, bound + hidden + allowance(l, i, ag_half_precision(s)));
 }
 
 /* Goes down the ladder while any output is open. `kept` may be NULL, or takes each sample. */

@@ -133,3 +133,34 @@ ag_cause ag_blame_roughness(ag_call_trace *trace, ag_report *report) {
     }
     return cause;
 }
+
+/* Whether the results change if each stop_gradient before step `end` gives something else. */
+static bool stops_show(ag_call_trace *trace, int64_t end) {
+    const ag_subject *s = &trace->probe->subject;
+    size_t height = s->ctx->height;
+    double tolerance = ag_half_precision(s) * ag_largest(s->y, s->m) + 64 * ag_epsilon(s);
+    const double *before = s->y;
+    bool shows = false;
+    trace->nudged = end;
+    bool replayed = ag_replay(trace, AG_PASS_VALUE, s->x);
+    trace->nudged = 0;
+    for (int k = 0; replayed && k < trace->probe->out.count; k++) {
+        const double *after = ag_flatten(trace->results[k]->found[AG_PASS_VALUE]);
+        for (int64_t i = 0; after && i < ag_flat_count(trace->probe->out.at[k]); i++)
+            shows |= !(fabs(after[i] - *before++) <= tolerance);
+    }
+    ag_unwind(s->ctx, height, AG_EMPTY);
+    return shows;
+}
+
+const ag_traced_step *ag_first_effective_stop(ag_call_trace *trace) {
+    int64_t none = 0, some = trace->last ? trace->last->number + 1 : 0;
+    if (!stops_show(trace, some)) return NULL;
+    while (some - none > 1) {
+        int64_t middle = none + (some - none) / 2;
+        *(stops_show(trace, middle) ? &some : &none) = middle;
+    }
+    const ag_traced_step *t = trace->first;
+    while (t && t->number < none) t = t->next;
+    return t && ag_stops_gradient(t) ? t : NULL;
+}

@@ -79,19 +79,17 @@ static double draw(uint64_t *state) {
     return (double)((128 + (bits >> 1)) * (1 - 2 * (bits & 1))) / 128;
 }
 
-/* The geometric mean of the sizes of a[k] max(|x[k]|, 1), to a factor of two; `x` may be NULL. */
-static double geometric_mean(const double *a, const double *x, int64_t count) {
+/* The geometric mean of the sizes that are normal numbers, to a factor of two. */
+static double geometric_mean(const double *a, int64_t count) {
     int64_t exponents = 0, terms = 0;
-    for (int64_t k = 0; k < count; k++) {
-        double term = fabs(a[k]) * (x ? ag_larger(1, fabs(x[k])) : 1);
-        if (isnormal(term)) exponents += ag_word_of(term) >> 52, terms++;
-    }
+    for (int64_t k = 0; k < count; k++)
+        if (isnormal(a[k])) exponents += ag_word_of(fabs(a[k])) >> 52, terms++;
     return terms ? ag_number_of(exponents / terms << 52) : 0;
 }
 
 double ag_typical_slope(const double *g, int64_t n) {
     double largest = ag_largest(g, n);
-    return largest > 0 ? fmax(geometric_mean(g, NULL, n), fmin(largest, 1)) : 1;
+    return largest > 0 ? fmax(geometric_mean(g, n), fmin(largest, 1)) : 1;
 }
 
 double *ag_relative_direction(const ag_subject *s) {
@@ -109,7 +107,7 @@ double *ag_balanced_direction(const ag_subject *s, const double *w, const double
     double *v = ag_doubles(s->ctx, s->n);
     if (!v) return NULL;
     /* Each input should move w.y alike, and by far more than its rounding. */
-    double effect = g ? geometric_mean(g, s->x, s->n) : 0;
+    double effect = g ? geometric_mean(g, s->n) : 0;
     double visible = s->single ? 1 : 1e-4, shortest = s->single ? 0x1p-4 : 0x1p-20;
     for (int64_t i = 0; g && i < s->m; i++)
         if (w[i] != 0) effect = ag_larger(effect, visible * fabs(w[i] * s->y[i]));

@@ -56,14 +56,19 @@ void ag_finding_merge(ag_finding *first, const ag_finding *second);
 
 static inline double ag_epsilon(const ag_subject *s) { return s->single ? 0x1p-23 : 0x1p-52; }
 
-/* Relative differences below this, half of the digits, never count. */
+/* Half of the digits. Agreement to this is all that is ever asked. */
+static inline double ag_half_precision(const ag_subject *s) {
+    return s->single ? 0x1p-12 : 0x1p-26;
+}
+
+/* Relative differences below this are no fault. */
 static inline double ag_leeway(const ag_subject *s) {
-    return s->single ? 0x1p-12 : s->coarse ? 0x1p-15 : 0x1p-26;
+    return s->coarse && !s->single ? 0x1p-15 : ag_half_precision(s);
 }
 
 /* A derivative is confirmed if its error is bounded by this part of its size. */
 static inline double ag_resolution(const ag_subject *s) {
-    return s->single ? 2e-2 : s->coarse ? 2e-3 : 2e-4;
+    return s->single ? 2e-2 : s->coarse ? 1e-3 : 2e-4;
 }
 
 /* Zeros that the context owns, or NULL. */

@@ -6,6 +6,10 @@ void ag_survey_add(ag_survey *survey, const ag_probe *p, ag_pass pass, const ag_
         survey->report->entry = ag_describe(p, finding, survey->of_op);
 }
 
+static ag_effort effort(const ag_survey *survey, bool thorough) {
+    return (ag_effort){thorough, !survey->of_op, !survey->of_library_op};
+}
+
 /* Second order is first order of the gradients, and of the tangents. */
 static void survey_second(ag_survey *survey, const ag_probe *p, ag_pass first) {
     ag_ctx *ctx = p->subject.ctx;
@@ -15,7 +19,7 @@ static void survey_second(ag_survey *survey, const ag_probe *p, ag_pass first) {
     if (ag_probe_derivative(&derived, p, first)) {
         /* The user's rules are checked strictly, one by one. */
         derived.subject.lenient = !survey->of_op;
-        ag_compare_modes(&derived.subject, (ag_effort){false, !survey->of_op}, found, found + 1);
+        ag_compare_modes(&derived.subject, effort(survey, false), found, found + 1);
         for (int k = 0; k < 2; k++) {
             if (found[k].cause == AG_WRONG_SLOPE || found[k].cause == AG_WRONG_TRANSPOSE)
                 found[k].cause = AG_WRONG_SECOND_ORDER;
@@ -32,7 +36,7 @@ static void survey_second(ag_survey *survey, const ag_probe *p, ag_pass first) {
 void ag_survey_modes(ag_survey *survey, const ag_probe *p) {
     ag_report *report = survey->report;
     ag_finding forward, reverse;
-    ag_compare_modes(&p->subject, (ag_effort){true, !survey->of_op}, &forward, &reverse);
+    ag_compare_modes(&p->subject, effort(survey, true), &forward, &reverse);
     if (forward.row.verdict == AG_SKIPPED && reverse.row.verdict == AG_SKIPPED)
         forward.row.verdict = AG_UNDECIDED;
     ag_survey_add(survey, p, AG_PASS_FORWARD, &forward);

@@ -6,8 +6,9 @@
 
 typedef struct {
     ag_report *report;
-    bool of_op;  /* the function is one step of a trace */
-    bool broken; /* some pass has failed with an error */
+    bool of_op;         /* the function is one step of a trace */
+    bool of_library_op; /* which, like sum, need not show a term that is lost in the others */
+    bool broken;        /* some pass has failed with an error */
 } ag_survey;
 
 /* Adds a finding about `p`. */

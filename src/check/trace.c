@@ -50,11 +50,12 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     ag_tensor **plain = take(trace, 2 * inputs, sizeof *plain);
     ag_type *type = take(trace, step->outputs, sizeof *type);
     int64_t *attr = ag_arena_words(ctx, &trace->arena, step->attr.at, step->attr.count);
-    bool varies = false;
+    bool varies = false, drifts = false;
     for (int k = 0; k < inputs && !ctx->status; k++) {
         if (!(tensors[k] = traced(trace, step->in.at[k]))) return;
         plain[k] = tensors[k]->plain;
         varies = varies || tensors[k]->varies;
+        drifts = drifts || tensors[k]->drifts;
     }
     ag_step lower = ag_step_on(step, plain);
     if (ctx->status || !ag_dispatch(&lower, out)) return;
@@ -63,6 +64,7 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
         if (!y) return;
         y->maker = t;
         y->varies = varies && step->op->push && ag_is_floating(out[k]->dtype);
+        y->drifts = !y->varies && (varies || drifts) && ag_is_floating(out[k]->dtype);
         type[k] = out[k]->type;
         out[k] = y->named;
     }
@@ -129,12 +131,6 @@ bool ag_stops_gradient(const ag_traced_step *t) {
     return !strcmp(t->step.op->name, "stop_gradient");
 }
 
-const ag_traced_step *ag_last_stop_gradient(const ag_call_trace *trace) {
-    const ag_traced_step *t = trace->last;
-    while (t && !ag_stops_gradient(t)) t = t->previous;
-    return t;
-}
-
 /* On a tape, each use of a tensor is a copy, whose gradient is that step's share. A result without
  * a derivative is watched, so that what it would have passed on is known. */
 static void replay_step(ag_traced_step *t, ag_tape *tape) {
@@ -183,7 +179,11 @@ bool ag_replay(ag_call_trace *trace, ag_pass pass, const double *seed) {
         ag_tensor *given = tape ? NULL : ag_unflatten(*x, &seed);
         *x = tape ? ag_watch(tape, *x) : duals ? ag_make_dual(duals, *x, given) : given;
     }
-    for (ag_traced_step *t = trace->first; t && !ctx->status; t = t->next) replay_step(t, tape);
+    for (ag_traced_step *t = trace->first; t && !ctx->status; t = t->next) {
+        replay_step(t, tape);
+        if (t->number < trace->nudged && ag_stops_gradient(t) && t->in[0]->varies)
+            t->out[0]->replayed = ag_affine(t->out[0]->replayed, 1 + 0x1p-6, 0x1p-6);
+    }
     if (tape && !ctx->status) sweep(trace, tape, seed);
     for (ag_traced *x = trace->newest; x && !tape && !ctx->status; x = x->older)
         x->found[pass] = duals ? x->replayed->partner : x->replayed;

@@ -13,6 +13,7 @@ typedef struct ag_traced {
     struct ag_traced *older;      /* lists them all */
     bool constant;                /* depends on no varied input, as far as ops tell */
     bool varies;                  /* carries a derivative */
+    bool drifts;                  /* carries none, yet changes with the inputs */
     bool matters;                 /* passes a derivative on to a result */
     ag_tensor *replayed;
     ag_tensor *found[AG_PASS_REVERSE + 1]; /* by the last replay of each pass; NULL is nothing */
@@ -35,7 +36,8 @@ typedef struct {
     ag_traced_step *first, *last;
     ag_traced *newest;
     ag_traced **inputs, **results; /* one for each of `wrt`, and of the results */
-    bool single;                   /* some op rounds to single precision */
+    int64_t nudged; /* a replay changes what stop_gradient gives in the steps before this one */
+    bool single;    /* some op rounds to single precision */
 } ag_call_trace;
 
 /* Traces `p` at the flat point `x`. The context owns the trace. Gives NULL, with no error but lack
@@ -43,7 +45,6 @@ typedef struct {
 ag_call_trace *ag_trace_call(const ag_probe *p, const double *x);
 
 bool ag_stops_gradient(const ag_traced_step *t);
-const ag_traced_step *ag_last_stop_gradient(const ag_call_trace *trace); /* NULL if none */
 
 /* Runs the steps again, and sets what each tensor has `found`: its value at the flat point `seed`,
  * its tangent along it, or its gradient for those weights. False as ag_trace_call gives NULL. */
