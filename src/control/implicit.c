@@ -159,8 +159,8 @@ static void expand(const ag_step *step, ag_tensor **out) {
 }
 
 #define IMPLICIT(name)                                                                             \
-    AG_CARRIER_KIND(name, .expand = expand, .push = push, .pull = pull, .reads = ag_reads_all,     \
-                    .batch = ag_carried_batch)
+    AG_CARRIER_KIND(name, .iterates = true, .expand = expand, .push = push, .pull = pull,          \
+                    .reads = ag_reads_all, .batch = ag_carried_batch)
 
 static ag_fn *implicit_new(const ag_fn_kind *kind, ag_fn *equation, ag_fn *residual, ag_fn *solver,
                            ag_implicit_options options) {

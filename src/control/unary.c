@@ -70,8 +70,9 @@ static ag_tensor *slope(const ag_step *step, ag_tensor *result) {
     for (int k = 0; k < 3; k++) next->code[k] = self->code[k];
     next->order = self->order + 1;
     ag_tensor *found = NULL;
-    ag_carrier_invoke(&next->carrier.fn, step->ctx,
-                      AG_LIST(step->in.at[0], self->order ? step->in.at[1] : result), &found);
+    ag_carrier_invoke(
+        &next->carrier.fn, step->ctx,
+        AG_LIST(step->in.at[0], self->order ? step->in.at[1] : ag_stop_gradient(result)), &found);
     return found;
 }
 

@@ -79,8 +79,9 @@ struct ag_op {
     const char *name; /* without "ag_" */
     ag_family family;
     int rule, order;
-    bool heavy;   /* calls a transcendental function for each element */
-    bool effects; /* can fail or is not pure, so a plan keeps it even if its result is unused */
+    bool heavy;    /* calls a transcendental function for each element */
+    bool effects;  /* can fail or is not pure, so a plan keeps it even if its result is unused */
+    bool iterates; /* its results and derivatives hold only to the tolerance of a solver */
     /* Optional: the name that the user gave to what a step carries, or NULL. */
     const char *(*label)(const ag_step *step);
 
