@@ -37,7 +37,7 @@ typedef enum {
 typedef enum {
     AG_PASS_VALUE,    /**< one evaluation against another */
     AG_PASS_FORWARD,  /**< forward mode, or a hand-written derivative, against differences */
-    AG_PASS_REVERSE,  /**< against forward mode, or against differences if that is lacking */
+    AG_PASS_REVERSE,  /**< against forward mode, or against differences if that is lacking or wrong */
     AG_PASS_SECOND,   /**< both modes over both modes, against differences and each other */
     AG_PASS_SINGLE,   /**< single precision against double, in which the other rows are made */
     AG_PASS_COMPILED, /**< plans against eager calls */
@@ -90,6 +90,7 @@ typedef struct {
     ag_culprit op;
     char detail[640]; /**< why a row was skipped or a pass gave an error, if there is more to say */
     int64_t evaluations; /**< calls of the function or of one of its derivatives */
+    bool reverse_alone; /**< reverse mode was held against differences */
     bool by_hand;        /**< from one of the checks of C functions below */
 } ag_report;
 

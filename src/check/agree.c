@@ -30,8 +30,9 @@ static bool comes_back(const ag_subject *s, double gap, gap_near *again, const v
 }
 
 /* A gap that rounding explains passes, unless it is so large that it could hide a fault. */
-static ag_verdict verdict_on_noise(const ag_subject *s, double difference) {
-    return difference < sqrt(ag_leeway(s)) ? AG_PASSED : AG_UNDECIDED;
+static void put_down_to_rounding(const ag_subject *s, ag_row *row) {
+    row->verdict = row->difference < ag_resolution(s) ? AG_PASSED : AG_UNDECIDED;
+    row->tolerance = row->difference;
 }
 
 typedef struct {
@@ -59,19 +60,18 @@ void ag_compare_transpose(const ag_subject *s, const double *v, const double *jv
                           const double *g, ag_finding *finding) {
     double gap = ag_dot(w, jv, s->m) - ag_dot(g, v, s->n);
     double size = norm_of_products(w, jv, s->m) + norm_of_products(g, v, s->n);
-    /* A slope matters only if it moves the value by more than its rounding. */
-    double tolerance = ag_leeway(s) * size + 64 * ag_epsilon(s) * norm_of_products(w, s->y, s->m);
     ag_finding_reset(finding, isfinite(gap) ? AG_PASSED : AG_UNDECIDED, AG_NO_CAUSE);
     if (size == 0 || !isfinite(gap)) return;
-    finding->row = (ag_row){AG_PASSED, fabs(gap) / size, tolerance / size};
-    if (fabs(gap) <= tolerance) return;
-    if (comes_back(s, gap, transpose_gap, &(seeds){s, v, w})) {
+    finding->row = (ag_row){AG_PASSED, fabs(gap) / size, ag_leeway(s)};
+    if (fabs(gap) <= ag_leeway(s) * size) return;
+    /* Two formulas for a slope may differ by the rounding of the value, as in tanh's tail. */
+    bool matters = fabs(gap) > 64 * ag_epsilon(s) * norm_of_products(w, s->y, s->m);
+    if (matters && comes_back(s, gap, transpose_gap, &(seeds){s, v, w})) {
         finding->row.verdict = AG_FAILED;
         finding->cause = AG_WRONG_TRANSPOSE;
         ag_narrow_transpose(s, v, w, g, gap, finding);
     } else {
-        finding->row.verdict = verdict_on_noise(s, finding->row.difference);
-        finding->row.tolerance = finding->row.difference;
+        put_down_to_rounding(s, &finding->row);
     }
 }
 
@@ -185,8 +185,7 @@ static void compare_twins(const ag_subject *s, const ag_subject *twin, ag_pass p
         set_element(finding, pass, t.element, b[t.element]);
         finding->expected = a[t.element];
     } else if (worst > 1) {
-        finding->row.verdict = verdict_on_noise(twin, finding->row.difference);
-        finding->row.tolerance = finding->row.difference;
+        put_down_to_rounding(twin, &finding->row);
     }
     ag_forgive(ctx);
     ag_unwind(ctx, height, AG_EMPTY);

@@ -111,7 +111,8 @@ static void weigh_c_code(const ag_call_trace *trace, const ag_audit *audit, ag_r
             ag_put_text(report->detail, sizeof report->detail,
                         "differences of the whole cannot tell, but each op is right by itself");
         }
-        if (ops_pass && report->verdict == AG_FAILED) conclude(report, AG_UNDECIDED, AG_NO_CAUSE);
+        if (!audit->suspect && report->verdict == AG_FAILED)
+            conclude(report, AG_UNDECIDED, AG_NO_CAUSE);
         return;
     }
     if (parting.step && report->cause) ag_blame_step(report, parting.step, NULL);
@@ -148,6 +149,7 @@ static bool examine_modes(ag_probe p, ag_report *report) {
     ag_survey survey = {.report = report};
     ag_call_trace *trace = ag_trace_call(&p, p.subject.x);
     p.subject.single |= trace && trace->single;
+    p.subject.coarse |= trace && trace->iterates;
     ag_survey_modes(&survey, &p);
     bool has_derivative = report->rows[AG_PASS_REVERSE].verdict != AG_SKIPPED ||
                           report->rows[AG_PASS_FORWARD].verdict != AG_UNDECIDED ||
@@ -182,7 +184,7 @@ static void examine_twin(ag_probe p, const ag_probe *wide, ag_report *report) {
     ag_row_merge(&own.rows[AG_PASS_OPS], report->rows[AG_PASS_OPS]);
     memcpy(own.rows, report->rows, sizeof(ag_row) * AG_PASS_OPS);
     own.pass = pass;
-    own.evaluations = report->evaluations;
+    own.reverse_alone = report->reverse_alone;
     *report = own;
 }
 

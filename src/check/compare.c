@@ -30,7 +30,7 @@ static void mark_seen(const comparison *c, const double *v, const double *w, con
 
 static bool is_decided(const comparison *c) {
     int64_t unseen = 0;
-    for (int64_t j = 0; c->g && c->effort.sees_inputs && j < c->s->n; j++) unseen += !c->seen[j];
+    for (int64_t j = 0; c->g && c->effort.strict && j < c->s->n; j++) unseen += !c->seen[j];
     return c->resolved && unseen * INPUTS_PER_UNSEEN <= c->s->n;
 }
 
@@ -91,6 +91,18 @@ static void compare_along(comparison *c, const double *v, bool evens) {
     take_either(c->reverse, &found);
 }
 
+/* Long steps confirm the slope of x + 1e20. They cannot refute one, unless it is constant. */
+static void confirm_from_afar(comparison *c) {
+    const ag_subject *s = c->s;
+    const double *v = ag_long_direction(s);
+    double *jv = ag_doubles(s->ctx, s->m), *bound = ag_doubles(s->ctx, s->m);
+    if (bound && s->forward(s, s->x, v, jv)) {
+        ag_row row = ag_judge(s, v, jv, -1, bound).row;
+        if (row.verdict == AG_PASSED) c->forward->row = row, c->resolved = true;
+    }
+    ag_forgive(s->ctx);
+}
+
 /* w.y, whose derivative reverse mode alone can give. */
 typedef struct {
     ag_subject subject;
@@ -132,6 +144,7 @@ static void compare_reverse_alone(const comparison *c) {
     p.subject.reverse = projected_gradient;
     ag_finding unused;
     if (p.room) ag_compare_modes(&p.subject, c->effort, c->reverse, &unused);
+    c->reverse->alone = true;
     if (c->reverse->cause) ag_narrow_output(s, c->w, c->reverse);
 }
 
@@ -158,6 +171,7 @@ void ag_compare_modes(const ag_subject *s, ag_effort effort, ag_finding *forward
         if (forward->by_error || forward->row.verdict == AG_FAILED || (agree && !effort.thorough))
             break;
     }
+    if (forward->row.verdict == AG_UNDECIDED && !effort.strict) confirm_from_afar(&c);
     if (forward->row.verdict == AG_PASSED && !is_decided(&c)) forward->row.verdict = AG_UNDECIDED;
     /* Where forward mode is lacking or wrong, it is no measure for reverse mode. */
     bool alone = forward->by_error || forward->cause == AG_WRONG_SLOPE;

@@ -7,7 +7,7 @@
 typedef struct {
     bool thorough;     /* take both directions, even if the first decides */
     bool places_kinks; /* narrow a kink down to its input */
-    bool sees_inputs;  /* pass only if the slope of each input has shown */
+    bool strict;       /* pass only if the slope of each input has shown, on short steps */
 } ag_effort;
 
 /* Forward mode against differences, and reverse mode against forward mode. Outputs whose value is

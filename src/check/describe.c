@@ -35,6 +35,7 @@ void ag_report_reset(ag_report *report) {
 bool ag_report_add(ag_report *report, ag_pass pass, const ag_finding *finding) {
     bool gravest = ag_gravity(finding->row.verdict) > ag_gravity(report->verdict);
     ag_row_merge(&report->rows[pass], finding->row);
+    if (pass == AG_PASS_REVERSE) report->reverse_alone = finding->alone;
     bool decisive = gravest && finding->cause;
     if (decisive || (finding->by_error && !report->detail[0] && !report->cause))
         ag_put_text(report->detail, sizeof report->detail, "%s", finding->detail);

@@ -11,10 +11,19 @@ enum {
 /* A difference counts if it is this many times the estimated error. */
 #define CERTAIN 16
 
-/* In double precision, the last step still moves x exactly along a direction of eight bits. */
-static int rungs(const ag_subject *s) { return s->single ? 9 : MOST_RUNGS; }
 static double step(const ag_subject *s, int rung) {
     return (s->single ? 0x1p-3 : 0x1p-6) / (double)((int64_t)1 << 2 * rung);
+}
+
+/* The last step must still move each input, in double precision exactly. */
+static int count_rungs(const ag_subject *s, const double *v) {
+    int rungs = s->single ? 9 : MOST_RUNGS;
+    double shortest = 1, finest = step(s, rungs - 1);
+    for (int64_t j = 0; j < s->n; j++)
+        if (v[j] != 0 && fabs(v[j]) < shortest * ag_binade(s->x[j]))
+            shortest = ag_binade(v[j]) / ag_binade(s->x[j]);
+    while (rungs > 3 && step(s, rungs - 1) * shortest < finest) rungs--;
+    return rungs;
 }
 
 /* Sample k is on rung k / 2. Where the function fails, it gives NaN. */
@@ -56,6 +65,7 @@ typedef struct {
     const ag_subject *s;
     const double *v, *claim;
     double *bound;
+    int rungs;
     double spread;     /* the size of a typical claim */
     double flat_floor; /* what a result that never moves may hide, if its terms are near 1 */
     double lost_term;  /* what one term may hide that has been lost in another */
@@ -127,8 +137,9 @@ typedef struct {
 } window;
 
 /* Returns the number of windows; the last has no error estimate. */
-static int estimate_errors(const ag_subject *s, const double *y, double centre, window *w) {
-    int count = rungs(s) - 2;
+static int estimate_errors(const ladder *l, const double *y, double centre, window *w) {
+    const ag_subject *s = l->s;
+    int count = l->rungs - 2;
     double noise = 0, kink_noise = 0;
     for (int k = count - 1; k >= 0; k--) {
         const double *seen = y + 2L * k;
@@ -152,7 +163,7 @@ static void judge_output(ladder *l, int64_t i, const double *y) {
     const ag_subject *s = l->s;
     window w[MOST_RUNGS];
     double claim = l->claim[i], centre = s->y[i], allowed = allowance(l, i, ag_leeway(s));
-    int count = estimate_errors(s, y, centre, w);
+    int count = estimate_errors(l, y, centre, w);
     bool moves = false;
     for (int k = 0; k < count; k++) moves = moves || !w[k].flat;
     double hidden = moves ? 0 : l->flat_floor;
@@ -196,7 +207,7 @@ static void judge_output(ladder *l, int64_t i, const double *y) {
 static void descend(ladder *l, double **kept) {
     const ag_subject *s = l->s;
     double *y[SAMPLES] = {0};
-    for (int k = 0; k < 2 * rungs(s) && l->open_count; k++) {
+    for (int k = 0; k < 2 * l->rungs && l->open_count; k++) {
         double *next = kept || !y[0] ? ag_doubles(s->ctx, s->m) : y[0];
         if (!next) return;
         sample(s, l->v, k, l->x, next);
@@ -220,13 +231,13 @@ static void judge_open(ladder *l, double **kept) {
             followed[count++] = i;
     }
     double *y = kept[0] ? NULL : ag_doubles(s->ctx, s->m);
-    for (int k = 0; y && k < 2 * rungs(s) && (kept[k] = ag_doubles(s->ctx, count)); k++) {
+    for (int k = 0; y && k < 2 * l->rungs && (kept[k] = ag_doubles(s->ctx, count)); k++) {
         sample(s, l->v, k, l->x, y);
         for (int64_t c = 0; c < count; c++) kept[k][c] = y[followed[c]];
     }
     for (int64_t c = 0; c < count && !s->ctx->status; c++) {
         double seen[2 * MOST_RUNGS] = {0};
-        for (int k = 0; k < 2 * rungs(s); k++) seen[k] = kept[k][y ? c : followed[c]];
+        for (int k = 0; k < 2 * l->rungs; k++) seen[k] = kept[k][y ? c : followed[c]];
         judge_output(l, followed[c], seen);
     }
 }
@@ -235,7 +246,7 @@ ag_judgement ag_judge(const ag_subject *s, const double *v, const double *claim,
                       double *bound) {
     ag_ctx *ctx = s->ctx;
     size_t height = ctx->height;
-    ladder l = {.s = s, .v = v, .claim = claim, .bound = bound};
+    ladder l = {.s = s, .v = v, .claim = claim, .bound = bound, .rungs = count_rungs(s, v)};
     l.judgement = (ag_judgement){.row.verdict = AG_PASSED, .output = -1};
     /* Claims that are all zero are measured against a slope of 1. */
     l.spread = ag_root_mean_square(claim, s->m);

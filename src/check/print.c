@@ -27,10 +27,7 @@ static const char *row_title(const ag_report *report, int row) {
         "second order",    "single vs double",       "compiled vs eager",
         "op by op"};
     if (report->by_hand && row != AG_PASS_VALUE) return "by hand vs differences";
-    bool alone = report->rows[AG_PASS_FORWARD].verdict == AG_SKIPPED ||
-                 (report->rows[AG_PASS_FORWARD].verdict != AG_PASSED &&
-                  (report->cause == AG_WRONG_SLOPE || report->cause == AG_STOPPED_GRADIENT));
-    return row == AG_PASS_REVERSE && alone ? "reverse vs differences" : titles[row];
+    return row == AG_PASS_REVERSE && report->reverse_alone ? "reverse vs differences" : titles[row];
 }
 
 static void print_rows(FILE *stream, const ag_report *report) {

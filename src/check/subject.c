@@ -11,7 +11,7 @@ void ag_finding_reset(ag_finding *finding, ag_verdict verdict, ag_cause cause) {
     finding->cause = cause;
     finding->input = finding->output = -1;
     finding->claimed = finding->expected = finding->left = NAN;
-    finding->by_error = false;
+    finding->alone = finding->by_error = false;
     finding->detail[0] = 0;
 }
 
@@ -108,7 +108,7 @@ double *ag_balanced_direction(const ag_subject *s, const double *w, const double
     if (!v) return NULL;
     /* Each input should move w.y alike, and by far more than its rounding. */
     double effect = g ? geometric_mean(g, s->n) : 0;
-    double visible = s->single ? 1 : 1e-4, shortest = s->single ? 0x1p-4 : 0x1p-20;
+    double visible = s->single ? 1 : 1e-4, shortest = s->single ? 0x1p-4 : 0x1p-16;
     for (int64_t i = 0; g && i < s->m; i++)
         if (w[i] != 0) effect = ag_larger(effect, visible * fabs(w[i] * s->y[i]));
     uint64_t state = 2;
@@ -117,6 +117,14 @@ double *ag_balanced_direction(const ag_subject *s, const double *w, const double
         if (g && fabs(g[j]) * size > effect) size = ag_larger(shortest * x, effect / fabs(g[j]));
         v[j] = isfinite(x) ? draw(&state) * ag_binade(size) : 0;
     }
+    return v;
+}
+
+double *ag_long_direction(const ag_subject *s) {
+    double *v = ag_doubles(s->ctx, s->n), length = ag_largest(s->y, s->m);
+    uint64_t state = 5;
+    for (int64_t j = 0; v && j < s->n; j++)
+        if (isfinite(s->x[j])) v[j] = draw(&state) * ag_binade(ag_larger(length, fabs(s->x[j])));
     return v;
 }
 

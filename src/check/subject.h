@@ -32,6 +32,7 @@ typedef struct {
     ag_cause cause;
     int64_t input, output;
     double claimed, expected, left;
+    bool alone;    /* reverse mode was held against differences, not forward mode */
     bool by_error; /* the pass gave an error instead of numbers */
     char detail[AG_MESSAGE_BYTES];
 } ag_finding;
@@ -67,9 +68,7 @@ static inline double ag_leeway(const ag_subject *s) {
 }
 
 /* A derivative is confirmed if its error is bounded by this part of its size. */
-static inline double ag_resolution(const ag_subject *s) {
-    return s->single ? 2e-2 : s->coarse ? 1e-3 : 2e-4;
-}
+static inline double ag_resolution(const ag_subject *s) { return s->single ? 2e-2 : 5e-4; }
 
 /* Zeros that the context owns, or NULL. */
 static inline double *ag_doubles(ag_ctx *ctx, int64_t count) {
@@ -93,6 +92,8 @@ double ag_dot(const double *a, const double *b, int64_t count);
 double *ag_relative_direction(const ag_subject *s);
 /* Each element large enough to show beside the others, given the gradient `g` of w.y, or NULL. */
 double *ag_balanced_direction(const ag_subject *s, const double *w, const double *g);
+/* Each element so large that a slope of 1 moves the largest result. Only for a linear function. */
+double *ag_long_direction(const ag_subject *s);
 /* Weights of about 1, or ones that even out the results and their tangent `jv`. */
 double *ag_weights(const ag_subject *s, const double *jv);
 

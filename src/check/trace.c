@@ -68,6 +68,7 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
         type[k] = out[k]->type;
         out[k] = y->named;
     }
+    trace->iterates |= step->op->iterates;
     lower.type = type;
     lower.attr.at = attr;
     ag_retain(step->payload);
@@ -78,7 +79,7 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
                           tensors,
                           tensors + inputs,
                           plain + inputs,
-                          trace->probe->subject.coarse,
+                          trace->probe->subject.coarse || step->op->iterates,
                           false};
     *(trace->last ? &trace->last->next : &trace->first) = t;
     trace->last = t;

@@ -36,6 +36,7 @@ typedef struct {
     ag_traced_step *first, *last;
     ag_traced *newest;
     ag_traced **inputs, **results; /* one for each of `wrt`, and of the results */
+    bool iterates;                 /* some op does */
     int64_t nudged; /* a replay changes what stop_gradient gives in the steps before this one */
     bool single;    /* some op rounds to single precision */
 } ag_call_trace;

@@ -76,9 +76,11 @@ static void map(const double *x, double *y, void *user) {
 }
 
 static void jacobian(const double *x, double *out, void *user) {
-    double rows[] = {x[1], x[0], 1 / x[0], 1e-8, 2 * x[0] * sqrt(x[1]), x[0] * x[0] / 2 / sqrt(x[1])};
+    double rows[] = {
+        x[1], x[0], 1 / x[0], 1e-8, 2 * x[0] * sqrt(x[1]), x[0] * x[0] / 2 / sqrt(x[1])};
     int fault = *(int *)user;
-    for (int k = 0; k < 6; k++) out[fault == 6 ? k % 2 * 3 + k / 2 : k] = rows[k] * (1 + (k == fault));
+    for (int k = 0; k < 6; k++)
+        out[fault == 6 ? k % 2 * 3 + k / 2 : k] = rows[k] * (1 + (k == fault));
 }
 
 Test(by_hand, each_entry_of_a_badly_scaled_jacobian) {
@@ -105,7 +107,8 @@ Test(by_hand, each_entry_of_a_badly_scaled_jacobian) {
         double x = p[0], y = p[1];                                                                 \
         (void)x, (void)y, g[0] = *(double *)user * (dx), g[1] = (dy);                              \
     }
-#define CHECKED(name, factor, ...) checked_pair(name, name##_gradient, factor, (double[]){__VA_ARGS__})
+#define CHECKED(name, factor, ...)                                                                 \
+    checked_pair(name, name##_gradient, factor, (double[]){__VA_ARGS__})
 
 static ag_report checked_pair(ag_c_scalar *f, ag_c_vector *g, double factor, const double *x) {
     ag_report report;
@@ -115,7 +118,7 @@ static ag_report checked_pair(ag_c_scalar *f, ag_c_vector *g, double factor, con
 
 static int calls;
 
-PAIR(squares, x * x + y * y, 2 * x, 2 * y)
+PAIR(squares, x *x + y * y, 2 * x, 2 * y)
 PAIR(logs, log(x) + log(y), 1 / x, 1 / y)
 PAIR(waves, sin(x) + cos(y), cos(x), -sin(y))
 PAIR(absorbed, exp(x) - 1 + x + y, exp(x) + 1, 1)
@@ -129,14 +132,15 @@ PAIR(root, sqrt(x) + y, 0.5 / sqrt(x), 1)
 Test(by_hand, scales_and_noise) {
     for (int wrong = 0; wrong < 2; wrong++) {
         double f = wrong ? 1.01 : 1;
-        ag_report reports[] = {
-            CHECKED(logs, f, 1e-8, 1e8),    CHECKED(waves, f, 1e-8, 1e8),    CHECKED(waves, f, 1e8, 0),
-            CHECKED(squares, f, 1, 1e3),    CHECKED(absorbed, f, 1e-20, 0),  CHECKED(tiny, f, 2, 3),
-            CHECKED(in_floats, f, 0.7, 2),  CHECKED(corner, f, 1e-9, 1),     CHECKED(root, f, 1e-12, 1),
-            CHECKED(absorbed, f, 1e-20, 1e-20)};
+        ag_report reports[] = {CHECKED(logs, f, 1e-8, 1e8),    CHECKED(waves, f, 1e-8, 1e8),
+                               CHECKED(waves, f, 1e8, 0),      CHECKED(squares, f, 1, 1e3),
+                               CHECKED(absorbed, f, 1e-20, 0), CHECKED(tiny, f, 2, 3),
+                               CHECKED(in_floats, f, 0.7, 2),  CHECKED(corner, f, 1e-9, 1),
+                               CHECKED(root, f, 1e-12, 1),     CHECKED(absorbed, f, 1e-20, 1e-20)};
         for (size_t k = 0; k < sizeof reports / sizeof *reports; k++)
             cr_expect(says(reports[k], wrong ? AG_FAILED : AG_PASSED,
-                           wrong ? AG_WRONG_SLOPE : AG_NO_CAUSE, ""), "case %zu", k);
+                           wrong ? AG_WRONG_SLOPE : AG_NO_CAUSE, ""),
+                      "case %zu", k);
     }
 }
 
@@ -161,6 +165,7 @@ Test(by_hand, bad_arguments_are_named) {
     cr_expect_eq(ag_check_hvp(true_gradient, product, 0, x, NULL, &r), AG_ERROR_ARGUMENT);
     cr_expect(strstr(r.detail, "must be positive"));
     cr_expect_eq(ag_check_jacobian(map, jacobian, INT64_MAX, 2, x, NULL, &r), AG_ERROR_LIMIT);
-    cr_expect_eq(ag_check_gradient(squares, squares_gradient, 2, NULL, NULL, &r), AG_ERROR_ARGUMENT);
+    cr_expect_eq(ag_check_gradient(squares, squares_gradient, 2, NULL, NULL, &r),
+                 AG_ERROR_ARGUMENT);
     cr_expect_eq(ag_check_gradient(squares, squares_gradient, 2, x, NULL, NULL), AG_ERROR_ARGUMENT);
 }

@@ -70,7 +70,8 @@ static double factor(const ag_step *step, int64_t fault) {
     return in_single ? 4 : step->attr.at[0] == fault ? 3.003 : 3;
 }
 static void triple_expand(const ag_step *step, ag_tensor **out) {
-    out[0] = ag_mul(step->in.at[0], step->ctx->recorder && step->attr.at[0] == BAD_IN_PLANS ? 4 : 3);
+    out[0] =
+        ag_mul(step->in.at[0], step->ctx->recorder && step->attr.at[0] == BAD_IN_PLANS ? 4 : 3);
 }
 static void triple_push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
                         ag_tensor **out_tangent) {
@@ -123,7 +124,8 @@ Test(diagnoses, kinks_ties_and_jumps_are_no_faults) {
     cr_expect_eq(r.pass, AG_PASS_SECOND);
 }
 
-BODY(stopped, SUM(ag_mul(ag_softmax(x, 0), ag_log_softmax(ag_named(ag_stop_gradient(x), "target"), 0))))
+BODY(stopped,
+     SUM(ag_mul(ag_softmax(x, 0), ag_log_softmax(ag_named(ag_stop_gradient(x), "target"), 0))))
 BODY(held, ag_softmax(ag_mul(ag_softmax(x, 0), ag_named(ag_stop_gradient(x), "scale")), 0))
 BODY(straight_through, ag_add(x, ag_stop_gradient(ag_sub(ag_round(x), x))))
 BODY(with_excuses, ag_add(ag_add(ag_abs(x), ag_stop_gradient(x)), CALL(user, x)))
@@ -172,7 +174,8 @@ Test(diagnoses, a_function_that_is_not_deterministic) {
     cr_expect(strstr(r.detail, "operand 1"));
 }
 
-BODY(late_nan, SUM(ag_add(masked_root(in, user), ag_tanh(ag_log(ag_named(ag_add(x, 2), "shifted"))))))
+BODY(late_nan,
+     SUM(ag_add(masked_root(in, user), ag_tanh(ag_log(ag_named(ag_add(x, 2), "shifted"))))))
 BODY(overflow, ag_div(ag_exp(x), ag_add(1, ag_exp(x))))
 BODY(steep, SUM(ag_sin(ag_sqrt(ag_sub(x, 1)))))
 BODY(nan_rule, ag_mul(in.at[2], ag_div(ag_sin(ag_mul(2, x)), ag_mul(2, ag_sin(x)))))

@@ -28,7 +28,8 @@ static inline ag_report checked_around(ag_body *outer, ag_fn *inner, ag_tensor *
 }
 
 static inline ag_fn *with_rules(const char *name, ag_body *body, ag_body *jvp, ag_body *vjp) {
-    return ag_custom(FN(body), AG_WRT(0), (ag_rules){name, jvp ? FN(jvp) : NULL, vjp ? FN(vjp) : NULL});
+    return ag_custom(FN(body), AG_WRT(0),
+                     (ag_rules){name, jvp ? FN(jvp) : NULL, vjp ? FN(vjp) : NULL});
 }
 
 static inline bool says(ag_report report, ag_verdict verdict, ag_cause cause, const char *op) {

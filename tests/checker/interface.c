@@ -19,7 +19,8 @@ Test(interface, bad_arguments_are_errors) {
     EXPECT_ERROR(ag_check(FN(sine), AG_LIST(NULL), AG_WRT(0), &r), AG_ERROR_ARGUMENT, "NULL");
     EXPECT_ERROR(ag_check(FN(sine), AG_LIST(x), AG_WRT(1), &r), AG_ERROR_ARGUMENT, "input 1");
     EXPECT_ERROR(ag_check(FN(sine), AG_LIST(x), AG_WRT(0, 0), &r), AG_ERROR_ARGUMENT, "repeated");
-    EXPECT_ERROR(ag_check(FN(sine), AG_LIST(INTEGERS(1)), AG_WRT(0), &r), AG_ERROR_TYPE, "floating");
+    EXPECT_ERROR(ag_check(FN(sine), AG_LIST(INTEGERS(1)), AG_WRT(0), &r), AG_ERROR_TYPE,
+                 "floating");
     EXPECT_ERROR(ag_check(FN(misshapen), AG_LIST(x), AG_WRT(0), &r), AG_ERROR_SHAPE, "ag_matmul");
     ag_tensor *watched = ag_watch(ag_tape_begin(ctx), x);
     EXPECT_ERROR(ag_check(FN(sine), AG_LIST(watched), AG_WRT(0), &r), AG_ERROR_STATE, "tracked");

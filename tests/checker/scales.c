@@ -3,7 +3,7 @@
 
 SUITE_WITH_CONTEXT(scales);
 
-/* A rule that is `user` times the true one. The body reads C numbers, so only differences help. */
+/* An op under a rule that is `factor` times its true one. */
 typedef struct {
     ag_tensor *(*op)(ag_tensor *x);
     double factor;
@@ -66,10 +66,13 @@ BODY(at_minimum, SUM(ag_square(ag_sub(x, 0.1))))
 BODY(unused, ag_full_like(x, 3))
 
 Test(scales, noise_and_cancellation_raise_no_alarm) {
-    ag_body *bodies[] = {cancelling, constant_sum, through_single, rapid, wiggle, tail, at_minimum, unused};
+    ag_body *bodies[] = {cancelling, constant_sum, through_single, rapid,
+                         wiggle,     tail,         at_minimum,     unused};
     for (size_t k = 0; k < sizeof bodies / sizeof *bodies; k++) {
         cr_expect(says(checked(FN(bodies[k]), REALS(0.1, -7, 2.5)), AG_PASSED, 0, ""), "%zu", k);
-        cr_expect(says(checked(FN(bodies[k]), SINGLES(0.1, 0.1)), AG_PASSED, 0, ""), "%zu", k);
+        /* In single precision, nothing is left of the sine. */
+        ag_verdict due = bodies[k] == cancelling ? AG_UNDECIDED : AG_PASSED;
+        cr_expect(says(checked(FN(bodies[k]), SINGLES(0.1, 0.1)), due, 0, ""), "%zu", k);
     }
     EXPECT_PASS(checked(FN(rapid), ag_zeros(ctx, AG_F64, AG_SHAPE(0, 3))));
 }
@@ -109,7 +112,8 @@ static ag_tensor *counted(ag_list in, void *calls) {
 Test(scales, the_number_of_calls_does_not_grow_with_the_inputs) {
     for (int64_t n = 10; n <= 100000; n *= 100) {
         int calls = 0;
-        ag_report r = checked(ag_function(ctx, counted, &calls), ag_linspace(ctx, AG_F64, -1, 2, n));
+        ag_report r =
+            checked(ag_function(ctx, counted, &calls), ag_linspace(ctx, AG_F64, -1, 2, n));
         EXPECT_PASS(r);
         cr_expect(calls <= r.evaluations && r.evaluations <= 60, "%d calls for %d", calls, (int)n);
     }
