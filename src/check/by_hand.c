@@ -84,12 +84,12 @@ static void compare_derivative(by_hand *self, ag_finding *found) {
         return;
     }
     ag_finding other, unused;
-    ag_compare_modes(s, (ag_effort){true, true, true}, found, &unused);
+    ag_compare_modes(s, (ag_effort){true, AG_EXPLAINED, true}, found, &unused);
     if (found->cause != AG_WRONG_SLOPE) return;
     if (self->product) found->cause = AG_WRONG_SECOND_ORDER;
     if (self->product || s->m == 1 || s->n == 1) return;
     self->by_columns = true;
-    ag_compare_modes(s, (ag_effort){true, false, true}, &other, &unused);
+    ag_compare_modes(s, (ag_effort){true, AG_SKIPPED, true}, &other, &unused);
     if (other.row.verdict != AG_PASSED) return;
     found->cause = AG_WRONG_TRANSPOSE;
     strcpy(found->detail, "the Jacobian is right if it is read by columns");

@@ -54,7 +54,8 @@ static void judge_slopes(comparison *c, const double *v, const double *jv, doubl
                                                : AG_NO_CAUSE);
     found.row = judged.row;
     found.output = judged.output;
-    bool narrows = verdict == AG_FAILED || (verdict == AG_EXPLAINED && c->effort.places_kinks);
+    ag_verdict least = c->effort.narrows;
+    bool narrows = least != AG_SKIPPED && ag_gravity(verdict) >= ag_gravity(least);
     if (narrows && !ag_narrow_slope(c->s, v, jv, &judged, &found))
         ag_finding_reset(&found, AG_UNDECIDED, AG_NO_CAUSE);
     c->resolved |= verdict == AG_PASSED;
@@ -143,7 +144,10 @@ static void compare_reverse_alone(const comparison *c) {
     p.subject.forward = projected_tangent;
     p.subject.reverse = projected_gradient;
     ag_finding unused;
-    if (p.room) ag_compare_modes(&p.subject, c->effort, c->reverse, &unused);
+    /* What forward mode has placed need not be placed again. */
+    ag_effort effort = c->effort;
+    if (c->forward->input >= 0) effort.narrows = AG_SKIPPED;
+    if (p.room) ag_compare_modes(&p.subject, effort, c->reverse, &unused);
     c->reverse->alone = true;
     if (c->reverse->cause) ag_narrow_output(s, c->w, c->reverse);
 }

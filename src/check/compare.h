@@ -5,9 +5,9 @@
 #include "check/subject.h"
 
 typedef struct {
-    bool thorough;     /* take both directions, even if the first decides */
-    bool places_kinks; /* narrow a kink down to its input */
-    bool strict;       /* pass only if the slope of each input has shown, on short steps */
+    bool thorough;      /* take both directions, even if the first decides */
+    ag_verdict narrows; /* this verdict and graver ones are narrowed down; none if AG_SKIPPED */
+    bool strict;        /* pass only if the slope of each input has shown, on short steps */
 } ag_effort;
 
 /* Forward mode against differences, and reverse mode against forward mode. Outputs whose value is

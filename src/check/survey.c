@@ -7,7 +7,7 @@ void ag_survey_add(ag_survey *survey, const ag_probe *p, ag_pass pass, const ag_
 }
 
 static ag_effort effort(const ag_survey *survey, bool thorough) {
-    return (ag_effort){thorough, !survey->of_op, !survey->of_library_op};
+    return (ag_effort){thorough, survey->of_op ? AG_FAILED : AG_EXPLAINED, !survey->of_library_op};
 }
 
 /* Second order is first order of the gradients, and of the tangents. */

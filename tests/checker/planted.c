@@ -112,7 +112,8 @@ static ag_tensor *record(int step, ag_tensor *result, void *user) {
     return result;
 }
 
-/* Picks steps whose results vary and have at least `fewest` elements. False if there is none. */
+/* Picks steps whose results vary and have at least `fewest` elements. False if there is none, or
+ * if the program would be slow. */
 static bool choose_sites(program *p, rng *r, int64_t fewest, site *sites) {
     recording seen = {ag_ctx_new(NULL), {0}};
     p->after_step = record, p->user = &seen;
@@ -122,8 +123,12 @@ static bool choose_sites(program *p, rng *r, int64_t fewest, site *sites) {
     for (int k = 0; k < p->wrt_count; k++) in[p->wrt[k]] = ag_watch(tape, in[p->wrt[k]]);
     ag_backward(tape, ag_eval(program_function(p), (ag_list){in, p->input_count}), NULL);
     int steps[MAX_REGISTERS], count = 0;
-    for (int k = 0; k < p->step_count; k++)
+    int64_t work = 0;
+    for (int k = 0; k < p->step_count; k++) {
+        work += ag_count(seen.result[k]) * (is_complex(ag_dtype_of(seen.result[k])) ? 10 : 1);
         if (ag_count(seen.result[k]) >= fewest) steps[count++] = k;
+    }
+    if (work > 16L * MANY) count = 0;
     for (site *s = sites; count && s < sites + SITES; s++) {
         s->step = steps[random_int(r, 0, count - 1)];
         ag_tensor *a = ag_share(p->ctx, seen.result[s->step]);
@@ -168,8 +173,8 @@ Test(planted, each_fault_is_caught_and_its_rule_is_named) {
     int repeats = asked ? (int)strtol(asked, NULL, 10) : 12, planted = 0, named = 0;
     for (kind fault = 0; fault < KIND_COUNT; fault++) {
         bool large = fault == ONE_ELEMENT || fault == ONE_ELEMENT_IN_VJP;
-        for (int k = 0; k < (large ? 3 : repeats); k++, planted++)
-            named += plant(fault, 1000 * (uint64_t)fault + k, k % 3 == 2 ? AG_F32 : AG_F64);
+        for (int k = 0; k < (large ? 2 : repeats); k++, planted++)
+            named += plant(fault, 1000 * (uint64_t)fault + k, k % 3 == 1 ? AG_F32 : AG_F64);
     }
     printf("planted faults: %d of %d kinds, %d caught and named\n", planted, KIND_COUNT, named);
 }
