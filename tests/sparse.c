@@ -162,10 +162,10 @@ BODY(largest) { return ag_max_pool2d(planes(X), (ag_pool_options){.kernel = {2, 
 
 Test(sparse, choices_made_by_values_keep_every_alternative) {
     ag_tensor *x = random_reals(AG_SHAPE(8, 4)), *index = ag_zeros(ctx, AG_I64, AG_SHAPE(8, 4));
-    cr_expect_eq(entries(ag_function(ctx, branched, NULL), AG_LIST(x)), 32 * 2);
-    cr_expect_eq(entries(ag_function(ctx, looked_up, NULL), AG_LIST(x, index)), 32 * 4);
-    cr_expect_eq(entries(ag_function(ctx, dropped_in, NULL), AG_LIST(x, index)), 32 * 4);
-    cr_expect_eq(entries(ag_function(ctx, largest, NULL), AG_LIST(x)), 8 * 4);
+    cr_expect_eq(entries(ag_function(ctx, branched, NULL), AG_LIST(x)), 32L * 2);
+    cr_expect_eq(entries(ag_function(ctx, looked_up, NULL), AG_LIST(x, index)), 32L * 4);
+    cr_expect_eq(entries(ag_function(ctx, dropped_in, NULL), AG_LIST(x, index)), 32L * 4);
+    cr_expect_eq(entries(ag_function(ctx, largest, NULL), AG_LIST(x)), 8L * 4);
 }
 
 /* Problem 71 of Hock and Schittkowski: an objective and two constraints. */

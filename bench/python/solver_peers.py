@@ -82,8 +82,8 @@ def casadi_idioms(row: str, size: int) -> Iterator[Call]:
         buffer, evaluate = function.buffer()
         entries = [np.zeros(matrix.nnz())]
         for k, value in enumerate(values):
-            buffer.set_arg(k, memoryview(value))
-        buffer.set_res(0, memoryview(entries[0]))
+            buffer.set_arg(k, value.data)
+        buffer.set_res(0, entries[0].data)
 
         def call(evaluate: Callable = evaluate, entries: list[Any] = entries) -> list[Any]:
             evaluate()

@@ -98,7 +98,8 @@ static ag_lists *race(ag_ctx *ctx, const char *op, const ag_structure *s, int64_
         } else {
             up = search_begin(ctx, users_of(ctx, s->graph, first_row), AG_FIRST_VARIABLE, first_row,
                               s->rows);
-            entries = ctx->status ? 0 : entries_at_least(&down, &up);
+            if (!up.graph || ctx->status) break;
+            entries = entries_at_least(&down, &up);
         }
         if (entries > most)
             ag_error(ctx, AG_ERROR_LIMIT, op, AG_EMPTY,

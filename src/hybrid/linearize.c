@@ -115,7 +115,7 @@ static void select_steps(stage *s, ag_list results, program *p) {
     p->results = keep(s, results);
     bool *needed = ag_scratch(ctx, (size_t)registers);
     p->step = ag_arena_take(ctx, &s->point->arena, sizeof *p->step * (size_t)registers);
-    if (ctx->status) return;
+    if (!p->results || !needed || !p->step) return;
     p->step += registers;
     for (const kept_step *kept = p->results; kept; kept = kept->previous) {
         bool live = kept == p->results;
