@@ -64,7 +64,7 @@ static void reduction_pattern(ag_dependence *trace) {
 
 static void assembly_pattern(ag_dependence *trace) {
     const ag_step *step = trace->step;
-    int64_t whole[AG_RANK_CAPACITY], stride[AG_RANK_CAPACITY];
+    int64_t whole[AG_RANK_CAPACITY] = {0}, stride[AG_RANK_CAPACITY] = {0};
     int rank = step->type->rank;
     ag_row_major_strides(step->type[0], whole);
     for (int k = 0; k < step->in.count; k++) {
