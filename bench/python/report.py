@@ -54,7 +54,7 @@ class Row:
         return all(
             math.isclose(mine["norm"], other["norm"], rel_tol=NORM_TOLERANCE[mine["dtype"]])
             for ours, mine in self.lines.items()
-            if ours not in PEERS
+            if ours.startswith(COMPILED)
             for other in self.lines.values()
         )
 
