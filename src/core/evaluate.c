@@ -137,14 +137,14 @@ static void evaluate_opaque(const ag_step *step, ag_tensor **out) {
 
 void ag_evaluate(const ag_step *step, ag_tensor **out) {
     const ag_op *op = step->op;
-    if (op->kernel) {
+    if (op->expand) {
+        op->expand(step, out);
+    } else if (op->kernel) {
         ag_dtype from = step->in.at[step->in.count - 1]->dtype;
         ag_evaluate_kernel(op->kernel(op, from, step->type->dtype), op->heavy, step->in,
                            step->type[0], 1, out);
     } else if (op->view) {
         out[0] = evaluate_view(step, step->in.at[0]);
-    } else if (op->expand) {
-        op->expand(step, out);
     } else {
         evaluate_opaque(step, out);
     }

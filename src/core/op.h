@@ -85,7 +85,8 @@ struct ag_op {
     /* Optional: the name that the user gave to what a step carries, or NULL. */
     const char *(*label)(const ag_step *step);
 
-    /* Evaluation, by exactly one of `kernel`, `view`, `expand` and `run`. */
+    /* Evaluation, by one of `kernel`, `view`, `expand` and `run`. Beside a kernel, `expand` serves
+     * only plain inputs. */
 
     /* An elementwise loop, over inputs that broadcast. `from` is the last input's dtype. */
     ag_kernel *(*kernel)(const ag_op *op, ag_dtype from, ag_dtype to);

@@ -1,5 +1,6 @@
 #include "kernels/lines.h"
 
+#include "kernels/move.h"
 #include "kernels/parallel.h"
 
 #include <complex.h>

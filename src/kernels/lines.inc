@@ -31,6 +31,10 @@ static void NAME(gather)(const job *work, char *const *panel, int64_t width, voi
         } else if (moves_whole_rows(&w)) {
             prefetch_row(&w, panel, j, VALUES, width);
             memcpy(out, x + i * w.along[VALUES], sizeof *x * (size_t)width);
+        } else if (w.step[INDICES] == 0 && width >= 32) {
+            ag_plane from = {(char *)(x + i * w.along[VALUES]), 0, w.step[VALUES]};
+            ag_movers()->of[w.array[OUT]->dtype](1, width, &from,
+                                                 &(ag_plane){(char *)out, 0, w.step[OUT]});
         } else if (w.step[INDICES] == 0) {
             for (int64_t c = 0; c < width; c++)
                 out[c * w.step[OUT]] = x[i * w.along[VALUES] + c * w.step[VALUES]];
@@ -85,10 +89,32 @@ NAME(scatter_pass)(int pass, const job *work, char *const *panel, int64_t width,
     }
 }
 
+/* One line that is not much longer than its indices: all its sums are widened, and the indices
+ * are read once. */
+static void NAME(scatter_densely)(const job *work, char *const *panel, TOTAL *restrict sums) {
+    const int64_t *restrict index = (const int64_t *)panel[INDICES];
+    const ELEMENT *restrict source = (const ELEMENT *)panel[VALUES];
+    ELEMENT *restrict out = (ELEMENT *)panel[OUT];
+    const int64_t range = work->range, length = work->length;
+    const int64_t index_step = work->along[INDICES], source_step = work->along[VALUES];
+    for (int64_t i = 0; i < range; i++) sums[i] = out[i];
+#pragma GCC unroll 4
+    for (int64_t j = 0; j < length; j++) {
+        int64_t i = index[j * index_step];
+        if (__builtin_expect((uint64_t)i >= (uint64_t)range, 0) && !resolve(work, &i)) return;
+        sums[i] = sums[i] + source[j * source_step];
+    }
+    for (int64_t i = 0; i < range; i++) out[i] = (ELEMENT)sums[i];
+}
+
 static void NAME(scatter)(const job *work, char *const *panel, int64_t width, void *scratch) {
     // NOLINTNEXTLINE(misc-redundant-expression)
     if (sizeof(TOTAL) == sizeof(ELEMENT) || !scratch || has_few_repeats(work, panel, scratch)) {
         NAME(scatter_pass)(0, work, panel, width, NULL);
+        return;
+    }
+    if (width == 1 && work->along[OUT] == 1 && work->range <= 4 * work->length) {
+        NAME(scatter_densely)(work, panel, scratch);
         return;
     }
     NAME(scatter_pass)(1, work, panel, width, scratch);
@@ -103,7 +129,15 @@ static void NAME(cumsum)(const job *work, char *const *panel, int64_t width, voi
     (void)scratch;
     if (width == 1) {
         TOTAL sum = 0;
-        for (int64_t j = 0; j < w.length; j++)
+        int64_t j = 0;
+        /* In a wider type, pairs can be added first, which halves the chain of additions. */
+        // NOLINTNEXTLINE(misc-redundant-expression)
+        for (; sizeof(TOTAL) > sizeof(ELEMENT) && j + 1 < w.length; j += 2) {
+            TOTAL a = x[j * w.along[VALUES]], b = x[(j + 1) * w.along[VALUES]];
+            out[j * w.along[OUT]] = (ELEMENT)(sum + a);
+            out[(j + 1) * w.along[OUT]] = (ELEMENT)(sum = sum + (a + b));
+        }
+        for (; j < w.length; j++)
             out[j * w.along[OUT]] = (ELEMENT)(sum = sum + x[j * w.along[VALUES]]);
         return;
     }

@@ -65,7 +65,7 @@ struct ag_loop {
 };
 
 /* Sets the tile's shape and what follows from it, for `elements` elements or the nearest. */
-void ag_choose_tile(ag_loop *loop, int64_t elements);
+void ag_choose_tile(ag_loop *loop, const ag_program *program, int64_t elements);
 
 /* Sets `lead`, `chunks`, `copies`, `phases` and the places of the accumulators. */
 void ag_choose_chunks(ag_loop *loop, const ag_program *program);

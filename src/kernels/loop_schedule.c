@@ -295,7 +295,7 @@ const ag_loop *ag_loop_schedule(const ag_program *program, void *memory) {
     s.value = (value *)((char *)memory + ag_loop_bytes(program) - temporary_bytes(program));
     s.spare = (int32_t *)(s.value + program->values);
     int64_t widest = 1;
-    ag_choose_tile(loop, survey_values(&s, &widest));
+    ag_choose_tile(loop, program, survey_values(&s, &widest));
     ag_choose_chunks(loop, program);
     loop->moving = take(&rest, 2 * sizeof(int) * (size_t)loop->streams);
     loop->fetched = loop->moving + loop->streams;

@@ -8,6 +8,7 @@
 /* A run this long pays for its own tile, and lets more streams be used in place. */
 #define LONG_RUN 256
 #define MOST_CHUNKS 64
+#define TILE_WITHOUT_REGISTERS 32768
 
 /* The axis along which some stream is contiguous while it leaps along the last one, or -1. */
 static int transposed_axis(const ag_loop *loop) {
@@ -26,8 +27,21 @@ static int64_t even_part(int64_t size, int64_t most, int64_t unit) {
     return ag_min64(size, ag_round_up(ag_ceil_div(size, ag_ceil_div(size, most)), unit));
 }
 
-void ag_choose_tile(ag_loop *loop, int64_t elements) {
-    int last = loop->rank - 1, across = transposed_axis(loop);
+/* A bare reduction of dense memory keeps nothing in L1, and gains from folding many rows at once.
+ */
+static bool reduces_in_place(const ag_loop *loop, const ag_program *program) {
+    const ag_instruction *code = program->code;
+    bool bare = program->length == 2 ? code[1].action == AG_FOLD
+                                     : program->length == 3 && code[1].action == AG_REDUCE_ROWS &&
+                                           code[2].action == AG_WRITE;
+    ag_array source = {.type = {AG_F64, loop->rank, loop->shape}, loop->stream[0].stride};
+    return bare && code[0].action == AG_READ && ag_is_row_major(&source);
+}
+
+void ag_choose_tile(ag_loop *loop, const ag_program *program, int64_t elements) {
+    bool wide = reduces_in_place(loop, program);
+    if (wide) elements = TILE_WITHOUT_REGISTERS;
+    int last = loop->rank - 1, across = wide ? -1 : transposed_axis(loop);
     for (int d = 0; d <= last; d++) loop->tile[d] = 1;
     if (across >= 0) {
         /* A squarish tile uses the whole of each cache line that it loads. */
@@ -42,7 +56,7 @@ void ag_choose_tile(ag_loop *loop, int64_t elements) {
                 break;
             }
             inner *= loop->tile[d] = loop->shape[d];
-            if (d < loop->row_axis && inner >= LONG_RUN) break;
+            if (!wide && d < loop->row_axis && inner >= LONG_RUN) break;
         }
     }
     loop->tiles = 1;

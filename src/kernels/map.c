@@ -4,6 +4,10 @@
 #include "kernels/parallel.h"
 
 #include <stdlib.h>
+#include <string.h>
+
+/* A run this long pays for a kernel call of its own. */
+#define LONG_RUN 256
 
 void ag_memory_order(const ag_array *x, int *order) {
     for (int d = 0; d < x->rank; d++) {
@@ -23,7 +27,6 @@ void ag_memory_order(const ag_array *x, int *order) {
 static void run(ag_kernel *kernel, int64_t cost, const ag_array *const *array, int inputs,
                 int count) {
     const ag_array *result = array[count - 1];
-    if (ag_elements(result->type) == 0) return;
     int rank = result->rank, order[AG_RANK_CAPACITY], length = 0;
     int64_t shape[AG_RANK_CAPACITY], stride[AG_MOST_ARGUMENTS][AG_RANK_CAPACITY];
     ag_memory_order(result, order);
@@ -55,43 +58,99 @@ static void run(ag_kernel *kernel, int64_t cost, const ag_array *const *array, i
     ag_loop_run(loop, bases, NULL, ag_loop_threads(loop));
 }
 
-static bool is_uniform(const ag_array *x) {
-    for (int d = 0; d < x->rank; d++)
-        if (x->shape[d] != 1 && x->stride[d] != 0) return false;
+/* Rows along which each array is contiguous or, if it is an input, constant. */
+typedef struct {
+    ag_kernel *kernel;
+    int count;
+    unsigned splat;
+    int64_t length;
+    char *data[AG_MOST_ARGUMENTS];
+    int64_t row[AG_MOST_ARGUMENTS], step[AG_MOST_ARGUMENTS]; /* in bytes */
+} runs;
+
+/* Whether `x` walks through the axes [first, end) of `type` as through one, by `*step`. */
+static bool walks_as_one(const ag_array *x, ag_type type, int first, int end, int64_t *step) {
+    int64_t length = 1;
+    *step = 1;
+    for (int d = end - 1; d >= first; length *= type.shape[d--]) {
+        if (type.shape[d] == 1) continue;
+        int64_t stride = ag_broadcast_stride(x, type.rank, d);
+        if (length == 1) *step = stride;
+        if (stride != *step * length) return false;
+    }
     return true;
 }
 
-/* Small, contiguous arrays need no loop around the kernel. */
-static bool run_directly(ag_kernel *kernel, bool heavy, const ag_array *const *array, int inputs,
-                         int count) {
-    int64_t n = ag_elements(array[count - 1]->type);
-    if (n >= (heavy ? AG_PARALLEL_WORK / AG_HEAVY_COST : AG_PARALLEL_WORK)) return false;
-    char *argument[AG_MOST_ARGUMENTS];
-    unsigned splat = 0;
-    for (int k = 0; k < count; k++) {
-        argument[k] = array[k] ? array[k]->data : NULL;
-        if (!array[k] || (ag_is_row_major(array[k]) && ag_elements(array[k]->type) == n)) continue;
-        if (k >= inputs || !is_uniform(array[k])) return false;
-        splat |= 1U << k;
+/* Tries rows that are made of the axes from `first` on. */
+static bool find_runs(runs *r, const ag_array *const *array, int inputs, int first) {
+    ag_type type = array[r->count - 1]->type;
+    r->splat = 0;
+    for (int k = 0; k < r->count; k++) {
+        int64_t row = 0, step = 0;
+        if (array[k] && !(walks_as_one(array[k], type, first, type.rank, &step) &&
+                          (step == 1 || (step == 0 && k < inputs)) &&
+                          walks_as_one(array[k], type, 0, first, &row)))
+            return false;
+        int64_t size = array[k] ? ag_dtype_size(array[k]->dtype) : 0;
+        r->data[k] = array[k] ? array[k]->data : NULL;
+        r->row[k] = row * size, r->step[k] = step * size;
+        if (array[k] && !step) r->splat |= 1U << k;
     }
-    if (n) kernel(n, argument, splat);
+    return true;
+}
+
+static void run_elements(const void *job, int64_t begin, int64_t end, int thread) {
+    const runs *r = job;
+    (void)thread;
+    for (int64_t row = begin ? begin / r->length : 0; begin < end; row++) {
+        int64_t at = begin - row * r->length, n = ag_min64(r->length - at, end - begin);
+        char *argument[AG_MOST_ARGUMENTS] = {0};
+        for (int k = 0; k < r->count; k++)
+            if (r->data[k]) argument[k] = r->data[k] + row * r->row[k] + at * r->step[k];
+        r->kernel(n, argument, r->splat);
+        begin += n;
+    }
+}
+
+/* Arrays that are one run, or rows of long runs, need no tiles. */
+static bool run_directly(ag_kernel *kernel, int64_t cost, const ag_array *const *array, int inputs,
+                         int count) {
+    ag_type type = array[count - 1]->type;
+    int64_t n = ag_elements(type);
+    if (n == 0) return true;
+    runs r;
+    r.kernel = kernel, r.count = count, r.length = n;
+    for (int first = 0; !find_runs(&r, array, inputs, first); first++)
+        if (first + 1 >= type.rank || (r.length /= type.shape[first]) < LONG_RUN) return false;
+    ag_parallel_for(n, ag_threads_for(n * cost), run_elements, &r);
     return true;
 }
 
 void ag_map_arrays(ag_kernel *kernel, bool heavy, const ag_array *const *array, int inputs,
                    int count) {
-    if (!run_directly(kernel, heavy, array, inputs, count))
-        run(kernel, heavy ? AG_HEAVY_COST : 1, array, inputs, count);
+    int64_t cost = heavy ? AG_HEAVY_COST : 1;
+    if (!run_directly(kernel, cost, array, inputs, count)) run(kernel, cost, array, inputs, count);
 }
 
 void ag_copy_array(const ag_array *from, const ag_array *to) {
     const ag_array *both[] = {from, to};
     ag_kernel *cast = ag_cast_kernel(from->dtype, to->dtype);
-    if (!run_directly(cast, false, both, 1, 2))
-        run(from->dtype == to->dtype ? NULL : cast, 1, both, 1, 2);
+    bool copies = from->dtype == to->dtype;
+    if (!run_directly(cast, 1, both, 1, 2)) run(copies ? NULL : cast, 1, both, 1, 2);
+}
+
+static void clear_elements(const void *job, int64_t begin, int64_t end, int thread) {
+    const ag_array *to = job;
+    int64_t size = ag_dtype_size(to->dtype);
+    (void)thread;
+    memset(to->data + begin * size, 0, (size_t)((end - begin) * size));
 }
 
 void ag_clear_array(const ag_array *to) {
     double zero[2] = {0};
-    ag_copy_array(&(ag_array){.type = {to->dtype, 0, NULL}, .data = (char *)zero}, to);
+    int64_t n = ag_elements(to->type);
+    if (n && ag_is_row_major(to))
+        ag_parallel_for(n, ag_threads_for(n), clear_elements, to);
+    else
+        ag_copy_array(&(ag_array){.type = {to->dtype, 0, NULL}, .data = (char *)zero}, to);
 }

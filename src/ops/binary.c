@@ -27,9 +27,44 @@ static unsigned reads(const ag_step *step, unsigned wanted) {
     return (wanted & 1 ? partial[0] : 0) | (wanted & 2 ? partial[1] : 0);
 }
 
+/* The partial derivatives of the rules that select take a dozen ops, so a plan gets their dual
+ * kernels instead, as ops on {a, b, ta}. */
+#define SELECTING_RULES(X) X(maximum) X(minimum) X(leaky_relu)
+#define SELECTION_KERNEL(text, dtype)                                                              \
+    static void text##_##dtype(int64_t n, char *const *arg, unsigned splat) {                      \
+        char *dual[] = {arg[0], arg[1], arg[2], NULL, NULL, arg[3]};                               \
+        ag_binary_dual_kernel(AG_RULE_##text, AG_##dtype)(n, dual, splat);                         \
+    }
+#define SELECTION_KERNELS(text) SELECTION_KERNEL(text, F32) SELECTION_KERNEL(text, F64)
+SELECTING_RULES(SELECTION_KERNELS)
+
+static ag_kernel *selection_kernel(const ag_op *op, ag_dtype from, ag_dtype to) {
+#define KERNEL_PAIR(text) [AG_RULE_##text] = {text##_F32, text##_F64},
+    static ag_kernel *const kernels[][2] = {SELECTING_RULES(KERNEL_PAIR)};
+    (void)to;
+    return kernels[op->rule][from == AG_F64];
+}
+
+#define SELECTION(text)                                                                            \
+    [AG_RULE_##text] = {.name = #text "'",                                                         \
+                        .family = AG_ELEMENTWISE,                                                  \
+                        .rule = AG_RULE_##text,                                                    \
+                        .kernel = selection_kernel},
+static const ag_op selections[AG_BINARY_RULE_COUNT] = {SELECTING_RULES(SELECTION)};
+
+static bool is_at_most_recorded(const ag_tensor *x) {
+    return !x->level || x->level == x->ctx->recorder;
+}
+
 /* `t` times the partial derivative by input k. */
 static ag_tensor *partial(const ag_step *step, int k, ag_tensor *y, ag_tensor *t) {
     if (!t) return NULL;
+    /* maximum and minimum are symmetric, and a parameter has no derivative. */
+    const ag_op *selection = &selections[step->op->rule];
+    ag_tensor *own = step->in.at[k], *other = step->in.at[1 - k];
+    if (selection->kernel && is_at_most_recorded(own) && is_at_most_recorded(other) &&
+        is_at_most_recorded(t))
+        return ag_apply(selection, AG_LIST(own, other, t), step->type[0], AG_NO_ATTR);
     return (k ? ag_binary_db : ag_binary_da)(step->op->rule, step->in.at[0], step->in.at[1], y, t);
 }
 

@@ -86,13 +86,18 @@ ag_tensor *ag_pad(ag_tensor *x, int axis, int64_t before, int64_t after) {
 }
 
 static ag_tensor *triangle(const char *op, ag_tensor *x, int64_t k, bool lower) {
-    int64_t rows = -2;
+    int64_t axis = -2;
     ag_ctx *ctx = ag_enter(op, AG_LIST(x));
-    if (!ctx || !ag_check_axis(op, AG_LIST(x), x->rank, &rows)) return NULL;
-    k = ag_max64(ag_min64(k, AG_MAX_ELEMENTS), -AG_MAX_ELEMENTS);
-    ag_tensor *column = ag_iota(ctx, x->shape[rows + 1], 0);
-    ag_tensor *diagonal = ag_add(ag_iota(ctx, x->shape[rows], 1), k);
-    ag_tensor *inside = lower ? ag_le(column, diagonal) : ag_ge(column, diagonal);
+    if (!ctx || !ag_check_axis(op, AG_LIST(x), x->rank, &axis)) return NULL;
+    if (!x->count) return ag_copy(x);
+    /* The mask has one flag for each diagonal, and every row is a window on those. */
+    int64_t rows = x->shape[axis], diagonals = rows + x->shape[axis + 1] - 1;
+    ag_tensor *flags = ag_tensor_new(ctx, (ag_type){AG_BOOL, 1, &diagonals});
+    if (!flags) return ag_blame(op, AG_LIST(x), NULL);
+    for (int64_t j = 0; j < diagonals; j++)
+        ((bool *)flags->data)[j] = lower ? j - (rows - 1) <= k : j - (rows - 1) >= k;
+    ag_tensor *inside = ag_tensor_on(ctx, (ag_type){AG_BOOL, 2, x->shape + axis},
+                                     (int64_t[]){-1, 1}, flags->data + rows - 1, flags);
     return ag_blame(op, AG_LIST(x), ag_where(inside, x, ag_scalar_like(x, 0)));
 }
 

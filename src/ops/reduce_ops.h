@@ -13,8 +13,25 @@ int64_t ag_reduced_count(ag_type type, uint32_t mask);
 /* Takes no bools, and complex numbers only in a sum. A product is not differentiable this way. */
 ag_tensor *ag_reduce(ag_reduction how, ag_tensor *x, uint32_t mask, bool keepdims);
 
-/* The Euclidean norm, keeping the axes. */
-ag_tensor *ag_reduce_norm(ag_tensor *x, uint32_t mask);
+/* A result, or its cotangent, with the reduced axes of `source` put back. */
+ag_tensor *ag_with_axes(ag_tensor *y, ag_type source, uint32_t mask);
+
+/* The hooks of a reduction that states one thing for both modes: each element's slope. */
+void ag_push_slopes(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
+                    ag_tensor **out_tangent);
+void ag_pull_slopes(const ag_pull *p, ag_tensor **gradient);
+#define AG_BY_SLOPES .push = ag_push_slopes, .pull = ag_pull_slopes, .reads = ag_reads_all
+
+/* These keep the axes. The sum of squares over `divisor`, or its root, and their slopes, overflow
+ * and underflow only where the result does. */
+ag_tensor *ag_reduce_squares(ag_tensor *x, uint32_t mask, double divisor, bool root);
+ag_tensor *ag_reduce_exponentials(ag_tensor *x, uint32_t mask); /* logsumexp */
+
+/* The maximum as a constant, for a formula out of which it cancels; 0 if there is none. */
+ag_tensor *ag_peak(ag_tensor *x, uint32_t mask);
+
+/* 1 / size as a constant, with the size kept between `least` and the ends of the normal numbers. */
+ag_tensor *ag_inverse_scale(ag_tensor *size, double least);
 
 /* Where `x` equals its maximum or minimum `best`, or is NaN. */
 ag_tensor *ag_ties(ag_tensor *x, ag_tensor *best);

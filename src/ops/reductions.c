@@ -3,6 +3,7 @@
 #include "ops/view_ops.h"
 
 #include <float.h>
+#include <math.h>
 
 enum { TAKES_COMPLEX = 1, KEEPS_INTEGERS = 2, NEEDS_ELEMENTS = 4 };
 
@@ -58,16 +59,20 @@ ag_tensor *ag_mean(ag_tensor *x, ag_axes axes) {
     return mean(operand, mask, axes.keepdims);
 }
 
-/* Runs a formula that keeps the reduced axes, and drops them if asked. */
+/* Drops the reduced axes of `y` if asked. */
+static ag_tensor *finish(const char *op, ag_tensor *x, ag_axes axes, uint32_t mask, ag_tensor *y) {
+    int64_t shape[AG_RANK_CAPACITY];
+    if (!axes.keepdims) y = ag_reshaped(y, ag_reduced_type(x->type, mask, false, shape));
+    return ag_blame(op, AG_LIST(x), y);
+}
+
+/* Runs a formula that keeps the reduced axes. */
 static ag_tensor *composite(const char *op, ag_formula *formula, ag_tensor *x, ag_axes axes,
                             int traits, int64_t word) {
     uint32_t mask = 0;
-    int64_t shape[AG_RANK_CAPACITY];
     ag_tensor *operand = begin(op, x, axes.axes, traits, &mask);
     if (!operand) return NULL;
-    ag_tensor *y = ag_fused(formula, AG_LIST(operand), AG_INTS(mask, word));
-    if (!axes.keepdims) y = ag_reshaped(y, ag_reduced_type(x->type, mask, false, shape));
-    return ag_blame(op, AG_LIST(x), y);
+    return finish(op, x, axes, mask, ag_fused(formula, AG_LIST(operand), AG_INTS(mask, word)));
 }
 
 static uint32_t mask_of(ag_ints attr) { return (uint32_t)attr.at[0]; }
@@ -77,17 +82,19 @@ static ag_tensor *product_tree(ag_tensor *x, int axis) {
     ag_tensor *odd_ones = NULL;
     for (int64_t n = x->shape[axis]; n > 1; n /= 2) {
         ag_tensor *odd = n % 2 ? ag_narrowed(x, axis, n - 1, 1) : NULL;
-        if (odd) odd_ones = odd_ones ? ag_mul(odd_ones, odd) : odd;
-        x = ag_mul(ag_narrowed(x, axis, 0, n / 2), ag_narrowed(x, axis, n / 2, n / 2));
+        if (odd) odd_ones = odd_ones ? ag_chain(odd_ones, odd) : odd;
+        x = ag_chain(ag_narrowed(x, axis, 0, n / 2), ag_narrowed(x, axis, n / 2, n / 2));
     }
-    return odd_ones ? ag_mul(x, odd_ones) : x;
+    return odd_ones ? ag_chain(x, odd_ones) : x;
 }
 
 static ag_tensor *prod_formula(ag_list in, ag_ints attr) {
     ag_tensor *x = in.at[0];
     for (int d = 0, rank = x->rank; x && d < rank; d++)
         if (ag_reduces(mask_of(attr), rank, d)) x = product_tree(x, d);
-    return x;
+    /* A zero factor wins over inf and NaN in the slopes, but not in the value. */
+    ag_tensor *ieee = ag_reduce(AG_PROD, ag_stop_gradient(in.at[0]), mask_of(attr), true);
+    return ag_add(x, ag_where(ag_ne(ieee, ieee), ieee, 0));
 }
 
 ag_tensor *ag_prod(ag_tensor *x, ag_axes axes) {
@@ -96,24 +103,15 @@ ag_tensor *ag_prod(ag_tensor *x, ag_axes axes) {
                           : primitive("prod", AG_PROD, x, axes, 0);
 }
 
-static ag_tensor *norm_formula(ag_list in, ag_ints attr) {
-    return ag_reduce_norm(in.at[0], mask_of(attr));
-}
-
 ag_tensor *ag_norm(ag_tensor *x, ag_axes axes) {
-    return composite("norm", norm_formula, x, axes, 0, 0);
-}
-
-/* The maximum, which cancels out of what follows and so needs no derivative. */
-static ag_tensor *peak(ag_tensor *x, uint32_t mask) {
-    return x->count ? ag_reduce(AG_MAX, ag_stop_gradient(x), mask, true) : ag_scalar_like(x, 0);
+    uint32_t mask = 0;
+    ag_tensor *operand = begin("norm", x, axes.axes, 0, &mask);
+    return operand ? finish("norm", x, axes, mask, ag_reduce_squares(operand, mask, 1, true))
+                   : NULL;
 }
 
 static ag_tensor *logsumexp_formula(ag_list in, ag_ints attr) {
-    double largest = in.at[0]->dtype == AG_F32 ? FLT_MAX : DBL_MAX;
-    ag_tensor *shift = ag_clamp(peak(in.at[0], mask_of(attr)), -largest, largest);
-    ag_tensor *sum = ag_reduce(AG_SUM, ag_exp(ag_sub(in.at[0], shift)), mask_of(attr), true);
-    return ag_add(ag_log(sum), shift);
+    return ag_reduce_exponentials(in.at[0], mask_of(attr));
 }
 
 ag_tensor *ag_logsumexp(ag_tensor *x, ag_axes axes) {
@@ -121,7 +119,7 @@ ag_tensor *ag_logsumexp(ag_tensor *x, ag_axes axes) {
 }
 
 static ag_tensor *softmax_formula(ag_list in, ag_ints attr) {
-    ag_tensor *powers = ag_exp(ag_sub(in.at[0], peak(in.at[0], mask_of(attr))));
+    ag_tensor *powers = ag_exp(ag_sub(in.at[0], ag_peak(in.at[0], mask_of(attr))));
     return ag_mul(powers, ag_recip(ag_reduce(AG_SUM, powers, mask_of(attr), true)));
 }
 
@@ -130,7 +128,7 @@ ag_tensor *ag_softmax(ag_tensor *x, int axis) {
 }
 
 static ag_tensor *log_softmax_formula(ag_list in, ag_ints attr) {
-    ag_tensor *shifted = ag_sub(in.at[0], peak(in.at[0], mask_of(attr)));
+    ag_tensor *shifted = ag_sub(in.at[0], ag_peak(in.at[0], mask_of(attr)));
     return ag_sub(shifted, ag_log(ag_reduce(AG_SUM, ag_exp(shifted), mask_of(attr), true)));
 }
 
@@ -138,35 +136,48 @@ ag_tensor *ag_log_softmax(ag_tensor *x, int axis) {
     return composite("log_softmax", log_softmax_formula, x, AG_KEEP_AXES(axis), 0, 0);
 }
 
+/* Measuring from the first element loses nothing to a large offset, and gives exact zeros for
+ * equal elements. */
+static ag_tensor *from_first(ag_tensor *x, uint32_t mask) {
+    ag_tensor *first = ag_stop_gradient(x);
+    for (int d = 0; first && x->count && d < x->rank; d++)
+        if (ag_reduces(mask, x->rank, d)) first = ag_narrowed(first, d, 0, 1);
+    return ag_sub(x, first);
+}
+
+/* Each row is scaled to about 1, so that neither its variance nor a slope leaves the range. */
 static ag_tensor *layer_norm_formula(ag_list in, ag_ints attr) {
-    ag_tensor *centred = ag_sub(in.at[0], mean(in.at[0], 1, true));
+    double eps = ag_number_of(attr.at[1]);
+    ag_tensor *x = from_first(in.at[0], 1);
+    ag_tensor *scale = ag_inverse_scale(ag_peak(ag_abs(ag_stop_gradient(x)), 1), sqrt(fabs(eps)));
+    x = ag_mul(x, scale);
+    ag_tensor *centred = ag_sub(x, mean(x, 1, true));
     ag_tensor *variance = mean(ag_square(centred), 1, true);
-    return ag_mul(centred, ag_rsqrt(ag_add(variance, ag_number_of(attr.at[1]))));
+    return ag_mul(centred, ag_rsqrt(ag_add(variance, ag_mul(ag_mul(eps, scale), scale))));
 }
 
 ag_tensor *ag_layer_norm(ag_tensor *x, double eps) {
     return composite("layer_norm", layer_norm_formula, x, AG_KEEP_AXES(-1), 0, ag_word_of(eps));
 }
 
-/* Measuring from the first element makes the deviations of equal elements exactly zero. */
-static ag_tensor *var_formula(ag_list in, ag_ints attr) {
-    ag_tensor *x = in.at[0], *first = ag_stop_gradient(x);
+/* Neither the differences of halves nor the sum of their exact shares can overflow. */
+static ag_tensor *dispersion(ag_tensor *x, ag_ints attr, bool root) {
     uint32_t mask = mask_of(attr);
-    for (int d = 0; x->count && d < x->rank; d++)
-        if (ag_reduces(mask, x->rank, d)) first = ag_narrowed(first, d, 0, 1);
-    ag_tensor *centred = ag_sub(x, ag_add(first, mean(ag_sub(x, first), mask, true)));
-    double freedom = (double)ag_reduced_count(x->type, mask) - (double)attr.at[1];
-    return ag_div(ag_reduce(AG_SUM, ag_square(centred), mask, true), freedom > 0 ? freedom : 0);
+    double n = (double)ag_reduced_count(x->type, mask), share = exp2(-ceil(log2(fmax(n, 1))));
+    ag_tensor *half = from_first(ag_mul(x, 0.5), mask);
+    ag_tensor *middle = ag_div(ag_reduce(AG_SUM, ag_mul(half, share), mask, true), n * share);
+    return ag_reduce_squares(ag_sub(half, middle), mask, fmax(n - (double)attr.at[1], 0) / 4, root);
+}
+
+static ag_tensor *var_formula(ag_list in, ag_ints attr) {
+    return dispersion(in.at[0], attr, false);
 }
 
 ag_tensor *ag_var(ag_tensor *x, ag_axes axes, int64_t ddof) {
     return composite("var", var_formula, x, axes, 0, ddof);
 }
 
-static ag_tensor *std_formula(ag_list in, ag_ints attr) {
-    ag_tensor *variance = var_formula(in, attr);
-    return ag_where(ag_eq(variance, 0), 0, ag_sqrt(variance));
-}
+static ag_tensor *std_formula(ag_list in, ag_ints attr) { return dispersion(in.at[0], attr, true); }
 
 ag_tensor *ag_std(ag_tensor *x, ag_axes axes, int64_t ddof) {
     return composite("std", std_formula, x, axes, 0, ddof);
@@ -194,7 +205,7 @@ ag_tensor *ag_argmin(ag_tensor *x, int axis, bool keepdims) {
 }
 
 static ag_tensor *cross_entropy_formula(ag_list in, ag_ints attr) {
-    ag_tensor *shifted = ag_sub(in.at[0], peak(in.at[0], 1));
+    ag_tensor *shifted = ag_sub(in.at[0], ag_peak(in.at[0], 1));
     ag_tensor *normaliser = ag_log(ag_reduce(AG_SUM, ag_exp(shifted), 1, true));
     ag_tensor *picked = ag_at_labels(shifted, ag_insert_axes(in.at[1], 1, 1));
     return mean(ag_sub(normaliser, picked), mask_of(attr), false);

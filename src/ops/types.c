@@ -1,6 +1,7 @@
 /* Casts, the parts of complex numbers, and stop_gradient. */
 #include "core/evaluate.h"
 #include "ops/elementwise.h"
+#include "ops/tensor_instance.h"
 
 static ag_kernel *cast_kernel(const ag_op *op, ag_dtype from, ag_dtype to) {
     (void)op;
@@ -45,7 +46,24 @@ static void pull_complex(const ag_pull *p, ag_tensor **gradient) {
         .pull = pull_##text, .batch = ag_batch_elementwise                                         \
     }
 const ag_op ag_cast_op = LINEAR(cast);
-static const ag_op conj_op = LINEAR(conj), imag_op = LINEAR(imag), complex_op = LINEAR(complex);
+static const ag_op conj_op = LINEAR(conj), complex_op = LINEAR(complex);
+
+/* A part of a complex tensor is a view of it. The kernel serves plans and targets. */
+static void view_part(const ag_step *step, ag_tensor **out) {
+    ag_tensor *z = step->in.at[0];
+    int64_t stride[AG_RANK_CAPACITY];
+    for (int d = 0; d < z->rank; d++) stride[d] = 2 * z->stride[d];
+    char *data = z->count ? z->data + step->op->rule * ag_dtype_size(step->type->dtype) : z->data;
+    out[0] = ag_tensor_on(step->ctx, step->type[0], stride, data, z->memory);
+}
+
+#define PART(text, like, place)                                                                    \
+    {                                                                                              \
+        .name = (text), .family = AG_ELEMENTWISE, .rule = (place), .kernel = like##_kernel,        \
+        .expand = view_part, .push = ag_linear_push, .pull = pull_##like,                          \
+        .batch = ag_batch_elementwise                                                              \
+    }
+static const ag_op real_op = PART("real", cast, 0), imag_op = PART("imag", imag, 1);
 
 ag_tensor *ag_convert(ag_tensor *x, ag_dtype dtype) {
     if (!x || x->dtype == dtype) return x;
@@ -84,7 +102,7 @@ ag_tensor *ag_real(ag_tensor *x) {
     ag_mapping m;
     ag_list operands = AG_LIST(x);
     if (!ag_mapping_begin(&m, "real", operands)) return NULL;
-    return apply_unless(!ag_is_complex(x->dtype), &m, &ag_cast_op, ag_real_dtype(x->dtype));
+    return apply_unless(!ag_is_complex(x->dtype), &m, &real_op, ag_real_dtype(x->dtype));
 }
 
 ag_tensor *ag_imag(ag_tensor *x) {
@@ -110,10 +128,12 @@ ag_tensor *ag_complex_abs(ag_list in, ag_ints attr) {
     return ag_hypot(ag_real(in.at[0]), ag_imag(in.at[0]));
 }
 
+/* z / |z| is the gradient of |z|, whose rule stays right where |z| overflows. */
 ag_tensor *ag_complex_sign(ag_list in, ag_ints attr) {
-    ag_tensor *z = in.at[0], *size = ag_complex_abs(in, attr);
-    return ag_where(ag_eq(size, 0), 0,
-                    ag_complex(ag_div(ag_real(z), size), ag_div(ag_imag(z), size)));
+    (void)attr;
+    ag_tensor *re = ag_real(in.at[0]), *im = ag_imag(in.at[0]), *one = ag_scalar_like(re, 1);
+    return ag_complex(ag_binary_da(AG_RULE_hypot, re, im, NULL, one),
+                      ag_binary_db(AG_RULE_hypot, re, im, NULL, one));
 }
 
 static bool same_view(const ag_step *step, const int64_t *in_stride, int64_t *stride,

@@ -1,6 +1,6 @@
 #include "kernels/move.h"
 
-#include "vector.h"
+#include "shuffle.h"
 
 typedef uint8_t word_1;
 typedef uint32_t word_4 __attribute__((may_alias));
@@ -8,6 +8,32 @@ typedef uint64_t word_8 __attribute__((may_alias, aligned(4)));
 typedef struct __attribute__((may_alias)) {
     uint64_t half[2];
 } word_16;
+
+/* Copies columns that are contiguous in `from` to rows that are so in `to`, a square in each block
+ * of a vector at a time, for elements of 4 or 8 bytes. Both sizes are whole numbers of those. */
+AG_INLINE void transpose(int64_t size, int64_t rows, int64_t length, ag_plane from, ag_plane to) {
+    const int64_t side = 16 / size, lanes = AG_VECTOR_BYTES / size;
+    for (int64_t k = 0; k < length; k += lanes) {
+        const char *source = from.data + k * from.step * size;
+        /* The next tile's columns lie too far apart for the hardware to foresee. */
+        for (int64_t j = 0; j < lanes; j++)
+            __builtin_prefetch(source + ((length + j) * from.step + rows - 1) * size);
+        for (int64_t r = 0; r < rows; r += side) {
+            vec_f32 v[4];
+            for (int64_t j = 0; j < side; j++)
+                v[j] = join_blocks(source + (j * from.step + r) * size, side * from.step * size);
+            if (size == 4) {
+                transpose_blocks_f32(v);
+            } else {
+                vec_f64 pair[] = {(vec_f64)v[0], (vec_f64)v[1]};
+                transpose_blocks_f64(pair);
+                v[0] = (vec_f32)pair[0], v[1] = (vec_f32)pair[1];
+            }
+            for (int64_t j = 0; j < side; j++)
+                memcpy(to.data + ((r + j) * to.row + k) * size, &v[j], sizeof *v);
+        }
+    }
+}
 
 #define AG_V(name) name##_1
 #include "move.inc"

@@ -37,6 +37,16 @@ static void AG_V(move)(int64_t rows, int64_t length, const ag_plane *source,
         to.data += done * to.row * (int64_t)sizeof(AG_V(word));
         rows -= done;
     }
+    const int64_t size = sizeof(AG_V(word)), lanes = AG_VECTOR_BYTES / size;
+    if ((size == 4 || size == 8) && to.step == 1 && from.row == 1 && rows >= 4 && length >= lanes) {
+        int64_t down = rows / 4 * 4, across = length / lanes * lanes;
+        transpose(size, down, across, from, to);
+        ag_plane from_right = {from.data + across * from.step * size, 1, from.step};
+        ag_plane to_right = {to.data + across * size, to.row, 1};
+        AG_V(move_rows)(down, length - across, from_right, from.step, to_right, 1);
+        from.data += down * size, to.data += down * to.row * size;
+        rows -= down;
+    }
     if (length < 8 && rows > length) {
         /* Short rows make a poor inner loop. */
         ag_plane across = {from.data, from.step, from.row}, down = {to.data, to.step, to.row};
