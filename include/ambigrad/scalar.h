@@ -23,6 +23,7 @@
  * For each taped type, on a tape from ag_scalar_tape_new(), whose context gets the errors:
  * - `void T_begin(tape)` forgets what the tape held, and records this thread's ops of type T.
  * - `T T_watch(tape, N x)` makes an input. Fails unless that tape is recording.
+ *   `T_watch_n(tape, count, const N *x, T *out)` makes an array of them.
  * - `ag_code T_backward(tape, T y)` ends the recording, and sweeps it from `y`.
  *   `T_backward_n(tape, count, const T *y, const N *cotangent)` sweeps from several results. A tape
  *   can be swept again. Both fail if memory ran out, or if the recording used a tracked scalar of

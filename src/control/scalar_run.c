@@ -103,7 +103,8 @@ static void one_hvp(ag_code_workspace *w, const ag_strided *in, double *out) {
 
 static ag_recording record_value(ag_code_workspace *w, ag_strided at) {
     ARGUMENTS(ag_taped, double);
-    for (int64_t i = 0; i < n; i++) x[i] = ag_taped_watch(w->outer, element(at, i));
+    for (int64_t i = 0; at.stride != 1 && i < n; i++) rest[i] = element(at, i);
+    ag_taped_watch_n(w->outer, n, at.stride == 1 ? at.at : rest, x);
     code->bodies.taped(x, y, code->user);
     return (ag_recording){w->outer, y, m};
 }

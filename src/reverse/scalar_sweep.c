@@ -3,73 +3,51 @@
 
 #include <string.h>
 
-/* The width that every instruction set has. */
-typedef double pair __attribute__((vector_size(16)));
-enum { PAIRS = AG_SWEEP_LANES / 2 };
-typedef pair lanes_of[PAIRS];
+_Static_assert(sizeof(ag_sweep_entry) == sizeof(ag_taped_entry_) &&
+                   offsetof(ag_sweep_entry, a) == offsetof(ag_taped_entry_, a),
+               "the kernels read the tape's entries");
 
-#define EACH_PAIR(p) _Pragma("GCC unroll 8") for (int p = 0; p < PAIRS; p++)
+typedef double lanes_of[AG_SWEEP_LANES];
 
-AG_INLINE_ pair times(pair t, double slope, bool careful) {
-    if (!careful) return t * slope;
-    return (pair){ag_double_chain(t[0], slope), ag_double_chain(t[1], slope)};
-}
+/* Both return whether a product is NaN. */
 
-static pair seed_pair(const ag_sweep_lanes *lanes, int p, int64_t i) {
-    pair seed = {0};
-    for (int j = 0; j < 2; j++)
-        if (2 * p + j < lanes->count) seed[j] = lanes->seed[2 * p + j][i * lanes->stride];
-    return seed;
-}
-
-/* Returns whether it wrote a NaN. */
-AG_INLINE_ bool deliver(const ag_sweep_lanes *lanes, int p, int64_t i, pair product) {
-    for (int j = 0; j < 2; j++)
-        if (2 * p + j < lanes->count) lanes->product[2 * p + j][i] = product[j];
-    return isunordered(product[0], product[1]);
-}
-
-AG_INLINE_ bool forward(ag_recording f, const ag_sweep_lanes *lanes, lanes_of *t, bool careful) {
-    const ag_taped_entry_ *entry = f.tape->entries;
-    size_t inputs = f.tape->leading, size = f.tape->size;
-    for (size_t k = 0; k < inputs; k++) EACH_PAIR(p) t[k][p] = seed_pair(lanes, p, (int64_t)k);
-    for (size_t k = inputs; k < size; k++) {
-        ag_taped_entry_ e = entry[k];
-        EACH_PAIR(p) t[k][p] = times(t[e.a][p], e.da, careful) + times(t[e.b][p], e.db, careful);
-    }
+static bool forward(ag_recording f, const ag_sweep_lanes *lanes, lanes_of *t, bool careful) {
+    int64_t inputs = (int64_t)f.tape->leading;
+    memset(t, 0, sizeof *t * (size_t)inputs);
+    for (int j = 0; j < lanes->count; j++)
+        for (int64_t k = 0; k < inputs; k++) t[k][j] = lanes->seed[j][k * lanes->stride];
+    ag_sweepers()->forward(f.tape->entries, f.tape->leading, f.tape->size, *t, careful);
     bool any_nan = false;
     for (int64_t i = 0; i < f.results; i++) {
         int64_t k = ag_position_of(f.tape, f.result[i]);
-        EACH_PAIR(p) {
-            pair product = k < 0 ? (pair){0} : times(t[k][p], f.result[i].scale, careful);
-            any_nan |= deliver(lanes, p, i, product);
+        for (int j = 0; j < lanes->count; j++) {
+            lanes->product[j][i] = k < 0 ? 0 : ag_double_chain(t[k][j], f.result[i].scale);
+            any_nan |= isnan(lanes->product[j][i]);
         }
     }
     return any_nan;
 }
 
 /* Needs zeros, and leaves them. */
-AG_INLINE_ bool backward(ag_recording f, const ag_sweep_lanes *lanes, lanes_of *g, bool careful) {
-    const ag_taped_entry_ *entry = f.tape->entries;
-    size_t inputs = f.tape->leading;
+static bool backward(ag_recording f, const ag_sweep_lanes *lanes, lanes_of *g, bool careful) {
     for (int64_t i = 0; i < f.results; i++) {
         int64_t k = ag_position_of(f.tape, f.result[i]);
-        if (k >= 0) EACH_PAIR(p) g[k][p] += times(seed_pair(lanes, p, i), f.result[i].scale, true);
+        for (int j = 0; k >= 0 && j < lanes->count; j++)
+            g[k][j] += ag_double_chain(lanes->seed[j][i * lanes->stride], f.result[i].scale);
     }
-    for (size_t k = f.tape->size; k-- > inputs;) {
-        ag_taped_entry_ e = entry[k];
-        EACH_PAIR(p) {
-            pair adjoint = g[k][p];
-            g[k][p] = (pair){0};
-            g[e.a][p] += times(adjoint, e.da, careful);
-            g[e.b][p] += times(adjoint, e.db, careful);
-        }
-    }
+    size_t inputs = f.tape->leading;
+    ag_sweepers()->backward(f.tape->entries, inputs, f.tape->size, *g, careful);
+    ag_sweep_lanes to = *lanes;
     bool any_nan = false;
-    for (size_t k = 0; k < inputs; k++) EACH_PAIR(p) {
-            any_nan |= deliver(lanes, p, (int64_t)k, g[k][p]);
-            g[k][p] = (pair){0};
+    for (size_t k = 0; k < inputs; k++) {
+        double sum = 0; /* also NaN for opposite infinities, which only costs the second sweep */
+        for (int j = 0; j < AG_SWEEP_LANES; j++) {
+            if (j < to.count) to.product[j][k] = g[k][j];
+            sum += g[k][j];
         }
+        any_nan |= isnan(sum);
+    }
+    memset(g, 0, sizeof *g * inputs);
     return any_nan;
 }
 
@@ -79,13 +57,12 @@ bool ag_sweep_recording(ag_ctx *ctx, ag_recording f, bool reverse, const ag_swee
     if (!ag_block_grow(ctx, &memory->block, bytes)) return false;
     if (!reverse) {
         memory->clean_bytes = 0;
-        if (forward(f, lanes, memory->block, false)) forward(f, lanes, memory->block, true);
-        return true;
-    }
-    if (memory->clean_bytes < bytes) {
+    } else if (memory->clean_bytes < bytes) {
         memset(memory->block, 0, bytes);
         memory->clean_bytes = bytes;
     }
-    if (backward(f, lanes, memory->block, false)) backward(f, lanes, memory->block, true);
+    bool (*sweep)(ag_recording, const ag_sweep_lanes *, lanes_of *, bool) =
+        reverse ? backward : forward;
+    if (sweep(f, lanes, memory->block, false)) sweep(f, lanes, memory->block, true);
     return true;
 }

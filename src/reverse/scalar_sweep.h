@@ -3,10 +3,9 @@
 #define AG_REVERSE_SCALAR_SWEEP_H
 
 #include "core/error.h"
+#include "kernels/sweep.h"
 
 #include <ambigrad/scalar.h>
-
-enum { AG_SWEEP_LANES = 4 };
 
 /* A function on a tape. Its inputs are the first entries, and the only watched ones. */
 typedef struct {

@@ -29,8 +29,9 @@ AG_INLINE_ AG_S AG_FN(make_)(AG_INNER_S value, AG_INNER_S scale, uint64_t slot) 
 
 AG_INLINE_ AG_S AG_FN(lift)(AG_INNER_S x) { return AG_FN(make_)(x, AG_FN(number_)(0), 0); }
 
-AG_INLINE_ AG_S AG_FN(append_)(ag_scalar_tape *tape, AG_INNER_S value, size_t a, AG_INNER_S da,
-                               size_t b, AG_INNER_S db) {
+/* The lower half of a slot is its position. */
+AG_INLINE_ AG_S AG_FN(append_)(ag_scalar_tape *tape, AG_INNER_S value, uint64_t a, AG_INNER_S da,
+                               uint64_t b, AG_INNER_S db) {
     size_t position = tape->size++;
     uint64_t slot = tape->base + position;
     AG_FN(entry_) *entry = (AG_FN(entry_) *)tape->entries + position;
@@ -49,22 +50,22 @@ AG_FN(merge_rarely_)(uint64_t a, AG_INNER_S da, uint64_t b, AG_INNER_S db) {
     if (!has_b && ag_scalar_tape_outlived_(tape, b)) return AG_FN(make_)(lost, da, a);
     if (!has_a || !has_b || !ag_scalar_tape_grow_(tape, AG_TAPE))
         return AG_FN(make_)(lost, lost, a);
-    return AG_FN(append_)(tape, lost, a - tape->base, da, b - tape->base, db);
+    return AG_FN(append_)(tape, lost, a, da, b, db);
 }
 
 /* The scalar whose derivative is da times that of slot a, plus db times that of slot b. */
 AG_INLINE_ AG_S AG_FN(merge_)(AG_INNER_S value, uint64_t a, AG_INNER_S da, uint64_t b,
                               AG_INNER_S db) {
+    ag_scalar_tape *tape = ag_open_tapes_[AG_TAPE];
+    uint64_t base = tape->base;
+    if (!AG_KNOWN_(!a) && !AG_KNOWN_(!b) &&
+        !AG_RARELY_(a == b || ((a ^ base) | (b ^ base)) >> 32 || tape->size == tape->room))
+        return AG_FN(append_)(tape, value, a, da, b, db);
     if (!b) return AG_FN(make_)(value, da, a);
     if (!a) return AG_FN(make_)(value, db, b);
     if (a == b) return AG_FN(make_)(value, AG_INNER(add)(da, db), a);
-    ag_scalar_tape *tape = ag_open_tapes_[AG_TAPE];
-    size_t i = a - tape->base, j = b - tape->base, size = tape->size;
-    if (AG_RARELY_(i >= size || j >= size || size == tape->room)) {
-        AG_S y = AG_FN(merge_rarely_)(a, da, b, db);
-        return AG_FN(make_)(value, y.scale, y.slot);
-    }
-    return AG_FN(append_)(tape, value, i, da, j, db);
+    AG_S y = AG_FN(merge_rarely_)(a, da, b, db);
+    return AG_FN(make_)(value, y.scale, y.slot);
 }
 
 /* The other branch is recorded with slope 0, so that a sparsity pattern covers both. */
@@ -89,6 +90,20 @@ AG_INLINE_ AG_S AG_FN(watch)(ag_scalar_tape *tape, AG_INNER_S x) {
     return AG_FN(append_)(tape, x, position, AG_FN(number_)(1), position, AG_FN(number_)(0));
 }
 
+/* No sweep reads the entries of leading values, so they need not be written. */
+AG_INLINE_ void AG_FN(watch_n)(ag_scalar_tape *tape, int64_t count, const AG_INNER_S *x,
+                               AG_S *out) {
+    if (tape != ag_open_tapes_[AG_TAPE] || tape->leading != tape->size ||
+        (size_t)count > tape->room - tape->size) {
+        for (int64_t k = 0; k < count; k++) out[k] = AG_FN(watch)(tape, x[k]);
+        return;
+    }
+    uint64_t first = tape->base + tape->size;
+    for (int64_t k = 0; k < count; k++)
+        out[k] = AG_FN(make_)(x[k], AG_FN(number_)(1), first + (uint64_t)k);
+    tape->size = tape->leading = tape->watched = tape->size + (size_t)count;
+}
+
 static inline AG_UNUSED ag_code AG_FN(backward_n)(ag_scalar_tape *tape, int64_t count,
                                                   const AG_S *y, const AG_INNER_S *cotangent) {
     ag_code code = ag_scalar_tape_turn_(tape, AG_TAPE);
@@ -105,14 +120,23 @@ static inline AG_UNUSED ag_code AG_FN(backward_n)(ag_scalar_tape *tape, int64_t 
             code = AG_ERROR_STATE;
         }
     }
-    /* Zeroing each adjoint as it is used leaves the array ready for the next sweep. */
+    /* Zeroing each adjoint as it is used leaves the array ready for the next sweep. Most entries
+     * use the one before, whose share is carried in a register. */
+    AG_INNER_S carry = AG_FN(number_)(0);
     for (size_t k = end; k-- > leading;) {
-        AG_INNER_S g = adjoint[k], *a = &adjoint[entry[k].a], *b = &adjoint[entry[k].b];
+        AG_INNER_S g = AG_INNER(add)(adjoint[k], carry), *a = &adjoint[entry[k].a],
+                   *b = &adjoint[entry[k].b];
         AG_INNER_S to_a = AG_INNER(chain)(g, entry[k].da), to_b = AG_INNER(chain)(g, entry[k].db);
         adjoint[k] = AG_FN(number_)(0);
-        *a = AG_INNER(add)(*a, to_a);
-        *b = AG_INNER(add)(*b, to_b);
+        if (b == &adjoint[k - 1]) {
+            carry = to_b, *a = AG_INNER(add)(*a, to_a);
+        } else if (a == &adjoint[k - 1]) {
+            carry = to_a, *b = AG_INNER(add)(*b, to_b);
+        } else {
+            carry = AG_FN(number_)(0), *a = AG_INNER(add)(*a, to_a), *b = AG_INNER(add)(*b, to_b);
+        }
     }
+    if (end > leading) adjoint[leading - 1] = AG_INNER(add)(adjoint[leading - 1], carry);
     tape->swept = code ? 0 : tape->watched;
     return code;
 }
@@ -132,19 +156,24 @@ AG_INLINE_ AG_INNER_S AG_FN(gradient)(ag_scalar_tape *tape, AG_S x) {
     return ((const AG_INNER_S *)tape->adjoints)[i];
 }
 
-#define AG_MODE_UNARY_(name, ...)                                                                  \
+#define AG_MODE_UNARY_(name, cost)                                                                 \
     AG_DEFINE AG_S AG_FN(name)(AG_S x) {                                                           \
         AG_INNER_S y = AG_INNER(name)(x.value), scale = x.scale;                                   \
-        if (x.slot) scale = AG_INNER(chain)(scale, AG_INNER(name##_slope)(x.value, y));            \
+        if (AG_WORTH_##cost##_(x))                                                                 \
+            scale = AG_INNER(chain)(scale, AG_INNER(name##_slope)(x.value, y));                    \
         return AG_FN(make_)(y, scale, x.slot);                                                     \
     }
-#define AG_MODE_BINARY_(name, ...)                                                                 \
+#define AG_MODE_BINARY_(name, ...) AG_TAPED_BINARY_(name, __VA_ARGS__, )
+#define AG_TAPED_BINARY_(name, cost, ...)                                                          \
     AG_DEFINE AG_S AG_FN(name)(AG_S a, AG_S b) {                                                   \
         AG_INNER_S y = AG_INNER(name)(a.value, b.value), da = a.scale, db = b.scale;               \
-        if (a.slot) da = AG_INNER(name##_da)(a.value, b.value, y, da);                             \
-        if (b.slot) db = AG_INNER(name##_db)(a.value, b.value, y, db);                             \
+        if (AG_WORTH_##cost##_(a)) da = AG_INNER(name##_da)(a.value, b.value, y, da);              \
+        if (AG_WORTH_##cost##_(b)) db = AG_INNER(name##_db)(a.value, b.value, y, db);              \
         return AG_FN(merge_)(y, a.slot, da, b.slot, db);                                           \
     }
+/* Whether to find a slope. For a light op on doubles that is cheaper than a test. */
+#define AG_WORTH_HEAVY_(x) !AG_RARELY_(!(x).slot)
+#define AG_WORTH_LIGHT_(x) (sizeof(x).value == sizeof(double) || AG_WORTH_HEAVY_(x))
 
 #undef AG_TAPE
 #include "mode.inc"
