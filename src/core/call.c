@@ -103,7 +103,7 @@ static ag_ctx *context_of_call(const ag_fn *f, ag_list in, ag_slots out) {
 ag_code ag_call(ag_fn *f, ag_list in, ag_slots out) {
     ag_ctx *ctx = context_of_call(f, in, out);
     if (!ctx) return AG_ERROR_ARGUMENT;
-    if (check_call(f, ctx, in, out)) call_checked(f, ctx, in, out);
+    if (check_call(f, ctx, in, out) && f) call_checked(f, ctx, in, out);
     for (int k = 0; ctx->status && out.at && k < out.count; k++)
         if (ag_slot_is_given(out.at[k]) && out.at[k]->ctx == ctx) ag_spoil(out.at[k]);
     return ctx->status;

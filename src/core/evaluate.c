@@ -59,6 +59,7 @@ static void evaluate_strided(ag_kernel *kernel, bool heavy, ag_list in, ag_type 
 
 void ag_evaluate_kernel(ag_kernel *kernel, bool heavy, ag_list in, ag_type type, unsigned wanted,
                         ag_tensor **out) {
+    ag_ctx *ctx = in.at[0]->ctx;
     int64_t n = ag_elements(type);
     char *argument[AG_MOST_ARGUMENTS] = {0};
     unsigned splat = 0;
@@ -76,7 +77,7 @@ void ag_evaluate_kernel(ag_kernel *kernel, bool heavy, ag_list in, ag_type type,
     }
     for (int k = 0; wanted >> k; k++) {
         if (!(wanted >> k & 1)) continue;
-        out[k] = ag_tensor_new(in.at[0]->ctx, type);
+        out[k] = ag_tensor_new(ctx, type);
         if (!out[k]) return;
         argument[in.count + k] = out[k]->data;
     }

@@ -79,7 +79,8 @@ bool ag_invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
                      out[k] ? "belongs to another context" : "is NULL; was an input left out?");
     }
     ag_unwind(ctx, height, (ag_list){out, ctx->status ? 0 : f->results});
-    if (ctx->status) memset(out, 0, sizeof *out * (size_t)f->results);
+    /* The levels that the body left open have ended with it. */
+    for (int k = 0; k < f->results; k++) out[k] = ctx->status ? NULL : ag_current(out[k]);
     return !ctx->status;
 }
 

@@ -76,7 +76,7 @@ static void write_checked(ag_ctx *ctx, ag_list both) {
 
 ag_code ag_write(ag_tensor *target, ag_tensor *source) {
     ag_ctx *ctx = ag_enter("write", AG_LIST(target, source));
-    if (!ctx) return ag_failure(AG_LIST(target, source));
+    if (!ctx || !target || !source) return ag_failure(AG_LIST(target, source));
     size_t height = ctx->height;
     write_checked(ctx, AG_LIST(target, source));
     ag_unwind(ctx, height, AG_EMPTY);

@@ -221,7 +221,8 @@ bool ag_scatter_array(const ag_array *source, const ag_array *index, int axis, c
     int64_t scratch_bytes = ag_scatter_scratch(index, axis, out);
     job work = lay_out(source, index, axis, out, out->shape[out->rank - 1]);
     work.range = work.shared = out->shape[axis];
-    work.bad = &(atomic_llong){0};
+    atomic_llong found_again_below = 0;
+    work.bad = &found_again_below;
     bool by_rows = work.length && work.width > 1 && moves_whole_rows(&work) &&
                    work.range * work.width == ag_elements(out->type);
     if (by_rows &&

@@ -47,12 +47,12 @@ typedef struct {
     ag_action action;
     ag_dtype dtype; /* of the values it sets, or else of the one it takes */
     bool per_row;   /* READ, WRITE, COMPUTE: one element for each row; strides in a row are 0 */
-    int shared;     /* WRITE, CLEAR: those with the same non-zero number touch the same elements */
     bool in_place;  /* WRITE: earlier reads have the same address and strides */
+    int shared;     /* WRITE, CLEAR: those with the same non-zero number touch the same elements */
     int inputs, outputs;
     int value[AG_MOST_ARGUMENTS]; /* inputs, then outputs; AG_NO_VALUE gives a kernel NULL */
-    ag_kernel *kernel;
     ag_reduction reduction;
+    ag_kernel *kernel;
     ag_address memory;
     const int64_t *stride; /* of `memory`, in elements, for each axis of the program */
     ag_address vector;     /* of a matrix action, whose program has one axis */

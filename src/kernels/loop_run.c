@@ -243,7 +243,7 @@ static void run_chunks(const void *argument, int64_t begin, int64_t end, int thr
     const job *work = argument;
     const ag_loop *loop = work->loop;
     _Alignas(AG_ALIGNMENT) char stack[AG_STACK_BYTES];
-    char *registers = loop->thread_bytes <= AG_STACK_BYTES
+    char *registers = loop->thread_bytes <= AG_STACK_BYTES || !work->thread_memory
                           ? stack
                           : work->thread_memory + thread * loop->thread_bytes;
     cursor at;

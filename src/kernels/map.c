@@ -152,5 +152,5 @@ void ag_clear_array(const ag_array *to) {
     if (n && ag_is_row_major(to))
         ag_parallel_for(n, ag_threads_for(n), clear_elements, to);
     else
-        ag_copy_array(&(ag_array){.type = {to->dtype, 0, NULL}, .data = (char *)zero}, to);
+        ag_copy_array(&(ag_array){.type = {to->dtype, 0, to->shape}, to->stride, (char *)zero}, to);
 }

@@ -98,7 +98,8 @@ const ag_op ag_unary_ops[AG_UNARY_RULE_COUNT][AG_COMPILED_ORDER + 1] = {AG_UNARY
 
 static ag_tensor *unary(ag_unary_rule rule, ag_tensor *x) {
     const ag_op *op = &ag_unary_ops[rule][0];
-    if (x && !x->level && ag_real_dtype(x->dtype) == x->dtype && ag_is_floating(x->dtype))
+    if (!x) return NULL;
+    if (!x->level && ag_real_dtype(x->dtype) == x->dtype && ag_is_floating(x->dtype))
         return ag_apply(op, AG_LIST(x), x->type, AG_NO_ATTR);
     ag_mapping m;
     ag_list operands = AG_LIST(x);

@@ -19,8 +19,8 @@ int64_t ag_size(ag_tensor *x, int axis) {
 ag_tensor *ag_reshape(ag_tensor *x, ag_ints shape) {
     ag_ctx *ctx = ag_enter("reshape", AG_LIST(x));
     if (!ctx) return NULL;
-    int64_t sizes[AG_MAX_RANK];
-    ag_type type = {x->dtype, shape.count, shape.at ? sizes : NULL};
+    int64_t sizes[AG_MAX_RANK] = {0};
+    ag_type type = {x->dtype, shape.at || !shape.count ? shape.count : -1, sizes};
     int inferred = -1;
     for (int d = 0; shape.at && d < shape.count && d < AG_MAX_RANK; d++) {
         if (shape.at[d] == -1 && inferred >= 0)
