@@ -63,16 +63,24 @@ void ag_compare_transpose(const ag_subject *s, const double *v, const double *jv
     ag_finding_reset(finding, isfinite(gap) ? AG_PASSED : AG_UNDECIDED, AG_NO_CAUSE);
     if (size == 0 || !isfinite(gap)) return;
     finding->row = (ag_row){AG_PASSED, fabs(gap) / size, ag_leeway(s)};
-    if (fabs(gap) <= ag_leeway(s) * size) return;
+    if (fabs(gap) <= ag_half_precision(s) * size) return;
     /* Two formulas for a slope may differ by the rounding of the value, as in tanh's tail. */
     bool matters = fabs(gap) > 64 * ag_epsilon(s) * norm_of_products(w, s->y, s->m);
-    if (matters && comes_back(s, gap, transpose_gap, &(seeds){s, v, w})) {
-        finding->row.verdict = AG_FAILED;
-        finding->cause = AG_WRONG_TRANSPOSE;
-        ag_narrow_transpose(s, v, w, g, gap, finding);
-    } else {
+    if (!matters || !comes_back(s, gap, transpose_gap, &(seeds){s, v, w})) {
         put_down_to_rounding(s, &finding->row);
+        return;
     }
+    ag_finding fault = *finding;
+    fault.row.verdict = AG_FAILED;
+    fault.cause = AG_WRONG_TRANSPOSE;
+    ag_narrow_transpose(s, v, w, g, gap, &fault);
+    /* Within the leeway of the sum, one term can still be far outside that of a typical term. */
+    double term =
+        fault.output < 0 ? 0 : (fault.claimed - fault.expected) * v[fault.input] * w[fault.output];
+    double typical = size / sqrt((double)ag_min64(s->n, s->m));
+    if (fabs(gap) <= ag_leeway(s) * size && !(fabs(term) > 2 * ag_leeway(s) * typical)) return;
+    fault.row.tolerance = fmin(fault.row.tolerance, fault.row.difference);
+    *finding = fault;
 }
 
 static int64_t image_size(const ag_subject *s, ag_pass pass) {

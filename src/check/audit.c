@@ -1,6 +1,8 @@
 /* Each step by itself, on the operands that it had. A fault is then not diluted by other terms. */
 #include "check/blame.h"
 
+#include <ambigrad/ambigrad.h>
+
 static bool is_elementwise(const ag_op *op) {
     return op->family == AG_UNARY || op->family == AG_BINARY || op->family == AG_ELEMENTWISE ||
            op->label || !op->push;
@@ -70,6 +72,17 @@ bool ag_look_inside(const ag_traced_step *t, ag_report *inner, bool *same) {
     return ag_forgive(ctx) && examined;
 }
 
+/* Whether the step inverts a matrix at the cost of half of the digits. Its value is then no measure
+ * for its slope. */
+static bool is_ill_conditioned(const ag_traced_step *t, const ag_subject *s) {
+    if (!ag_is_remade(t, t->step.in.count - 1)) return false;
+    ag_tensor *a = t->step.in.at[0];
+    const double *entries = ag_flatten(a);
+    ag_tensor *inverse = ag_solve(a, ag_eye(s->ctx, a->dtype, ag_size(a, -1)));
+    double size = ag_item(ag_max(ag_abs(inverse), AG_ALL_AXES));
+    return entries && !(size * ag_largest(entries, a->count) * ag_half_precision(s) < 1);
+}
+
 void ag_audit_step(const ag_traced_step *t, ag_audit_kind kind, ag_report *local) {
     ag_ctx *ctx = t->step.ctx;
     size_t height = ctx->height;
@@ -80,6 +93,10 @@ void ag_audit_step(const ag_traced_step *t, ag_audit_kind kind, ag_report *local
         ag_survey survey = {local, .of_op = true, .of_library_op = !t->step.op->label};
         if (!ctx->status)
             (kind == AG_AUDIT_PLANS ? ag_survey_compiled : ag_survey_modes)(&survey, &p);
+        if (local->verdict == AG_FAILED && is_ill_conditioned(t, &p.subject)) {
+            ag_report_reset(local);
+            local->verdict = AG_UNDECIDED;
+        }
     } else {
         local->verdict = AG_UNDECIDED;
     }
@@ -100,12 +117,14 @@ static bool needs_audit(const ag_traced_step *t, ag_audit_kind kind) {
     return reaches && (kind != AG_AUDIT_RULES || t->step.op->label);
 }
 
-/* A solve takes a matrix for its derivative, and that matrix's factors for its value. Moving the
+/* A rule may take a matrix for its derivative, and that matrix's factors for its value. Moving the
  * one without the other proves nothing about its slope. */
 static bool leans_on_operand(const ag_traced_step *t, const ag_report *local) {
     bool drifts = false;
-    for (int k = 0; k < t->step.in.count; k++) drifts = drifts || t->in[k]->drifts;
-    return drifts && !local->op.inside[0] && !local->detail[0] &&
+    for (int k = 0; k < t->step.in.count; k++)
+        drifts = drifts || (t->in[k]->drifts && !ag_is_remade(t, k));
+    return drifts && (t->step.op->label || t->step.op->family == AG_OPAQUE) &&
+           !local->op.inside[0] && !local->detail[0] &&
            (local->cause == AG_WRONG_SLOPE || local->cause == AG_WRONG_SECOND_ORDER);
 }
 
@@ -130,8 +149,7 @@ void ag_audit_trace(ag_call_trace *trace, ag_audit_kind kind, ag_audit *audit) {
             note_first(&audit->first_rough, t);
             t->rough = true;
         } else if (local->verdict == AG_FAILED && leans_on_operand(t, local)) {
-            if (!audit->suspect || (t->step.op->label && !audit->suspect->step.op->label))
-                audit->suspect = t;
+            if (t->step.op->label) note_first(&audit->suspect, t);
             local->verdict = kind == AG_AUDIT_RULES ? AG_PASSED : AG_UNDECIDED;
         } else if (local->verdict == AG_FAILED) {
             audit->row = local->rows[local->pass];

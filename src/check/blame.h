@@ -23,7 +23,8 @@ bool ag_look_inside(const ag_traced_step *t, ag_report *inner, bool *same);
 typedef struct {
     ag_row row;
     ag_report fault; /* if the row has failed: the report of the first step at fault */
-    const ag_traced_step *suspect; /* wrong by itself, but perhaps right with its neighbours */
+    const ag_traced_step
+        *suspect; /* a rule: wrong by itself, but perhaps right with its neighbours */
     const ag_traced_step *first_rough, *first_singular, *first_singular_curvature;
 } ag_audit;
 
@@ -55,6 +56,9 @@ ag_parting ag_find_parting_nearby(const ag_call_trace *trace);
 
 /* The first stop_gradient on whose value the results depend, or NULL. */
 const ag_traced_step *ag_first_effective_stop(ag_call_trace *trace);
+
+/* The first piecewise constant op, such as floor or a comparison, that jumps at the point. */
+const ag_traced_step *ag_first_jump(ag_call_trace *trace);
 
 /* Names the first step whose kink or stopped gradient reaches the results, and returns that cause;
  * AG_NO_CAUSE if there is none. */

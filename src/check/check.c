@@ -46,7 +46,8 @@ static void conclude(ag_report *report, ag_verdict verdict, ag_cause cause) {
     report->verdict = verdict;
     report->cause = cause;
     for (int k = AG_PASS_FORWARD; k <= AG_PASS_SECOND && verdict != AG_PASSED; k++)
-        if (report->rows[k].verdict == AG_FAILED) report->rows[k].verdict = verdict;
+        if (ag_gravity(report->rows[k].verdict) >= ag_gravity(AG_EXPLAINED))
+            report->rows[k].verdict = verdict;
 }
 
 static bool blames_an_op(ag_call_trace *trace, ag_audit_kind kind, ag_audit *audit,
@@ -82,9 +83,9 @@ static bool finds_good_reason(ag_call_trace *trace, const ag_audit *audit, ag_re
     /* Weighing sees first order only, and needs reverse mode. */
     bool unweighed =
         report->pass == AG_PASS_SECOND || report->rows[AG_PASS_REVERSE].verdict == AG_SKIPPED;
-    bool suspects_rule = audit->suspect && audit->suspect->step.op->label;
+
     const ag_traced_step *stop =
-        !cause && unweighed && report->verdict == AG_FAILED && !suspects_rule
+        !cause && unweighed && report->verdict == AG_FAILED && !audit->suspect
             ? ag_first_effective_stop(trace)
             : NULL;
     if (stop) {
@@ -93,6 +94,11 @@ static bool finds_good_reason(ag_call_trace *trace, const ag_audit *audit, ag_re
     }
     if (!cause && audit->first_rough && (report->cause == AG_KINK || (unweighed && report->cause)))
         cause = blame_audited(audit->first_rough, report);
+    const ag_traced_step *jump = !cause && report->cause == AG_KINK ? ag_first_jump(trace) : NULL;
+    if (jump) {
+        ag_blame_step(report, jump, NULL);
+        cause = AG_KINK;
+    }
     if (cause) conclude(report, AG_EXPLAINED, cause);
     return cause;
 }
@@ -111,7 +117,7 @@ static void weigh_c_code(const ag_call_trace *trace, const ag_audit *audit, ag_r
             ag_put_text(report->detail, sizeof report->detail,
                         "differences of the whole cannot tell, but each op is right by itself");
         }
-        if (!audit->suspect && report->verdict == AG_FAILED)
+        if (report->cause && report->rows[AG_PASS_OPS].verdict != AG_FAILED)
             conclude(report, AG_UNDECIDED, AG_NO_CAUSE);
         return;
     }

@@ -103,7 +103,7 @@ static ag_cause blame_rough_step(const ag_traced_step *t, const balance *b, ag_r
     return ag_stops_gradient(t) ? AG_STOPPED_GRADIENT : AG_KINK;
 }
 
-static ag_cause blame_defect(ag_call_trace *trace, ag_report *report) {
+static ag_cause blame_defect(ag_call_trace *trace, int64_t first_stop, ag_report *report) {
     ag_ctx *ctx = trace->level.ctx;
     size_t height = ctx->height;
     double flow = 0, epsilon = ag_epsilon(&trace->probe->subject);
@@ -112,7 +112,7 @@ static ag_cause blame_defect(ag_call_trace *trace, ag_report *report) {
         ag_unwind(ctx, height, AG_EMPTY);
     }
     for (const ag_traced_step *t = trace->first; t && !ctx->status; t = t->next) {
-        if (!can_be_rough(t)) continue;
+        if (!can_be_rough(t) || (ag_stops_gradient(t) && t->number < first_stop)) continue;
         balance b = balance_of(t);
         double noise = 1024 * flow + (t->step.op->push ? 16 * b.rounding : 0);
         if (fabs(b.defect) > epsilon * noise) return blame_rough_step(t, &b, report);
@@ -121,14 +121,35 @@ static ag_cause blame_defect(ag_call_trace *trace, ag_report *report) {
     return AG_NO_CAUSE;
 }
 
+const ag_traced_step *ag_first_jump(ag_call_trace *trace) {
+    const ag_subject *s = &trace->probe->subject;
+    const ag_traced_step *t = NULL;
+    for (int side = 1; side >= -1 && !t; side -= 2) {
+        size_t height = s->ctx->height;
+        const double *x = nearby(s, side);
+        t = x && ag_replay(trace, AG_PASS_VALUE, x) ? trace->first : NULL;
+        for (; t; t = t->next) {
+            const ag_traced *y = t->out[0];
+            bool steps =
+                !t->step.op->push && (t->step.op->kernel || t->step.op->family == AG_UNARY);
+            if (steps && !ag_identical(y->plain, y->found[AG_PASS_VALUE])) break;
+        }
+        ag_unwind(s->ctx, height, AG_EMPTY);
+    }
+    return t;
+}
+
 ag_cause ag_blame_roughness(ag_call_trace *trace, ag_report *report) {
     const ag_subject *s = &trace->probe->subject;
     ag_cause cause = AG_NO_CAUSE;
+    /* Without a mismatch to account for, a stop_gradient must prove that it has any effect. */
+    const ag_traced_step *stop = report->cause ? trace->first : ag_first_effective_stop(trace);
+    int64_t first_stop = stop ? stop->number : INT64_MAX;
     for (int side = 1; side >= -1 && !cause; side -= 2) {
         size_t height = s->ctx->height;
         const double *x = nearby(s, side), *w = ag_weights(s, NULL);
         if (w && ag_replay(trace, AG_PASS_VALUE, x) && ag_replay(trace, AG_PASS_REVERSE, w))
-            cause = blame_defect(trace, report);
+            cause = blame_defect(trace, first_stop, report);
         ag_unwind(s->ctx, height, AG_EMPTY);
     }
     return cause;
@@ -138,7 +159,7 @@ ag_cause ag_blame_roughness(ag_call_trace *trace, ag_report *report) {
 static bool stops_show(ag_call_trace *trace, int64_t end) {
     const ag_subject *s = &trace->probe->subject;
     size_t height = s->ctx->height;
-    double tolerance = ag_half_precision(s) * ag_largest(s->y, s->m) + 64 * ag_epsilon(s);
+    double tolerance = ag_resolution(s) / 64 * ag_largest(s->y, s->m) + 64 * ag_epsilon(s);
     const double *before = s->y;
     bool shows = false;
     trace->nudged = end;

@@ -169,6 +169,11 @@ static void sweep(ag_call_trace *trace, ag_tape *tape, const double *w) {
         for (int k = 0; k < t->step.in.count; k++) t->share[k] = gradient_of(tape, t->share[k]);
 }
 
+/* Not by one amount for all elements, which a softmax would cancel, nor by enough to overflow. */
+static ag_tensor *nudged(ag_tensor *x) {
+    return ag_add(x, ag_affine(ag_atan(ag_real(x)), 0x1p-6, 0x1p-4));
+}
+
 bool ag_replay(ag_call_trace *trace, ag_pass pass, const double *seed) {
     ag_ctx *ctx = trace->level.ctx;
     ag_duals *duals = pass == AG_PASS_FORWARD ? ag_duals_begin(ctx) : NULL;
@@ -183,7 +188,7 @@ bool ag_replay(ag_call_trace *trace, ag_pass pass, const double *seed) {
     for (ag_traced_step *t = trace->first; t && !ctx->status; t = t->next) {
         replay_step(t, tape);
         if (t->number < trace->nudged && ag_stops_gradient(t) && t->in[0]->varies)
-            t->out[0]->replayed = ag_affine(t->out[0]->replayed, 1 + 0x1p-6, 0x1p-6);
+            t->out[0]->replayed = nudged(t->out[0]->replayed);
     }
     if (tape && !ctx->status) sweep(trace, tape, seed);
     for (ag_traced *x = trace->newest; x && !tape && !ctx->status; x = x->older)
@@ -193,17 +198,29 @@ bool ag_replay(ag_call_trace *trace, ag_pass pass, const double *seed) {
     return ag_forgive(ctx) && done;
 }
 
+bool ag_is_remade(const ag_traced_step *t, int k) {
+    const ag_traced_step *maker = t->in[k]->maker;
+    return k > 0 && t->in[k]->drifts && !t->step.op->label && maker->step.op->run &&
+           maker->step.in.count == 1 && maker->step.outputs == 1 && maker->in[0] == t->in[0];
+}
+
 typedef struct {
     ag_fn fn;
-    const ag_step *step;
+    const ag_traced_step *traced;
     bool expanded;
 } step_fn;
 
 static void invoke_step(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     const step_fn *self = (step_fn *)f;
-    ag_step again = ag_step_on(self->step, in.at);
-    (void)ctx;
-    if (self->expanded)
+    AG_TEMPORARY(ctx, ag_tensor *, operand, in.count);
+    for (int k = 0; operand && k < in.count; k++) {
+        operand[k] = in.at[k];
+        if (!ag_is_remade(self->traced, k)) continue;
+        ag_step remake = ag_step_on(&self->traced->in[k]->maker->step, operand);
+        ag_dispatch(&remake, &operand[k]);
+    }
+    ag_step again = ag_step_on(&self->traced->step, operand);
+    if (self->expanded && !ctx->status)
         again.op->expand(&again, out);
     else
         ag_dispatch(&again, out);
@@ -222,7 +239,7 @@ bool ag_probe_step(ag_probe *p, const ag_traced_step *t, bool expanded, int64_t 
     step_fn *self = ag_fn_new(ctx, &kind, sizeof *self, t->step.outputs, NULL, AG_NO_ATTR);
     int64_t *wrt = self ? ag_scratch(ctx, sizeof *wrt * (size_t)inputs) : NULL;
     if (!wrt) return false;
-    self->step = &t->step;
+    self->traced = t;
     self->expanded = expanded;
     for (int k = 0; k < inputs; k++)
         if (t->in[k]->varies) wrt[varied++] = k;

@@ -51,6 +51,9 @@ bool ag_stops_gradient(const ag_traced_step *t);
  * its tangent along it, or its gradient for those weights. False as ag_trace_call gives NULL. */
 bool ag_replay(ag_call_trace *trace, ag_pass pass, const double *seed);
 
+/* Whether operand `k` is a factorisation of the first, which a probe must then make anew. */
+bool ag_is_remade(const ag_traced_step *t, int k);
+
 /* A probe of one step, or of what it expands to, in those operands that carry a derivative. */
 bool ag_probe_step(ag_probe *p, const ag_traced_step *t, bool expanded, int64_t *evaluations);
 

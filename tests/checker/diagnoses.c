@@ -105,6 +105,7 @@ Test(diagnoses, a_faulty_op_of_the_library_is_named) {
 BODY(kinked, SUM(ag_mul(ag_softmax(ag_mul(0, ag_relu(x)), 0), ag_abs(ag_sub(x, 2)))))
 BODY(largest, ag_max(ag_square(x), AG_ALL_AXES))
 BODY(stepped, ag_mul(x, ag_floor(x)))
+BODY(signed_, ag_mul(x, ag_sign(x)))
 BODY(chosen, ag_where(ag_gt(x, 1), ag_square(x), x))
 BODY(bent, ag_square(ag_relu(x)))
 
@@ -118,6 +119,7 @@ Test(diagnoses, kinks_ties_and_jumps_are_no_faults) {
     EXPECT_REPORT(checked(FN(largest), REALS(1, -3, 3)), AG_EXPLAINED, AG_KINK, "max");
     EXPECT_PASS(checked(FN(largest), REALS(1, 1, 3)));
     EXPECT_REPORT(checked(FN(stepped), REALS(0.5, 3)), AG_EXPLAINED, AG_KINK, "floor");
+    EXPECT_REPORT(checked(FN(signed_), REALS(0.5, 0)), AG_EXPLAINED, AG_KINK, "sign");
     EXPECT_REPORT(checked(FN(chosen), REALS(0.5, 1)), AG_EXPLAINED, AG_KINK, "where");
     r = checked(FN(bent), REALS(0, 1));
     EXPECT_REPORT(r, AG_EXPLAINED, AG_KINK, "relu");
