@@ -13,6 +13,7 @@ typedef struct {
     ag_dependence trace;
     /* Inside the forward rule of an op, the sets belong to tangents, and follow their values. */
     bool in_rule;
+    int64_t bytes;
 } tracer;
 
 static ag_tensor *uniform_sets(ag_ctx *ctx, ag_type type, ag_set set) {
@@ -51,6 +52,7 @@ static void run_pattern(tracer *t, ag_pattern_hook *pattern, const ag_step *step
         if (!y) return;
         sets[step->in.count + k] = memset(y->data, 0, sizeof(ag_set) * (size_t)y->count);
         elements += y->count;
+        t->bytes += y->count * ag_dtype_size(step->type[k].dtype);
         out[k] = traced(t, y, step->type[k].dtype);
     }
     t->trace.step = step;
@@ -205,10 +207,9 @@ bool ag_find_structure(ag_ctx *ctx, const char *op, ag_fn *f, ag_ints wrt, ag_li
     t->trace = (ag_dependence){.may_assume = may_assume, .unions = s->graph};
     /* A plan that is being recorded must not take the sets for constants of its own. */
     ag_level *recorder = ctx->recorder;
-    uint64_t produced = ctx->produced;
     ctx->recorder = NULL;
     trace_call(t, op, f, wrt, in, s);
-    s->bytes = (int64_t)(ctx->produced - produced);
+    s->bytes = t->bytes;
     ctx->recorder = recorder;
     ag_unwind(ctx, height, (ag_list){s->result, ctx->status ? 0 : f->results});
     if (ctx->status) return false;
