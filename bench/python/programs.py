@@ -1,4 +1,4 @@
-"""Ten programs of the kinds that users bring, in JAX. Sizes are small, usual, and ten times that."""
+"""Ten programs of the kinds that users bring, in JAX. Each has a small and a usual size."""
 
 from __future__ import annotations
 

@@ -60,6 +60,7 @@ static void evaluate_strided(ag_kernel *kernel, bool heavy, ag_list in, ag_type 
 void ag_evaluate_kernel(ag_kernel *kernel, bool heavy, ag_list in, ag_type type, unsigned wanted,
                         ag_tensor **out) {
     ag_ctx *ctx = in.at[0]->ctx;
+    if (type.rank > 1 && !ag_check_count(ctx, type)) return;
     int64_t n = ag_elements(type);
     char *argument[AG_MOST_ARGUMENTS] = {0};
     unsigned splat = 0;

@@ -40,10 +40,10 @@ void *ag_transform_new(ag_ctx *ctx, const ag_fn_kind *kind, size_t bytes, int64_
     for (int k = 0; k < wrt.count; k++) {
         bool repeated = false;
         for (int j = 0; j < k; j++) repeated = repeated || wrt.at[j] == wrt.at[k];
-        if (wrt.at[k] < 0 || repeated)
+        if (wrt.at[k] < 0 || wrt.at[k] > INT32_MAX || repeated)
             return ag_error(ctx, AG_ERROR_ARGUMENT, kind->name, AG_EMPTY,
                             "position %lld in wrt is %s", (long long)wrt.at[k],
-                            repeated ? "repeated" : "negative");
+                            repeated ? "repeated" : "out of range");
     }
     return ag_fn_new(ctx, kind, bytes, results, f, wrt);
 }
