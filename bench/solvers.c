@@ -1,12 +1,11 @@
 /* Times custom rules, foreign code, checkpoints, scans and implicit functions, as
  * python/control_peers.py does JAX. Each row gives a value and its gradients. */
+#include "support/bodies.h"
 #include "support/table.h"
 
 #include <math.h>
 
-#define BODY(name, result)                                                                         \
-    static ag_tensor *name(ag_list in, void *user) { return (void)user, (result); }
-#define FN(body) ag_function(r->ctx, body, NULL)
+#define OF(body) ag_function(r->ctx, body, NULL)
 
 static ag_tensor *total(ag_tensor *x) { return ag_sum(x, AG_ALL_AXES); }
 
@@ -28,7 +27,7 @@ BODY(soft_plus_vjp, ag_mul(in.at[2], ag_sigmoid(in.at[0])))
 
 static ag_fn *custom_vjp(row *r) {
     return of_one_input(r,
-                        ag_custom(FN(soft_plus), AG_WRT(0), (ag_rules){.vjp = FN(soft_plus_vjp)}),
+                        ag_custom(OF(soft_plus), AG_WRT(0), (ag_rules){.vjp = OF(soft_plus_vjp)}),
                         AG_SHAPE(r->size[0]));
 }
 
@@ -45,7 +44,7 @@ BODY(unit_rows_jvp,
 
 static ag_fn *custom_jvp(row *r) {
     return of_one_input(r,
-                        ag_custom(FN(unit_rows), AG_WRT(0), (ag_rules){.jvp = FN(unit_rows_jvp)}),
+                        ag_custom(OF(unit_rows), AG_WRT(0), (ag_rules){.jvp = OF(unit_rows_jvp)}),
                         (ag_ints){r->size, 2});
 }
 
@@ -98,7 +97,7 @@ static ag_fn *checkpoint(row *r) {
     double bound = pow((double)r->size[1], -0.5);
     add_input(r, 0, AG_F32, (ag_ints){r->size, 2}, -1, 1);
     add_input(r, 1, AG_F32, AG_SHAPE(r->size[1], r->size[1]), -bound, bound);
-    ag_fn *block = ag_checkpoint(ag_function(r->ctx, four_times, FN(layer)));
+    ag_fn *block = ag_checkpoint(ag_function(r->ctx, four_times, OF(layer)));
     return weighted_gradient(r, ag_function(r->ctx, four_times, block), (ag_ints){r->size, 2},
                              AG_WRT(0, 1));
 }
@@ -138,7 +137,7 @@ static ag_fn *in_segments(row *r, int64_t segment) {
 static ag_fn *scan(row *r) { return in_segments(r, 0); }
 static ag_fn *scan_keeping_all(row *r) { return in_segments(r, r->size[0]); }
 static ag_fn *eager_scan(row *r) { return r->eager = true, scan(r); }
-static ag_fn *plain_tape(row *r) { return r->eager = true, pendulums(r, FN(swing_in_c)); }
+static ag_fn *plain_tape(row *r) { return r->eager = true, pendulums(r, OF(swing_in_c)); }
 
 /* The solver is 40 rounds of the map. */
 static ag_fn *settled(row *r, ag_fn *map, ag_solve_method method) {
@@ -156,7 +155,7 @@ static ag_fn *dense_root(row *r) {
     add_input(r, 0, AG_F64, AG_SHAPE(n), -1, 1);
     add_input(r, 1, AG_F64, AG_SHAPE(n, n), -bound, bound);
     add_input(r, 2, AG_F64, AG_SHAPE(n), -1, 1);
-    return settled(r, FN(recurrence), AG_SOLVE_DENSE);
+    return settled(r, OF(recurrence), AG_SOLVE_DENSE);
 }
 
 BODY(ring,
@@ -166,7 +165,7 @@ BODY(ring,
 static ag_fn *matrix_free_root(row *r) {
     for (int k = 0; k < 3; k++)
         add_input(r, k, AG_F64, AG_SHAPE(r->size[0]), k == 1 ? 0.1 : -1, k == 1 ? 0.25 : 1);
-    return settled(r, FN(ring), AG_SOLVE_MATRIX_FREE);
+    return settled(r, OF(ring), AG_SOLVE_MATRIX_FREE);
 }
 
 static const table_entry table[] = {

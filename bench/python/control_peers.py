@@ -6,7 +6,7 @@ Where it has several idioms for a row, each is timed and the fastest counts.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import jax
@@ -21,7 +21,7 @@ jax.config.update("jax_enable_x64", True)
 Forms = tuple[list[Callable], tuple]  # the idioms, and their arguments
 
 
-def weighted_gradient(fs: list[Callable], wrt: tuple[int, ...], *inputs: np.ndarray) -> Forms:
+def weighted_gradient(fs: Sequence[Callable], wrt: tuple[int, ...], *inputs: np.ndarray) -> Forms:
     def weighted(f: Callable, *arrays: Array) -> Array:
         return jnp.sum(arrays[-1] * f(*arrays[:-1]))
 

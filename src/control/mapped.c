@@ -64,7 +64,7 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
     ag_tensor **out = enter(&o, p->out, outputs, NULL);
     ag_tensor **cotangent = enter(&o, p->cotangent, outputs, NULL);
     AG_TEMPORARY(p->step.ctx, ag_type, type, inputs + outputs);
-    if (p->step.ctx->status || !type) return;
+    if (!o.step.in.at || !out || !type || p->step.ctx->status) return;
     for (int k = 0; k < inputs; k++) type[k] = o.step.in.at[k]->type;
     for (int k = 0; k < outputs; k++) type[inputs + k] = out[k]->type;
     o.step.type = type + inputs;

@@ -148,6 +148,7 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
         seeded[k] = k < self->course.carried ? reached[k] : p->cotangent[k] != NULL;
     ag_derivation d = {marked(ctx, reached, inputs), marked(ctx, seeded, outputs), {0}, NULL};
     ag_wiring w;
+    if (!d.wrt.at || !d.seeded.at) return;
     if (!ag_wiring_begin(&w, ctx, inputs + d.seeded.count, 2 * inputs + outputs)) return;
     ag_course course = wire_backward(&w, p, &d);
     ag_tensor **found = run_wired(ctx, ag_derived(ctx, self->carrier.fn.inner, &d), &w, course);
