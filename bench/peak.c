@@ -1,5 +1,6 @@
 /* Measures the peak rate of floating-point operations on all threads, in f32 and f64, with the
  * instruction set that ambigrad uses. Prints one JSON line. */
+#include "kernels/parallel.h"
 #include "support/timing.h"
 
 #include <ambigrad/ambigrad.h>
@@ -46,13 +47,25 @@ static const struct {
 #endif
 };
 
+typedef struct {
+    double (*chains)(void);
+    double *operations; /* of one thread */
+} job;
+
+static void run_chains(const void *argument, int64_t begin, int64_t end, int thread) {
+    const job *j = argument;
+    (void)begin, (void)end;
+    double operations = j->chains();
+    if (thread == 0) *j->operations = operations;
+}
+
 static double best_rate(double (*chains)(void)) {
+    int threads = omp_get_max_threads();
     double best = 0;
     for (int trial = 0; trial < TRIALS; trial++) {
-        double operations = 0, start = seconds_now();
-#pragma omp parallel reduction(+ : operations)
-        operations += chains();
-        best = fmax(best, operations / (seconds_now() - start));
+        double operations, start = seconds_now();
+        ag_parallel_for(threads, threads, run_chains, &(job){chains, &operations});
+        best = fmax(best, threads * operations / (seconds_now() - start));
     }
     return best;
 }

@@ -20,13 +20,14 @@ ag_require(openblas cblas.h)
 ag_require(lapacke lapacke.h)
 ag_require_header(dlpack dlpack/dlpack.h)
 
-# oneDNN and OpenBLAS bring GNU's OpenMP runtime, and clang's -fopenmp would add a second one.
-if(CMAKE_C_COMPILER_ID STREQUAL "Clang" AND CMAKE_SYSTEM_NAME STREQUAL "Linux")
-  find_library(AG_gomp_LIBRARY NAMES gomp HINTS ${CMAKE_C_IMPLICIT_LINK_DIRECTORIES} REQUIRED)
-  list(APPEND ag_link_files ${AG_gomp_LIBRARY})
-  target_link_libraries(ag_dependencies INTERFACE ${ag_link_files} m)
+# oneDNN and OpenBLAS load their OpenMP runtime as libgomp, so we do too: by name, since conda has
+# its own. Clang's -fopenmp would add a second runtime.
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+  target_compile_options(ag_dependencies INTERFACE $<$<C_COMPILER_ID:GNU>:-fopenmp>)
+  list(APPEND ag_link_files gomp pthread)
 else()
   find_package(OpenMP REQUIRED COMPONENTS C)
-  target_link_libraries(ag_dependencies INTERFACE ${ag_link_files} OpenMP::OpenMP_C m)
+  target_link_libraries(ag_dependencies INTERFACE OpenMP::OpenMP_C)
   list(APPEND ag_link_files ${OpenMP_C_LIBRARIES})
 endif()
+target_link_libraries(ag_dependencies INTERFACE ${ag_link_files} m)

@@ -1,5 +1,6 @@
 /* oneDNN and OpenBLAS can hang when they get fewer threads than they planned for. The build also
  * runs this program under OMP_THREAD_LIMIT=1 and OMP_DYNAMIC=true. */
+#include "kernels/parallel.h"
 #include "support/compare.h"
 #include "support/random.h"
 
@@ -84,12 +85,28 @@ Test(libraries_and_threads, the_count_may_change_after_a_first_call) {
     expect_as_on_one_thread(p, 4);
 }
 
+static void differentiate_range(const void *problems, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    for (int64_t i = begin; i < end; i++) differentiate((problem *)problems + i);
+}
+
+static void note_team(const void *team, int64_t begin, int64_t end, int thread) {
+    (void)begin, (void)end;
+    if (thread == 0) *(int *)team = omp_get_num_threads();
+}
+
+Test(libraries_and_threads, loops_get_their_threads_under_any_compiler) {
+    int team = 0;
+    omp_set_dynamic(false);
+    ag_parallel_for(3, 3, note_team, &team);
+    cr_expect_eq(team, omp_get_thread_limit() < 3 ? omp_get_thread_limit() : 3);
+}
+
 Test(libraries_and_threads, inside_the_callers_parallel_region) {
     problem p[] = {problem_new(), problem_new(), problem_new()};
     omp_set_num_threads(3);
     differentiate(&p[0]);
-#pragma omp parallel for
-    for (int i = 0; i < 3; i++) differentiate(&p[i]);
+    ag_parallel_for(3, 3, differentiate_range, p);
     expect_as_on_one_thread(p, 3);
 }
 

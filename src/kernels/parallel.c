@@ -15,20 +15,37 @@ int ag_threads_for(int64_t work) {
 
 int ag_most_threads(void) { return omp_get_max_threads(); }
 
+typedef struct {
+    int64_t count;
+    ag_range_task *task;
+    const void *job;
+} range;
+
+static void take_share(void *argument) {
+    const range *r = argument;
+    /* The runtime may give fewer threads than were asked for. */
+    int64_t team = omp_get_num_threads(), share = r->count / team, extra = r->count % team;
+    int thread = omp_get_thread_num();
+    int64_t begin = thread * share + ag_min64(thread, extra);
+    int64_t end = begin + share + (thread < extra);
+    if (begin < end) r->task(r->job, begin, end, thread);
+}
+
+/* What gcc makes of `omp parallel`. Clang's pragma needs its own runtime, which would be a second
+ * one beside that of oneDNN and OpenBLAS. */
+void GOMP_parallel(void (*body)(void *), void *argument, unsigned threads, unsigned flags);
+
 void ag_parallel_for(int64_t count, int threads, ag_range_task *task, const void *job) {
     if (threads <= 1 || count <= 1) {
         task(job, 0, count, 0);
         return;
     }
+#if defined(__clang__) && !defined(_OPENMP)
+    GOMP_parallel(take_share, &(range){count, task, job}, (unsigned)threads, 0);
+#else
 #pragma omp parallel num_threads(threads)
-    {
-        /* The runtime may give fewer threads than were asked for. */
-        int64_t team = omp_get_num_threads(), share = count / team, extra = count % team;
-        int thread = omp_get_thread_num();
-        int64_t begin = thread * share + ag_min64(thread, extra);
-        int64_t end = begin + share + (thread < extra);
-        if (begin < end) task(job, begin, end, thread);
-    }
+    take_share(&(range){count, task, job});
+#endif
 }
 
 typedef struct {
