@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(ambigrad VERSION 0.1.0 DESCRIPTION "Automatic differentiation for C" LANGUAGES C)
 
 option(AG_DEVELOPER "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
+option(AG_MPI "Build ambigrad-mpi too, if MPI is found" ${PROJECT_IS_TOP_LEVEL})
 option(AG_REQUIRE_ALL "Fail if a test or an example lacks its optional library" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
@@ -11,8 +12,13 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ${PROJECT_IS_TOP_LEVEL})
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes)
 
+include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/library.cmake)
+if(AG_MPI)
+  include(cmake/mpi.cmake)
+endif()
+include(cmake/install.cmake)
 
 if(AG_DEVELOPER)
   enable_testing()

@@ -26,13 +26,23 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   ag_instruction_set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
 endif()
 
+# Makes a library one that users link, as ambigrad::NAME, and lists it in ag_published.
+function(ag_publish library)
+  string(REPLACE _static "" file ${library})
+  # The run path keeps the OpenMP build of OpenBLAS, whichever one the system prefers.
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME ${file} VERSION ${PROJECT_VERSION}
+                        SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+                        INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+  add_library(ambigrad::${library} ALIAS ${library})
+  set(ag_published ${ag_published} ${library} PARENT_SCOPE)
+endfunction()
+
 add_library(ambigrad SHARED ${objects})
 add_library(ambigrad_static STATIC ${objects})
-set_target_properties(ambigrad PROPERTIES VERSION ${PROJECT_VERSION}
-                                          SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-set_target_properties(ambigrad_static PROPERTIES OUTPUT_NAME ambigrad)
+set(ag_published)
 foreach(library ambigrad ambigrad_static)
-  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-  target_link_libraries(${library} PRIVATE ag_dependencies)
-  add_library(ambigrad::${library} ALIAS ${library})
+  ag_publish(${library})
+  target_link_libraries(${library} PRIVATE ${ag_link_files} PUBLIC m)
 endforeach()

@@ -3,7 +3,6 @@
 #include "support/case_file.h"
 #include "support/routes.h"
 
-#include <criterion/criterion.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -217,7 +216,7 @@ static void check_case(reference_case *c, void *only) {
     *(run.reports ? &run.failed : &run.passed) += 1;
 }
 
-Test(cases, every_figure_by_every_route) {
+static bool every_case_passes(void) {
     for (size_t k = 0; k < sizeof fatal_signals / sizeof *fatal_signals; k++)
         sigaction(fatal_signals[k], &(struct sigaction){.sa_handler = name_the_crash},
                   &earlier_actions[fatal_signals[k]]);
@@ -225,9 +224,18 @@ Test(cases, every_figure_by_every_route) {
     ag_options options = {.allocator = {allocate, release, NULL}};
     for_each_case(getenv("AG_CASES"), &options, check_case, getenv("AG_CASE"));
     printf("cases: %d passed, %d failed\n", run.passed, run.failed);
+    if (run.passed + run.failed == 0) puts("FAILED: no case was found");
+    if (run.live_bytes)
+        printf("FAILED: %lld bytes outlived their contexts\n", (long long)run.live_bytes);
     fflush(stdout);
-    cr_expect_eq(run.failed, 0, "%d cases failed", run.failed);
-    cr_expect_gt(run.passed + run.failed, 0, "no case was found");
-    cr_expect_eq(run.live_bytes, 0, "%lld bytes outlived their contexts",
-                 (long long)run.live_bytes);
+    return run.passed > 0 && run.failed == 0 && run.live_bytes == 0;
 }
+
+/* Criterion starts its own program again for each test, which an emulator cannot follow. */
+#ifdef WITHOUT_CRITERION
+int main(void) { return !every_case_passes(); }
+#else
+#include <criterion/criterion.h>
+
+Test(cases, every_figure_by_every_route) { cr_expect(every_case_passes(), "see the lines above"); }
+#endif

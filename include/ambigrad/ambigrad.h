@@ -12,6 +12,7 @@
 #ifndef AMBIGRAD_H
 #define AMBIGRAD_H
 
+#include "arrays.h"
 #include "check.h"
 #include "context.h"
 #include "custom.h"
@@ -24,7 +25,9 @@
 #include "loops.h"
 #include "modes.h"
 #include "movement.h"
+#include "overloads.h"
 #include "products.h"
+#include "ranks.h"
 #include "reductions.h"
 #include "sparse.h"
 #include "tensor.h"

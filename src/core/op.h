@@ -82,6 +82,7 @@ struct ag_op {
     bool heavy;    /* calls a transcendental function for each element */
     bool effects;  /* can fail or is not pure, so a plan keeps it even if its result is unused */
     bool iterates; /* its results and derivatives hold only to the tolerance of a solver */
+    bool ordered;  /* a plan runs such ops in the order in which they were recorded */
     /* Optional: the name that the user gave to what a step carries, or NULL. */
     const char *(*label)(const ag_step *step);
 

@@ -34,7 +34,7 @@ static bool can_share_loop(const ag_vertex *v, int k) {
  * `target` itself, or is too much to look at. */
 static bool collect_hoists(fuser *f, ag_group *group, const ag_group *target) {
     if (group->position < target->position || group->visited == f->search) return true;
-    if (group == target) return false;
+    if (group == target || group->pinned) return false;
     group->visited = f->search;
     for (const ag_link *link = group->needs; link; link = link->next)
         if (--f->budget < 0 || !collect_hoists(f, link->group, target)) return false;
@@ -115,6 +115,7 @@ static void assign(fuser *f, ag_vertex *v) {
     ag_group *group = ag_graph_take(f->graph, sizeof *group);
     if (!group) return;
     group->founder = v->number;
+    group->pinned = v->kind == AG_CALL && v->op->ordered;
     if (v->kind != AG_CALL) {
         group->space.count = v->count;
         ag_space_admit(&group->space, v);

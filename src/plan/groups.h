@@ -25,6 +25,7 @@ struct ag_group {
     int64_t position;          /* grows along that order */
     int number;                /* in that order, once fusion is done */
     int founder;               /* the number of the vertex that began it */
+    bool pinned;               /* never moves before another group */
     ag_space space;
     ag_link *needs; /* groups that must run before */
     uint64_t visited;

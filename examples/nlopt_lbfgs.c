@@ -1,0 +1,39 @@
+/* NLopt's L-BFGS on the Rosenbrock function, whose minimum is at (1, ..., 1).
+ * pkg-config: nlopt */
+#include "support/verdict.h"
+
+#include <math.h>
+#include <nlopt.h>
+
+enum { N = 100 };
+
+static ag_tensor *rosenbrock(ag_list in, void *user) {
+    (void)user;
+    ag_tensor *head = ag_narrow(in.at[0], 0, 0, N - 1), *tail = ag_narrow(in.at[0], 0, 1, N - 1);
+    return ag_sum(
+        ag_add(ag_mul(100, ag_square(ag_sub(tail, ag_square(head)))), ag_square(ag_sub(1, head))),
+        AG_ALL_AXES);
+}
+
+/* NLopt passes NULL when it wants no gradient, which is then not computed. */
+static double objective(unsigned n, const double *x, double *gradient, void *f) {
+    double value;
+    ag_call_arrays(f, AG_INPUTS(AG_1D(x, n)), AG_OUTPUTS(AG_0D(&value), AG_1D(gradient, n)));
+    return value;
+}
+
+int main(void) {
+    ag_ctx *ctx = ag_ctx_new(NULL);
+    ag_fn *f = ag_compile(ag_value_and_grad(ag_function(ctx, rosenbrock, NULL), AG_WRT(0)));
+
+    double x[N] = {0}, minimum, error = 0;
+    nlopt_opt solver = nlopt_create(NLOPT_LD_LBFGS, N);
+    nlopt_set_min_objective(solver, objective, f);
+    nlopt_set_xtol_rel(solver, 1e-12);
+    nlopt_result result = nlopt_optimize(solver, x, &minimum);
+    for (int k = 0; k < N; k++) error += fabs(x[k] - 1);
+    printf("minimum %.1e after %d evaluations, at %.1e from (1, ..., 1)\n", minimum,
+           nlopt_get_numevals(solver), error);
+    nlopt_destroy(solver);
+    return verdict(ctx, result > 0 && error < 1e-6);
+}

@@ -1,0 +1,81 @@
+/* A rank that has failed skips the rest of its work, and cannot know which message the others wait
+ * for. So each message, and the end of the call, starts with a roll call of a fixed size. A failed
+ * rank answers one, wherever the others are, and all stop there. */
+#include "interop/collective.h"
+
+#include "core/function.h"
+#include "core/write.h"
+
+#include <ambigrad/ranks.h>
+
+#define OP "call_on_ranks"
+#define END_OF_CALL (-1)
+
+typedef struct {
+    ag_ranks ranks;
+    bool stopped; /* every rank knows of a failure, so none sends any more */
+} session;
+
+/* It is not part of a step, so that one plan serves any set of ranks. */
+static _Thread_local session *running;
+
+__attribute__((cold)) static bool stop(session *s, ag_ctx *ctx, ag_code code, const char *why) {
+    s->stopped = true;
+    return ctx && ag_error(ctx, code, OP, AG_EMPTY, "%s", why);
+}
+
+/* The other ranks add zeros to the failed one's code and text. */
+static bool share_error(session *s, ag_ctx *ctx, int failed) {
+    enum { WORDS = 1 + AG_MESSAGE_BYTES / 8 };
+    int64_t word[WORDS] = {0};
+    char *text = (char *)(word + 1);
+    if (s->ranks.rank == failed) {
+        word[0] = ag_status(ctx);
+        snprintf(text, AG_MESSAGE_BYTES, "rank %d failed: %.600s", failed, ag_message(ctx));
+    }
+    const char *why = s->ranks.sum(word, WORDS, AG_I64, s->ranks.user);
+    return stop(s, ctx, why ? AG_ERROR_EXTERNAL : (ag_code)word[0], why ? why : text);
+}
+
+/* Whether all ranks are well, and have the same `next`. */
+static bool roll_call(session *s, ag_ctx *ctx, int64_t next) {
+    if (s->stopped) return stop(s, ctx, AG_ERROR_STATE, "the ranks have stopped after an error");
+    int64_t word[] = {ag_status(ctx) ? s->ranks.rank : -1, next, -next};
+    const char *why = s->ranks.largest(word, 3, s->ranks.user);
+    if (why) return stop(s, ctx, AG_ERROR_EXTERNAL, why);
+    if (word[0] >= 0) return share_error(s, ctx, (int)word[0]);
+    return word[1] == -word[2] ||
+           stop(s, ctx, AG_ERROR_SHAPE,
+                "the ranks disagree about the number, size or type of their sums; all must call "
+                "one function, with results and shared inputs of the same shapes and types");
+}
+
+bool ag_sum_on_ranks(ag_ctx *ctx, const ag_array *x) {
+    session *s = running;
+    if (!s)
+        return ag_error(ctx, AG_ERROR_STATE, "sum_over_ranks", AG_EMPTY,
+                        "call it through ag_mpi_call or ag_call_on_ranks");
+    int64_t count = ag_elements(x->type);
+    if (!roll_call(s, ctx, count * AG_DTYPE_COUNT + x->dtype)) return false;
+    const char *why = s->ranks.sum(x->data, count, x->dtype, s->ranks.user);
+    return !why || stop(s, ctx, AG_ERROR_EXTERNAL, why);
+}
+
+ag_code ag_call_on_ranks(ag_ctx *ctx, ag_ranks ranks, ag_fn *f, ag_list in, ag_slots out) {
+    session s = {ranks, false}, *outer = running;
+    if (!ranks.sum || !ranks.largest || ranks.rank < 0)
+        stop(&s, ctx, AG_ERROR_ARGUMENT, "a callback is NULL, or the rank is negative");
+    ag_ctx *used = in.count > 0 && in.at && in.at[0] ? in.at[0]->ctx : ctx;
+    if (ctx && used != ctx)
+        ag_error(ctx, AG_ERROR_ARGUMENT, OP, AG_EMPTY, "the inputs belong to another context");
+
+    running = &s;
+    if (ag_usable(ctx) && ag_call(f, in, out))
+        ag_error(ctx, AG_ERROR_ARGUMENT, OP, AG_EMPTY, "the function or its inputs are unusable");
+    running = outer;
+
+    roll_call(&s, ctx, END_OF_CALL);
+    for (int k = 0; ag_status(ctx) && out.at && k < out.count; k++)
+        if (ag_slot_is_given(out.at[k]) && out.at[k]->ctx == ctx) ag_spoil(out.at[k]);
+    return ag_status(ctx);
+}
