@@ -10,7 +10,7 @@ CORES ?= 1 2
 # $(call build,FOLDER,TARGETS,CMAKE OPTIONS)
 define build
 	@tools/setup.sh
-	@test -f $(1)/build.ninja -o -f $(1)/Makefile || cmake -S . -B $(1) -G Ninja $(3)
+	@cmake -S . -B $(1) $(if $(wildcard $(1)/CMakeCache.txt),,-G Ninja) --log-level=WARNING $(3)
 	cmake --build $(1) -j $(JOBS) --target $(2)
 endef
 # Tests run side by side, so a thread that waits must give up its core.
@@ -19,9 +19,10 @@ SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-fr
 SANITIZED = -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O1 -g1 $(SANITIZERS)"
 COVERED = -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-Og --coverage"
 
-.PHONY: all demo test lint sanitize coverage bench bench-ops bench-sparse bench-solvers clean
+.PHONY: all demo test install docs lint sanitize coverage bench bench-ops bench-sparse bench-solvers clean
 
 all:
+	@tools/setup.sh @optional
 	$(call build,$(BUILD),all)
 
 demo:
@@ -30,6 +31,15 @@ demo:
 
 test: all
 	$(CTEST) $(BUILD) $(ARGS)
+
+install:
+	$(call build,$(BUILD),libraries)
+	cmake --install $(BUILD) $(if $(PREFIX),--prefix $(PREFIX))
+
+docs:
+	@tools/setup.sh doxygen
+	mkdir -p $(BUILD)
+	AG_DOCS=$(BUILD)/docs doxygen tools/Doxyfile
 
 lint: all
 	tools/lint.sh $(BUILD)

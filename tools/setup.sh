@@ -1,7 +1,13 @@
 #!/bin/sh
 # setup.sh [PACKAGE...]: installs those of tools/packages.txt, and the named ones, that are missing.
+# The name @optional stands for those of tools/optional-packages.txt.
 set -eu
-packages="$(grep -v '^#' "$(dirname "$0")/packages.txt" | tr '\n' ' ')$*"
+listed() { grep -v '^#' "$(dirname "$0")/$1" | tr '\n' ' '; }
+packages=$(listed packages.txt)
+for name in "$@"; do
+    [ "$name" != @optional ] || name=$(listed optional-packages.txt)
+    packages="$packages $name"
+done
 
 if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
     echo "This is not Debian, so nothing is installed. The build needs the equivalents of:"
