@@ -37,7 +37,7 @@ typedef enum {
 typedef enum {
     AG_PASS_VALUE,    /**< one evaluation against another */
     AG_PASS_FORWARD,  /**< forward mode, or a hand-written derivative, against differences */
-    AG_PASS_REVERSE,  /**< against forward mode, or against differences if that is lacking or wrong */
+    AG_PASS_REVERSE,  /**< against forward mode, or differences if that is lacking or wrong */
     AG_PASS_SECOND,   /**< both modes over both modes, against differences and each other */
     AG_PASS_SINGLE,   /**< single precision against double, in which the other rows are made */
     AG_PASS_COMPILED, /**< plans against eager calls */
@@ -90,14 +90,14 @@ typedef struct {
     ag_culprit op;
     char detail[640]; /**< why a row was skipped or a pass gave an error, if there is more to say */
     int64_t evaluations; /**< calls of the function or of one of its derivatives */
-    bool reverse_alone; /**< reverse mode was held against differences */
+    bool reverse_alone;  /**< reverse mode was held against differences */
     bool by_hand;        /**< from one of the checks of C functions below */
 } ag_report;
 
 /** Checks the derivatives of `f` at `in`, for the inputs that `wrt` lists. It calls `f` at nearby
  * points, where it may fail or give NaN, and on double precision if the inputs are single. It
- * leaves nothing in the context. Fails as ag_jvp() and a call of `f` would, if `report` is NULL, or
- * inside a transform. */
+ * leaves nothing in the context. Fails as a call of `f` would, if `wrt` does not list floating
+ * inputs, if `report` is NULL, or inside a transform. */
 AG_API ag_code ag_check(ag_fn *f, ag_list in, ag_ints wrt, ag_report *report);
 
 /** Plain C on arrays. Each `out` arrives as zeros. Outside its domain a function gives NaN. */

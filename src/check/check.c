@@ -83,7 +83,6 @@ static bool finds_good_reason(ag_call_trace *trace, const ag_audit *audit, ag_re
     /* Weighing sees first order only, and needs reverse mode. */
     bool unweighed =
         report->pass == AG_PASS_SECOND || report->rows[AG_PASS_REVERSE].verdict == AG_SKIPPED;
-
     const ag_traced_step *stop =
         !cause && unweighed && report->verdict == AG_FAILED && !audit->suspect
             ? ag_first_effective_stop(trace)
@@ -131,10 +130,11 @@ static void weigh_c_code(const ag_call_trace *trace, const ag_audit *audit, ag_r
                     parting.step ? "an operand" : "a result");
 }
 
-static void diagnose(ag_call_trace *trace, ag_report *report) {
+/* A pass that is `broken` by an error needs no other explanation. */
+static void diagnose(ag_call_trace *trace, bool broken, ag_report *report) {
     ag_audit audit;
     if (blames_an_op(trace, AG_AUDIT_RULES, &audit, report) || report->verdict == AG_PASSED ||
-        blames_an_op(trace, AG_AUDIT_OPS, &audit, report))
+        blames_an_op(trace, AG_AUDIT_OPS, &audit, report) || broken)
         return;
     if (report->cause == AG_NOT_FINITE) {
         const ag_traced_step *t = audit.first_singular_curvature;
@@ -160,7 +160,7 @@ static bool examine_modes(ag_probe p, ag_report *report) {
     bool has_derivative = report->rows[AG_PASS_REVERSE].verdict != AG_SKIPPED ||
                           report->rows[AG_PASS_FORWARD].verdict != AG_UNDECIDED ||
                           !report->detail[0];
-    if (trace && has_derivative) diagnose(trace, report);
+    if (trace && has_derivative) diagnose(trace, survey.broken, report);
     ag_unwind(ctx, height, AG_EMPTY);
     return !survey.broken;
 }

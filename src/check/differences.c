@@ -78,7 +78,7 @@ typedef struct {
 
 static double allowance(const ladder *l, int64_t i, double relative) {
     double centre = fabs(l->s->y[i]);
-    double size = fabs(l->claim[i]) + (centre < l->spread ? centre : l->spread);
+    double size = fabs(l->claim[i]) + (centre < l->spread && !l->s->lenient ? centre : l->spread);
     return relative * size + (l->s->lenient ? l->lost_term : 0);
 }
 

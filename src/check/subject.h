@@ -23,7 +23,7 @@ struct ag_subject {
     ag_subject_pass *value; /* takes no seed */
     ag_subject_pass *forward, *reverse;
     bool coarse;  /* its rules need hold only as far as single precision or a solver does */
-    bool lenient; /* an output far below the rounding of the largest is not examined */
+    bool lenient; /* each output is measured against a typical one, not against itself */
 };
 
 /* What one comparison found. Elements are flat positions, or -1. */
