@@ -30,7 +30,8 @@ static void mark_seen(const comparison *c, const double *v, const double *w, con
 
 static bool is_decided(const comparison *c) {
     int64_t unseen = 0;
-    for (int64_t j = 0; c->g && c->effort.strict && j < c->s->n; j++) unseen += !c->seen[j];
+    bool counts = c->g && c->effort.strict && !c->s->lenient;
+    for (int64_t j = 0; counts && j < c->s->n; j++) unseen += !c->seen[j];
     return c->resolved && unseen * INPUTS_PER_UNSEEN <= c->s->n;
 }
 
