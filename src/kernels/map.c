@@ -61,6 +61,7 @@ static void run(ag_kernel *kernel, int64_t cost, const ag_array *const *array, i
 /* Rows along which each array is contiguous or, if it is an input, constant. */
 typedef struct {
     ag_kernel *kernel;
+    bool copies; /* the kernel does nothing else */
     int count;
     unsigned splat;
     int64_t length;
@@ -99,6 +100,16 @@ static bool find_runs(runs *r, const ag_array *const *array, int inputs, int fir
     return true;
 }
 
+/* memcpy is faster than a loop, but on AMD many times slower if the target lies just after the
+ * source within a page. */
+static void copy_run(const runs *r, int64_t n, char *const *argument) {
+    uintptr_t ahead = ((uintptr_t)argument[1] - (uintptr_t)argument[0]) % 4096;
+    if (n < LONG_RUN || argument[0] == argument[1] || (ahead > 0 && ahead < 64))
+        r->kernel(n, argument, 0);
+    else
+        memcpy(argument[1], argument[0], (size_t)(n * r->step[1])); // NOLINT(*NonNullParamChecker)
+}
+
 static void run_elements(const void *job, int64_t begin, int64_t end, int thread) {
     const runs *r = job;
     (void)thread;
@@ -107,7 +118,10 @@ static void run_elements(const void *job, int64_t begin, int64_t end, int thread
         char *argument[AG_MOST_ARGUMENTS] = {0};
         for (int k = 0; k < r->count; k++)
             if (r->data[k]) argument[k] = r->data[k] + row * r->row[k] + at * r->step[k];
-        r->kernel(n, argument, r->splat);
+        if (r->copies && !r->splat)
+            copy_run(r, n, argument);
+        else
+            r->kernel(n, argument, r->splat);
         begin += n;
     }
 }
@@ -120,6 +134,7 @@ static bool run_directly(ag_kernel *kernel, int64_t cost, const ag_array *const 
     if (n == 0) return true;
     runs r;
     r.kernel = kernel, r.count = count, r.length = n;
+    r.copies = kernel == ag_cast_kernel(type.dtype, type.dtype) && array[0]->dtype == type.dtype;
     for (int first = 0; !find_runs(&r, array, inputs, first); first++)
         if (first + 1 >= type.rank || (r.length /= type.shape[first]) < LONG_RUN) return false;
     ag_parallel_for(n, ag_threads_for(n * cost), run_elements, &r);
