@@ -12,6 +12,9 @@
 #define MATRIX_BUDGET 65536
 /* Streams that together fit in L3 ran up to 20 % faster without prefetching. */
 #define PREFETCH_FROM (8 << 20)
+/* A few operations touch their streams often enough for the hardware to keep up for longer. */
+#define SHORT_BODY 3
+#define SHORT_BODY_PREFETCH_FROM (24 << 20)
 #define MOST_FETCHES 32
 
 typedef struct {
@@ -275,7 +278,8 @@ static void list_fetched_streams(ag_loop *loop) {
         if (wanted) loop->fetched[loop->fetches++] = loop->moving[m];
         if (wanted) bytes += ag_product(loop->shape, loop->rank) * stream->size;
     }
-    if (bytes < PREFETCH_FROM) loop->fetches = 0;
+    if (bytes < (loop->length > SHORT_BODY ? PREFETCH_FROM : SHORT_BODY_PREFETCH_FROM))
+        loop->fetches = 0;
 }
 
 const ag_loop *ag_loop_schedule(const ag_program *program, void *memory) {
