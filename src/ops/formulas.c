@@ -38,7 +38,13 @@ ag_tensor *ag_isnan(ag_tensor *x) { return composite("isnan", isnan_formula, AG_
 ag_tensor *ag_isfinite(ag_tensor *x) { return composite("isfinite", isfinite_formula, AG_LIST(x)); }
 
 ag_tensor *(ag_clamp)(ag_tensor *x, ag_tensor *low, ag_tensor *high) {
-    return composite("clamp", clamp_formula, AG_LIST(x, low, high));
+    ag_mapping m;
+    ag_list operands = AG_LIST(x, low, high);
+    if (!ag_mapping_begin(&m, "clamp", operands)) return NULL;
+    ag_list in = ag_mapping_operands(&m);
+    /* Two dual kernels are faster than a plan of the values and four partial derivatives. */
+    return ag_mapping_end(&m, ag_is_tracked(in.at[0]) ? clamp_formula(in, AG_NO_ATTR)
+                                                      : ag_fused(clamp_formula, in, AG_NO_ATTR));
 }
 
 ag_tensor *ag_affine(ag_tensor *x, double scale, double shift) {

@@ -120,20 +120,47 @@ AG_HOLOMORPHIC_UNARY_OPS(DEFINE)
 AG_REAL_UNARY_OPS(DEFINE)
 AG_STEP_OPS(DEFINE)
 
+static void expand_sincos(const ag_step *step, ag_tensor **out) {
+    ag_tensor *x = step->in.at[0];
+    if (ag_all_plain(step->ctx, step->in)) {
+        out[1] = jet(&ag_unary_ops[AG_RULE_sin][0], 1, x, NULL, &out[0]);
+        return;
+    }
+    /* As orders of one op, the two still share a pass in a plan. */
+    for (int order = 0; order < 2; order++) out[order] = ag_unary(AG_RULE_sin, order, x);
+}
+
+/* Each result is the other's slope, up to the sign. */
+static void push_sincos(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
+                        ag_tensor **out_tangent) {
+    if (!ag_dispatch(step, out)) return;
+    out_tangent[0] = ag_chain(tangent[0], out[1]);
+    out_tangent[1] = ag_neg(ag_chain(tangent[0], out[0]));
+}
+
+static void pull_sincos(const ag_pull *p, ag_tensor **gradient) {
+    if (p->cotangent[0]) gradient[0] = ag_chain(p->cotangent[0], ag_conj(p->out[1]));
+    if (!p->cotangent[1]) return;
+    gradient[0] = ag_accumulate(gradient[0], ag_neg(ag_chain(p->cotangent[1], ag_conj(p->out[0]))));
+}
+
 ag_code ag_sincos(ag_tensor *x, ag_tensor **sine, ag_tensor **cosine) {
+    static const ag_op op = {.name = "sincos",
+                             .expand = expand_sincos,
+                             .push = push_sincos,
+                             .pull = pull_sincos,
+                             .reads = ag_reads_all,
+                             .batch = ag_batch_leading};
     ag_ctx *ctx = ag_enter("sincos", AG_LIST(x));
-    ag_tensor *s = NULL, *c = NULL;
+    ag_tensor *both[2] = {0};
     if (ctx && (!sine || !cosine))
         ag_error(ctx, AG_ERROR_ARGUMENT, "sincos", AG_LIST(x), "a place for a result is NULL");
     ag_tensor *angle = ag_usable(ctx) ? ag_convert(x, ag_floating(x->dtype)) : NULL;
-    if (angle && ag_all_plain(ctx, AG_LIST(angle))) {
-        c = jet(&ag_unary_ops[AG_RULE_sin][0], 1, angle, NULL, &s);
-    } else {
-        /* As orders of one op, the two still share a pass in a plan. */
-        s = ag_unary(AG_RULE_sin, 0, angle);
-        c = ag_unary(AG_RULE_sin, 1, angle);
-    }
-    if (sine) *sine = ag_usable(ctx) ? s : NULL;
-    if (cosine) *cosine = ag_usable(ctx) ? c : NULL;
+    if (angle)
+        ag_dispatch(&(ag_step){&op, ctx, AG_LIST(angle), (ag_type[]){angle->type, angle->type}, 2,
+                               AG_NO_ATTR, NULL},
+                    both);
+    if (sine) *sine = ag_usable(ctx) ? both[0] : NULL;
+    if (cosine) *cosine = ag_usable(ctx) ? both[1] : NULL;
     return ctx ? ctx->status : ag_failure(AG_LIST(x));
 }
