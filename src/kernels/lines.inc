@@ -1,14 +1,21 @@
 /* The panel kernels for one ELEMENT type, with sums of type TOTAL. Undefines its parameters. */
 
-/* Takes fours from a contiguous line while their indices lie in [0, range). Returns how far it got.
- */
-static int64_t NAME(gather_run)(const ELEMENT *restrict x, uint64_t range, const int64_t *index,
-                                int64_t length, ELEMENT *restrict out) {
+/* Takes fours from a line while their indices lie in [0, range). Returns how far it got. */
+static inline __attribute__((always_inline)) int64_t
+NAME(gather_run)(const job *work, char *const *panel, int64_t x_step, int64_t index_step) {
+    const ELEMENT *restrict x = (const ELEMENT *)panel[VALUES];
+    const int64_t *index = (const int64_t *)panel[INDICES], length = work->length;
+    ELEMENT *restrict out = (ELEMENT *)panel[OUT];
+    uint64_t range = (uint64_t)work->range;
     int64_t j = 0;
     for (; j + 4 <= length; j += 4) {
-        uint64_t a = index[j], b = index[j + 1], c = index[j + 2], d = index[j + 3];
-        if (a >= range || b >= range || c >= range || d >= range) break;
-        out[j] = x[a], out[j + 1] = x[b], out[j + 2] = x[c], out[j + 3] = x[d];
+        int64_t a = index[j * index_step], b = index[(j + 1) * index_step];
+        int64_t c = index[(j + 2) * index_step], d = index[(j + 3) * index_step];
+        if ((uint64_t)a >= range || (uint64_t)b >= range || (uint64_t)c >= range ||
+            (uint64_t)d >= range)
+            break;
+        out[j] = x[a * x_step], out[j + 1] = x[b * x_step];
+        out[j + 2] = x[c * x_step], out[j + 3] = x[d * x_step];
     }
     return j;
 }
@@ -17,9 +24,10 @@ static void NAME(gather)(const job *work, char *const *panel, int64_t width, voi
     const job w = *work;
     (void)scratch;
     int64_t j = 0;
-    if (width == 1 && w.along[VALUES] == 1 && w.along[INDICES] == 1 && w.along[OUT] == 1)
-        j = NAME(gather_run)((const ELEMENT *)panel[VALUES], (uint64_t)w.range,
-                             (const int64_t *)panel[INDICES], w.length, (ELEMENT *)panel[OUT]);
+    if (width == 1 && w.along[OUT] == 1)
+        j = w.along[VALUES] == 1 && w.along[INDICES] == 1
+                ? NAME(gather_run)(&w, panel, 1, 1)
+                : NAME(gather_run)(&w, panel, w.along[VALUES], w.along[INDICES]);
     for (; j < w.length; j++) {
         const ELEMENT *restrict x = (const ELEMENT *)panel[VALUES];
         const int64_t *index = (const int64_t *)panel[INDICES] + j * w.along[INDICES];
