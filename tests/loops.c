@@ -130,7 +130,7 @@ Test(loops, memory_grows_as_the_root_of_the_steps) {
             peak[k] = peak_of(compiled ? ag_compile(f) : f, in, &found[compiled]);
         }
         cr_expect_lt(peak[1], 11 * peak[0]);
-        cr_expect_lt(peak[1], 100000 * 64 * sizeof(double) / 25);
+        cr_expect_lt(peak[1], sizeof(double) * 100000 * 64 / 25);
     }
     EXPECT_CLOSE(found[1], found[0], 1e-11, 0, "100,000 steps");
 }
