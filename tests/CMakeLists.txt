@@ -15,7 +15,7 @@ target_compile_options(test_support PRIVATE -ffp-contract=off)
 ag_programs(test bench_support test_support PkgConfig::TEST_LIBRARIES)
 
 # AG_ISA only lowers the choice, so on a machine without a set its run repeats the next one down.
-set(per_instruction_set cases accuracy products windows)
+set(per_instruction_set cases accuracy products windows scalar_functions)
 set(instruction_sets portable)
 foreach(isa avx2 avx512)
   if(TARGET ag_${isa})
@@ -44,6 +44,20 @@ foreach(setting OMP_THREAD_LIMIT=1 OMP_DYNAMIC=true)
   add_test(NAME libraries_and_threads-${setting} COMMAND test_libraries_and_threads)
   set_tests_properties(libraries_and_threads-${setting} PROPERTIES ENVIRONMENT ${setting})
 endforeach()
+
+# The C++ compiler knows nothing of a cross-build, or of the C compiler's sanitizers.
+include(CheckLanguage)
+check_language(CXX)
+if(CMAKE_CXX_COMPILER AND NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
+  enable_language(CXX)
+  set_property(DIRECTORY PROPERTY COMPILE_OPTIONS -Wall -Wextra -Wshadow)
+  add_executable(test_operators operators.cpp)
+  set_target_properties(test_operators PROPERTIES OUTPUT_NAME operators CXX_STANDARD 11)
+  target_link_libraries(test_operators PRIVATE ambigrad PkgConfig::TEST_LIBRARIES)
+  add_test(NAME operators COMMAND test_operators)
+else()
+  ag_leave_out(test_operators "a C++ compiler, and a native build without sanitizers")
+endif()
 
 # Python cannot load a library that was built with a sanitizer.
 function(ag_has_numpy result python)

@@ -13,7 +13,7 @@ sources() { git ls-files --cached --others --exclude-standard -- "$@"; }
 # Passes the lines that it is given on as faults.
 none() { ! grep .; }
 
-check_format() { sources '*.c' '*.h' '*.inc' | xargs clang-format --dry-run -Werror; }
+check_format() { sources '*.c' '*.h' '*.inc' '*.cpp' '*.hpp' | xargs clang-format --dry-run -Werror; }
 
 check_tidy() { tools/tidy.py "$build"; }
 

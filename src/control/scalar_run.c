@@ -167,8 +167,8 @@ static void run_lanes(ag_code_workspace *w, const ag_frame *frame, int64_t first
     bool reverse = ag_code_is_reverse(frame->attr), lone = end == first + 1;
     int64_t length = frame->out->shape[frame->out->rank - 1];
     double *out = (double *)frame->out->data + first * length;
-    ag_strided in[3] = {0};
-    for (int k = 0; k <= order; k++) in[k] = ag_code_operand(&frame->in[k], first);
+    ag_strided in[3]; /* the last operand stands in for those that the order lacks */
+    for (int k = 0; k < 3; k++) in[k] = ag_code_operand(&frame->in[ag_min64(k, order)], first);
     if (order == 0) {
         value(w, in[0], out);
     } else if (lone && order == 1) {

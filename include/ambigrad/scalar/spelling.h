@@ -74,7 +74,8 @@ AG_INLINE_ double ag_first_double_(const void *x) { return *(const double *)x; }
 #define AG_TESTER_(op, like)                                                                       \
     AG_IF_(AG_IS_TENSOR_(like), (ag_##op),                                                         \
            AG_IF_(AG_IS_MAPPED_(like), ag_mapped_##op, ag_double_##op))
-#define AG_TESTED_(like, x) AG_IF_(AG_IS_SCALAR_(like), AG_UNTRACKED_(x), AG_LIKE_(like, x))
+#define AG_TESTED_(like, x)                                                                        \
+    AG_IF_(AG_IS_TENSOR_(like) || AG_IS_MAPPED_(like), AG_LIKE_(like, x), AG_UNTRACKED_(x))
 #define AG_TEST_1_(op, x) AG_TESTER_(op, x)(AG_UNTRACKED_(x))
 #define AG_TEST_2_(op, a, b, like) AG_TESTER_(op, like)(AG_TESTED_(like, a), AG_TESTED_(like, b))
 #define AG_STOPPED_(op, x)                                                                         \
