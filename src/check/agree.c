@@ -74,6 +74,10 @@ void ag_compare_transpose(const ag_subject *s, const double *v, const double *jv
     fault.row.verdict = AG_FAILED;
     fault.cause = AG_WRONG_TRANSPOSE;
     ag_narrow_transpose(s, v, w, g, gap, &fault);
+    if (ag_entry_agrees(s, &fault)) {
+        put_down_to_rounding(s, &finding->row);
+        return;
+    }
     /* Within the leeway of the sum, one term can still be far outside that of a typical term. */
     double term =
         fault.output < 0 ? 0 : (fault.claimed - fault.expected) * v[fault.input] * w[fault.output];

@@ -57,6 +57,10 @@ static void set_slopes(ag_finding *finding, double claim, ag_estimate e, double 
     finding->left = kinked ? e.slope / length - e.kink / fabs(length) : NAN;
 }
 
+bool ag_entry_agrees(const ag_subject *s, const ag_finding *finding) {
+    return fabs(finding->claimed - finding->expected) <= ag_epsilon(s) * fabs(finding->expected);
+}
+
 bool ag_narrow_slope(const ag_subject *s, const double *v, const double *claim,
                      const ag_judgement *judged, ag_finding *finding) {
     int64_t i = finding->output = judged->output;
@@ -82,7 +86,7 @@ bool ag_narrow_slope(const ag_subject *s, const double *v, const double *claim,
         else if (alone.row.verdict != AG_EXPLAINED && bound[i] < gap * lengths[k] / 8)
             return false;
     }
-    return true;
+    return kinked || !ag_entry_agrees(s, finding);
 }
 
 static double input_gap(const search *self) {

@@ -4,6 +4,10 @@
 
 #include "check/differences.h"
 
+/* Whether the entry that was found is right after all. The gap is then no sum over entries, as a
+ * wrong derivative's would be. */
+bool ag_entry_agrees(const ag_subject *s, const ag_finding *finding);
+
 /* Each sets the elements and numbers of `finding`. */
 
 /* For a wrong slope or a kink that `judged` shows in `claim`. Returns false if steps in the guilty
