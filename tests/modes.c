@@ -97,6 +97,23 @@ Test(modes, a_tape_is_safe_from_changes_to_what_it_saved) {
                  "ag_mul needs has been overwritten: \"factor\"");
 }
 
+static ag_tensor *weighted_by_a_local_array(ag_list in, void *user) {
+    (void)user;
+    double weights[] = {3, 4};
+    ag_tensor *wrapped = ag_wrap(ctx, AG_F64, AG_SHAPE(2), weights);
+    ag_tensor *first = ag_mul(in.at[0], wrapped);
+    weights[0] = 30, weights[1] = 40;
+    return ag_sum(ag_add(first, ag_mul(ag_square(in.at[0]), wrapped)), AG_ALL_AXES);
+}
+
+Test(modes, a_body_may_wrap_and_refill_a_local_array) {
+    ag_fn *f = ag_function(ctx, weighted_by_a_local_array, NULL);
+    ag_tensor *x = REALS(1, 1);
+    EXPECT_SAME(ag_eval(ag_grad(f, AG_WRT(0)), AG_LIST(x)), REALS(63, 84));
+    EXPECT_SAME(ag_eval(ag_jacobian(f, AG_WRT(0), AG_REVERSE), AG_LIST(x)), REALS(63, 84));
+    EXPECT_SAME(ag_eval(ag_hvp(f, AG_WRT(0)), AG_LIST(x, x)), REALS(60, 80));
+}
+
 static ag_tensor *sum_by_elements(ag_list in, void *user) {
     (void)user;
     ag_tensor *x = in.at[0], *total = SCALAR(0);

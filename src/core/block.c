@@ -91,7 +91,7 @@ void *ag_block_new(ag_ctx *ctx, size_t bytes, ag_finalizer *finalize) {
         pool->usage.peak_bytes = pool->usage.live_bytes;
     atomic_init(&header->references, 1);
     header->finalize = finalize;
-    header->foreign = header->constant = false;
+    header->foreign = header->constant = header->local = false;
     return header + 1;
 }
 

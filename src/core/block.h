@@ -23,6 +23,7 @@ typedef struct ag_header {
     uint16_t size_class;
     bool foreign;  /* wraps the user's memory */
     bool constant; /* is never written */
+    bool local;    /* foreign, and wrapped by a body, which it need not outlive */
 } ag_header;
 
 /* Multiples of 64 bytes up to 1 KiB, then eight classes for each doubling. */

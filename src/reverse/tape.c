@@ -15,16 +15,20 @@ uint64_t ag_saved_versions(const ag_node *node) {
     return sum;
 }
 
-static bool can_change_unseen(const ag_tensor *x) {
+/* `caller_runs` says whether code outside all bodies may change its memory meanwhile. */
+static bool can_change_unseen(const ag_tensor *x, bool caller_runs) {
     if (!x) return false;
-    if (x->level) return can_change_unseen(x->value) || can_change_unseen(x->partner);
-    return ag_header_of(x->memory)->foreign && !ag_header_of(x->memory)->constant;
+    if (x->level)
+        return can_change_unseen(x->value, caller_runs) ||
+               can_change_unseen(x->partner, caller_runs);
+    const ag_header *memory = ag_header_of(x->memory);
+    return memory->foreign && !memory->constant && (caller_runs || memory->local);
 }
 
-ag_tensor *ag_snapshot(ag_tensor *x) { return can_change_unseen(x) ? ag_copy(x) : x; }
+ag_tensor *ag_snapshot(ag_tensor *x) { return can_change_unseen(x, true) ? ag_copy(x) : x; }
 
 static ag_tensor *save(const ag_tape *tape, ag_tensor *x) {
-    return ag_retain(tape->copies_foreign ? ag_snapshot(x) : x);
+    return ag_retain(can_change_unseen(x, tape->copies_foreign) ? ag_copy(x) : x);
 }
 
 static void *carve(char **memory, size_t count, size_t size) {

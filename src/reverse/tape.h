@@ -36,7 +36,8 @@ struct ag_tape {
     bool swept, complete, cleared; /* a sweep has begun; it has ended; the scope is gone */
 };
 
-/* A tape for a transform, which sweeps before its caller can change any memory. */
+/* A tape for a transform. It sweeps before its caller can change any memory, so it copies only what
+ * a body has wrapped. */
 ag_tape *ag_tape_new(ag_ctx *ctx);
 
 /* Ends the tape and sweeps it; a NULL cotangent is zero. Unless `again` is set, it frees the saved
