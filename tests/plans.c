@@ -146,6 +146,24 @@ Test(plans, overlapping_writes_and_matrix_loops_on_threads) {
     }
 }
 
+static void weighted_sums(ag_list in, ag_tensor **out, void *user) {
+    ag_tensor *weights = ag_full(ctx, AG_F32, AG_SHAPE(2), *(double *)user);
+    out[0] = ag_matmul(weights, in.at[0]);
+    out[1] = ag_matmul(ag_transpose(in.at[0], 0, 1), weights);
+}
+
+Test(plans, a_constant_factor_of_a_product_stays_inside_its_sum) {
+    ag_tensor *x = ag_cast(MATRIX(2, 0x1p127, 0, 0x1p127, 2), AG_F32);
+    double weights[] = {0.5, 0, INFINITY};
+    ag_tensor *expected[] = {REALS(0x1p127, 1), REALS(0, 0), REALS(INFINITY, NAN)};
+    for (int k = 0; k < 3; k++) {
+        ag_tensor *out[2] = {0};
+        ag_call(ag_compile(ag_function_n(ctx, weighted_sums, 2, &weights[k])), AG_LIST(x),
+                AG_OUT(out));
+        for (int j = 0; j < 2; j++) EXPECT_SAME(out[j], ag_cast(expected[k], AG_F32));
+    }
+}
+
 Test(plans, a_fused_run_needs_a_few_tiles_and_no_allocation) {
     ag_tensor *x = ag_linspace(ctx, AG_F64, 0, 1, 1000000), *out[] = {SCALAR(0), ag_zeros_like(x)};
     ag_fn *f = ag_compile(ag_value_and_grad(ag_function(ctx, roughness, &(int64_t){1}), AG_WRT(0)));

@@ -7,9 +7,9 @@
 
 static bool is_uniform_along(const ag_ref *x, int axis) { return x->stride[axis] == 0; }
 
-static bool is_finite_constant(ag_tensor *x) {
-    return x && !x->level && x->rank <= AG_MAX_RANK && !ag_is_complex(x->dtype) &&
-           ag_item(ag_min(ag_isfinite(x), AG_ALL_AXES)) == 1;
+/* Whether an operand is one constant number for each matrix of the batch. */
+static bool is_weight(const ag_tensor *x, const ag_ref *ref, int inner, int outer) {
+    return !x->level && x->shape[outer] == 1 && is_uniform_along(ref, inner);
 }
 
 static ag_tensor *product_of(const ag_step *step, ag_tensor *a, ag_tensor *b) {
@@ -33,11 +33,10 @@ ag_tensor *ag_simpler_product(const ag_step *step, const ag_ref *const *in) {
         return product_of(step, from_a ? ag_narrowed(a, d, 0, 1) : a,
                           from_b ? ag_narrowed(b, d, 0, 1) : b);
     }
-    /* Only a finite constant can be taken out of a sum: inf times a sum hides a zero term. */
-    if (inner && is_uniform_along(in[0], columns) &&
-        is_finite_constant(ag_narrowed(a, columns, 0, 1)))
-        return ag_mul(ag_narrowed(a, columns, 0, 1), ag_reduce(AG_SUM, b, 2, true));
-    if (inner && is_uniform_along(in[1], rows) && is_finite_constant(ag_narrowed(b, rows, 0, 1)))
-        return ag_mul(ag_reduce(AG_SUM, a, 1, true), ag_narrowed(b, rows, 0, 1));
+    /* The weight stays inside the sum, which could otherwise overflow, or hide a zero from inf. */
+    if (inner && is_weight(a, in[0], columns, rows))
+        return ag_reduce(AG_SUM, ag_mul(ag_narrowed(a, columns, 0, 1), b), 2, true);
+    if (inner && is_weight(b, in[1], rows, columns))
+        return ag_reduce(AG_SUM, ag_mul(a, ag_narrowed(b, rows, 0, 1)), 1, true);
     return NULL;
 }
