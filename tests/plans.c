@@ -164,6 +164,18 @@ Test(plans, a_constant_factor_of_a_product_stays_inside_its_sum) {
     }
 }
 
+static ag_tensor *angle(ag_list in, void *user) { return (void)user, ag_atan2(in.at[0], in.at[1]); }
+
+Test(plans, an_infinite_side_hides_no_nan_from_the_slope_of_atan2) {
+    ag_tensor *a = REALS(NAN, -INFINITY, INFINITY, 0), *b = REALS(INFINITY, NAN, 1, 0);
+    for (int k = 0; k < 2; k++) {
+        ag_fn *eager = ag_jvp(ag_function(ctx, angle, NULL), AG_WRT(k));
+        ag_list in = AG_LIST(a, b, ag_ones_like(a));
+        EXPECT_SAME(ag_eval(eager, in), REALS(NAN, NAN, 0, 0));
+        EXPECT_SAME(ag_eval(ag_compile(eager), in), REALS(NAN, NAN, 0, 0));
+    }
+}
+
 Test(plans, a_fused_run_needs_a_few_tiles_and_no_allocation) {
     ag_tensor *x = ag_linspace(ctx, AG_F64, 0, 1, 1000000), *out[] = {SCALAR(0), ag_zeros_like(x)};
     ag_fn *f = ag_compile(ag_value_and_grad(ag_function(ctx, roughness, &(int64_t){1}), AG_WRT(0)));

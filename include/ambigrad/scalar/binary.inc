@@ -49,7 +49,9 @@ AG_PARTIAL(hypot_db) { return AG_FN(hypot_da)(b, a, y, t); }
 
 /* side / (a^2 + b^2), without the squares, which could overflow. */
 AG_DEFINE AG_S AG_FN(over_radius_twice)(AG_S side, AG_S a, AG_S b) {
-    AG_S radius = AG_FN(radius_divisor)(AG_FN(hypot)(a, b));
+    /* hypot would hide a NaN beside an infinity. */
+    AG_S radius = AG_WHERE(AG_FN(either)(AG_FN(le)(a, b), AG_FN(le)(b, a)),
+                           AG_FN(radius_divisor)(AG_FN(hypot)(a, b)), AG_CONSTANT(a, NAN));
     return AG_CHAIN(AG_DIV(side, radius), AG_FN(recip)(radius));
 }
 AG_DEFINE AG_S AG_FN(radius_squared)(AG_S a, AG_S b) { return AG_ADD(AG_MUL(a, a), AG_MUL(b, b)); }
