@@ -143,7 +143,6 @@ static pattern pattern_in_tile(const ag_loop *loop, const int64_t *stride, bool 
     bool invariant = loop->tiles > 1 && stride[loop->fastest] == 0;
     int64_t inner = 1;
     for (int d = (per_row ? loop->row_axis : loop->rank) - 1; d >= 0; d--) {
-
         if (loop->tile[d] == 1) continue;
         contiguous = contiguous && stride[d] == inner && !ragged;
         uniform = uniform && stride[d] == 0;

@@ -32,7 +32,6 @@ static void point_at(ag_lowering *l, ag_instruction *in, const ag_vertex *v, con
 static int emit_read(ag_lowering *l, const ag_vertex *v, const ag_ref *ref) {
     ag_instruction *in = ag_emit(l, AG_READ, ref->type.dtype, v->per_row);
     point_at(l, in, v, ref);
-
     return ag_give(l, in);
 }
 

@@ -38,17 +38,17 @@ bool ag_plan_is_current(const ag_plan *plan);
 /* Runs on plain inputs into row-major results that overlap nothing; skipped ones are NULL. */
 void ag_plan_run(const ag_plan *plan, ag_ctx *ctx, ag_tensor *const *in, ag_tensor *const *out);
 
+/* The same in two parts, for an op that runs a plan many times in a workspace of its own. The first
+ * gives the places for the data of each input, then of each result. The second may fail. */
+char **ag_plan_bind(const ag_plan *plan, char *workspace);
+bool ag_plan_run_steps(const ag_plan *plan, ag_ctx *ctx, char *workspace);
+
 /* A number times one value of a loop, or times the product of two. */
 typedef struct {
     double scale;
     int factor[2];
     bool chain;
 } ag_term;
-
-/* The same in two parts, for an op that runs a plan many times in a workspace of its own. The first
- * gives the places for the data of each input, then of each result. The second may fail. */
-char **ag_plan_bind(const ag_plan *plan, char *workspace);
-bool ag_plan_run_steps(const ag_plan *plan, ag_ctx *ctx, char *workspace);
 
 /* Where a buffer lives, as its note during lowering. */
 typedef struct {
