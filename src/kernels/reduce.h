@@ -5,8 +5,13 @@
 #include "kernels/array.h"
 #include "kernels/isa.h"
 
-/* NaN wins in AG_MAX and AG_MIN. */
-typedef enum { AG_SUM, AG_PROD, AG_MAX, AG_MIN, AG_REDUCTION_COUNT } ag_reduction;
+/* NaN wins in the extremes. The last two give the position of the first, as a number of the type of
+ * x; they take only contiguous rows of at most AG_LONGEST_SEARCH elements, and never fold. */
+typedef enum { AG_SUM, AG_PROD, AG_MAX, AG_MIN, AG_ARGMAX, AG_ARGMIN } ag_reduction;
+
+#define AG_LONGEST_SEARCH 1024
+
+static inline bool ag_can_fold(ag_reduction how) { return how < AG_ARGMAX; }
 
 typedef struct {
     /* Sets n accumulators to the neutral value. */

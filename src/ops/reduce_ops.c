@@ -84,11 +84,12 @@ static ag_tensor *combine_slices(const ag_step *step, ag_tensor *x) {
 
 static void evaluate(const ag_step *step, ag_tensor **out) {
     ag_tensor *x = step->in.at[0];
-    if (x->count >= AG_PARALLEL_WORK &&
+    ag_reduction how = step->op->rule;
+    if (x->count >= AG_PARALLEL_WORK && ag_can_fold(how) &&
         ((out[0] = reduce_repeated(step, x)) || (out[0] = combine_slices(step, x))))
         return;
-    ag_reduction how = step->op->rule;
     uint32_t mask = (uint32_t)step->attr.at[0];
+    if (!ag_can_fold(how) && !x->row_major && !(x = ag_copy(x))) return;
     ag_tensor *y = out[0] = x->count ? ag_tensor_new(step->ctx, step->type[0])
                                      : ag_constant(step->ctx, step->type[0], how == AG_PROD);
     if (!y || !x->count) return;
@@ -122,6 +123,8 @@ static const ag_op reductions[] = {
     {REDUCTION("prod", AG_PROD)},
     {REDUCTION("max", AG_MAX), AG_BY_SLOPES},
     {REDUCTION("min", AG_MIN), AG_BY_SLOPES},
+    {REDUCTION("argmax", AG_ARGMAX)},
+    {REDUCTION("argmin", AG_ARGMIN)},
 };
 
 ag_tensor *ag_reduce(ag_reduction how, ag_tensor *x, uint32_t mask, bool keepdims) {

@@ -187,6 +187,9 @@ static ag_tensor *first_extreme_formula(ag_list in, ag_ints attr) {
     ag_tensor *x = ag_stop_gradient(in.at[0]);
     uint32_t mask = mask_of(attr);
     int64_t size = ag_reduced_count(in.at[0]->type, mask);
+    if (mask == 1 && size > 1 && size <= AG_LONGEST_SEARCH)
+        return ag_convert(ag_reduce(attr.at[1] == AG_MAX ? AG_ARGMAX : AG_ARGMIN, x, mask, true),
+                          AG_I64);
     /* Positions in the narrowest floating type that holds them, which has the fastest minimum. */
     ag_dtype dtype = size < 1 << FLT_MANT_DIG ? AG_F32 : AG_F64;
     ag_tensor *position = ag_convert(ag_iota(in.at[0]->ctx, size, __builtin_ctz(mask)), dtype);

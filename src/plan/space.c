@@ -4,6 +4,7 @@
 
 /* A row that is the whole loop makes it one tile, which must stay in L1. */
 #define LONGEST_SINGLE_ROW 1024
+_Static_assert(AG_LONGEST_SEARCH <= LONGEST_SINGLE_ROW, "a search alone always makes a loop");
 
 /* A product joins a loop only if there are enough rows to cut into tiles. */
 #define FEWEST_MATRIX_ROWS 64
@@ -66,7 +67,7 @@ static bool admit_reduction(ag_space *space, ag_vertex *v) {
     v->by_rows = row && (!space->row || space->row == row) &&
                  row <= (row == space->count ? LONGEST_SINGLE_ROW : AG_LONGEST_ROW);
     if (v->by_rows) space->row = row;
-    return add_cuts(space, v, stride);
+    return (v->by_rows || ag_can_fold(v->op->rule)) && add_cuts(space, v, stride);
 }
 
 bool ag_space_admit(ag_space *space, ag_vertex *v) {

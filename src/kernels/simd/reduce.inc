@@ -100,6 +100,48 @@ AG_INLINE void AG_V(merge_short_rows)(ag_reduction how, int64_t rows, int length
     }
 }
 
+/* Each lane searches a row of its own, and two vectors hide the latency. Lanes past the last row
+ * repeat it. */
+AG_INLINE void AG_V(search_rows)(ag_reduction how, int64_t rows, int64_t length, const REAL *x,
+                                 REAL *out) {
+    typedef __typeof__((VEC){0} < (VEC){0}) flags;
+    for (int64_t first = 0; first < rows; first += 2 * LANES) {
+        const REAL *row[2 * LANES];
+        REAL head[2 * LANES];
+        for (int k = 0; k < 2 * LANES; k++) {
+            row[k] = x + ag_min64(first + k, rows - 1) * length;
+            head[k] = *row[k];
+        }
+        VEC best[] = {AG_V(load)(head), AG_V(load)(head + LANES)};
+        VEC place[] = {{0}, {0}}, here = {0};
+        for (int64_t c = 1; c < length; c++) {
+            here += 1;
+#pragma GCC unroll 2
+            for (int u = 0; u < 2; u++) {
+                VEC v = {0};
+#pragma GCC unroll 16
+                for (int k = 0; k < LANES; k++) v[k] = row[u * LANES + k][c];
+                VEC old = best[u];
+                flags kept = (how == AG_MAX ? v <= old : v >= old) | (old != best[u]); /* NaN */
+                best[u] = (VEC)(((flags)best[u] & kept) | ((flags)v & ~kept));
+                place[u] = (VEC)(((flags)place[u] & kept) | ((flags)here & ~kept));
+            }
+        }
+        if (rows - first >= 2 * LANES)
+            memcpy(out + first, place, sizeof place);
+        else
+            memcpy(out + first, place, sizeof(REAL) * (size_t)(rows - first));
+    }
+}
+
+static void AG_V(rows_argmax)(int64_t rows, int64_t length, const void *x, void *out) {
+    AG_V(search_rows)(AG_MAX, rows, length, x, out);
+}
+
+static void AG_V(rows_argmin)(int64_t rows, int64_t length, const void *x, void *out) {
+    AG_V(search_rows)(AG_MIN, rows, length, x, out);
+}
+
 #define HOW AG_SUM
 #define NAME(name) AG_V(name##_sum)
 #include "reducer.inc"
@@ -115,8 +157,12 @@ AG_INLINE void AG_V(merge_short_rows)(ag_reduction how, int64_t rows, int length
 
 #define REDUCER(how)                                                                               \
     { AG_V(start_##how), AG_V(rows_##how), AG_V(fold_rows_##how), AG_V(fold_columns_##how) }
-static const ag_reducer AG_V(reducers)[] = {REDUCER(sum), REDUCER(prod), REDUCER(max),
-                                            REDUCER(min)};
+static const ag_reducer AG_V(reducers)[] = {REDUCER(sum),
+                                            REDUCER(prod),
+                                            REDUCER(max),
+                                            REDUCER(min),
+                                            {.rows = AG_V(rows_argmax)},
+                                            {.rows = AG_V(rows_argmin)}};
 
 #undef REDUCER
 #undef NEUTRAL
