@@ -88,12 +88,26 @@ static bool are_apart(ag_list parts, int rank, int64_t *attr, int i, int j) {
     return false;
 }
 
-/* A few parts that cover the whole exactly need no zeros and no sums. */
+/* Whether each part lies after the one before it on the first axis, or each before. A loop over the
+ * elements or rows of a tensor leaves its gradient so. */
+static bool are_in_line(ag_list parts, int rank, int64_t *attr) {
+    bool rising = true, falling = true;
+    for (int k = 1; k < parts.count; k++) {
+        ag_axis_map a = *ag_assembly_slot(attr, rank, k - 1), b = *ag_assembly_slot(attr, rank, k);
+        if (a.step < 0 || b.step < 0) return false;
+        rising = rising && a.start + a.step * (extent_on(parts.at[k - 1], a) - 1) < b.start;
+        falling = falling && b.start + b.step * (extent_on(parts.at[k], b) - 1) < a.start;
+    }
+    return rising || falling;
+}
+
+/* Parts that cover the whole exactly need no zeros and no sums. */
 static bool cover_exactly(ag_list parts, ag_type type, int64_t *attr) {
     int64_t elements = 0;
-    if (parts.count > 16) return false;
-    for (int i = 0; i < parts.count; i++) elements += parts.at[i]->count;
+    for (int i = 0; i < parts.count; i++)
+        elements = ag_min64(elements + parts.at[i]->count, 2 * AG_MAX_ELEMENTS);
     bool exact = elements == ag_elements(type);
+    if (parts.count > 16) return exact && type.rank && are_in_line(parts, type.rank, attr);
     for (int i = 0; i < parts.count; i++)
         for (int j = 0; exact && j < i; j++) exact = are_apart(parts, type.rank, attr, i, j);
     return exact;

@@ -136,6 +136,9 @@ void ag_graph_find_live(ag_graph *graph);
 /* The value of a real constant that is the same everywhere, or NaN. */
 double ag_number_in(const ag_ref *x);
 
+/* What `x` is the negation of, or NULL. */
+const ag_ref *ag_negated(const ag_ref *x);
+
 bool ag_same_ref(const ag_ref *a, const ag_ref *b);
 
 /* Whether a view is all of a computed buffer, in order. */

@@ -61,6 +61,50 @@ static void place(recorder *r, ag_vertex model, const ag_ref *part, const ag_ref
     ag_graph_add(r->graph, &model, NULL);
 }
 
+static bool is_one_run(const ag_ref *x) {
+    return ag_is_row_major(&(ag_array){.type = x->type, .stride = x->stride});
+}
+
+/* Whether a part is most of a loop's result, and the rest of that would lie outside the whole. */
+static bool is_shift(const ag_ref *part, const ag_ref *target) {
+    const ag_buffer *source = part->buffer;
+    int64_t length = ag_elements(part->type), rest = source->count - length;
+    return source->writer && source->writer->kind == AG_MAP && rest > 0 && rest <= length / 4 &&
+           is_one_run(part) && is_one_run(target) && (part->offset == 0 || target->offset == 0) &&
+           (part->offset == rest || target->offset + length == target->buffer->count);
+}
+
+static const ag_ref *run_of(recorder *r, ag_buffer *buffer, int64_t start, int64_t length) {
+    return ag_graph_ref(r->graph, buffer, (ag_type){buffer->type.dtype, 1, &length}, (int64_t[]){1},
+                        start);
+}
+
+/* Lets that loop write all of its result into a longer buffer, which saves the copy. The parts
+ * are disjoint. Returns the whole, as a view of that buffer. */
+static const ag_ref *place_shifted(recorder *r, const ag_step *step, const ag_ref **part,
+                                   const ag_ref **target, int count, int shifted) {
+    ag_buffer *source = part[shifted]->buffer;
+    const ag_ref *whole = ag_graph_whole(r->graph, target[0]->buffer);
+    int64_t size = target[0]->buffer->count, origin = part[shifted]->offset;
+    int64_t start = target[shifted]->offset, length = ag_elements(part[shifted]->type);
+    ag_type longer = {source->type.dtype, 1, (int64_t[]){size + source->count - length}};
+    ag_buffer *buffer = ag_graph_buffers(r->graph, AG_COMPUTED, &longer, 1);
+    if (!buffer || !whole) return NULL;
+    ag_vertex model = {.op = step->op};
+    place(r, model, run_of(r, source, 0, source->count), run_of(r, buffer, start, source->count));
+    for (int k = 0; k < count; k++)
+        if (k != shifted)
+            place(r, model, part[k],
+                  ag_graph_ref(r->graph, buffer, target[k]->type, target[k]->stride,
+                               origin + target[k]->offset));
+    /* A lone part touches one end of the whole, and the other end is zero. */
+    const ag_ref *gap = count == 1 && length < size
+                            ? run_of(r, buffer, start ? origin : origin + length, size - length)
+                            : NULL;
+    if (gap) place(r, model, ref_of(r, ag_constant(step->ctx, gap->type, 0)), gap);
+    return ag_graph_ref(r->graph, buffer, whole->type, whole->stride, origin);
+}
+
 /* Finds where each part goes, and adds up the parts that go to one place. Returns their number. */
 static int gather_parts(recorder *r, const ag_step *step, const ag_ref *whole, const ag_ref **part,
                         const ag_ref **target) {
@@ -93,6 +137,8 @@ static const ag_ref *record_assembly(recorder *r, const ag_step *step, const ag_
     int count = gather_parts(r, step, whole, part, target);
     if (ctx->status) return NULL;
     bool exact = step->attr.at[0];
+    for (int k = 0; k < count && (exact || count == 1); k++)
+        if (is_shift(part[k], target[k])) return place_shifted(r, step, part, target, count, k);
     int64_t size = whole->buffer->count, first = count ? ag_elements(part[0]->type) : 0;
     bool covered = exact || first == size;
     ag_vertex model = {.op = step->op, .overlaps = !exact};
@@ -135,7 +181,10 @@ static void record_step(recorder *r, const ag_step *step, const ag_ref **in, ag_
     const ag_op *op = step->op;
     ag_graph *graph = r->graph;
     if (op->family == AG_PRODUCT && (out[0] = ag_simpler_product(step, in))) return;
-    if (op->view)
+    if (op->family == AG_REDUCTION && op->rule == AG_SUM && ag_negated(in[0]))
+        out[0] =
+            ag_neg(ag_apply(op, AG_LIST(tensor_of(r, ag_negated(in[0]))), *step->type, step->attr));
+    else if (op->view)
         out[0] = tensor_of(r, record_view(r, step, in[0]));
     else if (op == &ag_copy_op)
         out[0] = tensor_of(r, ag_ref_is_whole(in[0]) ? in[0] : ag_graph_copy(graph, in[0]));

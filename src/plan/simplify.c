@@ -34,8 +34,7 @@ static const ag_ref *uniform(ag_graph *graph, ag_type type, double value) {
     return x ? ag_graph_constant(graph, x) : NULL;
 }
 
-/* What `x` is the negation of, or NULL. */
-static const ag_ref *negated(const ag_ref *x) {
+const ag_ref *ag_negated(const ag_ref *x) {
     const ag_vertex *v = x->buffer->writer;
     bool is_neg = v && v->op == &ag_unary_ops[AG_RULE_neg][0] && ag_same_shape(v->domain, x->type);
     return is_neg && ag_ref_is_whole(x) ? v->in[0] : NULL;
@@ -44,7 +43,7 @@ static const ag_ref *negated(const ag_ref *x) {
 static const ag_ref *binary(ag_graph *graph, ag_binary_rule rule, const ag_ref *a, const ag_ref *b);
 
 static const ag_ref *unary(ag_graph *graph, const ag_op *op, const ag_ref *x) {
-    if (op->rule == AG_RULE_neg && negated(x)) return negated(x);
+    if (op->rule == AG_RULE_neg && ag_negated(x)) return ag_negated(x);
     if (op->rule == AG_RULE_square && op->order == 1 && !ag_is_complex(x->type.dtype))
         return binary(graph, AG_RULE_mul, uniform(graph, x->type, 2), x);
     /* The slope of relu can be read off its value, which is usually kept anyway. */
@@ -65,10 +64,10 @@ static const ag_ref *product(ag_graph *graph, ag_binary_rule rule, const ag_ref 
     if (number == -1) return negate(graph, b);
     if (rule == AG_RULE_chain && number == 0) return a;
     if (rule == AG_RULE_chain && isfinite(number)) return binary(graph, AG_RULE_mul, a, b);
-    if (negated(b) && !isnan(number))
-        return binary(graph, rule, uniform(graph, a->type, -number), negated(b));
-    if (negated(a)) return negate(graph, binary(graph, rule, negated(a), b));
-    if (negated(b)) return negate(graph, binary(graph, rule, a, negated(b)));
+    if (ag_negated(b) && !isnan(number))
+        return binary(graph, rule, uniform(graph, a->type, -number), ag_negated(b));
+    if (ag_negated(a)) return negate(graph, binary(graph, rule, ag_negated(a), b));
+    if (ag_negated(b)) return negate(graph, binary(graph, rule, a, ag_negated(b)));
     return add_map(graph, &ag_binary_ops[rule], (const ag_ref *[]){a, b}, 2, a->type.dtype);
 }
 
@@ -84,9 +83,9 @@ static const ag_ref *binary(ag_graph *graph, ag_binary_rule rule, const ag_ref *
     bool multiplies = rule == AG_RULE_mul || rule == AG_RULE_chain;
     if ((multiplies || rule == AG_RULE_add) && !in_order(a, b)) return binary(graph, rule, b, a);
     if (multiplies && !ag_is_complex(a->type.dtype)) return product(graph, rule, a, b);
-    if (rule == AG_RULE_add && negated(a)) return binary(graph, AG_RULE_sub, b, negated(a));
-    if (rule == AG_RULE_add && negated(b)) return binary(graph, AG_RULE_sub, a, negated(b));
-    if (rule == AG_RULE_sub && negated(b)) return binary(graph, AG_RULE_add, a, negated(b));
+    if (rule == AG_RULE_add && ag_negated(a)) return binary(graph, AG_RULE_sub, b, ag_negated(a));
+    if (rule == AG_RULE_add && ag_negated(b)) return binary(graph, AG_RULE_sub, a, ag_negated(b));
+    if (rule == AG_RULE_sub && ag_negated(b)) return binary(graph, AG_RULE_add, a, ag_negated(b));
     return add_map(graph, &ag_binary_ops[rule], (const ag_ref *[]){a, b}, 2, a->type.dtype);
 }
 
