@@ -84,14 +84,14 @@ typedef struct {
 typedef struct {
     ag_verdict verdict;
     ag_cause cause;
-    ag_pass pass; /**< where the cause showed */
+    ag_pass pass;       /**< where the cause showed */
+    bool reverse_alone; /**< reverse mode was held against differences */
+    bool by_hand;       /**< from one of the checks of C functions below */
     ag_row rows[AG_PASS_COUNT];
     ag_entry entry; /**< of the whole function */
     ag_culprit op;
     char detail[640]; /**< why a row was skipped or a pass gave an error, if there is more to say */
     int64_t evaluations; /**< calls of the function or of one of its derivatives */
-    bool reverse_alone;  /**< reverse mode was held against differences */
-    bool by_hand;        /**< from one of the checks of C functions below */
 } ag_report;
 
 /** Checks the derivatives of `f` at `in`, for the inputs that `wrt` lists. It calls `f` at nearby

@@ -182,7 +182,7 @@ static void compare_twins(const ag_subject *s, const ag_subject *twin, ag_pass p
     double spread = strict ? 0 : ag_root_mean_square(a, count), worst = 0;
     /* A slope such as 1 - tanh^2 has the rounding error of its terms. */
     double floor = strict ? 0 : 64 * ag_epsilon(twin);
-    for (int64_t k = 0; k < count; k++) {
+    for (int64_t k = 0; b && k < count; k++) {
         if (a[k] == b[k] || !isfinite(a[k])) continue;
         double size = fabs(a[k]) + spread, gap = isnan(b[k]) ? INFINITY : fabs(b[k] - a[k]);
         double tolerance = ag_leeway(twin) * size + floor;
@@ -191,7 +191,7 @@ static void compare_twins(const ag_subject *s, const ag_subject *twin, ag_pass p
         t.element = k;
         finding->row = (ag_row){AG_PASSED, gap / (size + floor), tolerance / (size + floor)};
     }
-    if (worst > 1 && comes_back(twin, b[t.element] - a[t.element], twin_gap, &t)) {
+    if (b && worst > 1 && comes_back(twin, b[t.element] - a[t.element], twin_gap, &t)) {
         finding->row.verdict = AG_FAILED;
         finding->cause = cause;
         set_element(finding, pass, t.element, b[t.element]);

@@ -12,7 +12,7 @@ enum {
 #define CERTAIN 16
 
 static double step(const ag_subject *s, int rung) {
-    return (s->single ? 0x1p-3 : 0x1p-6) / (double)((int64_t)1 << 2 * rung);
+    return ldexp(s->single ? 0x1p-3 : 0x1p-6, -2 * rung);
 }
 
 /* The last step must still move each input, in double precision exactly. */
@@ -161,7 +161,7 @@ static int estimate_errors(const ladder *l, const double *y, double centre, wind
 
 static void judge_output(ladder *l, int64_t i, const double *y) {
     const ag_subject *s = l->s;
-    window w[MOST_RUNGS];
+    window w[MOST_RUNGS] = {0};
     double claim = l->claim[i], centre = s->y[i], allowed = allowance(l, i, ag_leeway(s));
     int count = estimate_errors(l, y, centre, w);
     bool moves = false;
@@ -237,7 +237,8 @@ static void judge_open(ladder *l, double **kept) {
     }
     for (int64_t c = 0; c < count && !s->ctx->status; c++) {
         double seen[2 * MOST_RUNGS] = {0};
-        for (int k = 0; k < 2 * l->rungs; k++) seen[k] = kept[k][y ? c : followed[c]];
+        for (int k = 0; k < 2 * l->rungs; k++)
+            seen[k] = kept[k] ? kept[k][y ? c : followed[c]] : NAN;
         judge_output(l, followed[c], seen);
     }
 }
