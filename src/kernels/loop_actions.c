@@ -1,0 +1,135 @@
+/* A tile's moves, folds, clears and matrix products. */
+#include "kernels/gemm.h"
+#include "kernels/loop_cursor.h"
+#include "kernels/move.h"
+
+#include <string.h>
+
+/* The tile as planes: `rows` runs of `length` elements, repeated along the axes before `outer`. */
+typedef struct {
+    const ag_operation *op;
+    const int64_t *extent, *stride;
+    int outer;
+    int64_t rows, length, row, step, memory_size;
+    char *dense; /* advances from plane to plane */
+} planes;
+
+static void visit_plane(planes *p, char *memory) {
+    const ag_operation *op = p->op;
+    if (op->action != AG_FOLD) {
+        ag_plane strided = {memory, p->row, p->step}, dense = {p->dense, p->length, 1};
+        bool reads = op->action == AG_READ;
+        ag_movers()->of[op->dtype](p->rows, p->length, reads ? &strided : &dense,
+                                   reads ? &dense : &strided);
+    } else if (p->step == 0) {
+        op->reducer->fold_rows(p->rows, p->length, p->dense, memory, p->row);
+    } else if (p->row == 0) {
+        op->reducer->fold_columns(p->rows, p->length, p->dense, memory, p->step);
+    } else {
+        for (int64_t r = 0; r < p->rows; r++)
+            op->reducer->fold_columns(1, p->length,
+                                      p->dense + r * p->length * ag_dtype_size(op->dtype),
+                                      memory + r * p->row * p->memory_size, p->step);
+    }
+    p->dense += p->rows * p->length * ag_dtype_size(op->dtype);
+}
+
+static void visit_planes(planes *p, int axis, char *memory) {
+    if (axis >= p->outer) {
+        visit_plane(p, memory);
+        return;
+    }
+    for (int64_t k = 0; k < p->extent[axis]; k++)
+        visit_planes(p, axis + 1, memory + k * p->stride[axis] * p->memory_size);
+}
+
+/* Takes from the end of the first `*axis` axes those that the stream walks through as one. */
+static int64_t take_run(const planes *p, int first, int *axis, int64_t *step) {
+    int64_t length = 1;
+    *step = 0;
+    for (; *axis > first; --*axis) {
+        int d = *axis - 1;
+        if (p->extent[d] == 1) continue;
+        if (length == 1) *step = p->stride[d];
+        if (p->stride[d] != *step * length) break;
+        length *= p->extent[d];
+    }
+    return length;
+}
+
+/* Moves or folds between a value and its stream. */
+static void transfer(const ag_cursor *at, const ag_operation *op) {
+    const ag_loop *loop = at->loop;
+    planes p = {.op = op, .extent = at->extent, .stride = loop->stream[op->stream].stride};
+    p.outer = op->per_row ? loop->row_axis : loop->rank;
+    p.length = take_run(&p, loop->first_tiled, &p.outer, &p.step);
+    p.rows = take_run(&p, loop->first_tiled, &p.outer, &p.row);
+    p.memory_size = loop->stream[op->stream].size;
+    p.dense = ag_pointer_at(at, op->argument[0]);
+    visit_planes(&p, loop->first_tiled, ag_stream_at(at, op->stream));
+}
+
+/* The accumulators are doubles, so a tile's product in f32 goes through a vector of its own. */
+static void fold_matvec(const ag_cursor *at, const ag_operation *op, const char *weights) {
+    float single[AG_MOST_COLUMNS];
+    char *totals = ag_stream_at(at, op->stream + 1);
+    bool is_single = op->dtype == AG_F32;
+    if (is_single) memset(single, 0, sizeof(float) * (size_t)op->columns);
+    ag_products_of(op->dtype)->add_gemv_transposed(
+        at->elements, op->columns, ag_stream_at(at, op->stream),
+        at->loop->stream[op->stream].stride[0], weights, is_single ? (char *)single : totals);
+    if (is_single) ag_reducer_for(AG_SUM, AG_F32)->fold_columns(1, op->columns, single, totals, 1);
+}
+
+/* The bytes that a stream has advanced by at the start of a tile. */
+static int64_t advance_at(const ag_loop *loop, const ag_stream *stream, int64_t tile) {
+    int64_t offset = 0;
+    for (int d = loop->rank - 1; d > 0; tile /= loop->blocks[d--])
+        offset += tile % loop->blocks[d] * loop->tile[d] * stream->stride[d];
+    return (offset + tile * loop->tile[0] * stream->stride[0]) * stream->size;
+}
+
+/* Where a chunk's share of a clear begins. What two chunks write is cleared by the even one. */
+static int64_t share_start(const ag_loop *loop, const ag_stream *stream, int64_t chunk,
+                           int64_t bytes) {
+    if (chunk == 0 || chunk == loop->chunks) return chunk ? bytes : 0;
+    return advance_at(loop, stream, ag_first_tile(loop, chunk)) +
+           (chunk % 2 ? stream->highest : stream->lowest);
+}
+
+static void clear_ahead(const ag_cursor *at, const ag_operation *op) {
+    const ag_loop *loop = at->loop;
+    const ag_stream *stream = &loop->stream[op->stream];
+    int64_t bytes = op->columns * stream->size, begin = 0, end = at->tile ? 0 : bytes;
+    char *memory = ag_stream_at(at, op->stream);
+    if (stream->gradual) {
+        int64_t here = advance_at(loop, stream, at->tile);
+        memory -= here;
+        begin = at->tile == ag_first_tile(loop, at->chunk)
+                    ? share_start(loop, stream, at->chunk, bytes)
+                    : here + stream->highest;
+        end = share_start(loop, stream, at->chunk + 1, bytes);
+        if (at->tile + 1 < ag_first_tile(loop, at->chunk + 1))
+            end = ag_min64(end, advance_at(loop, stream, at->tile + 1) + stream->highest);
+    }
+    if (begin < end) memset(memory + begin, 0, (size_t)(end - begin));
+}
+
+void ag_run_action(const ag_cursor *at, const ag_operation *op, char *const *argument) {
+    int64_t length = at->elements / at->rows;
+    switch (op->action) {
+    case AG_REDUCE_ROWS: op->reducer->rows(at->rows, length, argument[0], argument[1]); break;
+    case AG_SPREAD_ROWS:
+        ag_movers()->of[op->dtype](at->rows, length, &(ag_plane){argument[0], 1, 0},
+                                   &(ag_plane){argument[1], length, 1});
+        break;
+    case AG_MATVEC:
+        ag_products_of(op->dtype)->gemv(at->elements, op->columns, ag_stream_at(at, op->stream),
+                                        at->loop->stream[op->stream].stride[0],
+                                        ag_stream_at(at, op->stream + 1), argument[0]);
+        break;
+    case AG_CLEAR: clear_ahead(at, op); break;
+    case AG_FOLD_MATVEC: fold_matvec(at, op, argument[0]); break;
+    default: transfer(at, op);
+    }
+}
