@@ -9,7 +9,7 @@ _Static_assert(sizeof(ag_sweep_entry) == sizeof(ag_taped_entry_) &&
 
 typedef double lanes_of[AG_SWEEP_LANES];
 
-/* Both return whether a product is NaN. */
+/* Both return whether a product may be NaN. */
 
 static bool forward(ag_recording f, const ag_sweep_lanes *lanes, lanes_of *t, bool careful) {
     int64_t inputs = (int64_t)f.tape->leading;

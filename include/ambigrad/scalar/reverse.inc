@@ -57,9 +57,10 @@ AG_FN(merge_rarely_)(uint64_t a, AG_INNER_S da, uint64_t b, AG_INNER_S db) {
 AG_INLINE_ AG_S AG_FN(merge_)(AG_INNER_S value, uint64_t a, AG_INNER_S da, uint64_t b,
                               AG_INNER_S db) {
     ag_scalar_tape *tape = ag_open_tapes_[AG_TAPE];
-    uint64_t base = tape->base;
-    if (!AG_KNOWN_(!a) && !AG_KNOWN_(!b) &&
-        !AG_RARELY_(a == b || ((a ^ base) | (b ^ base)) >> 32 || tape->size == tape->room))
+    /* The two tests of range stand apart, or gcc joins them in slower code. */
+    if (!AG_KNOWN_(!a) && !AG_KNOWN_(!b) && !AG_RARELY_(a - tape->base >= tape->size) &&
+        !AG_RARELY_(a == b) && !AG_RARELY_(tape->size == tape->room) &&
+        !AG_RARELY_(b - tape->base >= tape->size))
         return AG_FN(append_)(tape, value, a, da, b, db);
     if (!b) return AG_FN(make_)(value, da, a);
     if (!a) return AG_FN(make_)(value, db, b);

@@ -49,17 +49,17 @@ AG_INLINE void pull(const ag_sweep_entry *entry, size_t first, size_t end, parts
     held h = {.last_position = end};
     EACH_PART(p) h.next[p] = g[end - 1][p];
     for (size_t k = end; k-- > first;) {
-        ag_sweep_entry e = entry[k];
+        const ag_sweep_entry *e = entry + k;
         EACH_PART(p) h.adjoint[p] = h.next[p], h.next[p] = g[k - 1][p], g[k][p] = (part){0};
-        if (e.b == k - 1) {
-            send(&h, g, e.a, e.da, careful);
-            EACH_PART(p) h.next[p] = plus_times(h.next[p], h.adjoint[p], e.db, careful);
-        } else if (e.a == k - 1) {
-            send(&h, g, e.b, e.db, careful);
-            EACH_PART(p) h.next[p] = plus_times(h.next[p], h.adjoint[p], e.da, careful);
+        if (e->b == k - 1) {
+            send(&h, g, e->a, e->da, careful);
+            EACH_PART(p) h.next[p] = plus_times(h.next[p], h.adjoint[p], e->db, careful);
+        } else if (e->a == k - 1) {
+            send(&h, g, e->b, e->db, careful);
+            EACH_PART(p) h.next[p] = plus_times(h.next[p], h.adjoint[p], e->da, careful);
         } else {
-            send(&h, g, e.a, e.da, careful);
-            send(&h, g, e.b, e.db, careful);
+            send(&h, g, e->a, e->da, careful);
+            send(&h, g, e->b, e->db, careful);
         }
     }
     EACH_PART(p) g[first - 1][p] = h.next[p];
