@@ -19,6 +19,7 @@ static ag_tensor *shifts(ag_list in, void *user) {
     ag_tensor *x = in.at[0], *edge = ag_narrow(x, 0, 1, by);
     ag_tensor *y = ag_cat(AG_LIST(edge, ag_narrow(ag_sin(x), 0, 0, n - by)), 0);
     y = ag_cat(AG_LIST(ag_narrow(ag_mul(x, y), 0, by, n - by), edge), 0);
+    y = ag_add(y, ag_mul(x, ag_pad(ag_narrow(y, 0, 0, n - by), 0, by, 0)));
     y = ag_roll(ag_add(x, y), by, 0);
     y = ag_roll(ag_mul(x, y), -by, 0);
     y = ag_pad(ag_narrow(ag_add(x, y), 0, by, n - by), 0, by, 0); /* no shift: the ends collide */

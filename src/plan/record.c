@@ -139,6 +139,11 @@ static const ag_ref *record_assembly(recorder *r, const ag_step *step, const ag_
     bool exact = step->attr.at[0];
     for (int k = 0; k < count && (exact || count == 1); k++)
         if (is_shift(part[k], target[k])) return place_shifted(r, step, part, target, count, k);
+    if (count == 2 && ag_same_ref(target[0], whole) && is_shift(part[1], target[1])) {
+        part[1] = place_shifted(r, step, part + 1, target + 1, 1, 0);
+        return part[1] ? ag_graph_map(r->graph, &ag_binary_ops[AG_RULE_add], part, 2, whole->type)
+                       : NULL;
+    }
     int64_t size = whole->buffer->count, first = count ? ag_elements(part[0]->type) : 0;
     bool covered = exact || first == size;
     ag_vertex model = {.op = step->op, .overlaps = !exact};
