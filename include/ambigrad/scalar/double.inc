@@ -22,11 +22,7 @@ AG_INLINE_ double ag_double_chain(double a, double b) {
     if (AG_KNOWN_(a == 0) || AG_KNOWN_(b == 0)) return -0.0;
     double product = a * b;
     if (AG_KNOWN_(AG_IS_ORDINARY_(a)) || AG_KNOWN_(AG_IS_ORDINARY_(b))) return product;
-    if (AG_RARELY_(product != product)) {
-        if (a == 0 || b == 0) product = 0;
-        /* Keeps this a branch: in a loop over lanes, the vectoriser would run it every time. */
-        __asm__("" : "+g"(product));
-    }
+    if (AG_RARELY_(product != product)) product = a == 0 || b == 0 ? 0 : product;
     return product;
 }
 

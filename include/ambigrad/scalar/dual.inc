@@ -15,6 +15,10 @@
 #define AG_DEFINE static inline AG_UNUSED
 #endif
 
+/* Unrolled early, a lane that is known to be zero folds away, and the vectoriser cannot turn
+ * chain's rare branch into work for every lane. */
+#define AG_UNROLLED_ _Pragma("GCC unroll 8")
+
 typedef struct {
     AG_INNER_S value, tangent[AG_LANES];
 } AG_S;
@@ -23,7 +27,7 @@ typedef struct {
 AG_DEFINE AG_S AG_FN(make)(AG_INNER_S value, AG_INNER_S tangent) {
     AG_S y;
     y.value = value;
-    for (int k = 0; k < AG_LANES; k++) y.tangent[k] = tangent;
+    AG_UNROLLED_ for (int k = 0; k < AG_LANES; k++) y.tangent[k] = tangent;
     return y;
 }
 
@@ -37,8 +41,8 @@ AG_DEFINE AG_S AG_FN(constant)(AG_S like, double number) {
 AG_DEFINE AG_S AG_FN(where)(AG_MASK mask, AG_S a, AG_S b) {
     AG_S y;
     y.value = AG_INNER(where)(mask, a.value, b.value);
-    for (int k = 0; k < AG_LANES; k++)
-        y.tangent[k] = AG_INNER(where)(mask, a.tangent[k], b.tangent[k]);
+    AG_UNROLLED_ for (int k = 0; k < AG_LANES; k++) y.tangent[k] =
+        AG_INNER(where)(mask, a.tangent[k], b.tangent[k]);
     return y;
 }
 
@@ -56,7 +60,8 @@ AG_DEFINE AG_MASK AG_FN(either)(AG_MASK a, AG_MASK b) { return AG_INNER(either)(
         AG_S y;                                                                                    \
         y.value = AG_INNER(name)(x.value);                                                         \
         AG_INNER_S slope = AG_INNER(name##_slope)(x.value, y.value);                               \
-        for (int k = 0; k < AG_LANES; k++) y.tangent[k] = AG_INNER(chain)(x.tangent[k], slope);    \
+        AG_UNROLLED_ for (int k = 0; k < AG_LANES; k++) y.tangent[k] =                             \
+            AG_INNER(chain)(x.tangent[k], slope);                                                  \
         return y;                                                                                  \
     }
 
@@ -64,10 +69,9 @@ AG_DEFINE AG_MASK AG_FN(either)(AG_MASK a, AG_MASK b) { return AG_INNER(either)(
     AG_DEFINE AG_S AG_FN(name)(AG_S a, AG_S b) {                                                   \
         AG_S y;                                                                                    \
         y.value = AG_INNER(name)(a.value, b.value);                                                \
-        for (int k = 0; k < AG_LANES; k++)                                                         \
-            y.tangent[k] =                                                                         \
-                AG_INNER(add)(AG_INNER(name##_da)(a.value, b.value, y.value, a.tangent[k]),        \
-                              AG_INNER(name##_db)(a.value, b.value, y.value, b.tangent[k]));       \
+        AG_UNROLLED_ for (int k = 0; k < AG_LANES; k++) y.tangent[k] =                             \
+            AG_INNER(add)(AG_INNER(name##_da)(a.value, b.value, y.value, a.tangent[k]),            \
+                          AG_INNER(name##_db)(a.value, b.value, y.value, b.tangent[k]));           \
         return y;                                                                                  \
     }
 
@@ -91,6 +95,7 @@ AG_PARAMETRIC_OPS(AG_DUAL_BINARY_)
 #undef AG_INNER_S
 #undef AG_INNER
 #undef AG_LANES
+#undef AG_UNROLLED_
 
 #define AG_GIVES_ALL
 #include "rules.inc"
