@@ -36,6 +36,7 @@ foreach(name ${programs})
   endif()
 endforeach()
 
+add_dependencies(test_gradbench bench_gradbench)
 if(TARGET example_fit_nist)
   add_dependencies(test_nist example_fit_nist)
 endif()
