@@ -1,9 +1,16 @@
 #include "core/error.h"
 
-#include <sanitizer/asan_interface.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+
+/* clang has this header only where its sanitizers are installed. */
+#if __has_include(<sanitizer/asan_interface.h>)
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(memory, bytes) ((void)0)
+#define ASAN_UNPOISON_MEMORY_REGION(memory, bytes) ((void)0)
+#endif
 
 #define HUGE_PAGE ((size_t)2 << 20)
 #define LARGEST_BLOCK ((size_t)1 << 61)
