@@ -93,8 +93,9 @@ bench_row problem_row(const bench_problem *p, bench_mode mode) {
     for (int k = 0; k < (mode == MODE_JVP ? 1 : wrt.count); k++)
         add_block(&row, p, AG_SCALAR, mode == MODE_JVP ? AG_SCALAR : ag_shape_of(p->inputs[k]));
 
-    /* Either mode adds one product for each operand that varies; an hvp does so twice over. */
-    row.flops = mode == MODE_HVP ? 4 * p->flops_one_varies + 9 * p->flops_both_vary
+    /* Either mode adds one product for each operand that varies; an hvp does so twice over,
+     * less the products of the gradient that it skips. */
+    row.flops = mode == MODE_HVP ? 3 * p->flops_one_varies + 8 * p->flops_both_vary
                                  : 2 * p->flops_one_varies + 3 * p->flops_both_vary;
     return row;
 }
