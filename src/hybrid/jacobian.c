@@ -71,9 +71,8 @@ static void fill_blocks(const evaluation *e, int seed, ag_type type, ag_tensor *
     ag_ctx *ctx = e->ctx;
     int varied = e->f->ints.count, count = e->tape ? varied : e->f->inner->results;
     int64_t n = ag_elements(type), lane_bytes = e->lane_bytes + n * ag_dtype_size(type.dtype);
-    int64_t chunks = ag_max64(ag_ceil_div(n, ag_max64(CHUNK_BYTES / (lane_bytes + 1), 1)), 1);
-    int64_t lanes = ag_ceil_div(n, chunks);
-    chunks = lanes ? ag_ceil_div(n, lanes) : 1;
+    int64_t lanes = ag_even_part(n, ag_max64(CHUNK_BYTES / (lane_bytes + 1), 1), 1);
+    int64_t chunks = lanes ? ag_ceil_div(n, lanes) : 1;
     if (chunks > INT32_MAX) ag_error(ctx, AG_ERROR_LIMIT, "jacobian", e->in, "it is too large");
     ag_tensor **part =
         ctx->status ? NULL : ag_scratch(ctx, sizeof *part * (size_t)(chunks * count));

@@ -22,11 +22,6 @@ static int transposed_axis(const ag_loop *loop) {
     return -1;
 }
 
-/* At most `most`, or a little over to reach a multiple of `unit`, in nearly equal parts. */
-static int64_t even_part(int64_t size, int64_t most, int64_t unit) {
-    return ag_min64(size, ag_round_up(ag_ceil_div(size, ag_ceil_div(size, most)), unit));
-}
-
 /* A bare reduction of dense memory keeps nothing in L1, and gains from folding many rows at once.
  */
 static bool reduces_in_place(const ag_loop *loop, const ag_program *program) {
@@ -51,8 +46,8 @@ void ag_choose_tile(ag_loop *loop, const ag_program *program, int64_t elements) 
         int64_t inner = 1;
         for (int d = last; d >= 0; d--) {
             if (d < loop->row_axis && inner * loop->shape[d] > elements) {
-                loop->tile[d] =
-                    even_part(loop->shape[d], ag_max64(elements / inner, 1), d == last ? 16 : 1);
+                int64_t most = ag_max64(elements / inner, 1), unit = d == last ? 16 : 1;
+                loop->tile[d] = ag_min64(loop->shape[d], ag_even_part(loop->shape[d], most, unit));
                 break;
             }
             inner *= loop->tile[d] = loop->shape[d];
