@@ -57,7 +57,7 @@ int main(void) {
 
     ag_report report;
     putchar('\n');
-    ag_check(f, AG_LIST(guess, t, samples), AG_WRT(0), &report);
+    ag_check(f, AG_WRT(0), AG_LIST(guess, t, samples), &report);
     ag_print_report(stdout, &report);
 
     bool good = ag_allclose(p, truth, 0, 0.05) && report.verdict == AG_PASSED;

@@ -35,7 +35,7 @@ int main(void) {
                          draw(ctx, "samples", 3, AG_SHAPE(8, 4)));
 
     ag_report report;
-    if (ag_check(ag_function(ctx, loss, activation), in, AG_WRT(0, 1), &report))
+    if (ag_check(ag_function(ctx, loss, activation), AG_WRT(0, 1), in, &report))
         fprintf(stderr, "%s\n", ag_message(ctx));
     else
         ag_print_report(stdout, &report);

@@ -70,7 +70,7 @@ static ag_fn *loss(ag_ctx *c, int which) {
 Test(control, the_checker_passes_each) {
     for (int which = 0; which < FEATURES; which++) {
         ag_report report;
-        cr_assert_eq(ag_check(feature(ctx, which), AG_LIST(point(ctx)), AG_WRT(0), &report), AG_OK,
+        cr_assert_eq(ag_check(feature(ctx, which), AG_WRT(0), AG_LIST(point(ctx)), &report), AG_OK,
                      "%d: %s", which, ag_message(ctx));
         cr_expect_eq(report.verdict, AG_PASSED, "%d: cause %d, %s", which, report.cause,
                      report.detail);

@@ -98,7 +98,7 @@ typedef struct {
  * points, where it may fail or give NaN, and on double precision if the inputs are single. It
  * leaves nothing in the context. Fails as a call of `f` would, if `wrt` does not list floating
  * inputs, if `report` is NULL, or inside a transform. */
-AG_API ag_code ag_check(ag_fn *f, ag_list in, ag_ints wrt, ag_report *report);
+AG_API ag_code ag_check(ag_fn *f, ag_ints wrt, ag_list in, ag_report *report);
 
 /** Plain C on arrays. Each `out` arrives as zeros. Outside its domain a function gives NaN. */
 typedef double ag_c_scalar(const double *x, void *user);

@@ -230,7 +230,7 @@ static ag_tensor **plain_inputs(ag_ctx *ctx, ag_fn *f, ag_list in, ag_ints wrt) 
     return x;
 }
 
-ag_code ag_check(ag_fn *f, ag_list in, ag_ints wrt, ag_report *report) {
+ag_code ag_check(ag_fn *f, ag_ints wrt, ag_list in, ag_report *report) {
     ag_ctx *ctx = f ? f->ctx : NULL;
     for (int k = in.count - 1; in.at && k >= 0; k--)
         if (in.at[k]) ctx = in.at[k]->ctx;

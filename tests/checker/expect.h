@@ -18,7 +18,7 @@
 
 static inline ag_report checked(ag_fn *f, ag_tensor *x) {
     ag_report report;
-    cr_expect_eq(ag_check(f, AG_LIST(x), AG_WRT(0), &report), AG_OK, "%s", report.detail);
+    cr_expect_eq(ag_check(f, AG_WRT(0), AG_LIST(x), &report), AG_OK, "%s", report.detail);
     return report;
 }
 

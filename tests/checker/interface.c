@@ -12,19 +12,19 @@ BODY(misshapen, ag_matmul(x, ag_narrow(x, 0, 0, 1)))
 Test(interface, bad_arguments_are_errors) {
     ag_report r;
     ag_tensor *x = REALS(1, 2);
-    EXPECT_ERROR(ag_check(NULL, AG_LIST(x), AG_WRT(0), &r), AG_ERROR_ARGUMENT, "function is NULL");
+    EXPECT_ERROR(ag_check(NULL, AG_WRT(0), AG_LIST(x), &r), AG_ERROR_ARGUMENT, "function is NULL");
     cr_expect(r.verdict == AG_UNDECIDED && strstr(r.detail, "function is NULL"));
-    EXPECT_ERROR(ag_check(FN(sine), AG_LIST(x), AG_WRT(0), NULL), AG_ERROR_ARGUMENT, "report");
-    EXPECT_ERROR(ag_check(FN(sine), AG_EMPTY, AG_WRT(0), &r), AG_ERROR_ARGUMENT, "no input");
-    EXPECT_ERROR(ag_check(FN(sine), AG_LIST(NULL), AG_WRT(0), &r), AG_ERROR_ARGUMENT, "NULL");
-    EXPECT_ERROR(ag_check(FN(sine), AG_LIST(x), AG_WRT(1), &r), AG_ERROR_ARGUMENT, "input 1");
-    EXPECT_ERROR(ag_check(FN(sine), AG_LIST(x), AG_WRT(0, 0), &r), AG_ERROR_ARGUMENT, "repeated");
-    EXPECT_ERROR(ag_check(FN(sine), AG_LIST(INTEGERS(1)), AG_WRT(0), &r), AG_ERROR_TYPE,
+    EXPECT_ERROR(ag_check(FN(sine), AG_WRT(0), AG_LIST(x), NULL), AG_ERROR_ARGUMENT, "report");
+    EXPECT_ERROR(ag_check(FN(sine), AG_WRT(0), AG_EMPTY, &r), AG_ERROR_ARGUMENT, "no input");
+    EXPECT_ERROR(ag_check(FN(sine), AG_WRT(0), AG_LIST(NULL), &r), AG_ERROR_ARGUMENT, "NULL");
+    EXPECT_ERROR(ag_check(FN(sine), AG_WRT(1), AG_LIST(x), &r), AG_ERROR_ARGUMENT, "input 1");
+    EXPECT_ERROR(ag_check(FN(sine), AG_WRT(0, 0), AG_LIST(x), &r), AG_ERROR_ARGUMENT, "repeated");
+    EXPECT_ERROR(ag_check(FN(sine), AG_WRT(0), AG_LIST(INTEGERS(1)), &r), AG_ERROR_TYPE,
                  "floating");
-    EXPECT_ERROR(ag_check(FN(misshapen), AG_LIST(x), AG_WRT(0), &r), AG_ERROR_SHAPE, "ag_matmul");
+    EXPECT_ERROR(ag_check(FN(misshapen), AG_WRT(0), AG_LIST(x), &r), AG_ERROR_SHAPE, "ag_matmul");
     ag_tensor *watched = ag_watch(ag_tape_begin(ctx), x);
-    EXPECT_ERROR(ag_check(FN(sine), AG_LIST(watched), AG_WRT(0), &r), AG_ERROR_STATE, "tracked");
-    cr_expect_eq(ag_check(NULL, AG_EMPTY, AG_WRT(0), &r), AG_ERROR_ARGUMENT);
+    EXPECT_ERROR(ag_check(FN(sine), AG_WRT(0), AG_LIST(watched), &r), AG_ERROR_STATE, "tracked");
+    cr_expect_eq(ag_check(NULL, AG_WRT(0), AG_EMPTY, &r), AG_ERROR_ARGUMENT);
 }
 
 static void several(ag_list in, ag_tensor **out, void *rule) {
@@ -37,10 +37,10 @@ static void several(ag_list in, ag_tensor **out, void *rule) {
 Test(interface, several_inputs_and_results_of_mixed_types) {
     ag_list in = AG_LIST(REALS(1, 2), INTEGERS(0, 4), ag_cast(REALS(0.5, 0.25), AG_F32));
     ag_report r;
-    ag_check(ag_function_n(ctx, several, 3, FN(sine)), in, AG_WRT(2, 0), &r);
+    ag_check(ag_function_n(ctx, several, 3, FN(sine)), AG_WRT(2, 0), in, &r);
     EXPECT_PASS(r);
-    ag_check(ag_function_n(ctx, several, 3, with_rules("r", sine, doubled_rule, NULL)), in,
-             AG_WRT(2, 0), &r);
+    ag_check(ag_function_n(ctx, several, 3, with_rules("r", sine, doubled_rule, NULL)),
+             AG_WRT(2, 0), in, &r);
     EXPECT_REPORT(r, AG_FAILED, AG_WRONG_SLOPE, "r");
     cr_expect_str_eq(r.entry.input.text, "input 2 at [1]");
     cr_expect_str_eq(r.entry.output.text, "result 2 at [1]");
@@ -92,7 +92,7 @@ static bool survives(ag_body *body, int64_t refused) {
     ag_report first = checked(f, x), r;
     size_t before = ag_memory(ctx).live_bytes;
     b.left = refused;
-    ag_code code = ag_check(f, AG_LIST(x), AG_WRT(0), &r);
+    ag_code code = ag_check(f, AG_WRT(0), AG_LIST(x), &r);
     cr_expect_eq(code, b.left < 0 ? AG_ERROR_MEMORY : AG_OK, "at %d: %s", (int)refused, r.detail);
     cr_expect_eq(r.verdict, code ? AG_UNDECIDED : first.verdict);
     cr_expect_eq(ag_memory(ctx).live_bytes, before);

@@ -156,7 +156,7 @@ static bool plant(kind fault, uint64_t seed, ag_dtype dtype) {
                            (program_options){dtype, 20, large ? 5 * MANY / 4 : 0, true, false});
     } while (!ag_status(ctx) && !choose_sites(&p, &r, large ? MANY : 2, sites));
     ag_report report;
-    ag_check(program_function(&p), program_inputs(&p), program_wrt(&p), &report);
+    ag_check(program_function(&p), program_wrt(&p), program_inputs(&p), &report);
     bool named = report.verdict == AG_FAILED && report.cause == cause_of(fault) &&
                  !strcmp(report.op.name, "planted") && !strcmp(report.op.result, "y");
     if (large) named = named && report.op.entry.input.index == sites[1].element;

@@ -12,7 +12,7 @@ typedef struct {
 
 static ag_verdict take(tally *t, const char *name, ag_fn *f, ag_list in, ag_ints wrt, bool smooth) {
     ag_report report;
-    ag_code code = ag_check(f, in, wrt, &report);
+    ag_code code = ag_check(f, wrt, in, &report);
     cr_expect_eq(code, AG_OK, "%s: %s", name, report.detail);
     bool alarm = report.verdict == AG_FAILED || (smooth && report.verdict == AG_EXPLAINED);
     if (alarm || (getenv("AG_VERBOSE") && report.verdict != AG_PASSED)) {
@@ -55,7 +55,7 @@ static void visit(reference_case *c, void *user) {
         return;
     }
     ag_report report;
-    cr_expect_eq(ag_check(program_function(p), program_inputs(p), program_wrt(p), &report), AG_OK);
+    cr_expect_eq(ag_check(program_function(p), program_wrt(p), program_inputs(p), &report), AG_OK);
     bool wrong = report.verdict == AG_FAILED && report.cause != AG_NOT_FINITE;
     if (wrong || (getenv("AG_VERBOSE") && report.verdict != AG_PASSED)) {
         fprintf(stderr, "%s\n", c->name.text);
@@ -104,7 +104,7 @@ Test(quiet, random_programs_on_inputs_from_1e_minus_8_to_1e8) {
             *x = ag_mul(*x, ag_exp10(random_tensor(&r, ctx, AG_F64, ag_shape_of(*x), -8, 8)));
         }
         ag_report report;
-        cr_expect_eq(ag_check(program_function(&p), program_inputs(&p), program_wrt(&p), &report),
+        cr_expect_eq(ag_check(program_function(&p), program_wrt(&p), program_inputs(&p), &report),
                      AG_OK);
         bool fine = !report.cause || report.cause == AG_NOT_FINITE ||
                     report.cause == AG_HIDDEN_INFINITY || report.cause == AG_KINK;

@@ -100,7 +100,7 @@ Test(scalar_bodies, takes_several_inputs_of_any_real_type) {
 
 Test(scalar_bodies, passes_the_checker) {
     ag_report report;
-    ag_check(chain_in(ctx), AG_LIST(REALS(1, -2, 3, 0.5, -0.7, 1, 2)), AG_WRT(0), &report);
+    ag_check(chain_in(ctx), AG_WRT(0), AG_LIST(REALS(1, -2, 3, 0.5, -0.7, 1, 2)), &report);
     cr_expect_eq(report.verdict, AG_PASSED, "%s", report.detail);
     cr_expect_eq(report.rows[AG_PASS_SECOND].verdict, AG_PASSED, "%s", report.detail);
 }
