@@ -52,7 +52,7 @@ static double cbrt_slope(double x, double value) { return value / (3 * x); }
 
 static ag_fn *unary(row *r) {
     return of_one_input(
-        r, ag_custom_unary(r->ctx, (ag_unary_code){.value = cbrt, .slope = cbrt_slope}),
+        r, ag_custom_unary(r->ctx, (ag_unary_callbacks){.value = cbrt, .slope = cbrt_slope}),
         AG_SHAPE(r->size[0]));
 }
 
@@ -79,7 +79,7 @@ static int length_vjp(const double *x, const double *w, double *product, void *u
 BODY(of_squares, ag_log(ag_eval(user, AG_LIST(ag_square(in.at[0])))))
 
 static ag_fn *foreign(row *r) {
-    ag_foreign_code code = {
+    ag_extern_callbacks code = {
         .inputs = r->size[0], .value = length, .vjp = length_vjp, .user = (void *)r->size};
     add_input(r, 0, AG_F64, AG_SHAPE(r->size[0]), 0.5, 3);
     return ag_value_and_grad(ag_function(r->ctx, of_squares, ag_extern(r->ctx, code)), AG_WRT(0));

@@ -44,15 +44,16 @@ static ag_fn *feature(ag_ctx *c, int which) {
     switch (which) {
     case CUSTOM_JVP: return ag_custom(f, AG_WRT(0), (ag_rules){"growth", .jvp = rule});
     case CUSTOM_VJP: return ag_custom(f, AG_WRT(0), (ag_rules){"growth", .vjp = rule});
-    case UNARY: return ag_custom_unary(c, (ag_unary_code){"growth", exp, same_value, same_value});
+    case UNARY:
+        return ag_custom_unary(c, (ag_unary_callbacks){"growth", exp, same_value, same_value});
     case CHECKPOINT: return ag_checkpoint(f);
     case SCAN:
         f = ag_scan(ag_function_n(c, grow, 2, NULL),
                     (ag_scan_options){1, .steps = 5, .segment = 2});
         return ag_function(c, summed_outputs, f);
     case EXTERN:
-        return ag_extern(c, (ag_foreign_code){"growth", N, AG_SHAPE(N), exp_value, exp_product,
-                                              exp_product, .hvp = exp_hvp});
+        return ag_extern(c, (ag_extern_callbacks){"growth", N, AG_SHAPE(N), exp_value, exp_product,
+                                                  exp_product, .hvp = exp_hvp});
     default:
         f = ag_root(ag_function(c, log_minus, NULL), ag_function(c, exp_of_second, NULL),
                     (ag_implicit_options){"growth", .method = which == DENSE_ROOT

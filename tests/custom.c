@@ -147,7 +147,8 @@ BODY(inside_a_program, ag_mul(ag_eval(user, AG_LIST(ag_mul(in.at[0], in.at[1])))
 
 Test(custom, an_elementwise_op_from_c_functions) {
     rng r = {3};
-    ag_fn *f = ag_custom_unary(ctx, (ag_unary_code){"squash", tanh, tanh_slope, tanh_curvature});
+    ag_fn *f =
+        ag_custom_unary(ctx, (ag_unary_callbacks){"squash", tanh, tanh_slope, tanh_curvature});
     ag_fn *ours = ag_function(ctx, inside_a_program, f);
     ag_fn *builtin = ag_function(ctx, inside_a_program, FN(builtin_tanh));
     for (ag_dtype dtype = AG_F32; dtype <= AG_F64; dtype++) {
@@ -168,16 +169,17 @@ Test(custom, an_elementwise_op_from_c_functions) {
 static double root_slope(double x, double value) { return (void)x, 0.5 / value; }
 
 Test(custom, an_elementwise_op_keeps_the_conventions_and_names_what_it_lacks) {
-    ag_fn *f = ag_custom_unary(ctx, (ag_unary_code){"root", sqrt, root_slope, NULL});
+    ag_fn *f = ag_custom_unary(ctx, (ag_unary_callbacks){"root", sqrt, root_slope, NULL});
     ag_fn *slope = ag_grad(f, AG_WRT(0));
     EXPECT_SAME(ag_eval(ag_vjp(f, AG_WRT(0)), AG_LIST(REALS(0, 4), REALS(0, 1))), REALS(0, 0.25));
     EXPECT_ERROR(ag_eval(ag_grad(slope, AG_WRT(0)), AG_LIST(SCALAR(1))), AG_ERROR_DERIVATIVE,
                  "ag_custom_unary: \"root\": a second derivative needs `curvature`");
-    f = ag_custom_unary(ctx, (ag_unary_code){NULL, tanh, tanh_slope, tanh_curvature});
+    f = ag_custom_unary(ctx, (ag_unary_callbacks){NULL, tanh, tanh_slope, tanh_curvature});
     EXPECT_ERROR(ag_eval(ag_compile(ag_hvp(ag_grad(f, AG_WRT(0)), AG_WRT(0))),
                          AG_LIST(SCALAR(1), SCALAR(1))),
                  AG_ERROR_DERIVATIVE, "no derivatives past the second");
     EXPECT_ERROR(ag_eval(f, AG_LIST(SCALAR(1), SCALAR(1))), AG_ERROR_ARGUMENT, "1 input, not 2");
     EXPECT_ERROR(ag_eval(f, AG_LIST(ag_cast(SCALAR(1), AG_C128))), AG_ERROR_TYPE, "no complex");
-    EXPECT_ERROR(ag_custom_unary(ctx, (ag_unary_code){.value = tanh}), AG_ERROR_ARGUMENT, "NULL");
+    EXPECT_ERROR(ag_custom_unary(ctx, (ag_unary_callbacks){.value = tanh}), AG_ERROR_ARGUMENT,
+                 "NULL");
 }

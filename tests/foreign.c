@@ -59,7 +59,7 @@ static ag_tensor *in_ops(ag_list in, void *user) {
                       AG_SHAPE(M, 1));
 }
 
-static ag_fn *wrapped(ag_foreign_code code) {
+static ag_fn *wrapped(ag_extern_callbacks code) {
     code.name = "waves";
     code.inputs = N;
     code.shape = AG_SHAPE(M, 1);
@@ -69,9 +69,9 @@ static ag_fn *wrapped(ag_foreign_code code) {
 
 Test(foreign, products_or_a_jacobian_give_every_nesting) {
     rng r = {1};
-    ag_foreign_code codes[] = {{.jvp = jvp, .vjp = vjp, .hvp = hvp},
-                               {.jacobian = jacobian, .hvp = hvp},
-                               {.vjp = vjp, .jacobian = jacobian}};
+    ag_extern_callbacks codes[] = {{.jvp = jvp, .vjp = vjp, .hvp = hvp},
+                                   {.jacobian = jacobian, .hvp = hvp},
+                                   {.vjp = vjp, .jacobian = jacobian}};
     for (int k = 0; k < 3; k++) {
         ag_list in = AG_LIST(
             random_strides(&r, random_tensor(&r, ctx, AG_F64, AG_SHAPE(2, 2), -1, 1)), SCALAR(0.4));
@@ -81,7 +81,7 @@ Test(foreign, products_or_a_jacobian_give_every_nesting) {
 }
 
 Test(foreign, single_precision_and_strides_are_converted) {
-    ag_fn *f = wrapped((ag_foreign_code){.jvp = jvp, .vjp = vjp});
+    ag_fn *f = wrapped((ag_extern_callbacks){.jvp = jvp, .vjp = vjp});
     ag_tensor *x = REALS(1, 2, 3, 4, 5);
     EXPECT_NO_DIFFERENCE(any_nesting_difference(
         f, FN(in_ops), AG_LIST(ag_cast(MATRIX(2, 1, 2, 3, 4), AG_F32), SCALAR(5)), AG_WRT(0), 1,
@@ -92,22 +92,23 @@ Test(foreign, single_precision_and_strides_are_converted) {
 
 BODY(total, ag_sum(ag_eval(user, in), AG_ALL_AXES))
 
-static ag_fn *summed(ag_foreign_code code) { return ag_function(ctx, total, wrapped(code)); }
+static ag_fn *summed(ag_extern_callbacks code) { return ag_function(ctx, total, wrapped(code)); }
 
 Test(foreign, a_missing_derivative_is_an_error) {
     ag_tensor *x = REALS(1, 2, 3, 4, 5);
     ag_fn *hessian =
-        ag_hessian(summed((ag_foreign_code){.jacobian = jacobian, .hvp = hvp}), AG_WRT(0));
+        ag_hessian(summed((ag_extern_callbacks){.jacobian = jacobian, .hvp = hvp}), AG_WRT(0));
     const struct {
         ag_fn *f;
         int inputs;
         const char *words;
-    } cases[] = {
-        {ag_grad(summed((ag_foreign_code){.jvp = jvp}), AG_WRT(0)), 1,
-         "ag_extern: \"waves\": reverse mode needs `vjp` or `jacobian`"},
-        {ag_jvp(summed((ag_foreign_code){.vjp = vjp}), AG_WRT(0)), 2, "forward mode needs `jvp`"},
-        {ag_hvp(summed((ag_foreign_code){.jvp = jvp, .vjp = vjp}), AG_WRT(0)), 2, "needs `hvp`"},
-        {ag_jvp(hessian, AG_WRT(0)), 2, "no derivatives past the second"}};
+    } cases[] = {{ag_grad(summed((ag_extern_callbacks){.jvp = jvp}), AG_WRT(0)), 1,
+                  "ag_extern: \"waves\": reverse mode needs `vjp` or `jacobian`"},
+                 {ag_jvp(summed((ag_extern_callbacks){.vjp = vjp}), AG_WRT(0)), 2,
+                  "forward mode needs `jvp`"},
+                 {ag_hvp(summed((ag_extern_callbacks){.jvp = jvp, .vjp = vjp}), AG_WRT(0)), 2,
+                  "needs `hvp`"},
+                 {ag_jvp(hessian, AG_WRT(0)), 2, "no derivatives past the second"}};
     for (int k = 0; k < 4; k++) {
         ag_list in = {AG_LIST(x, x).at, cases[k].inputs};
         EXPECT_ERROR(ag_eval(cases[k].f, in), AG_ERROR_DERIVATIVE, cases[k].words);
@@ -117,7 +118,7 @@ Test(foreign, a_missing_derivative_is_an_error) {
 
 Test(foreign, a_callback_that_fails_spoils_the_results) {
     int status = 0;
-    ag_fn *eager = ag_grad(summed((ag_foreign_code){.vjp = vjp, .user = &status}), AG_WRT(0));
+    ag_fn *eager = ag_grad(summed((ag_extern_callbacks){.vjp = vjp, .user = &status}), AG_WRT(0));
     ag_fn *both[] = {eager, ag_compile(eager)};
     ag_tensor *x = REALS(1, 2, 3, 4, 5), *out[] = {ag_copy(x)};
     for (int k = 0; k < 2; k++) {
@@ -131,15 +132,15 @@ Test(foreign, a_callback_that_fails_spoils_the_results) {
 }
 
 Test(foreign, bad_arguments) {
-    ag_fn *f = wrapped((ag_foreign_code){0});
+    ag_fn *f = wrapped((ag_extern_callbacks){0});
     EXPECT_ERROR(ag_eval(f, AG_LIST(REALS(1, 2))), AG_ERROR_SHAPE, "it takes 5 numbers, not 2");
     EXPECT_ERROR(ag_eval(f, AG_EMPTY), AG_ERROR_SHAPE, "it takes 5 numbers, not 0");
     EXPECT_ERROR(ag_eval(f, AG_LIST(ag_ones(ctx, AG_C64, AG_SHAPE(N)))), AG_ERROR_TYPE, "complex");
-    EXPECT_ERROR(ag_extern(ctx, (ag_foreign_code){.inputs = 1}), AG_ERROR_ARGUMENT,
+    EXPECT_ERROR(ag_extern(ctx, (ag_extern_callbacks){.inputs = 1}), AG_ERROR_ARGUMENT,
                  "`value` is NULL");
-    EXPECT_ERROR(ag_extern(ctx, (ag_foreign_code){.value = value}), AG_ERROR_ARGUMENT,
+    EXPECT_ERROR(ag_extern(ctx, (ag_extern_callbacks){.value = value}), AG_ERROR_ARGUMENT,
                  "at least 1");
     EXPECT_ERROR(
-        ag_extern(ctx, (ag_foreign_code){.inputs = 1, .shape = AG_SHAPE(-1), .value = value}),
+        ag_extern(ctx, (ag_extern_callbacks){.inputs = 1, .shape = AG_SHAPE(-1), .value = value}),
         AG_ERROR_SHAPE, "negative size");
 }

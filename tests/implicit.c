@@ -113,7 +113,7 @@ Test(implicit, a_solve_that_does_not_converge_is_no_gradient) {
     rng r = {3};
     ag_tensor *ones = REALS(1, 1), *in[4];
     ag_list singular = AG_LIST(ones, REALS(0, 4), ones);
-    ag_implicit_options hasty = {.method = AG_SOLVE_MATRIX_FREE, .most_products = 3};
+    ag_implicit_options hasty = {.method = AG_SOLVE_MATRIX_FREE, .max_products = 3};
     ag_fn *slow = ag_fixed_point(FN(squash), FN(until_settled), hasty);
     in[3] = ag_ones_like(problem(&r, AG_F64, 20, in).at[0]);
     for (int k = 0; k < 4; k++) {

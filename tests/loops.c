@@ -182,7 +182,8 @@ static void forced(ag_list in, ag_tensor **out, void *user) {
 
 Test(loops, a_scan_asks_for_no_derivative_of_its_clock_and_stops_at_a_failure) {
     double end = 10;
-    ag_fn *table = ag_extern(ctx, (ag_foreign_code){.inputs = 1, .value = forcing, .user = &end});
+    ag_fn *table =
+        ag_extern(ctx, (ag_extern_callbacks){.inputs = 1, .value = forcing, .user = &end});
     ag_fn *f = ag_scan(ag_function_n(ctx, forced, 2, table), (ag_scan_options){2, .steps = 5});
     ag_list in = AG_LIST(SCALAR(2), SCALAR(0), SCALAR(1));
     for (int compiled = 0; compiled < 2; compiled++) {

@@ -64,13 +64,13 @@ static ag_tensor *partly_foreign(ag_list in, void *user) {
 }
 
 static ag_fn *foreign(bool forward, bool reverse) {
-    ag_foreign_code code = {"squares",
-                            3,
-                            AG_SHAPE(2),
-                            squares,
-                            forward ? squares_jvp : NULL,
-                            reverse ? squares_vjp : NULL,
-                            .hvp = squares_hvp};
+    ag_extern_callbacks code = {"squares",
+                                3,
+                                AG_SHAPE(2),
+                                squares,
+                                forward ? squares_jvp : NULL,
+                                reverse ? squares_vjp : NULL,
+                                .hvp = squares_hvp};
     return ag_function(ctx, partly_foreign, ag_extern(ctx, code));
 }
 
@@ -87,7 +87,7 @@ Test(sparse_carriers, each_kind_has_its_pattern_and_its_products) {
         int entries;
     } kinds[] = {{ag_checkpoint(ag_function(ctx, neighbours, NULL)), 2 * N},
                  {ag_function(ctx, scanned, scan), 2 * N - 1},
-                 {ag_custom_unary(ctx, (ag_unary_code){"exp", exp, own_value, own_value}), N},
+                 {ag_custom_unary(ctx, (ag_unary_callbacks){"exp", exp, own_value, own_value}), N},
                  {foreign(true, true), 2 * 3 + N},
                  {ag_function(ctx, solved, root), N * N}};
     ag_tensor *x = ag_linspace(ctx, AG_F64, 0.5, 2, N);

@@ -32,12 +32,12 @@ typedef struct {
     double (*value)(double x);
     double (*slope)(double x, double value);
     double (*curvature)(double x, double value); /**< the second derivative; may be NULL */
-} ag_unary_code;
+} ag_unary_callbacks;
 
 /** An elementwise function of one real tensor, which plans fuse as they do the built-in ones. f32
  * is computed in double and rounded. Fails without `value` or `slope`. A call fails if it needs a
  * derivative that was not given. */
-AG_API ag_fn *ag_custom_unary(ag_ctx *ctx, ag_unary_code code);
+AG_API ag_fn *ag_custom_unary(ag_ctx *ctx, ag_unary_callbacks callbacks);
 
 /** Plain C that maps x, of n numbers, to y, of m numbers, with whichever derivatives it has. Each
  * callback sets all of its last array, which overlaps no other, and returns 0 on success. It must
@@ -56,11 +56,11 @@ typedef struct {
     /** The Hessian of w'y times v, for second derivatives */
     int (*hvp)(const double *x, const double *w, const double *v, double *product, void *user);
     void *user; /**< borrowed for as long as the function, or a plan that calls it, lives */
-} ag_foreign_code;
+} ag_extern_callbacks;
 
 /** Foreign code as a function. Its inputs are real tensors, whose elements in order make up x, and
  * its one result is f64. Fails without `value`, or on a bad size. A call fails unless the inputs
  * have n elements in all, if a callback fails, or if it needs a derivative that was not given. */
-AG_API ag_fn *ag_extern(ag_ctx *ctx, ag_foreign_code code);
+AG_API ag_fn *ag_extern(ag_ctx *ctx, ag_extern_callbacks callbacks);
 
 #endif

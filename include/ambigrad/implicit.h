@@ -29,9 +29,9 @@ typedef enum {
 typedef struct {
     const char *name; /**< for messages and the checker; copied */
     ag_solve_method method;
-    double tolerance;  /**< of the residual over the right side; default: 1e-10, or 1e-5 in f32 */
-    int most_products; /**< default: 10,000 */
-    int restart;       /**< the vectors that GMRES keeps; default: 100 */
+    double tolerance; /**< of the residual over the right side; default: 1e-10, or 1e-5 in f32 */
+    int max_products; /**< default: 10,000 */
+    int restart;      /**< the vectors that GMRES keeps; default: 100 */
 } ag_implicit_options;
 
 /** The x at which `residual`: (x, parameters) -> (a tensor like x) is zero. Fails unless both

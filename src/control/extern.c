@@ -11,14 +11,14 @@ static const char *const callback_name[] = {"value", "jvp", "vjp", "jacobian", "
 /* The integers are the shape of the result. */
 typedef struct {
     ag_carrier carrier;
-    ag_foreign_code code;
+    ag_extern_callbacks code;
     int64_t n, m;
 } foreign;
 
 static const ag_op call_op;
 
 static bool call_back(const ag_frame *lane) {
-    const ag_foreign_code *code = &((foreign *)lane->payload)->code;
+    const ag_extern_callbacks *code = &((foreign *)lane->payload)->code;
     const double *in[3] = {0};
     for (int k = 0; k < lane->inputs; k++) in[k] = (const double *)lane->in[k].data;
     double *out = (double *)lane->out->data;
@@ -165,19 +165,19 @@ static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
         ag_reshaped(call(self, VALUE, AG_LIST(x)), (ag_type){AG_F64, f->ints.count, f->ints.at});
 }
 
-ag_fn *ag_extern(ag_ctx *ctx, ag_foreign_code code) {
+ag_fn *ag_extern(ag_ctx *ctx, ag_extern_callbacks callbacks) {
     static const ag_fn_kind kind = {.name = "extern", .invoke = invoke, .clear = ag_carrier_clear};
-    ag_type result = {AG_F64, code.shape.count, code.shape.at};
+    ag_type result = {AG_F64, callbacks.shape.count, callbacks.shape.at};
     if (!ag_usable(ctx) || !ag_check_type(ctx, kind.name, AG_EMPTY, result)) return NULL;
-    if (!code.value)
+    if (!callbacks.value)
         return ag_error(ctx, AG_ERROR_ARGUMENT, kind.name, AG_EMPTY, "`value` is NULL");
-    if (code.inputs < 1)
+    if (callbacks.inputs < 1)
         return ag_error(ctx, AG_ERROR_ARGUMENT, kind.name, AG_EMPTY,
-                        "`inputs` must be at least 1, not %lld", (long long)code.inputs);
-    foreign *self = ag_fn_new(ctx, &kind, sizeof *self, 1, NULL, code.shape);
+                        "`inputs` must be at least 1, not %lld", (long long)callbacks.inputs);
+    foreign *self = ag_fn_new(ctx, &kind, sizeof *self, 1, NULL, callbacks.shape);
     if (!self) return NULL;
-    self->code = code;
-    self->n = code.inputs;
+    self->code = callbacks;
+    self->n = callbacks.inputs;
     self->m = ag_elements(result);
-    return ag_carrier_named(&self->carrier, code.name);
+    return ag_carrier_named(&self->carrier, callbacks.name);
 }

@@ -101,7 +101,7 @@ static void cycle(solver *s, double residual, double *x) {
     s->rotated[0] = residual;
     int k = 0;
     /* The estimate aims lower, since rounding makes the true residual larger. */
-    while (k < p->restart && s->products + 1 < p->most_products &&
+    while (k < p->restart && s->products + 1 < p->max_products &&
            fabs(s->rotated[k]) > 0.5 * p->tolerance && extend(s, k))
         k++;
     if (k == 0) return;
@@ -129,7 +129,7 @@ ag_gmres_outcome ag_gmres(const ag_gmres_problem *problem, const double *b, doub
     double weighted = cblas_dnrm2(n, right, 1);
     for (int i = 0; i < n; i++) s.basis[i] = right[i] /= weighted;
     for (double before = INFINITY; residual > problem->tolerance && residual < STALLED * before &&
-                                   s.products < problem->most_products;) {
+                                   s.products < problem->max_products;) {
         cycle(&s, before = residual, x);
         if (!multiply(&s, x, s.basis)) return (ag_gmres_outcome){false, NAN, s.products};
         for (int i = 0; i < n; i++) s.basis[i] = right[i] - s.basis[i];

@@ -6,7 +6,7 @@
 #include <stddef.h>
 
 typedef struct {
-    int n, restart, most_products;
+    int n, restart, max_products;
     double tolerance;
     /* Sets `product` to the matrix times `v`. False ends the solve. */
     bool (*multiply)(const double *v, double *product, void *user);

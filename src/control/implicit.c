@@ -171,7 +171,7 @@ static ag_fn *implicit_new(const ag_fn_kind *kind, ag_fn *equation, ag_fn *resid
         return ag_error(ctx, AG_ERROR_ARGUMENT, kind->name, AG_EMPTY,
                         "the equation and the solver need one result each, not %d and %d",
                         equation->results, solver->results);
-    if ((unsigned)options.method > AG_SOLVE_MATRIX_FREE || options.most_products < 0 ||
+    if ((unsigned)options.method > AG_SOLVE_MATRIX_FREE || options.max_products < 0 ||
         options.restart < 0 || !(options.tolerance >= 0 && options.tolerance < 1))
         return ag_error(ctx, AG_ERROR_ARGUMENT, kind->name, AG_EMPTY,
                         "the method must be known, no count negative, and the tolerance in [0, 1)");

@@ -116,7 +116,7 @@ static bool call_gmres(const ag_frame *lane) {
     size_t height = lane->ctx->height;
     solve(lane, &(ag_gmres_problem){
                     n, (int)ag_min64(n, options.restart ? options.restart : RESTART),
-                    options.most_products ? options.most_products : MOST_PRODUCTS,
+                    options.max_products ? options.max_products : MOST_PRODUCTS,
                     options.tolerance > 0 ? options.tolerance : tolerance, multiply, NULL});
     ag_unwind(lane->ctx, height, AG_EMPTY);
     return !lane->ctx->status;

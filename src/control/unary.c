@@ -105,16 +105,16 @@ static void invoke_checked(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
                           AG_LIST(ag_convert(in.at[0], ag_floating(in.at[0]->dtype))), out);
 }
 
-ag_fn *ag_custom_unary(ag_ctx *ctx, ag_unary_code code) {
+ag_fn *ag_custom_unary(ag_ctx *ctx, ag_unary_callbacks callbacks) {
     static const ag_fn_kind checked = {.name = "custom_unary", .invoke = invoke_checked};
-    if (ctx && (!code.value || !code.slope))
+    if (ctx && (!callbacks.value || !callbacks.slope))
         return ag_error(ctx, AG_ERROR_ARGUMENT, checked.name, AG_EMPTY,
                         "`value` or `slope` is NULL");
     derivative *self = ag_fn_new(ctx, &kind.fn, sizeof *self, 1, NULL, AG_NO_ATTR);
     if (!self) return NULL;
-    self->code[0].of_x = code.value;
-    self->code[1].of_x_and_value = code.slope;
-    self->code[2].of_x_and_value = code.curvature;
-    return ag_fn_new(ctx, &checked, sizeof(ag_fn), 1, ag_carrier_named(&self->carrier, code.name),
-                     AG_NO_ATTR);
+    self->code[0].of_x = callbacks.value;
+    self->code[1].of_x_and_value = callbacks.slope;
+    self->code[2].of_x_and_value = callbacks.curvature;
+    return ag_fn_new(ctx, &checked, sizeof(ag_fn), 1,
+                     ag_carrier_named(&self->carrier, callbacks.name), AG_NO_ATTR);
 }

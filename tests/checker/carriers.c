@@ -33,15 +33,15 @@ static int hvp(const double *x, const double *w, const double *v, double *out, v
 
 BODY(around, ag_softmax(CALL(user, ag_exp(x)), 0))
 
-static ag_report checked_code(ag_foreign_code code, int fault) {
+static ag_report checked_code(ag_extern_callbacks code, int fault) {
     code.name = "model", code.inputs = 2, code.shape = AG_SHAPE(3);
     code.value = value, code.user = &fault;
     return checked_around(around, ag_extern(ctx, code), REALS(0.3, -0.2));
 }
 
 Test(carriers, foreign_code_is_checked_as_far_as_its_derivatives_reach) {
-    ag_foreign_code all = {.jvp = jvp, .vjp = vjp, .hvp = hvp};
-    ag_foreign_code alone[] = {{.jvp = jvp}, {.vjp = vjp}, {.jacobian = jacobian}};
+    ag_extern_callbacks all = {.jvp = jvp, .vjp = vjp, .hvp = hvp};
+    ag_extern_callbacks alone[] = {{.jvp = jvp}, {.vjp = vjp}, {.jacobian = jacobian}};
     EXPECT_PASS(checked_code(all, NONE));
     EXPECT_REPORT(checked_code(all, VJP), AG_FAILED, AG_WRONG_TRANSPOSE, "model");
     EXPECT_REPORT(checked_code(all, HVP), AG_FAILED, AG_WRONG_SECOND_ORDER, "model");
@@ -53,7 +53,7 @@ Test(carriers, foreign_code_is_checked_as_far_as_its_derivatives_reach) {
         EXPECT_REPORT(r, AG_FAILED, AG_WRONG_SLOPE, "model");
         cr_expect(r.op.entry.input.index == 1 && r.op.entry.output.index == 2);
     }
-    ag_report r = checked_code((ag_foreign_code){0}, NONE);
+    ag_report r = checked_code((ag_extern_callbacks){0}, NONE);
     EXPECT_UNDECIDED(r);
     cr_expect(strstr(r.detail, "neither"));
 }
@@ -66,7 +66,7 @@ BODY(summed, SUM(CALL(user, x)))
 
 static ag_fn *unary(double (*f)(double), double (*slope)(double, double),
                     double (*curvature)(double, double)) {
-    return ag_custom_unary(ctx, (ag_unary_code){"mine", f, slope, curvature});
+    return ag_custom_unary(ctx, (ag_unary_callbacks){"mine", f, slope, curvature});
 }
 
 Test(carriers, an_elementwise_op_in_c) {
