@@ -6,9 +6,6 @@
 #include "plan/graph.h"
 #include "reverse/derived.h"
 
-/* More steps than this add up a gradient of single precision in double. */
-#define SHORT_SUM 64
-
 static ag_ints marked(ag_ctx *ctx, const int64_t *mark, int count) {
     int64_t *position = ag_scratch(ctx, sizeof *position * (size_t)count);
     int found = 0;
@@ -104,7 +101,7 @@ static bool retape(ag_level *tape, const ag_step *step, ag_tensor **out) {
 }
 
 static ag_type sum_type(ag_type type, int64_t steps) {
-    if (steps <= SHORT_SUM) return type;
+    if (steps <= AG_SHORT_SUM) return type;
     return ag_retyped(type, ag_is_complex(type.dtype) ? AG_C128 : AG_F64);
 }
 

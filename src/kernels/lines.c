@@ -1,14 +1,15 @@
 #include "kernels/lines.h"
 
+#include "kernels/map.h"
 #include "kernels/move.h"
 #include "kernels/parallel.h"
+#include "kernels/reduce.h"
+#include "kernels/scatter_rows.h"
 
 #include <complex.h>
 #include <stdatomic.h>
 #include <string.h>
 
-/* A scatter of single precision keeps its sums in double if more terms than this can meet. */
-#define SHORT_SUM 64
 #define CUMSUM_WIDTH 512
 
 enum { VALUES, INDICES, OUT, ARRAYS };
@@ -18,11 +19,10 @@ typedef struct job {
     const ag_array *array[ARRAYS];
     int axis, across; /* `across` is -1 if panels are single lines */
     int64_t width;
-    int64_t first_row,
-        rows_after;       /* a scatter of whole rows leaves those outside to other threads */
-    ag_range_task *share; /* if not NULL, how threads share a single panel: in `shared` items */
-    int64_t shared;
+
+    ag_range_task *share;  /* if not NULL, how threads share the indices of a single panel */
     int64_t length, range; /* of the axis in the indices, and in what they point into */
+    int64_t uses;          /* of each value along the axis */
     int64_t along[ARRAYS], step[ARRAYS]; /* the strides of `axis` and `across` */
     void (*visit)(const struct job *, char *const *panel, int64_t width, void *scratch);
     char *scratch;
@@ -31,11 +31,7 @@ typedef struct job {
 } job;
 
 static inline bool resolve(const job *work, int64_t *index) {
-    int64_t position = *index < 0 ? *index + work->range : *index;
-    if ((uint64_t)position < (uint64_t)work->range) {
-        *index = position;
-        return true;
-    }
+    if (ag_resolve_index(index, work->range)) return true;
     atomic_store_explicit(work->bad, *index, memory_order_relaxed);
     return false;
 }
@@ -47,13 +43,11 @@ static inline bool moves_whole_rows(const job *work) {
 /* Asks for the row of `array` that an index a little after number j points at. */
 static inline void prefetch_row(const job *work, char *const *panel, int64_t j, int array,
                                 int64_t width) {
-    int64_t later = ag_min64(j + 8, work->length - 1),
-            size = ag_dtype_size(work->array[OUT]->dtype);
+    int64_t later = ag_min64(j + AG_ROWS_AHEAD, work->length - 1);
+    int64_t size = ag_dtype_size(work->array[OUT]->dtype);
     int64_t i = ((const int64_t *)panel[INDICES])[later * work->along[INDICES]];
-    for (int64_t at = 0; i >= work->first_row && i < work->range - work->rows_after &&
-                         at < ag_min64(width * size, 512);
-         at += 64)
-        __builtin_prefetch(panel[array] + i * work->along[array] * size + at);
+    if (ag_resolve_index(&i, work->range))
+        ag_prefetch_row(panel[array], i * work->along[array] * size, width * size);
 }
 
 /* Whether a panel of whole rows has only short sums. Counting costs little beside adding rows. */
@@ -64,7 +58,7 @@ static bool has_few_repeats(const job *work, char *const *panel, uint8_t *count)
             int64_t i = ((const int64_t *)panel[INDICES])[j * work->along[INDICES]];
             if (!resolve(work, &i)) return false;
             count[i] = counting ? count[i] + 1 : 0;
-            if (count[i] > SHORT_SUM) return false;
+            if (count[i] > AG_SHORT_SUM) return false;
         }
     return true;
 }
@@ -161,21 +155,13 @@ static void gather_stretch(const void *argument, int64_t begin, int64_t end, int
     work.visit(&work, panel, work.width, NULL);
 }
 
-/* The rows of the result that a thread adds to: the same ones that it has just copied. */
-static void scatter_stretch(const void *argument, int64_t begin, int64_t end, int thread) {
-    job work = *(const job *)argument;
-    work.first_row = begin;
-    work.rows_after = work.range - end;
-    visit_panels(&work, 0, 1, thread);
-}
-
 static bool run(job *work, int threads, int64_t *bad) {
     int64_t panels = 1;
     for (int d = 0; d < work->array[OUT]->rank; d++) panels *= panels_on(work, d);
     atomic_llong found = 0;
     work->bad = &found;
     if (panels == 1 && work->share)
-        ag_parallel_for(work->shared, threads, work->share, work);
+        ag_parallel_for(work->length, threads, work->share, work);
     else if (work->length)
         ag_parallel_for(panels, threads, visit_panels, work);
     work->bad = NULL;
@@ -199,7 +185,7 @@ bool ag_gather_array(const ag_array *x, const ag_array *index, int axis, const a
     job work = lay_out(x, index, axis, out, 1024);
     work.range = x->shape[axis];
     work.share = gather_stretch;
-    work.shared = work.length;
+
     work.visit = FOR_DTYPE(gather, out->dtype);
     return run(&work, threads, bad);
 }
@@ -209,32 +195,30 @@ static int64_t widest_scatter(const ag_array *out, int axis) {
     return ag_max64(32768 / out->shape[axis] / 16 * 16, 32);
 }
 
-int64_t ag_scatter_scratch(const ag_array *index, int axis, const ag_array *out) {
-    if (ag_real_dtype(out->dtype) != AG_F32 || index->shape[axis] <= SHORT_SUM) return 0;
+static int64_t panel_scratch(const ag_array *index, int axis, const ag_array *out) {
+    if (ag_real_dtype(out->dtype) != AG_F32 || index->shape[axis] <= AG_SHORT_SUM) return 0;
     int64_t width = lay_out(index, index, axis, out, widest_scatter(out, axis)).width;
     return ag_round_up(2 * ag_dtype_size(out->dtype) * out->shape[axis] * width, AG_ALIGNMENT);
 }
 
-bool ag_scatter_array(const ag_array *source, const ag_array *index, int axis, const ag_array *out,
-                      void *scratch, int threads, int64_t *bad) {
+int64_t ag_scatter_scratch(const ag_array *source, const ag_array *index, int axis,
+                           const ag_array *out, int threads) {
+    int64_t by_rows = ag_scatter_rows_scratch(source, index, axis, out, threads);
+    return by_rows ? by_rows : threads * panel_scratch(index, axis, out);
+}
+
+bool ag_scatter_array(const ag_array *base, const ag_array *source, const ag_array *index, int axis,
+                      const ag_array *out, void *scratch, int threads, int64_t *bad) {
+    if (ag_scatter_rows_scratch(source, index, axis, out, threads))
+        return ag_scatter_rows(base, source, index, axis, out, scratch, threads, bad);
+    ag_copy_array(base, out);
     threads = (int)ag_min64(threads, threads_for(index));
-    int64_t scratch_bytes = ag_scatter_scratch(index, axis, out);
-    job work = lay_out(source, index, axis, out, out->shape[out->rank - 1]);
-    work.range = work.shared = out->shape[axis];
-    atomic_llong found_again_below = 0;
-    work.bad = &found_again_below;
-    bool by_rows = work.length && work.width > 1 && moves_whole_rows(&work) &&
-                   work.range * work.width == ag_elements(out->type);
-    if (by_rows &&
-        (!scratch_bytes || has_few_repeats(&work, (char *[]){[INDICES] = index->data}, scratch))) {
-        work.share = scatter_stretch;
-    } else {
-        work = lay_out(source, index, axis, out,
-                       shared_width(out, threads, widest_scatter(out, axis)));
-        work.range = out->shape[axis];
-        work.scratch_bytes = scratch_bytes;
-        work.scratch = scratch_bytes ? scratch : NULL;
-    }
+    job work =
+        lay_out(source, index, axis, out, shared_width(out, threads, widest_scatter(out, axis)));
+    work.range = out->shape[axis];
+    work.scratch_bytes = panel_scratch(index, axis, out);
+    work.scratch = work.scratch_bytes ? scratch : NULL;
+    work.uses = work.length ? work.length / source->shape[axis] : 1;
     work.visit = FOR_DTYPE(scatter, out->dtype);
     return run(&work, threads, bad);
 }

@@ -5,17 +5,26 @@
 
 #include "kernels/array.h"
 
+/* Makes an index count from the front. If it is out of range, leaves it and returns false. */
+static inline bool ag_resolve_index(int64_t *index, int64_t range) {
+    int64_t position = *index < 0 ? *index + range : *index;
+    if ((uint64_t)position >= (uint64_t)range) return false;
+    *index = position;
+    return true;
+}
+
 /* `out` and `index` have one shape, and `x` differs from it only on `axis`. If an index is out of
  * range, sets `*bad` to it and returns false. */
 bool ag_gather_array(const ag_array *x, const ag_array *index, int axis, const ag_array *out,
                      int64_t *bad);
 
-/* The scratch memory of each thread of a scatter. */
-int64_t ag_scatter_scratch(const ag_array *index, int axis, const ag_array *out);
+int64_t ag_scatter_scratch(const ag_array *source, const ag_array *index, int axis,
+                           const ag_array *out, int threads);
 
-/* The transpose of a gather: adds `source`, of the shape of `index`, to `out`. */
-bool ag_scatter_array(const ag_array *source, const ag_array *index, int axis, const ag_array *out,
-                      void *scratch, int threads, int64_t *bad);
+/* The transpose of a gather: sets `out` to `base` plus `source`, which has the shape of `index`. If
+ * it is shorter on `axis`, each of its slices serves several indices in a row. */
+bool ag_scatter_array(const ag_array *base, const ag_array *source, const ag_array *index, int axis,
+                      const ag_array *out, void *scratch, int threads, int64_t *bad);
 
 /* For i64, f32 and f64. */
 void ag_cumsum_array(const ag_array *x, int axis, bool backwards, const ag_array *out);

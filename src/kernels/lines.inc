@@ -70,7 +70,8 @@ NAME(scatter_pass)(int pass, const job *work, char *const *panel, int64_t width,
     const job w = *work;
     ELEMENT *out = (ELEMENT *)panel[OUT];
     for (int64_t j = 0; j < w.length; j++) {
-        const ELEMENT *source = (const ELEMENT *)panel[VALUES] + j * w.along[VALUES];
+        const ELEMENT *source =
+            (const ELEMENT *)panel[VALUES] + (w.uses == 1 ? j : j / w.uses) * w.along[VALUES];
         const int64_t *index = (const int64_t *)panel[INDICES] + j * w.along[INDICES];
         int64_t i = *index;
         if (!resolve(&w, &i)) return;
@@ -78,7 +79,7 @@ NAME(scatter_pass)(int pass, const job *work, char *const *panel, int64_t width,
             NAME(scatter_one)(pass, *source, out + i * w.along[OUT], sums, i);
         } else if (moves_whole_rows(&w)) {
             prefetch_row(&w, panel, j, OUT, width);
-            if (i < w.first_row || i >= w.range - w.rows_after) continue;
+
             for (int64_t c = 0; c < width; c++)
                 NAME(scatter_one)(pass, source[c], out + i * w.along[OUT] + c, sums, i * width + c);
         } else if (w.step[INDICES] == 0) {
@@ -121,7 +122,7 @@ static void NAME(scatter)(const job *work, char *const *panel, int64_t width, vo
         NAME(scatter_pass)(0, work, panel, width, NULL);
         return;
     }
-    if (width == 1 && work->along[OUT] == 1 && work->range <= 4 * work->length) {
+    if (width == 1 && work->uses == 1 && work->along[OUT] == 1 && work->range <= 4 * work->length) {
         NAME(scatter_densely)(work, panel, scratch);
         return;
     }

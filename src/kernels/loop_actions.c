@@ -69,6 +69,56 @@ static void transfer(const ag_cursor *at, const ag_operation *op) {
     visit_planes(&p, loop->first_tiled, ag_stream_at(at, op->stream));
 }
 
+/* A tile of a lookup, as runs of `bytes` that are repeated along the axes before `outer`. */
+typedef struct {
+    const int64_t *extent;
+    const ag_stream *table, *positions;
+    const int64_t *last_position;
+    int outer;
+    int64_t bytes, row_bytes;
+    char *dense; /* advances from run to run */
+} runs;
+
+static void copy_runs(runs *r, int axis, const char *table, const int64_t *position) {
+    int64_t count = axis < r->outer ? r->extent[axis] : 1;
+    for (int64_t k = 0; k < count; k++) {
+        const char *from = table + k * r->table->stride[axis] * r->table->size;
+        const int64_t *at = position + k * r->positions->stride[axis];
+        if (axis + 1 < r->outer) {
+            copy_runs(r, axis + 1, from, at);
+            continue;
+        }
+        int64_t later = at[ag_min64(AG_ROWS_AHEAD, r->last_position - at)];
+        ag_prefetch_row(from, later * r->row_bytes, r->bytes);
+        memcpy(r->dense, from + *at * r->row_bytes, (size_t)r->bytes);
+        r->dense += r->bytes;
+    }
+}
+
+static void read_rows(const ag_cursor *at, const ag_operation *op, char *dense) {
+    const ag_loop *loop = at->loop;
+    const ag_stream *table = &loop->stream[op->stream], *positions = table + 1;
+    const int64_t *position = (const int64_t *)ag_stream_at(at, op->stream + 1);
+    runs r = {at->extent,
+              table,
+              positions,
+              position,
+              op->per_row ? loop->row_axis : loop->rank,
+              table->size,
+              op->columns * table->size,
+              dense};
+    for (int d = 0; d < loop->rank; d++)
+        r.last_position +=
+            (loop->shape[d] - 1 - at->block[d] * loop->tile[d]) * positions->stride[d];
+    for (; r.outer > loop->first_tiled; r.outer--) {
+        int d = r.outer - 1;
+        bool continues = !positions->stride[d] && table->stride[d] * table->size == r.bytes;
+        if (!continues && at->extent[d] > 1) break;
+        r.bytes *= at->extent[d];
+    }
+    copy_runs(&r, loop->first_tiled, ag_stream_at(at, op->stream), position);
+}
+
 /* The accumulators are doubles, so a tile's product in f32 goes through a vector of its own. */
 static void fold_matvec(const ag_cursor *at, const ag_operation *op, const char *weights) {
     float single[AG_MOST_COLUMNS];
@@ -128,6 +178,7 @@ void ag_run_action(const ag_cursor *at, const ag_operation *op, char *const *arg
                                         at->loop->stream[op->stream].stride[0],
                                         ag_stream_at(at, op->stream + 1), argument[0]);
         break;
+    case AG_READ_ROWS: read_rows(at, op, argument[0]); break;
     case AG_CLEAR: clear_ahead(at, op); break;
     case AG_FOLD_MATVEC: fold_matvec(at, op, argument[0]); break;
     default: transfer(at, op);

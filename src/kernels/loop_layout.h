@@ -76,9 +76,9 @@ static inline bool ag_touches_memory(ag_action action) {
 
 static inline bool ag_is_matrix_action(ag_action action) { return action >= AG_MATVEC; }
 
-/* A matrix action has a second stream, for its vector. */
+/* An action with a vector has a second stream for it. */
 static inline int ag_streams_of(ag_action action) {
-    return ag_touches_memory(action) + ag_is_matrix_action(action);
+    return ag_touches_memory(action) + (action >= AG_READ_ROWS);
 }
 
 #endif

@@ -68,15 +68,17 @@ static void list_streams(ag_loop *loop, const ag_program *program, char **memory
     for (const ag_instruction *in = program->code; in < program->code + program->length; in++)
         for (int k = 0; k < ag_streams_of(in->action); k++, stream++) {
             *stream = (ag_stream){.at = k ? in->vector : in->memory, .dtype = in->dtype};
+            if (k && in->action == AG_READ_ROWS) stream->dtype = AG_I64;
+            const int64_t *stride = k ? in->vector_stride : in->stride;
             stream->stride = take(memory, sizeof(int64_t) * (size_t)(program->rank + 1));
             stream->reduction = in->reduction;
             stream->totals = in->action == AG_FOLD ? 1 : 0;
             for (int d = 0; d < program->rank; d++) {
-                stream->stride[d] = k ? 0 : in->stride[d];
+                stream->stride[d] = stride ? stride[d] : 0;
                 if (stream->stride[d]) stream->totals *= program->shape[d];
             }
             if (k && in->action == AG_FOLD_MATVEC) stream->totals = in->columns;
-            stream->size = ag_dtype_size(stream->totals ? AG_F64 : in->dtype);
+            stream->size = ag_dtype_size(stream->totals ? AG_F64 : stream->dtype);
         }
 }
 

@@ -18,4 +18,14 @@ typedef struct {
 } ag_mover_table;
 AG_DECLARE_PER_ISA(ag_mover_table, ag_movers)
 
+/* Rows that indices pick are asked for this many indices early. */
+#define AG_ROWS_AHEAD 8
+
+/* The hardware follows a row once it has seen its start. The address need not be valid. */
+static inline void ag_prefetch_row(const char *base, int64_t offset, int64_t bytes) {
+    for (int64_t at = 0; at < ag_min64(bytes, 512); at += AG_ALIGNMENT)
+        __builtin_prefetch(
+            (const char *)((uintptr_t)base + (uintptr_t)(offset + at))); // NOLINT(*-int-to-ptr)
+}
+
 #endif

@@ -11,6 +11,9 @@ typedef enum { AG_SUM, AG_PROD, AG_MAX, AG_MIN, AG_ARGMAX, AG_ARGMIN } ag_reduct
 
 #define AG_LONGEST_SEARCH 1024
 
+/* More terms of single precision than this are summed in double. */
+#define AG_SHORT_SUM 64
+
 static inline bool ag_can_fold(ag_reduction how) { return how < AG_ARGMAX; }
 
 typedef struct {

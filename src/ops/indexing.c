@@ -1,12 +1,11 @@
-/* Gather and scatter, each the other's transpose. Their attributes are the axis, from the end, and
- * optionally the public op that an index out of range is blamed on, also when a plan finds it. */
+/* Gather and scatter, each the other's transpose. */
+#include "ops/indexing.h"
+
 #include "kernels/lines.h"
 #include "kernels/map.h"
 #include "kernels/parallel.h"
 #include "ops/patterns.h"
 #include "ops/view_ops.h"
-
-static const ag_op gather_op, scatter_op;
 
 typedef enum { GATHER, INDEX_SELECT, SCATTER_ADD, INDEX_ADD, CROSS_ENTROPY } caller;
 static const char *const caller_names[] = {"gather", "index_select", "scatter_add", "index_add",
@@ -15,7 +14,8 @@ static const char *const caller_names[] = {"gather", "index_select", "scatter_ad
 static int axis_of(const ag_frame *frame) { return frame->out->rank + (int)frame->attr.at[0]; }
 
 static bool out_of_range(const ag_frame *frame, int64_t index) {
-    const char *op = frame->attr.count > 1 ? caller_names[frame->attr.at[1]] : frame->op->name;
+    caller own = frame->op == &ag_scatter_op ? SCATTER_ADD : GATHER;
+    const char *op = caller_names[frame->attr.count > 1 ? frame->attr.at[1] : own];
     return ag_error(frame->ctx, AG_ERROR_INDEX, op, frame->operands,
                     "index %lld is out of range for an axis of size %lld", (long long)index,
                     (long long)frame->in[0].shape[axis_of(frame)]);
@@ -27,15 +27,26 @@ static bool run_gather(const ag_frame *frame) {
            out_of_range(frame, bad);
 }
 
+static bool run_positions(const ag_frame *frame) {
+    int64_t range = frame->in[0].shape[axis_of(frame)], count = ag_elements(frame->out->type);
+    int64_t *position = (int64_t *)frame->out->data;
+    ag_copy_array(&frame->in[1], frame->out);
+    for (int64_t k = 0; k < count; k++)
+        if (!ag_resolve_index(&position[k], range)) return out_of_range(frame, position[k]);
+    return true;
+}
+
+const ag_op ag_positions_op = {.name = "positions", .effects = true, .run = run_positions};
+
 static int64_t prepare_scatter(const ag_frame *frame, void *state) {
-    int threads = *(int *)state = ag_threads_for(2 * ag_elements(frame->in[1].type));
-    return threads * ag_scatter_scratch(&frame->in[1], axis_of(frame), frame->out);
+    int threads = *(int *)state =
+        ag_threads_for(2 * ag_elements(frame->in[1].type) + ag_elements(frame->out->type));
+    return ag_scatter_scratch(&frame->in[2], &frame->in[1], axis_of(frame), frame->out, threads);
 }
 
 static bool run_scatter(const ag_frame *frame) {
     int64_t bad;
-    ag_copy_array(&frame->in[0], frame->out);
-    return ag_scatter_array(&frame->in[2], &frame->in[1], axis_of(frame), frame->out,
+    return ag_scatter_array(&frame->in[0], &frame->in[2], &frame->in[1], axis_of(frame), frame->out,
                             frame->scratch, *(const int *)frame->state, &bad) ||
            out_of_range(frame, bad);
 }
@@ -63,7 +74,7 @@ static ag_tensor *scatter_pieces(ag_ctx *ctx, ag_type type, ag_tensor *base,
         if (n > 1) index[0] = ag_joined((ag_list){index, n}, axis);
         if (n > 1) source[0] = ag_joined((ag_list){source, n}, axis);
         if (n)
-            base = ag_apply(&scatter_op, AG_LIST(base, index[0], source[0]), type,
+            base = ag_apply(&ag_scatter_op, AG_LIST(base, index[0], source[0]), type,
                             AG_INTS(axis - type.rank));
     }
     return base;
@@ -72,29 +83,29 @@ static ag_tensor *scatter_pieces(ag_ctx *ctx, ag_type type, ag_tensor *base,
 static void pull_scatter(const ag_pull *p, ag_tensor **gradient) {
     if (p->wanted[0]) gradient[0] = p->cotangent[0];
     if (p->wanted[2])
-        gradient[2] = ag_apply(&gather_op, AG_LIST(p->cotangent[0], p->step.in.at[1]),
+        gradient[2] = ag_apply(&ag_gather_op, AG_LIST(p->cotangent[0], p->step.in.at[1]),
                                p->in_type[2], p->step.attr);
 }
 
-static const ag_op gather_op = {.name = "gather",
-                                .effects = true,
-                                .run = run_gather,
-                                .push = ag_linear_push,
-                                .pull_pieces = scatter_pieces,
-                                .pattern = ag_gather_pattern,
-                                .reads = reads_index,
-                                .batch = ag_batch_leading};
+const ag_op ag_gather_op = {.name = "gather",
+                            .effects = true,
+                            .run = run_gather,
+                            .push = ag_linear_push,
+                            .pull_pieces = scatter_pieces,
+                            .pattern = ag_gather_pattern,
+                            .reads = reads_index,
+                            .batch = ag_batch_leading};
 
-static const ag_op scatter_op = {.name = "scatter_add",
-                                 .effects = true,
-                                 .run = run_scatter,
-                                 .prepare = prepare_scatter,
-                                 .state_bytes = sizeof(int),
-                                 .push = ag_linear_push,
-                                 .pull = pull_scatter,
-                                 .pattern = ag_scatter_pattern,
-                                 .reads = reads_index,
-                                 .batch = ag_batch_leading};
+const ag_op ag_scatter_op = {.name = "scatter_add",
+                             .effects = true,
+                             .run = run_scatter,
+                             .prepare = prepare_scatter,
+                             .state_bytes = sizeof(int),
+                             .push = ag_linear_push,
+                             .pull = pull_scatter,
+                             .pattern = ag_scatter_pattern,
+                             .reads = reads_index,
+                             .batch = ag_batch_leading};
 
 /* Checks (x, index, ...), and gives the index in the shape of the elements that it picks. */
 static ag_tensor *full_index(const char *op, ag_list operands, bool slices, int64_t *axis) {
@@ -141,7 +152,7 @@ static ag_tensor *pick(caller by, ag_list operands, bool slices, int64_t axis) {
     ag_tensor *index = full_index(op, operands, slices, &axis), *x = operands.at[0];
     if (!index) return NULL;
     return ag_blame(op, operands,
-                    ag_apply(&gather_op, AG_LIST(corner(x, index, axis), index),
+                    ag_apply(&ag_gather_op, AG_LIST(corner(x, index, axis), index),
                              ag_retyped(index->type, x->dtype), AG_INTS(axis - x->rank, by)));
 }
 
@@ -162,7 +173,7 @@ static ag_tensor *add_at(caller by, ag_list operands, bool slices, int64_t axis)
     ag_type type = ag_retyped(part.type, dtype);
     bool whole = ag_same_shape(type, x->type);
     ag_tensor *base = ag_convert(x, dtype);
-    ag_tensor *sum = ag_apply(&scatter_op,
+    ag_tensor *sum = ag_apply(&ag_scatter_op,
                               AG_LIST(whole ? base : ag_constant(x->ctx, type, 0), index,
                                       ag_broadcast(source, index->type)),
                               type, AG_INTS(axis - x->rank, by));

@@ -1,4 +1,5 @@
 /* The public reductions and row ops. A formula's attribute is a mask of axes, then its own word. */
+#include "ops/indexing.h"
 #include "ops/reduce_ops.h"
 #include "ops/view_ops.h"
 

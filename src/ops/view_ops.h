@@ -37,9 +37,6 @@ ag_tensor *ag_assemble_pieces(ag_ctx *ctx, ag_type type, ag_tensor *base, const 
 /* ag_cat of checked tensors of one dtype. */
 ag_tensor *ag_joined(ag_list parts, int axis);
 
-/* ag_gather along axis 1, whose errors name ag_cross_entropy. */
-ag_tensor *ag_at_labels(ag_tensor *logits, ag_tensor *labels);
-
 /* The map of a view with a batch axis put before both its source and its result. */
 void ag_batched_map(const ag_axis_map *map, int source_rank, ag_axis_map *batched);
 

@@ -36,6 +36,9 @@ typedef enum {
     AG_REDUCE, /* its domain is its input's shape */
     AG_PLACE,  /* writes or adds its input into a part of a buffer that others write too */
     AG_CALL,   /* an op with its own `run` */
+    /* Rows of a table. The inputs are its first row and the rows' positions, each with the shape of
+     * the domain, and the attribute is the stride from row to row. */
+    AG_LOOKUP,
     /* What fusion makes of some products. The inputs are a matrix and a vector, and the domain is
      * the matrix's rows. */
     AG_ROW_PRODUCTS,

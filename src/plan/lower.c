@@ -191,6 +191,18 @@ static void lower_place(ag_lowering *l, const ag_vertex *v) {
     emit_write(l, v, v->target, x)->shared = shared;
 }
 
+static void lower_lookup(ag_lowering *l, const ag_vertex *v) {
+
+    ag_instruction *in = ag_emit(l, AG_READ_ROWS, v->out->type.dtype, v->per_row);
+    point_at(l, in, v, v->in[0]);
+    int64_t *stride = ag_graph_take(l->graph, sizeof *stride * (size_t)l->program.rank);
+    if (stride) ag_space_strides(&l->group->space, v, v->domain, v->in[1]->stride, stride);
+    in->vector = ag_address_of(v->in[1]);
+    in->vector_stride = stride;
+    in->columns = v->attr.at[0];
+    define(l, v, v->out, ag_give(l, in));
+}
+
 static void lower_matrix(ag_lowering *l, const ag_vertex *v) {
     const ag_ref *matrix = v->in[0];
     bool weighted = v->kind == AG_WEIGHTED_ROWS;
@@ -230,6 +242,7 @@ const ag_loop *ag_lower_loop(ag_graph *graph, const ag_group *group, ag_arena *a
         case AG_MAP: lower_map(&l, v); break;
         case AG_REDUCE: lower_reduction(&l, v); break;
         case AG_PLACE: lower_place(&l, v); break;
+        case AG_LOOKUP: lower_lookup(&l, v); break;
         default: lower_matrix(&l, v);
         }
     }

@@ -2,7 +2,9 @@
  * What depends on no input is computed at once, and so becomes a constant. */
 #include "core/view.h"
 #include "ops/elementwise.h"
+#include "ops/indexing.h"
 #include "ops/reduce_ops.h"
+#include "plan/lookups.h"
 #include "plan/products.h"
 
 /* How far back an assembly looks for a part that has the same place. */
@@ -186,6 +188,8 @@ static void record_step(recorder *r, const ag_step *step, const ag_ref **in, ag_
     const ag_op *op = step->op;
     ag_graph *graph = r->graph;
     if (op->family == AG_PRODUCT && (out[0] = ag_simpler_product(step, in))) return;
+    if (op == &ag_gather_op && (out[0] = tensor_of(r, ag_graph_lookup(graph, step, in)))) return;
+    if (op == &ag_scatter_op) in[2] = ag_without_repeats(graph, step, in[2]);
     if (op->family == AG_REDUCTION && op->rule == AG_SUM && ag_negated(in[0]))
         out[0] =
             ag_neg(ag_apply(op, AG_LIST(tensor_of(r, ag_negated(in[0]))), *step->type, step->attr));

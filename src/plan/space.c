@@ -86,9 +86,7 @@ bool ag_space_admit(ag_space *space, ag_vertex *v) {
 ag_edge ag_edge_of(const ag_vertex *reader, int input) {
     const ag_ref *ref = reader->in[input];
     const ag_vertex *writer = ref->buffer->writer;
-    bool streamed = reader->kind == AG_WEIGHTED_ROWS
-                        ? input == 1
-                        : reader->kind != AG_CALL && reader->kind != AG_ROW_PRODUCTS;
+    bool streamed = reader->kind < AG_CALL || (reader->kind == AG_WEIGHTED_ROWS && input == 1);
     if (!streamed || !ag_yields_value(writer)) return AG_APART;
     if (ag_ref_is_whole(ref)) return AG_SAME_INDEX;
     const ag_space *space = &writer->group->space;

@@ -3,9 +3,6 @@
 #include "ops/rules.h"
 #include "reverse/tape.h"
 
-/* More terms of single precision than this are summed in double. */
-#define SHORT_SUM 64
-
 /* Pieces wait until they hold a few times the whole, so that placing them costs O(1) an element.
  * Each counts for at least this many elements. */
 #define PIECE_OVERHEAD 64
@@ -29,7 +26,7 @@ static bool can_add_in_place(const ag_ctx *ctx, ag_tensor *sum, ag_tensor *term)
 }
 
 static void count_terms(ag_ctx *ctx, ag_adjoint *adjoint, int terms) {
-    if (!is_single(adjoint) || (adjoint->terms += terms) < SHORT_SUM) return;
+    if (!is_single(adjoint) || (adjoint->terms += terms) < AG_SHORT_SUM) return;
     ag_tensor *wide = ag_convert(adjoint->sum, wide_dtype(adjoint));
     replace(ctx, &adjoint->wide_sum, ag_accumulate(adjoint->wide_sum, wide));
     replace(ctx, &adjoint->sum, NULL);
@@ -72,7 +69,7 @@ static void place_pieces(ag_ctx *ctx, ag_adjoint *adjoint) {
             batch = piece;
             count++;
         }
-        bool wide = is_single(adjoint) && count > SHORT_SUM;
+        bool wide = is_single(adjoint) && count > AG_SHORT_SUM;
         ag_tensor **sum = wide ? &adjoint->wide_sum : &adjoint->sum;
         ag_type type = wide ? ag_retyped(adjoint->type, wide_dtype(adjoint)) : adjoint->type;
         replace(ctx, sum, op->pull_pieces(ctx, type, *sum, batch));

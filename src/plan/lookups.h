@@ -1,0 +1,13 @@
+/* Gathers and scatters of whole rows, as in an embedding, without a copy of all those rows. */
+#ifndef AG_PLAN_LOOKUPS_H
+#define AG_PLAN_LOOKUPS_H
+
+#include "plan/graph.h"
+
+/* Adds a gather as a vertex that can join a loop, if it moves long enough rows. Otherwise NULL. */
+const ag_ref *ag_graph_lookup(ag_graph *graph, const ag_step *gather, const ag_ref *const *in);
+
+/* A scatter's source without its repeats along the axis, if it is the copy of a broadcast. */
+const ag_ref *ag_without_repeats(ag_graph *graph, const ag_step *scatter, const ag_ref *source);
+
+#endif

@@ -1,0 +1,109 @@
+/* Gathers and scatters of whole rows, against sums written out in double. */
+#include "support/fixture.h"
+
+#include <stdlib.h>
+
+SUITE_WITH_CONTEXT(lookups);
+
+typedef struct {
+    int64_t words, width, bags, bag;
+} sizes;
+
+/* One row; rows that are too short, cut between tiles, and hit many times; threads. */
+static const sizes cases[] = {{1, 8, 1, 1},    {9, 3, 4, 2},     {8, 8, 1, 1},     {10, 12, 7, 3},
+                              {9, 1500, 3, 2}, {8, 17, 200, 11}, {700, 64, 90, 20}};
+
+static ag_tensor *noise(ag_dtype dtype, ag_ints shape) {
+    return ag_uniform(ag_integer(ctx, shape.at[0]), dtype, shape, -1, 1);
+}
+
+/* Negative ones too. */
+static ag_tensor *tokens_for(sizes n) {
+    return ag_cast(ag_floor(ag_mul(noise(AG_F64, AG_SHAPE(n.bags * n.bag)), n.words)), AG_I64);
+}
+
+static ag_tensor *bags(ag_list in, void *user) {
+    const sizes *n = user;
+    ag_tensor *rows = ag_index_select(in.at[0], in.at[1], 0);
+    return ag_sum(ag_reshape(rows, AG_SHAPE(n->bags, n->bag, n->width)), AG_AXES(1));
+}
+
+static ag_tensor *weighted_bags(ag_list in, void *user) {
+    return ag_sum(ag_mul(bags(in, user), in.at[2]), AG_ALL_AXES);
+}
+
+static void expect_bags(sizes n, ag_dtype dtype, double tolerance) {
+    ag_tensor *table = noise(dtype, AG_SHAPE(n.words, n.width)), *tokens = tokens_for(n);
+    ag_tensor *weights = noise(dtype, AG_SHAPE(n.bags, n.width));
+    const double *x = ag_data(ag_cast(table, AG_F64)), *w = ag_data(ag_cast(weights, AG_F64));
+    const int64_t *token = ag_data(tokens);
+    double *sum = calloc((size_t)((n.bags + n.words) * n.width), sizeof *sum);
+    double *gradient = sum + n.bags * n.width;
+    for (int64_t j = 0; j < n.bags * n.bag; j++)
+        for (int64_t c = 0, word = (token[j] + n.words) % n.words; c < n.width; c++) {
+            sum[j / n.bag * n.width + c] += x[word * n.width + c];
+            gradient[word * n.width + c] += w[j / n.bag * n.width + c];
+        }
+    ag_tensor *expected[] = {ag_from(ctx, AG_F64, AG_SHAPE(n.bags, n.width), sum),
+                             ag_from(ctx, AG_F64, AG_SHAPE(n.words, n.width), gradient)};
+    free(sum);
+    ag_fn *f[] = {ag_function(ctx, bags, &n),
+                  ag_grad(ag_function(ctx, weighted_bags, &n), AG_WRT(0))};
+    for (int k = 0; k < 8; k++) {
+        ag_tensor *flipped = ag_flip(ag_copy(ag_flip(table, 0)), 0);
+        ag_list in = AG_LIST(k & 4 ? flipped : table, tokens, weights);
+        EXPECT_CLOSE(ag_eval(k & 2 ? ag_compile(f[k & 1]) : f[k & 1], in),
+                     ag_cast(expected[k & 1], dtype), tolerance, tolerance, "%s, route %d",
+                     tensor_type(table).text, k);
+    }
+}
+
+Test(lookups, bags_and_their_gradient_are_right) {
+    for (size_t k = 0; k < sizeof cases / sizeof *cases; k++) {
+        expect_bags(cases[k], AG_F64, 1e-13);
+        expect_bags(cases[k], AG_F32, 1e-5);
+    }
+}
+
+/* Two lookups in one loop, a row's result spread over it, and a view that cuts the rows. */
+static ag_tensor *scores(ag_list in, void *user) {
+    (void)user;
+    ag_tensor *a = ag_index_select(in.at[0], in.at[1], 0);
+    ag_tensor *b = ag_index_select(in.at[0], ag_flip(in.at[1], 0), 0);
+    ag_tensor *y = ag_reshape(ag_mul(ag_softmax(a, 1), b), AG_SHAPE(-1, 4, 3));
+    return ag_sum(ag_sin(ag_sum(y, AG_AXES(1))), AG_ALL_AXES);
+}
+
+Test(lookups, a_plan_matches_eager_alone_and_in_a_batch) {
+    ag_tensor *tables = noise(AG_F64, AG_SHAPE(3, 50, 12));
+    ag_tensor *tokens = ag_reshape(tokens_for((sizes){50, 12, 3, 400}), AG_SHAPE(3, -1));
+    ag_fn *gradient = ag_grad(ag_function(ctx, scores, NULL), AG_WRT(0));
+    for (int mapped = 0; mapped < 4; mapped++) {
+        ag_ints axes = AG_INTS(mapped & 1 ? 0 : AG_UNMAPPED, mapped & 2 ? 0 : AG_UNMAPPED);
+        ag_fn *f = mapped ? ag_vmap(gradient, axes) : gradient;
+        ag_list in =
+            AG_LIST(mapped & 1 ? tables : ag_at(tables, 1), mapped & 2 ? tokens : ag_at(tokens, 2));
+        EXPECT_CLOSE(ag_eval(ag_compile(f), in), ag_eval(f, in), 1e-12, 1e-12, "%d", mapped);
+    }
+}
+
+Test(lookups, a_row_that_is_hit_often_keeps_its_digits) {
+    enum { HITS = 100000 };
+    ag_tensor *terms = ag_copy(ag_full(ctx, AG_F32, AG_SHAPE(HITS, 8), 0.1));
+    ag_tensor *sums = ag_index_add(ag_full(ctx, AG_F32, AG_SHAPE(8, 8), 1),
+                                   ag_full(ctx, AG_I64, AG_SHAPE(HITS), 7), terms, 0);
+    EXPECT_CLOSE(ag_at(sums, 7), ag_full(ctx, AG_F32, AG_SHAPE(8), 1 + HITS * 0.1), 1e-6, 0, "hit");
+    EXPECT_SAME(ag_at(sums, 6), ag_full(ctx, AG_F32, AG_SHAPE(8), 1));
+}
+
+Test(lookups, an_index_out_of_range_is_named) {
+    sizes n = {9, 8, 2, 1};
+    ag_tensor *table = ag_named(noise(AG_F32, AG_SHAPE(9, 8)), "table");
+    ag_fn *f = ag_function(ctx, bags, &n);
+    const char *words =
+        "ag_index_select: index -10 is out of range for an axis of size 9: \"table\"";
+    EXPECT_ERROR(ag_eval(f, AG_LIST(table, INTEGERS(8, -10))), AG_ERROR_INDEX, words);
+    EXPECT_ERROR(ag_eval(ag_compile(f), AG_LIST(table, INTEGERS(8, -10))), AG_ERROR_INDEX, words);
+    EXPECT_ERROR(ag_index_add(table, INTEGERS(0, 9), noise(AG_F32, AG_SHAPE(2, 8)), 0),
+                 AG_ERROR_INDEX, "ag_index_add: index 9 is out of range");
+}
