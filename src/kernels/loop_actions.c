@@ -153,13 +153,13 @@ static void clear_ahead(const ag_cursor *at, const ag_operation *op) {
     int64_t bytes = op->columns * stream->size, begin = 0, end = at->tile ? 0 : bytes;
     char *memory = ag_stream_at(at, op->stream);
     if (stream->gradual) {
+        int64_t chunk = loop->chunks == loop->tiles ? at->tile : at->chunk;
         int64_t here = advance_at(loop, stream, at->tile);
         memory -= here;
-        begin = at->tile == ag_first_tile(loop, at->chunk)
-                    ? share_start(loop, stream, at->chunk, bytes)
-                    : here + stream->highest;
-        end = share_start(loop, stream, at->chunk + 1, bytes);
-        if (at->tile + 1 < ag_first_tile(loop, at->chunk + 1))
+        begin = at->tile == ag_first_tile(loop, chunk) ? share_start(loop, stream, chunk, bytes)
+                                                       : here + stream->highest;
+        end = share_start(loop, stream, chunk + 1, bytes);
+        if (at->tile + 1 < ag_first_tile(loop, chunk + 1))
             end = ag_min64(end, advance_at(loop, stream, at->tile + 1) + stream->highest);
     }
     if (begin < end) memset(memory + begin, 0, (size_t)(end - begin));

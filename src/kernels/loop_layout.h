@@ -4,8 +4,8 @@
 
 #include "kernels/loop.h"
 
-/* A thread's registers are on its stack if they fit in this. */
-#define AG_STACK_BYTES 32768
+/* A thread's registers are on its stack if they fit in this, as those of one kernel do. */
+#define AG_STACK_BYTES 51200
 
 /* Each thread has a table of pointers: NULL, its registers, then each stream at the tile. */
 enum { AG_SLOT_NULL, AG_SLOT_REGISTERS, AG_SLOT_STREAMS };
@@ -19,7 +19,8 @@ typedef struct {
     ag_address at;
     ag_dtype dtype;
     int64_t *stride;
-    int64_t size; /* of what a stride counts */
+    int64_t size;      /* of what a stride counts */
+    int64_t tile_step; /* in bytes, along the fastest axis */
     /* A fold walks through accumulators in scratch memory, which end up at `at`. */
     int64_t totals, totals_offset;
     ag_reduction reduction;
@@ -47,9 +48,10 @@ typedef struct {
 struct ag_loop {
     int rank, row_axis; /* the axes from `row_axis` on make a row */
     int64_t *shape, *tile, *blocks;
-    int first_tiled; /* tiles have size 1 on the axes before this */
-    int lead;        /* the axis that changes most slowly from tile to tile */
-    int fastest;     /* and the one that changes from each tile to the next */
+    int first_tiled;      /* tiles have size 1 on the axes before this */
+    int lead;             /* the axis that changes most slowly from tile to tile */
+    int fastest;          /* and the one that changes from each tile to the next */
+    int64_t whole_blocks; /* the tiles along that one that are not cut short */
     int64_t tiles, work;
     /* Threads take whole chunks of tiles. Unless they own disjoint accumulators, each chunk has a
      * copy of them. If neighbours write the same memory, odd chunks wait for the even ones. */
@@ -64,8 +66,9 @@ struct ag_loop {
     int64_t register_bytes, thread_bytes, totals_bytes;
 };
 
-/* Sets the tile's shape and what follows from it, for `elements` elements or the nearest. */
-void ag_choose_tile(ag_loop *loop, const ag_program *program, int64_t elements);
+/* Sets the tile's shape and what follows from it, for `elements` elements or the nearest, of up to
+ * `widest` bytes. */
+void ag_choose_tile(ag_loop *loop, const ag_program *program, int64_t elements, int64_t widest);
 
 /* Sets `lead`, `chunks`, `copies`, `phases` and the places of the accumulators. */
 void ag_choose_chunks(ag_loop *loop, const ag_program *program);

@@ -86,6 +86,17 @@ static void advance(ag_cursor *at) {
     at->block[loop->lead]++;
 }
 
+/* Goes on to the next tile if only the streams' places differ there, which is far cheaper. */
+static inline bool slide(ag_cursor *at) {
+    const ag_loop *loop = at->loop;
+
+    if (at->block[loop->fastest] + 1 >= loop->whole_blocks) return false;
+    at->block[loop->fastest]++;
+    for (const int *s = loop->moving, *end = s + loop->movers; s < end; s++)
+        at->slot[AG_SLOT_STREAMS + *s] += (uintptr_t)loop->stream[*s].tile_step;
+    return true;
+}
+
 static void run_chunks(const void *argument, int64_t begin, int64_t end, int thread) {
     const job *work = argument;
     const ag_loop *loop = work->loop;
@@ -107,22 +118,26 @@ static void run_chunks(const void *argument, int64_t begin, int64_t end, int thr
         run_operations(&at, loop->body, loop->length);
         return;
     }
-    for (int64_t k = begin; k < end; k++) {
+    /* Neighbouring chunks of one tile each run as one stretch. */
+    int64_t together =
+        loop->chunks == loop->tiles && loop->copies == 1 && loop->phases == 1 ? end - begin : 1;
+    for (int64_t k = begin; k < end; k += together) {
         int64_t chunk = at.chunk = k * loop->phases + work->phase;
         at.tile = ag_first_tile(loop, chunk);
         char *totals = loop->copies > 1 ? work->totals + chunk * loop->totals_bytes : work->totals;
         bool jumped = k == begin || loop->phases > 1;
         if (jumped) seek(&at, at.tile);
-        for (int64_t stop = ag_first_tile(loop, chunk + 1); at.tile < stop; at.tile++) {
+        for (int64_t stop = ag_first_tile(loop, chunk + together); at.tile < stop; advance(&at)) {
             enter_tile(&at, work, totals);
             if (jumped || at.block[loop->fastest] == 0)
                 run_operations(&at, loop->setup, loop->setups);
             jumped = false;
-            if (loop->fetches)
-                run_prefetching(&at);
-            else
-                run_operations(&at, loop->body, loop->length);
-            advance(&at);
+            do {
+                if (loop->fetches)
+                    run_prefetching(&at);
+                else
+                    run_operations(&at, loop->body, loop->length);
+            } while (++at.tile < stop && slide(&at));
         }
     }
 }

@@ -7,7 +7,7 @@
 /* For all live values of a tile. Not all are touched at once, so it may pass the size of L1. */
 #define TILE_BUDGET 40960
 #define SHORTEST_REGISTER 2048
-#define LONGEST_REGISTER 4096
+#define LONGEST_REGISTER 8192
 /* The rows of a matrix that one tile reads must still be in L2 for the transposed product. */
 #define MATRIX_BUDGET 65536
 /* Streams that together fit in L3 ran up to 20 % faster without prefetching. */
@@ -259,6 +259,8 @@ static void list_moving_streams(ag_loop *loop) {
         bool moves = loop->stream[s].totals;
         for (int d = 0; d < loop->rank; d++) moves = moves || loop->stream[s].stride[d];
         if (moves) loop->moving[loop->movers++] = s;
+        loop->stream[s].tile_step = loop->tile[loop->fastest] *
+                                    loop->stream[s].stride[loop->fastest] * loop->stream[s].size;
     }
 }
 
@@ -300,7 +302,8 @@ const ag_loop *ag_loop_schedule(const ag_program *program, void *memory) {
     s.value = (value *)((char *)memory + ag_loop_bytes(program) - temporary_bytes(program));
     s.spare = (int32_t *)(s.value + program->values);
     int64_t widest = 1;
-    ag_choose_tile(loop, program, survey_values(&s, &widest));
+    int64_t elements = survey_values(&s, &widest);
+    ag_choose_tile(loop, program, elements, widest);
     ag_choose_chunks(loop, program);
     loop->moving = take(&rest, 2 * sizeof(int) * (size_t)loop->streams);
     loop->fetched = loop->moving + loop->streams;

@@ -6,7 +6,7 @@
 #include <string.h>
 
 /* A run this long pays for its own tile, and lets more streams be used in place. */
-#define LONG_RUN 256
+#define LONG_RUN_BYTES 1024
 #define MOST_CHUNKS 64
 #define TILE_WITHOUT_REGISTERS 32768
 
@@ -33,7 +33,7 @@ static bool reduces_in_place(const ag_loop *loop, const ag_program *program) {
     return bare && code[0].action == AG_READ && ag_is_row_major(&source);
 }
 
-void ag_choose_tile(ag_loop *loop, const ag_program *program, int64_t elements) {
+void ag_choose_tile(ag_loop *loop, const ag_program *program, int64_t elements, int64_t widest) {
     bool wide = reduces_in_place(loop, program);
     if (wide) elements = TILE_WITHOUT_REGISTERS;
     int last = loop->rank - 1, across = wide ? -1 : transposed_axis(loop);
@@ -51,7 +51,7 @@ void ag_choose_tile(ag_loop *loop, const ag_program *program, int64_t elements) 
                 break;
             }
             inner *= loop->tile[d] = loop->shape[d];
-            if (!wide && d < loop->row_axis && inner >= LONG_RUN) break;
+            if (!wide && d < loop->row_axis && inner * widest >= LONG_RUN_BYTES) break;
         }
     }
     loop->tiles = 1;
@@ -143,6 +143,7 @@ void ag_choose_chunks(ag_loop *loop, const ag_program *program) {
     loop->fastest = loop->lead;
     for (int d = 0; d < loop->rank; d++)
         if (d != loop->lead && loop->blocks[d] > 1) loop->fastest = d;
+    loop->whole_blocks = loop->shape[loop->fastest] / loop->tile[loop->fastest];
     loop->totals_bytes = 0;
     for (int s = 0; s < loop->streams; s++) {
         loop->stream[s].totals_offset = loop->totals_bytes;
