@@ -6,6 +6,7 @@ PEERS ?= $(BUILD)/peers
 ROWS ?=
 SCALE ?= 1
 CORES ?= 1 2
+PASSES ?= 1
 
 # $(call build,FOLDER,TARGETS,CMAKE OPTIONS)
 define build
@@ -19,7 +20,7 @@ SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-fr
 SANITIZED = -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O1 -g1 $(SANITIZERS)"
 COVERED = -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-Og --coverage"
 
-.PHONY: all demo test install docs lint sanitize coverage bench bench-ops bench-sparse bench-solvers clean
+.PHONY: all demo test install docs lint sanitize coverage bench bench-programs bench-ops bench-sparse bench-solvers clean
 
 all:
 	@tools/setup.sh @optional
@@ -57,24 +58,20 @@ coverage:
 	gcovr -j $(JOBS) --filter src/ --filter include/ --gcov-ignore-parse-errors \
 	      --txt --html-details $(BUILD)/coverage/index.html $(BUILD)/coverage
 
+# $(call compare,NAME,SCRIPT,CORES)
+compare = python3 -B bench/python/$(2).py '$(ROWS)' --cores $(3) --passes $(PASSES) --build $(BUILD) \
+    --peers $(PEERS) --save $(BUILD)/bench/$(1).jsonl $(ARGS)
+
 # torch.compile calls g++.
 bench:
 	@tools/setup.sh python3 g++
 	$(call build,$(BUILD),bench_peers bench_peak)
-	python3 -B bench/python/compare.py '$(ROWS)' --scale $(SCALE) --cores $(CORES) --build $(BUILD) \
-	    --peers $(PEERS) --save $(BUILD)/bench/peers.jsonl --chart $(BUILD)/bench/peers.svg $(ARGS)
+	$(call compare,peers,compare,$(CORES)) --scale $(SCALE) --chart $(BUILD)/bench/peers.svg
 
-bench-ops:
+bench-programs bench-ops bench-sparse bench-solvers: bench-%:
 	@tools/setup.sh python3
-	$(call build,$(BUILD),bench_ops bench_dispatch)
-	python3 -B bench/python/compare_ops.py '$(ROWS)' --cores $(lastword $(CORES)) --build $(BUILD) \
-	    --peers $(PEERS) --save $(BUILD)/bench/ops.jsonl $(ARGS)
-
-bench-sparse bench-solvers: bench-%:
-	@tools/setup.sh python3
-	$(call build,$(BUILD),bench_$*)
-	python3 -B bench/python/compare_$*.py '$(ROWS)' --cores $(lastword $(CORES)) \
-	    --build $(BUILD) --peers $(PEERS) $(ARGS)
+	$(call build,$(BUILD),bench_$(subst programs,peers,$*) bench_dispatch)
+	$(call compare,$*,compare_$*,$(lastword $(CORES)))
 
 clean:
 	rm -rf $(BUILD)

@@ -14,7 +14,6 @@ import report
 
 def measure(args: argparse.Namespace) -> list[launch.Line]:
     script, rows = Path(__file__).with_name("run.py"), [args.rows, "--scale", args.scale]
-    rows += ["--programs"] * args.programs
     commands = {
         peer: [launch.peer_python(args.peers, peer.split("-")[0]), "-B", script, peer, *rows]
         for peer in args.against
@@ -23,11 +22,9 @@ def measure(args: argparse.Namespace) -> list[launch.Line]:
     commands["the peak rate"] = [args.build / "bench" / "peak"]
     lines = []
     for cores in args.cores:
-        for name, command in commands.items():
-            print(f"Timing {name} on {cores} core(s)", file=sys.stderr)
-            setting = {"cores": cores, "scale": args.scale}
-            lines += [line | setting for line in launch.run(command, cores)]
-            launch.save(args.save, lines)
+        setting = {"cores": cores, "scale": args.scale}
+        lines += [line | setting for line in launch.take_turns(commands, cores, args.passes)]
+        launch.save(args.save, lines)
     return lines
 
 
@@ -37,10 +34,7 @@ def main() -> int:
     parser.add_argument("--cores", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--against", nargs="+", choices=report.PEERS, default=list(report.PEERS))
     parser.add_argument("--chart", type=Path, default=Path("build/bench/peers.svg"))
-    parser.add_argument("--programs", action="store_true", help="the further programs, beside JAX")
     args = parser.parse_args()
-    if args.programs:
-        args.against = ["jax"]
 
     lines = launch.load(args.load) if args.load else measure(args)
     runs = report.runs_of(lines)

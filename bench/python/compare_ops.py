@@ -24,11 +24,15 @@ def measure(args: argparse.Namespace) -> list[Line]:
         "-B",
         Path(__file__).with_name("torch_ops.py"),
     ]
-    print("Timing ambigrad", file=sys.stderr)
-    ours = launch.run([args.build / "bench" / "ops", args.rows, *["--f64"] * args.f64], args.cores)
-    print("Timing PyTorch", file=sys.stderr)
-    lines = ours + launch.run(torch, args.cores, ours)
-    lines += launch.run([args.build / "bench" / "dispatch"], args.cores)
+    program = [args.build / "bench" / "ops", args.rows, *["--f64"] * args.f64]
+    lines = []
+    for _ in range(args.passes):
+        print("Timing ambigrad", file=sys.stderr)
+        ours = launch.run(program, args.cores)
+        print("Timing PyTorch", file=sys.stderr)
+        lines += ours + launch.run(torch, args.cores, ours)
+        lines += launch.run([args.build / "bench" / "dispatch"], args.cores)
+    lines = launch.fastest(lines)
     launch.save(args.save, lines)
     return lines
 

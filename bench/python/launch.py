@@ -30,6 +30,7 @@ def argument_parser(description: str | None, name: str) -> argparse.ArgumentPars
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--peers", type=Path, default=Path("build/peers"), help="holds jax, torch")
     parser.add_argument("--save", type=Path, default=Path(f"build/bench/{name}.jsonl"))
+    parser.add_argument("--passes", type=int, default=1, help="each side's fastest pass counts")
     parser.add_argument("--load", type=Path, nargs="+", help="report saved lines; the last wins")
     return parser
 
@@ -64,6 +65,31 @@ def run(command: list[Any], cores: int, given: Iterable[Line] = ()) -> list[Line
     if done.returncode and not explained:
         sys.exit(f"{' '.join(map(str, command))} ended with status {done.returncode}")
     return lines
+
+
+def take_turns(commands: dict[str, list[Any]], cores: int, passes: int) -> list[Line]:
+    """The fastest lines of several passes. In turns, a noisy machine slows every side alike."""
+    lines = []
+    for _ in range(passes):
+        for name, command in commands.items():
+            print(f"Timing {name} on {cores} core(s)", file=sys.stderr)
+            lines += run(command, cores)
+    return fastest(lines)
+
+
+def fastest(lines: list[Line]) -> list[Line]:
+    """One line for each row and side. A failure wins over any time."""
+
+    def cost(line: Line) -> float:
+        if "peak" in line:
+            return 1 / line["peak"]["f32"]
+        return line["op_seconds"]["taped"] if "op_seconds" in line else line.get("seconds", 0)
+
+    best: dict[tuple[str, str], Line] = {}
+    for line in lines:
+        key = line.get("row", ""), line.get("peer", "")
+        best[key] = min(best.get(key, line), line, key=cost)
+    return list(best.values())
 
 
 def save(path: Path, lines: list[Line]) -> None:

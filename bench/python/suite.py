@@ -22,22 +22,20 @@ class Suite:
 
 
 def measure(suite: Suite, args: argparse.Namespace) -> list[launch.Line]:
-    script, lines = Path(__file__).with_name(suite.script), []
-    for peer in suite.peers:
-        python = launch.peer_python(args.peers, peer)
-        lines += launch.run([python, "-B", script, peer, args.rows], args.cores)
-    lines += launch.run([args.build / "bench" / suite.program, args.rows], args.cores)
-    launch.save(args.build / "bench" / f"{suite.program}.jsonl", lines)
+    script = Path(__file__).with_name(suite.script)
+    commands = {
+        title: [launch.peer_python(args.peers, peer), "-B", script, peer, args.rows]
+        for peer, title in suite.peers.items()
+    }
+    commands["ambigrad"] = [args.build / "bench" / suite.program, args.rows]
+    lines = launch.take_turns(commands, args.cores, args.passes)
+    launch.save(args.save, lines)
     return lines
 
 
 def compare(suite: Suite, description: str | None) -> int:
-    parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("rows", nargs="?", default="", help="a regular expression")
+    parser = launch.argument_parser(description, suite.program)
     parser.add_argument("--cores", type=int, default=2)
-    parser.add_argument("--build", type=Path, default=Path("build"))
-    parser.add_argument("--peers", type=Path, default=Path("build/peers"))
-    parser.add_argument("--load", type=Path, nargs="+", help="report saved lines; the last wins")
     args = parser.parse_args()
 
     lines = launch.load(args.load) if args.load else measure(suite, args)
