@@ -100,3 +100,32 @@ Test(plan_rewrites, a_loop_over_elements_has_its_gradient_in_any_order) {
         EXPECT_SAME(ag_eval(ag_compile(f), in), ag_from(ctx, AG_F64, AG_SHAPE(N), expected));
     }
 }
+
+/* Sums of products that nest on either side, pass through a reshape, and share a term. */
+static ag_tensor *sums_of_products(ag_list in, void *user) {
+    (void)user;
+    ag_tensor *p[7];
+    for (int k = 0; k < 7; k++) p[k] = ag_matmul(ag_add(in.at[0], k), in.at[1]);
+    ag_tensor *left = ag_add(ag_add(p[0], p[1]), p[2]);
+    ag_tensor *flat = ag_add(ag_reshape(p[3], AG_SHAPE(-1)), ag_reshape(left, AG_SHAPE(-1)));
+    ag_tensor *sum = ag_add(ag_reshape(flat, ag_shape_of(left)), ag_add(p[4], p[5]));
+    return ag_sub(ag_add(sum, p[6]), ag_mul(p[6], 3));
+}
+
+Test(plan_rewrites, products_add_to_one_buffer) {
+    /* Batch, m, k and n: tiny, with vectors, with threads, and with a long or empty inner axis. */
+    const int64_t sizes[][4] = {{1, 2, 3, 2},     {1, 1, 70, 5},   {1, 80, 5, 1},
+                                {3, 1, 9, 7},     {3, 9, 7, 1},    {2, 5, 300, 17},
+                                {1, 90, 70, 130}, {1, 4, 9000, 6}, {1, 3, 0, 2}};
+    const ag_dtype dtypes[] = {AG_F32, AG_F64, AG_C128, AG_I64};
+    for (size_t k = 0; k < sizeof sizes / sizeof *sizes; k++)
+        for (int t = 0; t < 4; t++) {
+            const int64_t *n = sizes[k];
+            /* Small integers make every sum exact. */
+            ag_list in = AG_LIST(ag_cast(ag_round(noise((ag_ints){n, 3})), dtypes[t]),
+                                 ag_cast(ag_round(noise((ag_ints){n + 2, 2})), dtypes[t]));
+            ag_fn *f = ag_function(ctx, sums_of_products, NULL);
+            EXPECT_CLOSE(ag_eval(ag_compile(f), in), ag_eval(f, in), 0, 0, "%s",
+                         tensor_type(in.at[0]).text);
+        }
+}

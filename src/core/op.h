@@ -69,7 +69,9 @@ typedef enum {
     AG_ELEMENTWISE, /* any other op with a `kernel` */
     AG_REDUCTION,   /* `rule` is an ag_reduction; attr: a mask of axes, bit 0 for the last */
     AG_ASSEMBLY,    /* see core/view.h */
-    AG_PRODUCT,     /* [..., m, k] times [..., k, n], of one rank; batch sizes of 1 broadcast */
+    /* [..., m, k] times [..., k, n], of one rank; batch sizes of 1 broadcast. With an attribute,
+     * which only a plan gives, it adds to what its result holds. */
+    AG_PRODUCT,
 } ag_family;
 
 /* The largest state that `prepare` may have unless the op has `discard`. */

@@ -46,9 +46,9 @@ static int fixed_shares(const ag_matmul_plan *plan) {
     return shares;
 }
 
-void ag_matmul_prepare(ag_matmul_plan *plan, const ag_array *a, const ag_array *b) {
+void ag_matmul_prepare(ag_matmul_plan *plan, const ag_array *a, const ag_array *b, bool add) {
     int64_t m = a->shape[a->rank - 2], k = a->shape[a->rank - 1], n = b->shape[b->rank - 1];
-    plan->product = (ag_gemm){m, n, k, ag_first_matrix(a), ag_first_matrix(b), NULL, n, false};
+    plan->product = (ag_gemm){m, n, k, ag_first_matrix(a), ag_first_matrix(b), NULL, n, add};
     plan->dtype = a->dtype;
     ag_batch_init(&plan->batch, a, b);
     if (m == 0 || n == 0 || k == 0 || plan->batch.count == 0) return;
@@ -120,7 +120,7 @@ static void run_items(const void *opaque, int64_t begin, int64_t end, int thread
                                tile % work->across * work->extent[1],
                                result % plan->parts * plan->part};
             p = ag_gemm_block(whole, size, start, work->extent);
-            p.add = false;
+            p.add = whole->add && plan->parts == 1;
         }
         ag_batch_offsets(&plan->batch, member, offset);
         p.a.data += offset[plan->exchanged] * size;
@@ -133,7 +133,7 @@ static void run_items(const void *opaque, int64_t begin, int64_t end, int thread
 static void run_split(const ag_matmul_plan *plan, const ag_gemm *p, char *scratch) {
     int64_t length = p->m * p->n, bytes = length * ag_dtype_size(plan->dtype);
     if (!plan->kernel) {
-        if (plan->batch.count * bytes > 0) memset(p->c, 0, plan->batch.count * bytes);
+        if (!p->add && plan->batch.count * bytes > 0) memset(p->c, 0, plan->batch.count * bytes);
         return;
     }
     job work = {.plan = plan, .product = *p, .scratch = scratch};
@@ -143,8 +143,10 @@ static void run_split(const ag_matmul_plan *plan, const ag_gemm *p, char *scratc
     ag_parallel_for(plan->batch.count * plan->parts * work.tiles, threads, run_items, &work);
     for (int64_t i = 0; plan->parts > 1 && i < plan->batch.count; i++) {
         const char *parts = work.product.c + i * plan->parts * bytes;
-        memcpy(p->c + i * bytes, parts, bytes);
-        ag_add_parts(plan->dtype, plan->parts - 1, length, parts + bytes, p->c + i * bytes);
+        int64_t copied = !p->add;
+        memcpy(p->c + i * bytes, parts, copied * bytes);
+        ag_add_parts(plan->dtype, plan->parts - copied, length, parts + copied * bytes,
+                     p->c + i * bytes);
     }
 }
 

@@ -22,9 +22,9 @@ typedef struct {
 
 /* Fills a zeroed plan for a[..., m, k] and b[..., k, n], whose batch axes broadcast. They have one
  * type, which is not bool. */
-void ag_matmul_prepare(ag_matmul_plan *plan, const ag_array *a, const ag_array *b);
+void ag_matmul_prepare(ag_matmul_plan *plan, const ag_array *a, const ag_array *b, bool add);
 
-/* Writes the row-major product. `scratch` has plan->scratch_bytes aligned bytes. */
+/* Writes or adds the row-major product. `scratch` has plan->scratch_bytes aligned bytes. */
 void ag_matmul_run(const ag_matmul_plan *plan, const char *a, const char *b, char *out,
                    char *scratch);
 

@@ -6,7 +6,7 @@
 
 static int64_t prepare(const ag_frame *frame, void *state) {
     ag_matmul_plan *plan = state;
-    ag_matmul_prepare(plan, &frame->in[0], &frame->in[1]);
+    ag_matmul_prepare(plan, &frame->in[0], &frame->in[1], frame->attr.count > 0);
     return plan->scratch_bytes;
 }
 

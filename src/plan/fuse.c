@@ -2,6 +2,7 @@
  * one. A second pass, backwards, moves work to where it is used. Every search is bounded, so both
  * passes are linear. */
 #include "plan/groups.h"
+#include "plan/products.h"
 
 #define LARGEST_GROUP 512
 #define MOST_HOISTED 32
@@ -195,6 +196,7 @@ static void list_vertices(fuser *f) {
 
 ag_group *ag_fuse(ag_graph *graph) {
     fuser f = {.graph = graph};
+    ag_accumulate_products(graph);
     for (ag_vertex *v = graph->first; v && !graph->ctx->status; v = v->next) {
         if (!v->live) continue;
         ag_find_matrix_loop(graph, v);

@@ -207,12 +207,17 @@ ag_vertex *ag_graph_add(ag_graph *graph, const ag_vertex *model, const ag_type *
     return *place = graph->last = v;
 }
 
+static void note_reader(const ag_ref *ref) {
+    ref->buffer->live = true;
+    ref->buffer->readers++;
+}
+
 void ag_graph_find_live(ag_graph *graph) {
     for (int k = 0; k < graph->results; k++)
-        if (graph->result[k]) graph->result[k]->buffer->live = true;
+        if (graph->result[k]) note_reader(graph->result[k]);
     for (ag_vertex *v = graph->last; v; v = v->previous) {
         v->live = v->op->effects;
         for (int k = 0; k < v->outputs; k++) v->live = v->live || v->out[k].live;
-        for (int k = 0; v->live && k < v->inputs; k++) v->in[k]->buffer->live = true;
+        for (int k = 0; v->live && k < v->inputs; k++) note_reader(v->in[k]);
     }
 }

@@ -20,7 +20,8 @@ typedef struct {
     const char *data;  /* of a constant */
     void *memory;      /* holds a constant's data, unless it is one element that was copied */
     bool live;
-    void *note; /* for the pass at work */
+    int readers; /* live vertices, and results */
+    void *note;  /* for the pass at work */
 } ag_buffer;
 
 /* A strided view of a buffer. The stride of an axis of size 1 is 0. */
@@ -62,7 +63,7 @@ struct ag_vertex {
     bool live;
 
     const ag_ref *target; /* AG_PLACE: where */
-    ag_vertex *after;     /* AG_PLACE: the buffer's previous writer */
+    ag_vertex *after;     /* AG_PLACE, or a product that adds: the buffer's previous writer */
     bool clears;          /* AG_PLACE: the buffer is to be zero before */
     bool adds, overlaps;  /* AG_PLACE: to what is there; other writers touch these elements */
 

@@ -47,7 +47,7 @@ static void print_vertex(FILE *stream, const ag_vertex *v) {
         fputs(printed++ ? ", " : "", stream);
         print_buffer(stream, &v->out[k]);
     }
-    fputs(" =", stream);
+    fputs(v->adds ? " +=" : " =", stream);
     for (int k = 0, printed = 0; k < (jet ? v->outputs : 1); k++)
         if (!jet || v->out[k].live)
             fprintf(stream, "%s%s%.*s", printed++ ? ", " : " ", v->op->name, k, "'''");

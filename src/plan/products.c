@@ -1,6 +1,7 @@
-/* Matrix products that need less work than their shapes say. Seeds of derivatives cause most: they
- * are often the same along an axis. */
+/* Rewrites of matrix products. Seeds of derivatives cause most of those that need less work than
+ * their shapes say: they are often the same along an axis. */
 #include "plan/products.h"
+#include "ops/elementwise.h"
 #include "ops/matrices.h"
 #include "ops/reduce_ops.h"
 #include "ops/view_ops.h"
@@ -39,4 +40,37 @@ ag_tensor *ag_simpler_product(const ag_step *step, const ag_ref *const *in) {
     if (inner && is_weight(b, in[1], rows, columns))
         return ag_reduce(AG_SUM, ag_mul(a, ag_narrowed(b, rows, 0, 1)), 1, true);
     return NULL;
+}
+
+bool ag_is_matrix_times_vector(const ag_vertex *product) {
+    ag_type a = product->in[0]->type, b = product->in[1]->type;
+    int64_t m = a.shape[a.rank - 2], n = b.shape[b.rank - 1];
+    return m * n == product->out->count && (m == 1) != (n == 1);
+}
+
+/* The product that computes a term, if nothing else reads it. One with a vector may join a loop. */
+static ag_vertex *lone_product(const ag_ref *term) {
+    ag_vertex *v = term->buffer->writer;
+    bool lone = ag_ref_is_whole(term) && term->buffer->readers == 1;
+    return lone && v->op->family == AG_PRODUCT && !ag_is_matrix_times_vector(v) ? v : NULL;
+}
+
+void ag_accumulate_products(ag_graph *graph) {
+    static const int64_t adding = true;
+    for (ag_vertex *v = graph->first; v; v = v->next) {
+        if (!v->live || v->op != &ag_binary_ops[AG_RULE_add]) continue;
+        ag_vertex *term[] = {lone_product(v->in[0]), lone_product(v->in[1])};
+        if (!term[0] || !term[1] || (term[0]->adds && term[1]->adds)) continue;
+        /* The sum takes the place of a term, and adds to the other. */
+        bool second = !term[1]->adds;
+        v->kind = AG_CALL;
+        v->op = term[second]->op;
+        v->in = term[second]->in;
+        v->attr = (ag_ints){&adding, 1};
+        v->adds = true;
+        v->after = term[!second];
+        term[second]->live = false;
+    }
+    for (ag_vertex *v = graph->last; v; v = v->previous)
+        if (v->kind == AG_CALL && v->adds) v->after->out = v->out;
 }

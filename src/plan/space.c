@@ -1,6 +1,7 @@
 /* The geometry of fusion: which vertices can share a loop, and with what strides. */
 #include "kernels/loop.h"
 #include "plan/groups.h"
+#include "plan/products.h"
 
 /* A row that is the whole loop makes it one tile, which must stay in L1. */
 #define LONGEST_SINGLE_ROW 1024
@@ -126,8 +127,8 @@ static const ag_ref *matrix_of(ag_graph *graph, const ag_ref *x, bool transposed
 void ag_find_matrix_loop(ag_graph *graph, ag_vertex *v) {
     ag_type result = v->out->type;
     if (v->op->family != AG_PRODUCT || (result.dtype != AG_F32 && result.dtype != AG_F64)) return;
-    int64_t m = result.shape[result.rank - 2], n = result.shape[result.rank - 1];
-    if (m * n != v->out->count || (m == 1) == (n == 1)) return;
+    if (!ag_is_matrix_times_vector(v)) return;
+    int64_t n = result.shape[result.rank - 1];
     /* With the vector on the right, the result has an element for each row of `a`. */
     const ag_ref *a = matrix_of(graph, v->in[n > 1], n > 1),
                  *x = matrix_of(graph, v->in[n == 1], n > 1);
