@@ -129,3 +129,31 @@ Test(plan_rewrites, products_add_to_one_buffer) {
                          tensor_type(in.at[0]).text);
         }
 }
+
+/* Rolls of an input, of a view, of a loop's result and of its rows, beside a transposed operand. */
+static ag_tensor *rolls(ag_list in, void *user) {
+    int64_t by = *(const int64_t *)user;
+    ag_tensor *x = in.at[0], *y = ag_roll(ag_at(x, 1), by, 0);
+    for (int axis = 0; axis < 3; axis++)
+        y = ag_add(ag_roll(ag_mul(x, y), -by, axis), ag_roll(x, by, axis));
+    ag_tensor *across = ag_transpose(ag_copy(ag_transpose(x, 1, 2)), 1, 2);
+    y = ag_mul(ag_roll(y, by, 2), ag_roll(across, by, 1));
+    ag_tensor *sums = ag_sum(ag_mul(ag_roll(y, by, 1), across), AG_AXES(2));
+    /* Halves that change places unevenly are no roll. */
+    ag_tensor *halves =
+        ag_cat(AG_LIST(ag_narrow(sums, 1, 1, 1), ag_narrow(sums, 1, 0, ag_size(x, 1) - 1)), 1);
+    return ag_sum(ag_sin(ag_mul(ag_add(sums, ag_roll(ag_sum(x, AG_AXES(2)), by, 1)), halves)),
+                  AG_ALL_AXES);
+}
+
+Test(plan_rewrites, rolls_inside_a_loop_are_right) {
+    const ag_ints shapes[] = {AG_SHAPE(2, 2, 1), AG_SHAPE(2, 5, 3), AG_SHAPE(3, 20, 17),
+                              AG_SHAPE(2, 33, 129), AG_SHAPE(2, 3, 5000)};
+    for (int k = 0; k < 5; k++)
+        for (int64_t by = -1; by <= 7; by += 4) {
+            ag_fn *f = ag_function(ctx, rolls, &by);
+            ag_tensor *x = ag_mul(noise(shapes[k]), 0.3);
+            expect_plan_matches_eager(f, x);
+            expect_plan_matches_eager(ag_grad(f, AG_WRT(0)), x);
+        }
+}

@@ -28,6 +28,7 @@ typedef enum {
     AG_FOLD,        /* value -> dense memory, reducing the axes where its stride is 0 */
     AG_CLEAR, /* zeros `columns` elements of memory, each just before the shared writes reach it */
     AG_READ_ROWS,   /* memory -> value, moved by `columns` times the positions in `vector` */
+    AG_READ_ROLLED, /* dense memory -> value; `vector` holds a period, and the shift within it */
     AG_MATVEC,      /* -> value: the rows of a matrix in memory times a vector in memory */
     AG_FOLD_MATVEC, /* value -> a vector in memory: the sum of the matrix's rows, so weighted */
 } ag_action;
@@ -56,7 +57,8 @@ typedef struct {
     ag_kernel *kernel;
     ag_address memory;
     const int64_t *stride; /* of `memory`, in elements, for each axis of the program */
-    ag_address vector;     /* of AG_READ_ROWS, or of a matrix action, whose program has one axis */
+    ag_address
+        vector; /* of the actions from AG_READ_ROWS on; a matrix action's program has one axis */
     const int64_t *vector_stride; /* or NULL, if all are 0 */
     int64_t columns;
 } ag_instruction;

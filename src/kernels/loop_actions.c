@@ -11,12 +11,28 @@ typedef struct {
     const int64_t *extent, *stride;
     int outer;
     int64_t rows, length, row, step, memory_size;
-    char *dense; /* advances from plane to plane */
+    char *dense;         /* advances from plane to plane */
+    const char *origin;  /* of a roll's memory */
+    const int64_t *roll; /* its period and shift */
 } planes;
+
+static void read_rolled(const planes *p, const char *memory, char *dense) {
+    int64_t size = p->memory_size, period = p->roll[0], first = (memory - p->origin) / size;
+    for (int64_t k = 0, count; k < p->length; k += count) {
+        int64_t at = first + k * p->step, phase = at % period, from = phase + p->roll[1];
+        if (from >= period) from -= period;
+        count = p->step == 1 ? ag_min64(p->length - k, period - ag_max64(phase, from)) : 1;
+        memcpy(dense + k * size, p->origin + (at - phase + from) * size, (size_t)(count * size));
+    }
+}
 
 static void visit_plane(planes *p, char *memory) {
     const ag_operation *op = p->op;
-    if (op->action != AG_FOLD) {
+    if (op->action == AG_READ_ROLLED) {
+        for (int64_t r = 0; r < p->rows; r++)
+            read_rolled(p, memory + r * p->row * p->memory_size,
+                        p->dense + r * p->length * p->memory_size);
+    } else if (op->action != AG_FOLD) {
         ag_plane strided = {memory, p->row, p->step}, dense = {p->dense, p->length, 1};
         bool reads = op->action == AG_READ;
         ag_movers()->of[op->dtype](p->rows, p->length, reads ? &strided : &dense,
@@ -57,6 +73,14 @@ static int64_t take_run(const planes *p, int first, int *axis, int64_t *step) {
     return length;
 }
 
+/* How far a stream has come at this tile, in its elements. */
+static int64_t offset_of(const ag_cursor *at, const ag_stream *stream) {
+    int64_t offset = 0;
+    for (int d = 0; d < at->loop->rank; d++)
+        offset += at->block[d] * at->loop->tile[d] * stream->stride[d];
+    return offset;
+}
+
 /* Moves or folds between a value and its stream. */
 static void transfer(const ag_cursor *at, const ag_operation *op) {
     const ag_loop *loop = at->loop;
@@ -66,7 +90,12 @@ static void transfer(const ag_cursor *at, const ag_operation *op) {
     p.rows = take_run(&p, loop->first_tiled, &p.outer, &p.row);
     p.memory_size = loop->stream[op->stream].size;
     p.dense = ag_pointer_at(at, op->argument[0]);
-    visit_planes(&p, loop->first_tiled, ag_stream_at(at, op->stream));
+    char *memory = ag_stream_at(at, op->stream);
+    if (op->action == AG_READ_ROLLED) {
+        p.origin = memory - offset_of(at, &loop->stream[op->stream]) * p.memory_size;
+        p.roll = (const int64_t *)ag_stream_at(at, op->stream + 1);
+    }
+    visit_planes(&p, loop->first_tiled, memory);
 }
 
 /* A tile of a lookup, as runs of `bytes` that are repeated along the axes before `outer`. */
@@ -102,14 +131,13 @@ static void read_rows(const ag_cursor *at, const ag_operation *op, char *dense) 
     runs r = {at->extent,
               table,
               positions,
-              position,
+              position - offset_of(at, positions),
               op->per_row ? loop->row_axis : loop->rank,
               table->size,
               op->columns * table->size,
               dense};
     for (int d = 0; d < loop->rank; d++)
-        r.last_position +=
-            (loop->shape[d] - 1 - at->block[d] * loop->tile[d]) * positions->stride[d];
+        r.last_position += (loop->shape[d] - 1) * positions->stride[d];
     for (; r.outer > loop->first_tiled; r.outer--) {
         int d = r.outer - 1;
         bool continues = !positions->stride[d] && table->stride[d] * table->size == r.bytes;
@@ -154,7 +182,7 @@ static void clear_ahead(const ag_cursor *at, const ag_operation *op) {
     char *memory = ag_stream_at(at, op->stream);
     if (stream->gradual) {
         int64_t chunk = loop->chunks == loop->tiles ? at->tile : at->chunk;
-        int64_t here = advance_at(loop, stream, at->tile);
+        int64_t here = offset_of(at, stream) * stream->size;
         memory -= here;
         begin = at->tile == ag_first_tile(loop, chunk) ? share_start(loop, stream, chunk, bytes)
                                                        : here + stream->highest;

@@ -40,6 +40,7 @@ typedef enum {
     /* Rows of a table. The inputs are its first row and the rows' positions, each with the shape of
      * the domain, and the attribute is the stride from row to row. */
     AG_LOOKUP,
+    AG_ROLL, /* of a row-major input; the attributes are the period and the shift, in elements */
     /* What fusion makes of some products. The inputs are a matrix and a vector, and the domain is
      * the matrix's rows. */
     AG_ROW_PRODUCTS,

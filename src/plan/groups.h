@@ -59,7 +59,8 @@ void ag_result_strides(const ag_vertex *v, int64_t *stride);
 
 /* Whether a vertex leaves its result in a register, for others in its loop. */
 static inline bool ag_yields_value(const ag_vertex *v) {
-    return v->kind == AG_MAP || v->kind == AG_LOOKUP || v->kind == AG_ROW_PRODUCTS || v->by_rows;
+    return v->kind == AG_MAP || v->kind == AG_LOOKUP || v->kind == AG_ROLL ||
+           v->kind == AG_ROW_PRODUCTS || v->by_rows;
 }
 
 #endif

@@ -3,7 +3,7 @@
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
 
-/* Shorter rows do not pay for a pass of its own over the indices. */
+/* Shorter rows are better moved many at a time, by a step of their own. */
 #define SHORTEST_ROW 8
 
 static int axis_of(const ag_step *step) { return step->type->rank + (int)step->attr.at[0]; }
@@ -49,6 +49,37 @@ const ag_ref *ag_graph_lookup(ag_graph *graph, const ag_step *gather, const ag_r
                        .inputs = 2,
                        .outputs = 1};
     const ag_vertex *v = ag_graph_add(graph, &model, &type);
+    return v ? ag_graph_whole(graph, v->out) : NULL;
+}
+
+static bool moves_in_order(const ag_ref *part, const ag_ref *target) {
+    for (int d = 0; d < part->type.rank; d++)
+        if (part->stride[d] != target->stride[d] || part->stride[d] < 0) return false;
+    return true;
+}
+
+const ag_ref *ag_graph_roll(ag_graph *graph, const ag_ref *const *part,
+                            const ag_ref *const *target) {
+    static const ag_op roll_op = {.name = "roll"};
+    int head = target[0]->offset != 0, tail = !head;
+    if (part[0]->buffer != part[1]->buffer || !moves_in_order(part[0], target[0]) ||
+        !moves_in_order(part[1], target[1]))
+        return NULL;
+    const ag_buffer *whole = target[0]->buffer;
+    int64_t wrapped = target[tail]->offset, shift = part[head]->offset - part[tail]->offset;
+    int64_t period = whole->count / (ag_elements(part[head]->type) / wrapped);
+    if (wrapped + shift != period || period < ag_min64(2L * SHORTEST_ROW, whole->count))
+        return NULL;
+    int64_t stride[AG_RANK_CAPACITY];
+    ag_row_major_strides(whole->type, stride);
+    const ag_ref *x = ag_graph_ref(graph, part[0]->buffer, whole->type, stride, part[tail]->offset);
+    ag_vertex model = {.kind = AG_ROLL,
+                       .op = &roll_op,
+                       .attr = AG_INTS(period, shift),
+                       .in = &x,
+                       .inputs = 1,
+                       .outputs = 1};
+    const ag_vertex *v = ag_graph_add(graph, &model, &whole->type);
     return v ? ag_graph_whole(graph, v->out) : NULL;
 }
 

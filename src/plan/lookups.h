@@ -1,4 +1,4 @@
-/* Gathers and scatters of whole rows, as in an embedding, without a copy of all those rows. */
+/* Rolls, and gathers and scatters of whole rows, without a copy of all that they move. */
 #ifndef AG_PLAN_LOOKUPS_H
 #define AG_PLAN_LOOKUPS_H
 
@@ -6,6 +6,10 @@
 
 /* Adds a gather as a vertex that can join a loop, if it moves long enough rows. Otherwise NULL. */
 const ag_ref *ag_graph_lookup(ag_graph *graph, const ag_step *gather, const ag_ref *const *in);
+
+/* The same for an assembly of two parts that cover the whole, if it is a roll of dense memory. */
+const ag_ref *ag_graph_roll(ag_graph *graph, const ag_ref *const *part,
+                            const ag_ref *const *target);
 
 /* A scatter's source without its repeats along the axis, if it is the copy of a broadcast. */
 const ag_ref *ag_without_repeats(ag_graph *graph, const ag_step *scatter, const ag_ref *source);

@@ -203,6 +203,13 @@ static void lower_lookup(ag_lowering *l, const ag_vertex *v) {
     define(l, v, v->out, ag_give(l, in));
 }
 
+static void lower_roll(ag_lowering *l, const ag_vertex *v) {
+    ag_instruction *in = ag_emit(l, AG_READ_ROLLED, v->out->type.dtype, v->per_row);
+    point_at(l, in, v, v->in[0]);
+    in->vector.offset = (intptr_t)ag_arena_words(l->graph->ctx, l->arena, v->attr.at, 2);
+    define(l, v, v->out, ag_give(l, in));
+}
+
 static void lower_matrix(ag_lowering *l, const ag_vertex *v) {
     const ag_ref *matrix = v->in[0];
     bool weighted = v->kind == AG_WEIGHTED_ROWS;
@@ -243,6 +250,7 @@ const ag_loop *ag_lower_loop(ag_graph *graph, const ag_group *group, ag_arena *a
         case AG_REDUCE: lower_reduction(&l, v); break;
         case AG_PLACE: lower_place(&l, v); break;
         case AG_LOOKUP: lower_lookup(&l, v); break;
+        case AG_ROLL: lower_roll(&l, v); break;
         default: lower_matrix(&l, v);
         }
     }

@@ -139,6 +139,8 @@ static const ag_ref *record_assembly(recorder *r, const ag_step *step, const ag_
     int count = gather_parts(r, step, whole, part, target);
     if (ctx->status) return NULL;
     bool exact = step->attr.at[0];
+    const ag_ref *rolled = exact && count == 2 ? ag_graph_roll(r->graph, part, target) : NULL;
+    if (rolled) return rolled;
     for (int k = 0; k < count && (exact || count == 1); k++)
         if (is_shift(part[k], target[k])) return place_shifted(r, step, part, target, count, k);
     if (count == 2 && ag_same_ref(target[0], whole) && is_shift(part[1], target[1])) {
