@@ -1,5 +1,6 @@
 /** @file
- * ambigrad: automatic differentiation for C. This header includes all the others.
+ * ambigrad: automatic differentiation for C. This header includes all the others, but for
+ * scalar.h, mpi.h and ambigrad.hpp. A name that ends in an underscore is internal.
  *
  * Three rules hold for every function, and each one's comment adds what is its own.
  * - **Ownership.** A returned tensor, function or tape belongs to its context. It lives until an

@@ -78,7 +78,7 @@ namespace raw {
 #define AG_RAW_UNARY_(name, ...) AG_ON_ALL_(AG_UNARY_ON_, name)
 #define AG_RAW_BINARY_(name, ...) AG_ON_ALL_(AG_BINARY_ON_, name)
 /* clang-format off */
-AG_UNARY_OPS_(AG_RAW_UNARY_) AG_BINARY_OPS_(AG_RAW_BINARY_) AG_PARAMETRIC_OPS(AG_RAW_BINARY_)
+AG_UNARY_OPS(AG_RAW_UNARY_) AG_BINARY_OPS(AG_RAW_BINARY_) AG_PARAMETRIC_OPS(AG_RAW_BINARY_)
 AG_RAW_BINARY_(eq, ) AG_RAW_BINARY_(ne, ) AG_RAW_BINARY_(lt, ) AG_RAW_BINARY_(le, )
 AG_ON_ALL_(AG_WHERE_ON_, where)
 inline double where(bool mask, double a, double b) { return mask ? a : b; }
@@ -108,7 +108,7 @@ inline double where(bool mask, double a, double b) { return mask ? a : b; }
 
 AG_HOLOMORPHIC_UNARY_OPS(AG_FUNCTION_OF_ONE_) AG_REAL_UNARY_OPS(AG_FUNCTION_OF_ONE_)
 AG_FUNCTION_OF_ONE_(sign, ) AG_FUNCTION_OF_ONE_(floor, ) AG_FUNCTION_OF_ONE_(ceil, )
-AG_BINARY_OPS_(AG_FUNCTION_OF_TWO_) AG_PARAMETRIC_OPS(AG_FUNCTION_OF_TWO_)
+AG_BINARY_OPS(AG_FUNCTION_OF_TWO_) AG_PARAMETRIC_OPS(AG_FUNCTION_OF_TWO_)
 AG_UNARY_AS_(operator-, neg) AG_UNARY_AS_(fabs, abs) AG_UNARY_AS_(rint, round)
 AG_ARITHMETIC_(+, add) AG_ARITHMETIC_(-, sub) AG_ARITHMETIC_(*, mul) AG_ARITHMETIC_(/, div)
 AG_COMPARISON_(==, raw::eq(a, b)) AG_COMPARISON_(!=, raw::ne(a, b))

@@ -22,11 +22,13 @@ typedef struct {
     int64_t shape[2];
 } ag_output;
 
-// clang-format off
+/** @name An ag_input or an ag_output of each rank. @{ */
+/* clang-format off */
 #define AG_0D(data) {(data), 0, {0, 0}}
 #define AG_1D(data, count) {(data), 1, {(int64_t)(count), 0}}
 #define AG_2D(data, rows, columns) {(data), 2, {(int64_t)(rows), (int64_t)(columns)}}
-// clang-format on
+/* clang-format on */
+/** @} */
 
 /** A borrowed list of inputs. */
 typedef struct {

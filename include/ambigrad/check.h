@@ -12,6 +12,7 @@
 
 #include <stdio.h>
 
+/** The outcome of a check, or of one row. */
 typedef enum {
     AG_UNDECIDED, /**< nothing was found wrong, but differences cannot tell */
     AG_PASSED,
@@ -20,6 +21,7 @@ typedef enum {
     AG_SKIPPED, /**< only for a row: it does not apply, or a rule lacks that mode or order */
 } ag_verdict;
 
+/** Why the verdict is AG_FAILED or AG_EXPLAINED. */
 typedef enum {
     AG_NO_CAUSE,
     AG_WRONG_SLOPE,        /**< a first derivative differs from differences of the value */
@@ -45,6 +47,7 @@ typedef enum {
     AG_PASS_COUNT
 } ag_pass;
 
+/** What one comparison found. */
 typedef struct {
     ag_verdict verdict;
     /** The largest difference that was seen, and the smallest that would have counted, relative to
@@ -81,6 +84,7 @@ typedef struct {
     char operands[AG_REPORTED_OPERANDS][160];
 } ag_culprit;
 
+/** What a check found, for programs; ag_print_report() shows it to people. */
 typedef struct {
     ag_verdict verdict;
     ag_cause cause;

@@ -25,6 +25,7 @@ typedef struct {
     ag_tensor **at;
     int count;
 } ag_slots;
+/** The slots of an array, which must not have decayed to a pointer. */
 #define AG_OUT(array) AG_STRUCT_(ag_slots, (array), (int)(sizeof(array) / sizeof(ag_tensor *)))
 /** In a slot: this result is not wanted. */
 #define AG_SKIP ((ag_tensor *)&ag_skip_)

@@ -23,7 +23,8 @@ typedef struct {
 AG_API ag_tensor *ag_conv2d(ag_tensor *x, ag_tensor *kernel, ag_conv_options options);
 /** The transpose of ag_conv2d(), with a kernel of shape [C, C_out / groups, KH, KW]. */
 AG_API ag_tensor *ag_conv_transpose2d(ag_tensor *x, ag_tensor *kernel, ag_conv_options options);
-/** The first maximum of each window. NaN wins, and padding never does. */
+/** The first maximum of each window. NaN wins, and padding never does. Both poolings also fail if
+ * the padding exceeds half the kernel's size. */
 AG_API ag_tensor *ag_max_pool2d(ag_tensor *x, ag_pool_options options);
 /** The mean of each window, padding included. */
 AG_API ag_tensor *ag_avg_pool2d(ag_tensor *x, ag_pool_options options);

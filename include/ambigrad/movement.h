@@ -16,11 +16,14 @@ AG_API ag_tensor *ag_broadcast_to(ag_tensor *x, ag_ints shape);
 /** Axis k of the result is axis `axes[k]` of `x`. */
 AG_API ag_tensor *ag_permute(ag_tensor *x, ag_ints axes);
 AG_API ag_tensor *ag_transpose(ag_tensor *x, int axis0, int axis1);
+/** Fails unless the axis has size 1. */
 AG_API ag_tensor *ag_squeeze(ag_tensor *x, int axis);
 AG_API ag_tensor *ag_unsqueeze(ag_tensor *x, int axis);
 AG_API ag_tensor *ag_flip(ag_tensor *x, int axis);
+/** Fails unless all `length` elements from `start` on exist. */
 AG_API ag_tensor *ag_narrow(ag_tensor *x, int axis, int64_t start, int64_t length);
-/** Python's x[start:stop:step]; bounds past either end are clipped, so INT64_MAX is "the end". */
+/** Python's x[start:stop:step]; bounds past either end are clipped, so INT64_MAX is "the end".
+ * Fails if `step` is 0. */
 AG_API ag_tensor *ag_slice(ag_tensor *x, int axis, int64_t start, int64_t stop, int64_t step);
 /** x[index] on the first axis. */
 AG_API ag_tensor *ag_at(ag_tensor *x, int64_t index);
@@ -36,7 +39,7 @@ AG_API ag_tensor *ag_cat(ag_list parts, int axis);
 /** Joins tensors of one shape along a new axis. */
 AG_API ag_tensor *ag_stack(ag_list parts, int axis);
 AG_API ag_tensor *ag_roll(ag_tensor *x, int64_t shift, int axis);
-/** Adds zeros at both ends of an axis. */
+/** Adds zeros at both ends of an axis. Fails on a negative width. */
 AG_API ag_tensor *ag_pad(ag_tensor *x, int axis, int64_t before, int64_t after);
 /** Zeros above (tril) or below (triu) diagonal `k` of the last two axes. */
 AG_API ag_tensor *ag_tril(ag_tensor *x, int64_t k);

@@ -40,8 +40,7 @@ inline ag_tensor *ag_operand_(ag_ctx *ctx, Number x) {
     }
 
 /* clang-format off */
-AG_HOLOMORPHIC_BINARY_OPS(AG_OVERLOAD_)
-AG_REAL_BINARY_OPS(AG_OVERLOAD_)
+AG_BINARY_OPS(AG_OVERLOAD_)
 AG_COMPARISON_OPS(AG_OVERLOAD_)
 AG_OVERLOAD_(logical_and, )
 AG_OVERLOAD_(logical_or, )

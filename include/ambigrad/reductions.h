@@ -14,6 +14,7 @@ typedef struct {
     ag_ints axes;
     bool keepdims;
 } ag_axes;
+/** These axes, dropped from the result; the same, kept; and all axes, dropped. */
 #define AG_AXES(...) AG_STRUCT_(ag_axes, AG_INTS(__VA_ARGS__), false)
 #define AG_KEEP_AXES(...) AG_STRUCT_(ag_axes, AG_INTS(__VA_ARGS__), true)
 #define AG_ALL_AXES AG_STRUCT_(ag_axes, {NULL, -1}, false)

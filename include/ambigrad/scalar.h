@@ -45,6 +45,11 @@
 /** In generic code: `name` for the present AG_S, such as name_double or name_ag_dual. */
 #define AG_NAME(name) AG_JOIN_(name##_, AG_S)
 
+#ifndef __cplusplus
+/** The C number `x` as a constant of a scalar type: `AG_S sum = ag_as(AG_S, 0);` */
+#define ag_as(type, x) AG_PICK_OR_((type){0}, constant, 0)((type){0}, x)
+#endif
+
 /** Lists further types for the ops, as `X(type, name)` each. Redefine it after making them with
  * scalar/forward.inc or scalar/reverse.inc, for other counts of lanes or deeper nesting. */
 #define AG_OWN_SCALARS(X, name)
@@ -101,8 +106,6 @@ typedef double ag_double;
 #define AG_SCALARS_(X, name)                                                                       \
     X(ag_dual, name) X(ag_jet, name) X(ag_taped, name) X(ag_dual_dual, name)                       \
     X(ag_dual_taped, name) X(ag_taped_dual, name) X(ag_taped_taped, name) AG_OWN_SCALARS(X, name)
-#define AG_UNARY_OPS_(X) AG_HOLOMORPHIC_UNARY_OPS(X) AG_REAL_UNARY_OPS(X) AG_STEP_OPS(X)
-#define AG_BINARY_OPS_(X) AG_HOLOMORPHIC_BINARY_OPS(X) AG_REAL_BINARY_OPS(X)
 /* clang-format on */
 
 #include "scalar/mapped.h"

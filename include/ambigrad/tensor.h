@@ -58,7 +58,8 @@ AG_API ag_tensor *ag_linspace(ag_ctx *ctx, ag_dtype dtype, double start, double 
 AG_API ag_tensor *ag_eye(ag_ctx *ctx, ag_dtype dtype, int64_t n);
 
 /** Random numbers in [low, high), a pure function of `seed`: an i64 scalar such as ag_integer()
- * gives. `dtype` is f32 or f64. In a compiled function the seed must come from an input. */
+ * gives. `dtype` is f32 or f64. Fails unless low < high and the range is finite, or if a compiled
+ * function's seed does not come from an input. */
 AG_API ag_tensor *ag_uniform(ag_tensor *seed, ag_dtype dtype, ag_ints shape, double low,
                              double high);
 /** As ag_uniform(), from a normal distribution. */

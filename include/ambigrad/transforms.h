@@ -13,6 +13,7 @@
 
 #include <stdio.h>
 
+/** With respect to the inputs at these positions. */
 #define AG_WRT(...) AG_INTS(__VA_ARGS__)
 
 /** (inputs, a tangent for each of `wrt`) -> (results, a tangent for each result). */
@@ -47,6 +48,7 @@ AG_API ag_fn *ag_vmap(ag_fn *f, ag_ints axes);
  * tensor that depends on an input, captures wrapped memory, or draws from a fixed seed. */
 AG_API ag_fn *ag_compile(ag_fn *f);
 
+/** A list of steps, or a graph in Graphviz's DOT language. */
 typedef enum { AG_PLAN_TEXT, AG_PLAN_GRAPHVIZ } ag_plan_format;
 
 /** Writes the plan that `compiled` runs on such inputs, recording it if need be. Fails if the

@@ -53,8 +53,10 @@ typedef struct {
     ag_tensor *const *at;
     int count;
 } ag_list;
+/** A list of its arguments. Like each such macro, it lasts to the end of the enclosing block in C,
+ * and only to the end of the statement in C++. */
 #define AG_LIST(...) AG_SPAN_(ag_list, ag_tensor *, __VA_ARGS__)
-#define AG_EMPTY AG_STRUCT_(ag_list, NULL, 0)
+#define AG_EMPTY AG_STRUCT_(ag_list, NULL, 0) /**< no tensors */
 
 /** Borrowed integers: a shape, strides, axes, or positions of inputs. */
 typedef struct {

@@ -17,7 +17,7 @@ typedef void ag_kernel(int64_t n, char *const *arg, unsigned splat);
 #define AG_UNARY_RULES(X)                                                                          \
     AG_HOLOMORPHIC_UNARY_OPS(X) AG_REAL_UNARY_OPS(X) X(unit_clip, LIGHT) AG_STEP_OPS(X)
 /* The parameter of an activation is its second operand, which has no derivative. */
-#define AG_BINARY_RULES(X) AG_HOLOMORPHIC_BINARY_OPS(X) AG_REAL_BINARY_OPS(X) AG_PARAMETRIC_OPS(X)
+#define AG_BINARY_RULES(X) AG_BINARY_OPS(X) AG_PARAMETRIC_OPS(X)
 
 #define AG_RULE_NAME(name, ...) AG_RULE_##name,
 typedef enum { AG_UNARY_RULES(AG_RULE_NAME) AG_UNARY_RULE_COUNT } ag_unary_rule;

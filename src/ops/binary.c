@@ -14,8 +14,7 @@
 
 #define PARTIALS(name, weight, da, db) [AG_RULE_##name] = {READS_##da, READS_##db},
 #define PARAMETRIC(name, weight) PARTIALS(name, weight, AB, NONE)
-static const unsigned partial_reads[][2] = {
-    AG_HOLOMORPHIC_BINARY_OPS(PARTIALS) AG_REAL_BINARY_OPS(PARTIALS) AG_PARAMETRIC_OPS(PARAMETRIC)};
+static const unsigned partial_reads[][2] = {AG_BINARY_OPS(PARTIALS) AG_PARAMETRIC_OPS(PARAMETRIC)};
 
 static ag_kernel *kernel(const ag_op *op, ag_dtype from, ag_dtype to) {
     (void)to;
@@ -122,8 +121,7 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
      .reads = reads,                                                                               \
      .batch = ag_batch_elementwise},
 #define OP(text, weight, da, db) OP_OF(text, weight)
-const ag_op ag_binary_ops[AG_BINARY_RULE_COUNT] = {
-    AG_HOLOMORPHIC_BINARY_OPS(OP) AG_REAL_BINARY_OPS(OP) AG_PARAMETRIC_OPS(OP_OF)};
+const ag_op ag_binary_ops[AG_BINARY_RULE_COUNT] = {AG_BINARY_OPS(OP) AG_PARAMETRIC_OPS(OP_OF)};
 
 ag_tensor *ag_binary(ag_binary_rule rule, ag_tensor *a, ag_tensor *b) {
     const ag_op *op = &ag_binary_ops[rule];
@@ -141,8 +139,7 @@ ag_tensor *ag_binary(ag_binary_rule rule, ag_tensor *a, ag_tensor *b) {
 
 #define DEFINE(name, ...)                                                                          \
     ag_tensor *(ag_##name)(ag_tensor * a, ag_tensor * b) { return ag_binary(AG_RULE_##name, a, b); }
-AG_HOLOMORPHIC_BINARY_OPS(DEFINE)
-AG_REAL_BINARY_OPS(DEFINE)
+AG_BINARY_OPS(DEFINE)
 
 #define DEFINE_PARAMETRIC(name, ...)                                                               \
     ag_tensor *(ag_##name)(ag_tensor * x, double alpha) {                                          \

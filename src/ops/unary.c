@@ -116,9 +116,7 @@ static ag_tensor *unary(ag_unary_rule rule, ag_tensor *x) {
 
 #define DEFINE(name, weight)                                                                       \
     ag_tensor *(ag_##name)(ag_tensor * x) { return unary(AG_RULE_##name, x); }
-AG_HOLOMORPHIC_UNARY_OPS(DEFINE)
-AG_REAL_UNARY_OPS(DEFINE)
-AG_STEP_OPS(DEFINE)
+AG_UNARY_OPS(DEFINE)
 
 static void expand_sincos(const ag_step *step, ag_tensor **out) {
     ag_tensor *x = step->in.at[0];

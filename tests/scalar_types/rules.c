@@ -5,12 +5,11 @@
 
 SUITE_WITH_CONTEXT(scalar_rules);
 
-#define UNARY_OPS AG_UNARY_OPS_
-#define BINARY_OPS AG_BINARY_OPS_
 #define NUMBERED(name, ...) OP_##name,
 #define NAMED(name, ...) #name,
-enum { UNARY_OPS(NUMBERED) AG_PARAMETRIC_OPS(NUMBERED) BINARY_OPS(NUMBERED) OPS };
-static const char *const names[] = {UNARY_OPS(NAMED) AG_PARAMETRIC_OPS(NAMED) BINARY_OPS(NAMED)};
+enum { AG_UNARY_OPS(NUMBERED) AG_PARAMETRIC_OPS(NUMBERED) AG_BINARY_OPS(NUMBERED) OPS };
+static const char *const names[] = {AG_UNARY_OPS(NAMED) AG_PARAMETRIC_OPS(NAMED)
+                                        AG_BINARY_OPS(NAMED)};
 
 /* clang-format off */
 #define ON_ONE(name, ...) case OP_##name: return ag_##name(a);
@@ -19,7 +18,7 @@ static const char *const names[] = {UNARY_OPS(NAMED) AG_PARAMETRIC_OPS(NAMED) BI
 #define APPLY(type)                                                                                \
     static __attribute__((noinline, cold)) type apply_##type(int op, type a, type b) {             \
         switch (op) {                                                                              \
-            UNARY_OPS(ON_ONE) AG_PARAMETRIC_OPS(WITH_PARAMETER) BINARY_OPS(ON_TWO)                 \
+            AG_UNARY_OPS(ON_ONE) AG_PARAMETRIC_OPS(WITH_PARAMETER) AG_BINARY_OPS(ON_TWO)           \
             default: return a;                                                                     \
         }                                                                                          \
     }

@@ -28,8 +28,7 @@ enum { ANY_COUNT = -1 };
 #define REDUCTION(name) OP(name, 1, x[0], axes(s))
 #define ALONG_AXIS(name) OP(name, 1, x[0], (int)s->axis)
 #define ALL_OPS                                                                                    \
-    AG_HOLOMORPHIC_UNARY_OPS(UNARY) AG_REAL_UNARY_OPS(UNARY) AG_STEP_OPS(UNARY)                    \
-    AG_HOLOMORPHIC_BINARY_OPS(BINARY) AG_REAL_BINARY_OPS(BINARY) AG_COMPARISON_OPS(BINARY)         \
+    AG_UNARY_OPS(UNARY) AG_BINARY_OPS(BINARY) AG_COMPARISON_OPS(BINARY)                            \
     AG_PARAMETRIC_OPS(PARAMETRIC)                                                                  \
     UNARY(logical_not, _) UNARY(isnan, _) UNARY(isfinite, _) UNARY(stop_gradient, _)               \
     UNARY(conj, _) UNARY(real, _) UNARY(imag, _) UNARY(copy, _) UNARY(diagonal, _)                 \

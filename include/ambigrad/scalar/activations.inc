@@ -124,3 +124,5 @@ AG_SLOPE(selu) {
     AG_S left = AG_TIMES(AG_SELU_SCALE * AG_SELU_ALPHA, AG_FN(exp)(x));
     return AG_WHERE(AG_IS(x, le, 0), left, AG_CONSTANT(x, AG_SELU_SCALE));
 }
+#undef AG_SELU_SCALE
+#undef AG_SELU_ALPHA

@@ -1,5 +1,6 @@
 /** @file
- * The generic scalar: what an instance supplies, and the words that rules are written in.
+ * The generic scalar: what an instance supplies, and the words that rules are written in. This is
+ * for the library's own rules; users' scalar code needs only scalar.h.
  *
  * An instance is a scalar type with a family of functions. To make one, define
  *
@@ -15,14 +16,13 @@
  *     eq ne lt le                  give masks
  *     both either                  the and and the or of two masks
  *     where(mask, a, b)
- *     AG_HOLOMORPHIC_PRIMITIVES, AG_REAL_PRIMITIVES, pow, atan2, hypot
- *                                  as in math.h, but abs is fabs and round is rint
+ *     each rule without AG_VALUE   as in math.h, but abs is fabs and round is rint
  *
  * For a unary op `name`, rules.inc gives name_slope(x, y), where y is name(x). For a binary one it
  * gives name_da(a, b, y, t) and name_db(a, b, y, t): t times a partial derivative, through chain.
  * dual.inc makes a new instance from any other. These flags, if defined, change what is expected:
  *
- *     AG_HOLOMORPHIC       a complex instance: no lt, le, real primitives or real rules
+ *     AG_HOLOMORPHIC       a complex instance: no lt or le, and only holomorphic.inc
  *     AG_GIVES_SHORTCUTS   the instance has its own sech2, fold, decay and log1p_unit
  *     AG_GIVES_OPS         it has the value of every op of elementwise.h, and of unit_clip
  *     AG_GIVES_ALL         it has the value of every rule in the lists below
@@ -36,12 +36,6 @@
 #include <math.h>
 
 /* clang-format off */
-#define AG_HOLOMORPHIC_PRIMITIVES(X)                                                               \
-    X(sqrt) X(exp) X(expm1) X(log) X(log1p) X(sin) X(cos) X(tanh)
-#define AG_REAL_PRIMITIVES(X)                                                                      \
-    X(abs) X(cbrt) X(exp2) X(exp10) X(log2) X(log10) X(tan) X(asin) X(acos) X(atan) X(sinh)        \
-    X(cosh) X(asinh) X(acosh) X(atanh) X(erf) X(erfc) X(lgamma) X(floor) X(ceil) X(round)
-
 /* Every rule that has a slope. Those named here are helpers, which are not ops: with a slope of
  * their own they keep higher derivatives short, and accurate in the tails. */
 #define AG_HOLOMORPHIC_SLOPES(X) AG_HOLOMORPHIC_UNARY_OPS(X) X(sech2, HEAVY)
@@ -68,7 +62,8 @@
 #define AG_IS(x, comparison, number) AG_FN(comparison)(x, AG_CONSTANT(x, number))
 /** @} */
 
-/* The heads of a rule's functions. */
+/* The heads of a rule's functions. The slope of y = name(x) may use x and y. The partial name_da or
+ * name_db of y = name(a, b) gives t times that derivative. rules.inc has the heads of values. */
 #define AG_SLOPE(name) AG_DEFINE AG_S AG_FN(name##_slope)(AG_UNUSED AG_S x, AG_UNUSED AG_S y)
 #define AG_PARTIAL(name)                                                                           \
     AG_DEFINE AG_S AG_FN(name)(AG_UNUSED AG_S a, AG_UNUSED AG_S b, AG_UNUSED AG_S y,               \

@@ -56,8 +56,8 @@ static inline AG_UNUSED ag_tensor *ag_mapped_tensor_(ag_mapped x, ag_mapped like
         return ag_mapped_number_(ag_double_##name(x.number, alpha.number));                        \
     }
 
-AG_UNARY_OPS_(AG_MAPPED_UNARY_)
-AG_BINARY_OPS_(AG_MAPPED_BINARY_)
+AG_UNARY_OPS(AG_MAPPED_UNARY_)
+AG_BINARY_OPS(AG_MAPPED_BINARY_)
 AG_PARAMETRIC_OPS(AG_MAPPED_PARAMETRIC_)
 AG_COMPARISON_OPS(AG_MAPPED_BINARY_)
 AG_MAPPED_UNARY_(isnan, )

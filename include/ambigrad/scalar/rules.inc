@@ -5,7 +5,8 @@
 #define AG_DEFINE static inline AG_UNUSED
 #endif
 
-/* The heads of values. Where the instance gives a value itself, the formula gets another name. */
+/* The heads of values: of an op, of a helper that an instance may compute faster, and of any other
+ * helper. Where the instance gives a value itself, the formula gets another name. */
 #if defined(AG_GIVES_ALL) || defined(AG_GIVES_OPS)
 #define AG_VALUE(name) AG_DEFINE AG_S AG_FN(name##_formula)
 #else
