@@ -43,11 +43,11 @@ static bool run_rule(const arguments *a, int rule, ag_tensor *const *seed, ag_te
     for (int k = 0; k < side_count(a, !rule); k++) {
         ag_type type = side_tensor(a, !rule, k)->type;
         if (ag_is_floating(type.dtype) && !ag_same_type(found[k]->type, type))
-            return ag_step_error(
-                step, found[k]->dtype == type.dtype ? AG_ERROR_SHAPE : AG_ERROR_TYPE, step->in,
-                "%s gives %s for %s %d, which is %s", role[rule], ag_type_text(found[k]->type).text,
-                rule == JVP ? "result" : "input", rule == JVP ? k : (int)a->wrt.at[k],
-                ag_type_text(type).text);
+            return ag_step_error(step, ag_mismatch(found[k]->type, type), step->in,
+                                 "%s gives %s for %s %d, which is %s", role[rule],
+                                 ag_type_text(found[k]->type).text,
+                                 rule == JVP ? "result" : "input",
+                                 rule == JVP ? k : (int)a->wrt.at[k], ag_type_text(type).text);
     }
     return true;
 }

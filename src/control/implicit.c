@@ -146,7 +146,7 @@ static void expand(const ag_step *step, ag_tensor **out) {
         return;
     }
     ag_tensor *guess = step->in.count ? step->in.at[0] : NULL, *residual;
-    if (!guess || (guess->dtype != AG_F32 && guess->dtype != AG_F64)) {
+    if (!guess || !ag_is_real_float(guess->dtype)) {
         ag_step_error(step, guess ? AG_ERROR_TYPE : AG_ERROR_ARGUMENT, step->in,
                       "the first input must be a guess, f32 or f64");
         return;

@@ -15,18 +15,14 @@ static int64_t arrays_bytes(const ag_frame *frame) {
 }
 
 static ag_array lane_of(const ag_array *x, int leading, int64_t lane) {
-    ag_array part = {.type = {x->dtype, x->rank - leading, x->shape + leading},
-                     .stride = x->stride + leading,
-                     .data = x->data};
-    for (int d = leading - 1; d >= 0 && lane; lane /= x->shape[d--])
-        part.data += lane % x->shape[d] * x->stride[d] * ag_dtype_size(x->dtype);
-    return part;
+    return (ag_array){.type = ag_inner_type(x->type, leading),
+                      .stride = x->stride + leading,
+                      .data = x->data + ag_item_offset(x, leading, lane) * ag_dtype_size(x->dtype)};
 }
 
 static int64_t copy_bytes(const ag_array *lane) {
     if (ag_is_row_major(lane)) return 0;
-    return STRIDE_BYTES +
-           ag_round_up(ag_elements(lane->type) * ag_dtype_size(lane->dtype), AG_ALIGNMENT);
+    return STRIDE_BYTES + ag_round_up(ag_bytes_of(lane->type), AG_ALIGNMENT);
 }
 
 int64_t ag_prepare_lanes(const ag_frame *frame, void *state) {

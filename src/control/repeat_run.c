@@ -8,8 +8,6 @@ typedef struct {
     ag_course course;
 } planned_loop;
 
-static int64_t bytes_of(ag_type type) { return ag_elements(type) * ag_dtype_size(type.dtype); }
-
 /* The scratch memory: the plan's workspace, a shift for each address, then a second state. */
 static int64_t workspace_bytes(const ag_plan *plan) {
     return ag_round_up(plan->workspace_bytes, AG_ALIGNMENT);
@@ -23,7 +21,7 @@ static int64_t prepare(const ag_frame *frame, void *state) {
     const planned_loop *self = frame->payload;
     int64_t bytes = workspace_bytes(self->plan) + shift_bytes(frame);
     for (int k = 0; k < self->course.carried; k++)
-        bytes += ag_round_up(bytes_of(frame->out[k].type), AG_ALIGNMENT);
+        bytes += ag_round_up(ag_bytes_of(frame->out[k].type), AG_ALIGNMENT);
     return bytes;
 }
 
@@ -47,7 +45,7 @@ static bool run(const ag_frame *frame) {
         out[k] = course.steps % 2 ? first.data : spare;
         in[k] = first.data = course.steps % 2 ? spare : first.data;
         ag_copy_array(&frame->in[k], &first);
-        spare += ag_round_up(bytes_of(first.type), AG_ALIGNMENT);
+        spare += ag_round_up(ag_bytes_of(first.type), AG_ALIGNMENT);
     }
     for (int k = course.carried; k < frame->inputs; k++) {
         in[k] = frame->in[k].data;
@@ -77,9 +75,8 @@ ag_list ag_step_inputs(ag_ctx *ctx, ag_course course, ag_list in) {
         int sliced = ag_is_scanned(course, k);
         const int64_t *stride =
             k >= course.carried && whole->stride ? whole->stride + sliced : NULL;
-        x[k] =
-            ag_stand_in(ctx, (ag_type){whole->dtype, whole->rank - sliced, whole->shape + sliced},
-                        stride, k >= course.carried && whole->weak);
+        x[k] = ag_stand_in(ctx, ag_inner_type(whole->type, sliced), stride,
+                           k >= course.carried && whole->weak);
     }
     return (ag_list){x, in.count};
 }

@@ -53,10 +53,9 @@ ag_code_workspace *ag_code_workspace_for(ag_ctx *ctx, const ag_scalar_code *code
 }
 
 ag_strided ag_code_operand(const ag_array *operand, int64_t lane) {
-    const double *at = (const double *)operand->data;
-    for (int d = operand->rank - 2; d >= 0 && lane; lane /= operand->shape[d--])
-        at += lane % operand->shape[d] * operand->stride[d];
-    return (ag_strided){at, operand->stride[operand->rank - 1]};
+    int last = operand->rank - 1;
+    return (ag_strided){(const double *)operand->data + ag_item_offset(operand, last, lane),
+                        operand->stride[last]};
 }
 
 static double element(ag_strided x, int64_t i) { return x.at[i * x.stride]; }

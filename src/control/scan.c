@@ -12,10 +12,9 @@ typedef struct {
 } scan;
 
 bool ag_check_steady(ag_ctx *ctx, int k, ag_type got, ag_type before) {
-    return ag_same_type(got, before) ||
-           ag_error(ctx, got.dtype == before.dtype ? AG_ERROR_SHAPE : AG_ERROR_TYPE, "scan",
-                    AG_EMPTY, "the step changes result %d from %s to %s", k,
-                    ag_type_text(before).text, ag_type_text(got).text);
+    return ag_same_type(got, before) || ag_error(ctx, ag_mismatch(got, before), "scan", AG_EMPTY,
+                                                 "the step changes result %d from %s to %s", k,
+                                                 ag_type_text(before).text, ag_type_text(got).text);
 }
 
 static ag_tensor *slice_at(ag_tensor *x, int64_t index) {
@@ -62,7 +61,7 @@ static void invoke_repeat(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
             ag_tensor **row = rows + k * course.steps;
             row[t] = kept[k];
             ag_check_steady(ctx, carried + k, out[carried + k]->type,
-                            (ag_type){(*row)->dtype, (*row)->rank - 1, (*row)->shape + 1});
+                            ag_inner_type((*row)->type, 1));
         }
         if (ctx->status || !ag_unwind(ctx, height, (ag_list){kept, f->results})) return;
         for (int k = 0; k < carried; k++) x[k] = kept[outputs + k];
@@ -113,7 +112,7 @@ static void run_no_steps(const scan *self, ag_ctx *ctx, ag_list in, ag_tensor **
                          ag_tensor **out) {
     int carried = self->options.carried;
     for (int k = carried; k < carried + self->options.scanned; k++)
-        x[k] = ag_constant(ctx, (ag_type){x[k]->dtype, x[k]->rank - 1, x[k]->shape + 1}, 0);
+        x[k] = ag_constant(ctx, ag_inner_type(x[k]->type, 1), 0);
     if (self->fn.results > carried && !ag_invoke(self->fn.inner, ctx, (ag_list){x, in.count}, out))
         return;
     for (int k = 0; k < self->fn.results; k++) {
@@ -166,8 +165,8 @@ static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
         if (run_segments(self, ctx, in, x, 0, steps / length, length, out) && rest &&
             run_segments(self, ctx, in, x, steps - rest, 1, rest, last))
             for (int k = 0; k < f->results; k++) {
-                ag_type type = last[k]->type, before = out[k]->type;
-                if (k >= carried) type.rank--, type.shape++, before.rank--, before.shape++;
+                ag_type type = ag_inner_type(last[k]->type, k >= carried);
+                ag_type before = ag_inner_type(out[k]->type, k >= carried);
                 if (!ag_check_steady(ctx, k, type, before)) return;
                 out[k] = k < carried ? last[k] : ag_joined(AG_LIST(out[k], last[k]), 0);
             }

@@ -28,7 +28,7 @@ static ag_step owner_of(const ag_frame *lane) {
 
 bool ag_check_like_guess(const ag_step *step, const char *role, ag_type got, ag_type guess) {
     return ag_same_type(got, guess) ||
-           ag_step_error(step, got.dtype == guess.dtype ? AG_ERROR_SHAPE : AG_ERROR_TYPE, AG_EMPTY,
+           ag_step_error(step, ag_mismatch(got, guess), AG_EMPTY,
                          "%s gives %s, but the guess is %s", role, ag_type_text(got).text,
                          ag_type_text(guess).text);
 }

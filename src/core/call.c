@@ -10,9 +10,8 @@ ag_tensor *ag_slot_target(ag_tensor *const *slot, int k, ag_type type) {
     ag_tensor *target = ag_writable("call", slot[k]);
     if (!target) return NULL;
     if (!ag_same_type(target->type, type))
-        return ag_error(target->ctx, target->dtype == type.dtype ? AG_ERROR_SHAPE : AG_ERROR_TYPE,
-                        "call", AG_LIST(target), "result %d is %s, which its slot cannot take", k,
-                        ag_type_text(type).text);
+        return ag_error(target->ctx, ag_mismatch(target->type, type), "call", AG_LIST(target),
+                        "result %d is %s, which its slot cannot take", k, ag_type_text(type).text);
     ag_span span = ag_span_of(target);
     for (int j = 0; j < k; j++) {
         if (!ag_slot_is_given(slot[j])) continue;
@@ -71,7 +70,7 @@ static void call_checked(ag_fn *f, ag_ctx *ctx, ag_list in, ag_slots out) {
     size_t height = ctx->height;
     AG_TEMPORARY(ctx, ag_tensor *, result, out.count);
     if (result && ag_invoke(f, ctx, in, result)) ag_deliver(ctx, result, out);
-    ag_unwind(ctx, height, (ag_list){result, ctx->status ? 0 : out.count});
+    ag_unwind_to_results(ctx, height, result, out.count);
 }
 
 static bool check_call(const ag_fn *f, ag_ctx *ctx, ag_list in, ag_slots out) {

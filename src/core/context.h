@@ -54,6 +54,12 @@ void *ag_scratch(ag_ctx *ctx, size_t bytes);
  * entries may be NULL. Returns false if there was no room, and then `keep` is no longer valid. */
 bool ag_unwind(ag_ctx *ctx, size_t height, ag_list keep);
 
+/* ag_unwind that keeps `count` results, or nothing after an error, when they may not be set. */
+static inline void ag_unwind_to_results(ag_ctx *ctx, size_t height, ag_tensor *const *result,
+                                        int count) {
+    ag_unwind(ctx, height, (ag_list){result, ctx->status ? 0 : count});
+}
+
 /* ag_unwind for one result, which it returns. */
 static inline ag_tensor *ag_unwind_to(ag_ctx *ctx, size_t height, ag_tensor *result) {
     return ag_unwind(ctx, height, (ag_list){&result, 1}) ? result : NULL;

@@ -30,6 +30,11 @@ ag_code ag_failure(ag_list operands);
 
 static inline bool ag_usable(const ag_ctx *ctx) { return ctx && !ctx->status; }
 
+/* The code for two types that should be the same, and are not. */
+static inline ag_code ag_mismatch(ag_type a, ag_type b) {
+    return a.dtype == b.dtype ? AG_ERROR_SHAPE : AG_ERROR_TYPE;
+}
+
 const char *ag_dtype_name(ag_dtype dtype);
 
 /* Short text that is returned by value, so that messages need no allocation. */

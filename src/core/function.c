@@ -78,7 +78,7 @@ bool ag_invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
             ag_error(ctx, AG_ERROR_ARGUMENT, "call", AG_EMPTY, "result %d of the function %s", k,
                      out[k] ? "belongs to another context" : "is NULL; was an input left out?");
     }
-    ag_unwind(ctx, height, (ag_list){out, ctx->status ? 0 : f->results});
+    ag_unwind_to_results(ctx, height, out, f->results);
     /* The levels that the body left open have ended with it. */
     for (int k = 0; k < f->results; k++) out[k] = ctx->status ? NULL : ag_current(out[k]);
     return !ctx->status;

@@ -51,8 +51,8 @@ ag_tensor *ag_trackable(const ag_level *level, const char *op, ag_tensor *x) {
 
 bool ag_check_partner(const char *op, const char *role, ag_tensor *x, ag_tensor *partner) {
     return ag_same_type(x->type, partner->type) ||
-           ag_error(x->ctx, x->dtype == partner->dtype ? AG_ERROR_SHAPE : AG_ERROR_TYPE, op,
-                    AG_LIST(x, partner), "a %s must have the shape and type of its tensor", role);
+           ag_error(x->ctx, ag_mismatch(x->type, partner->type), op, AG_LIST(x, partner),
+                    "a %s must have the shape and type of its tensor", role);
 }
 
 ag_tensor *ag_plain_value(const char *op, ag_tensor *x) {

@@ -28,7 +28,7 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     for (int k = 0; k < step->outputs && !ctx->status; k++)
         if (out_tangent[k] && ag_is_floating(out[k]->dtype))
             out[k] = ag_wrapper(level, out[k]->type, out[k], out_tangent[k]);
-    ag_unwind(ctx, height, (ag_list){out, ctx->status ? 0 : step->outputs});
+    ag_unwind_to_results(ctx, height, out, step->outputs);
 }
 
 ag_duals *ag_duals_begin(ag_ctx *ctx) {

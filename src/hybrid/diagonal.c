@@ -95,7 +95,7 @@ static void invoke_laplacian(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out)
         if (!ag_call_on_lanes(ctx, twice, in, varied, 2, lanes, all)) return;
         for (int k = 0; k < f->results; k++)
             out[k] = ag_accumulate(out[k], ag_sum(all[3 * f->results + k], AG_AXES(0)));
-        ag_unwind(ctx, height, (ag_list){out, ctx->status ? 0 : f->results});
+        ag_unwind_to_results(ctx, height, out, f->results);
     }
 }
 

@@ -86,7 +86,7 @@ static void fill_blocks(const evaluation *e, int seed, ag_type type, ag_tensor *
             if (found[k] && !e->tape) found[k] = ag_move_axis(found[k], 0, found[k]->rank - 1);
             part[k * chunks + c] = found[k];
         }
-        ag_unwind(ctx, height, (ag_list){found, ctx->status ? 0 : count});
+        ag_unwind_to_results(ctx, height, found, count);
     }
     for (int k = 0; part && k < count && !ctx->status; k++) {
         ag_list parts = {part + k * chunks, (int)chunks};
@@ -121,7 +121,7 @@ static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     int64_t columns = 0;
     for (int k = 0; k < f->ints.count; k++) {
         ag_tensor *x = in.at[f->ints.at[k]];
-        if (x->dtype != AG_F32 && x->dtype != AG_F64)
+        if (!ag_is_real_float(x->dtype))
             ag_error(ctx, AG_ERROR_TYPE, "jacobian", AG_LIST(x),
                      "an input that varies must be f32 or f64");
         columns += x->count;

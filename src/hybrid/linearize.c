@@ -170,9 +170,8 @@ static void invoke_product(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     for (int k = 0; k < in.count && !ctx->status; k++) {
         ag_type type = p->inputs->in[k].type;
         if (!ag_same_type(in.at[k]->type, type))
-            ag_error(ctx, in.at[k]->dtype == type.dtype ? AG_ERROR_SHAPE : AG_ERROR_TYPE,
-                     "linearize", AG_LIST(in.at[k]), "%s %d must be %s", role, k,
-                     ag_type_text(type).text);
+            ag_error(ctx, ag_mismatch(in.at[k]->type, type), "linearize", AG_LIST(in.at[k]),
+                     "%s %d must be %s", role, k, ag_type_text(type).text);
     }
     if (!ctx->status) replay(self->point, p, ctx, in, out);
 }

@@ -34,10 +34,9 @@ static bool check_inputs(const sparse *self, ag_ctx *ctx, ag_list in) {
                         self->inputs, in.count);
     for (int k = 0; k < in.count; k++)
         if (!ag_same_type(in.at[k]->type, self->input[k]))
-            return ag_error(
-                ctx, in.at[k]->dtype == self->input[k].dtype ? AG_ERROR_SHAPE : AG_ERROR_TYPE, op,
-                AG_LIST(in.at[k]), "the pattern is for %s as input %d",
-                ag_type_text(self->input[k]).text, k);
+            return ag_error(ctx, ag_mismatch(in.at[k]->type, self->input[k]), op, AG_LIST(in.at[k]),
+                            "the pattern is for %s as input %d", ag_type_text(self->input[k]).text,
+                            k);
     return true;
 }
 

@@ -137,11 +137,11 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     ag_ctx *ctx = level->ctx;
     size_t height = ctx->height;
     trace_step((tracer *)level, step, out);
-    ag_unwind(ctx, height, (ag_list){out, ctx->status ? 0 : step->outputs});
+    ag_unwind_to_results(ctx, height, out, step->outputs);
 }
 
 bool ag_check_matrix_side(const char *op, const char *role, ag_tensor *x) {
-    return x->dtype == AG_F32 || x->dtype == AG_F64 ||
+    return ag_is_real_float(x->dtype) ||
            ag_error(x->ctx, AG_ERROR_TYPE, op, AG_LIST(x), "%s must be f32 or f64", role);
 }
 
@@ -211,7 +211,7 @@ bool ag_find_structure(ag_ctx *ctx, const char *op, ag_fn *f, ag_ints wrt, ag_li
     trace_call(t, op, f, wrt, in, s);
     s->bytes = t->bytes;
     ctx->recorder = recorder;
-    ag_unwind(ctx, height, (ag_list){s->result, ctx->status ? 0 : f->results});
+    ag_unwind_to_results(ctx, height, s->result, f->results);
     if (ctx->status) return false;
     s->fingerprint = hash_items(hash_items((uint64_t)s->rows, s->graph->start, s->graph->count + 1),
                                 s->graph->item, s->graph->size);

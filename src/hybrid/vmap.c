@@ -30,7 +30,7 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     ag_step lower = ag_step_on(step, value);
     step->op->batch(&lower, batched, batch->size, out);
     for (int k = 0; k < step->outputs && !ctx->status; k++) out[k] = ag_batch_enter(batch, out[k]);
-    ag_unwind(ctx, height, (ag_list){out, ctx->status ? 0 : step->outputs});
+    ag_unwind_to_results(ctx, height, out, step->outputs);
 }
 
 ag_batch *ag_batch_begin(ag_ctx *ctx, int64_t size) {
@@ -42,7 +42,7 @@ ag_batch *ag_batch_begin(ag_ctx *ctx, int64_t size) {
 
 ag_tensor *ag_batch_enter(ag_batch *batch, ag_tensor *x) {
     if (!batch || !x) return NULL;
-    return ag_wrapper(&batch->level, (ag_type){x->dtype, x->rank - 1, x->shape + 1}, x, NULL);
+    return ag_wrapper(&batch->level, ag_inner_type(x->type, 1), x, NULL);
 }
 
 ag_tensor *ag_batch_leave(ag_batch *batch, ag_tensor *y) {

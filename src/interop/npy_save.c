@@ -15,7 +15,7 @@ static int write_and_close(FILE *stream, ag_type type, const void *data, bool to
     if (!stream) return errno;
     char header[AG_NPY_WRITTEN_BYTES];
     size_t length = ag_npy_format(type, header);
-    size_t bytes = (size_t)(ag_elements(type) * ag_dtype_size(type.dtype));
+    size_t bytes = (size_t)ag_bytes_of(type);
     bool written = fwrite(header, 1, length, stream) == length &&
                    fwrite(data, 1, bytes, stream) == bytes && fflush(stream) == 0 &&
                    (!to_disk || fsync(fileno(stream)) == 0);

@@ -48,6 +48,7 @@ static inline int64_t ag_dtype_size(ag_dtype dtype) {
     return size[dtype];
 }
 static inline bool ag_is_floating(ag_dtype dtype) { return dtype >= AG_F32; }
+static inline bool ag_is_real_float(ag_dtype dtype) { return dtype == AG_F32 || dtype == AG_F64; }
 static inline bool ag_is_complex(ag_dtype dtype) { return dtype >= AG_C64; }
 
 /* The type of the real part. */
@@ -61,6 +62,22 @@ static inline int64_t ag_product(const int64_t *sizes, int count) {
     return product;
 }
 static inline int64_t ag_elements(ag_type type) { return ag_product(type.shape, type.rank); }
+static inline int64_t ag_bytes_of(ag_type type) {
+    return ag_elements(type) * ag_dtype_size(type.dtype);
+}
+
+/* `type` without its first `axes` axes. */
+static inline ag_type ag_inner_type(ag_type type, int axes) {
+    return (ag_type){type.dtype, type.rank - axes, type.shape + axes};
+}
+
+/* The offset in elements of item `index`, in row-major order, of the first `axes` axes. */
+static inline int64_t ag_item_offset(const ag_array *x, int axes, int64_t index) {
+    int64_t offset = 0;
+    for (int d = axes - 1; d >= 0 && index; index /= x->shape[d--])
+        offset += index % x->shape[d] * x->stride[d];
+    return offset;
+}
 
 static inline bool ag_same_shape(ag_type a, ag_type b) {
     if (a.rank != b.rank) return false;

@@ -25,7 +25,7 @@ static void fold_batch(ag_matmul_plan *plan) {
 static void cut_inner_axis(ag_matmul_plan *plan) {
     const ag_gemm *p = &plan->product;
     int64_t parts = 1, side = ag_max64(p->m, p->n);
-    if ((plan->dtype == AG_F32 || plan->dtype == AG_F64) && side <= 1024 && p->m * p->n <= 16384)
+    if (ag_is_real_float(plan->dtype) && side <= 1024 && p->m * p->n <= 16384)
         while (parts * plan->batch.count < 32 && p->k / parts >= ag_max64(1024, 4 * side) &&
                plan->work / parts >= AG_PARALLEL_WORK)
             parts *= 2;

@@ -129,7 +129,7 @@ ag_tensor *ag_binary(ag_binary_rule rule, ag_tensor *a, ag_tensor *b) {
     ag_list operands = AG_LIST(a, b);
     if (!ag_mapping_begin(&m, op->name, operands)) return NULL;
     ag_dtype dtype = a->dtype == b->dtype ? a->dtype : ag_promoted(operands);
-    if (dtype != AG_F32 && dtype != AG_F64 && !ag_binary_kernel(rule, dtype)) {
+    if (!ag_is_real_float(dtype) && !ag_binary_kernel(rule, dtype)) {
         if (!ag_check_real(op->name, operands)) return NULL;
         dtype = ag_binary_kernel(rule, AG_I64) ? AG_I64 : AG_F64;
     }

@@ -14,7 +14,7 @@ static bool begin(ag_ctx *ctx, const char *op, ag_dtype dtype, ag_ints shape, ag
 ag_tensor *ag_from(ag_ctx *ctx, ag_dtype dtype, ag_ints shape, const void *data) {
     ag_type type;
     if (!begin(ctx, "from", dtype, shape, &type)) return NULL;
-    size_t bytes = (size_t)(ag_elements(type) * ag_dtype_size(dtype));
+    size_t bytes = (size_t)ag_bytes_of(type);
     if (bytes && !data)
         return ag_error(ctx, AG_ERROR_ARGUMENT, "from", AG_EMPTY, "the data is NULL");
     ag_tensor *x = ag_tensor_new(ctx, type);

@@ -51,8 +51,8 @@ void ag_mapping_convert(ag_mapping *m, int first, ag_dtype dtype) {
 static ag_tensor *checked_target(const ag_mapping *m, ag_type type) {
     ag_tensor *target = m->ctx->status ? NULL : ag_writable(m->name, m->target);
     if (!target || ag_same_type(target->type, type)) return target;
-    return ag_error(m->ctx, target->dtype == type.dtype ? AG_ERROR_SHAPE : AG_ERROR_TYPE, m->name,
-                    m->given, "the result is %s, but its target is %s", ag_type_text(type).text,
+    return ag_error(m->ctx, ag_mismatch(target->type, type), m->name, m->given,
+                    "the result is %s, but its target is %s", ag_type_text(type).text,
                     ag_type_text(target->type).text);
 }
 

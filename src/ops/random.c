@@ -30,10 +30,7 @@ static bool run(const ag_frame *frame) {
     const ag_array *seeds = frame->in;
     int64_t count = ag_elements(seeds->type), each = ag_elements(frame->out->type) / count;
     for (int64_t s = 0; s < count; s++) {
-        int64_t offset = 0;
-        for (int64_t d = seeds->rank - 1, rest = s; d >= 0; rest /= seeds->shape[d--])
-            offset += rest % seeds->shape[d] * seeds->stride[d];
-        uint64_t seed = ((const uint64_t *)seeds->data)[offset];
+        uint64_t seed = ((const uint64_t *)seeds->data)[ag_item_offset(seeds, seeds->rank, s)];
         draws job = {mix(mix(seed) + 1 + (uint64_t)frame->attr.at[0]),
                      (double *)frame->out->data + s * each};
         ag_parallel_for(each, ag_threads_for(4 * each), draw_range, &job);
@@ -59,7 +56,7 @@ static bool begin(const char *op, ag_tensor *seed, ag_dtype dtype, ag_ints shape
         return false;
     if (seed->dtype != AG_I64 || seed->rank)
         return ag_error(ctx, AG_ERROR_TYPE, op, operands, "the seed must be an i64 scalar");
-    if (dtype != AG_F32 && dtype != AG_F64)
+    if (!ag_is_real_float(dtype))
         return ag_error(ctx, AG_ERROR_TYPE, op, operands, "it draws f32 or f64, not %s",
                         ag_dtype_name(dtype));
     if (ctx->recorder && !is_recorded(seed))

@@ -52,7 +52,7 @@ bool ag_fit_window(const char *op, ag_list operands, ag_window *w, bool transpos
 
 static int64_t copy_bytes(const ag_array *x) {
     if (ag_is_row_major(x)) return 0;
-    return ag_round_up(ag_elements(x->type) * ag_dtype_size(x->dtype), AG_ALIGNMENT);
+    return ag_round_up(ag_bytes_of(x->type), AG_ALIGNMENT);
 }
 
 int64_t ag_scratch_with_inputs(const ag_frame *frame, int64_t bytes) {

@@ -17,7 +17,7 @@ static bool check_scalar(const char *op, ag_tensor *y) {
     if (y->count != 1)
         return ag_error(y->ctx, AG_ERROR_SHAPE, op, AG_LIST(y),
                         "the result must be a scalar; sum it, or use ag_vjp or ag_jacobian");
-    if (y->dtype != AG_F32 && y->dtype != AG_F64)
+    if (!ag_is_real_float(y->dtype))
         return ag_error(y->ctx, AG_ERROR_TYPE, op, AG_LIST(y), "the result must be f32 or f64");
     return true;
 }
