@@ -49,9 +49,18 @@ ag_tensor *ag_trackable(const ag_level *level, const char *op, ag_tensor *x);
 /* Fails unless `partner`, a tangent or cotangent as `role` says, has the type of `x`. */
 bool ag_check_partner(const char *op, const char *role, ag_tensor *x, ag_tensor *partner);
 
-/* Whether a step can carry a derivative from an input to a result. */
+/* Fails, for an op whose author has left out a hook that a level needs. */
+static inline bool ag_lacks_hook(const ag_step *step, const char *hook) {
+    return ag_error(step->ctx, AG_ERROR_DERIVATIVE, step->op->name, step->in,
+                    "the op has no `%s` hook", hook);
+}
+
+/* Whether a step can carry a derivative from an input to a result. An op with only a pullback
+ * fails, since it would otherwise pass for a constant. */
 static inline bool ag_has_derivative(const ag_step *step) {
-    return step->op->push && (step->outputs > 1 || ag_is_floating(step->type->dtype));
+    const ag_op *op = step->op;
+    if (!op->push) return (op->pull || op->pull_pieces) && ag_lacks_hook(step, "push");
+    return step->outputs > 1 || ag_is_floating(step->type->dtype);
 }
 
 /* The plain tensor that holds the value of `x`, for reading in C. Fails if there is none. */

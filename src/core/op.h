@@ -109,7 +109,7 @@ struct ag_op {
     void (*discard)(void *state);
     size_t state_bytes;
 
-    /* Derivatives. An op without them is a constant. */
+    /* Derivatives. An op has both `push` and a pullback, or neither, and is then a constant. */
 
     /* Sets the results and their tangents. A NULL tangent means zero, but not all given are. */
     void (*push)(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,

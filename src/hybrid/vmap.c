@@ -26,7 +26,8 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
         rank = (int)ag_max64(rank, step->in.at[k]->rank);
     }
     for (int k = 0; k < step->outputs; k++) rank = (int)ag_max64(rank, step->type[k].rank);
-    if (!has_room(ctx, step->op->name, step->in, rank)) return;
+    if (!step->op->batch) ag_lacks_hook(step, "batch");
+    if (ctx->status || !has_room(ctx, step->op->name, step->in, rank)) return;
     ag_step lower = ag_step_on(step, value);
     step->op->batch(&lower, batched, batch->size, out);
     for (int k = 0; k < step->outputs && !ctx->status; k++) out[k] = ag_batch_enter(batch, out[k]);

@@ -17,6 +17,10 @@ static void pull_node(ag_ctx *ctx, const ag_node *node, ag_tensor *const *cotang
         ag_adjoint_add_piece(ctx, node->source[0], piece);
         return;
     }
+    if (!step->op->pull) {
+        ag_lacks_hook(step, "pull");
+        return;
+    }
     AG_TEMPORARY(ctx, bool, wanted, inputs);
     AG_TEMPORARY(ctx, ag_tensor *, gradient, inputs);
     if (!wanted || !gradient) return;

@@ -97,8 +97,10 @@ RULE(gelu, mul(x, normal_cdf(x)),
 RULE(gelu_tanh, mul(x, sigmoid_(CUBIC(44715))),
      add(sigmoid_(CUBIC(44715)), mul(CUBIC(3 * 44715), sigmoid_slope(CUBIC(44715)))))
 
+/* An op added to the end of the list is held to the bound of a primitive. */
+#define IS_ACTIVATION(rule) ((rule) >= AG_RULE_relu && (rule) <= AG_RULE_hard_swish)
 #define ROW(name, cost)                                                                            \
-    [AG_RULE_##name] = {#name, name##_, name##_slope, AG_RULE_##name >= AG_RULE_relu},
+    [AG_RULE_##name] = {#name, name##_, name##_slope, IS_ACTIVATION(AG_RULE_##name)},
 #define STEP_ROW(name, cost) [AG_RULE_##name] = {#name, name##_, NULL, false},
 const reference references[AG_UNARY_RULE_COUNT] = {
     AG_HOLOMORPHIC_UNARY_OPS(ROW) AG_REAL_UNARY_OPS(ROW) ROW(unit_clip, LIGHT) AG_STEP_OPS(STEP_ROW)};
