@@ -3,16 +3,12 @@
 
 #include <ambigrad/ambigrad.h>
 
-static bool is_elementwise(const ag_op *op) {
-    return op->family == AG_UNARY || op->family == AG_BINARY || op->family == AG_ELEMENTWISE ||
-           op->label || !op->push;
-}
+/* Whether the operands may line up with the result, as those of a user's rule often do. */
+static bool may_line_up(const ag_op *op) { return ag_is_elementwise(op) || op->label || !op->push; }
 
 void ag_blame_step(ag_report *report, const ag_traced_step *t, const ag_entry *entry) {
     ag_culprit *op = &report->op;
-    ag_finding nothing;
-    ag_finding_reset(&nothing, AG_UNDECIDED, AG_NO_CAUSE);
-    *op = (ag_culprit){.step = t->number, .entry = entry ? *entry : ag_entry_of(&nothing)};
+    *op = (ag_culprit){.step = t->number, .entry = entry ? *entry : AG_NO_ENTRY};
     ag_put_text(op->name, sizeof op->name, "%s", ag_step_name(&t->step));
     for (int k = t->step.outputs - 1; k >= 0; k--)
         if (t->out[k]->named->name)
@@ -26,14 +22,12 @@ void ag_blame_step(ag_report *report, const ag_traced_step *t, const ag_entry *e
         at = in->index;
     if (result->count == 1) at = 0;
     ag_report_operands(op, ag_traced_list(t->step.ctx, t->in, t->step.in.count),
-                       at >= 0 && is_elementwise(t->step.op) ? result : NULL, at);
+                       at >= 0 && may_line_up(t->step.op) ? result : NULL, at);
 }
 
 void ag_blame_element(ag_report *report, const ag_traced_step *t, bool of_result, int k,
                       int64_t flat) {
-    ag_finding nothing;
-    ag_finding_reset(&nothing, AG_UNDECIDED, AG_NO_CAUSE);
-    ag_entry entry = ag_entry_of(&nothing);
+    ag_entry entry = AG_NO_ENTRY;
     if (flat >= 0 && of_result)
         entry.output = ag_element_of("", "result", k, t->out[k]->named, flat);
     if (flat >= 0 && !of_result)

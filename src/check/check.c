@@ -56,8 +56,7 @@ static bool blames_an_op(ag_call_trace *trace, ag_audit_kind kind, ag_audit *aud
     ag_row_merge(&report->rows[AG_PASS_OPS], audit->row);
     if (audit->row.verdict != AG_FAILED) return false;
     const ag_report *fault = &audit->fault;
-    if (report->verdict != AG_FAILED || report->pass != fault->pass)
-        report->entry = (ag_entry){{-1, -1, ""}, {-1, -1, ""}, NAN, NAN, NAN};
+    if (report->verdict != AG_FAILED || report->pass != fault->pass) report->entry = AG_NO_ENTRY;
     report->verdict = AG_FAILED;
     report->cause = fault->cause;
     report->pass = fault->pass;
@@ -231,9 +230,7 @@ static ag_tensor **plain_inputs(ag_ctx *ctx, ag_fn *f, ag_list in, ag_ints wrt) 
 }
 
 ag_code ag_check(ag_fn *f, ag_ints wrt, ag_list in, ag_report *report) {
-    ag_ctx *ctx = f ? f->ctx : NULL;
-    for (int k = in.count - 1; in.at && k >= 0; k--)
-        if (in.at[k]) ctx = in.at[k]->ctx;
+    ag_ctx *ctx = ag_context_of_call(f, in, (ag_slots){0});
     if (report) *report = (ag_report){0};
     if (!ctx) return AG_ERROR_ARGUMENT;
     if (!report) {

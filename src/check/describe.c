@@ -25,9 +25,7 @@ ag_entry ag_entry_of(const ag_finding *finding) {
 }
 
 void ag_report_reset(ag_report *report) {
-    ag_finding nothing;
-    ag_finding_reset(&nothing, AG_UNDECIDED, AG_NO_CAUSE);
-    *report = (ag_report){AG_SKIPPED, .entry = ag_entry_of(&nothing), .op.step = -1};
+    *report = (ag_report){AG_SKIPPED, .entry = AG_NO_ENTRY, .op.step = -1};
     report->op.entry = report->entry;
     for (int k = 0; k < AG_PASS_COUNT; k++) report->rows[k].verdict = AG_SKIPPED;
 }

@@ -18,6 +18,9 @@ bool ag_report_add(ag_report *report, ag_pass pass, const ag_finding *finding);
 /* Ends a report, which the context's error makes void. Returns the context's status. */
 ag_code ag_report_end(ag_report *report, const ag_ctx *ctx);
 
+/* An entry that singles nothing out. */
+#define AG_NO_ENTRY ((ag_entry){{-1, -1, ""}, {-1, -1, ""}, NAN, NAN, NAN})
+
 /* The numbers of a finding, without its elements. */
 ag_entry ag_entry_of(const ag_finding *finding);
 

@@ -130,8 +130,7 @@ const ag_traced_step *ag_first_jump(ag_call_trace *trace) {
         t = x && ag_replay(trace, AG_PASS_VALUE, x) ? trace->first : NULL;
         for (; t; t = t->next) {
             const ag_traced *y = t->out[0];
-            bool steps =
-                !t->step.op->push && (t->step.op->kernel || t->step.op->family == AG_UNARY);
+            bool steps = !t->step.op->push && ag_is_elementwise(t->step.op);
             if (steps && !ag_identical(y->plain, y->found[AG_PASS_VALUE])) break;
         }
         ag_unwind(s->ctx, height, AG_EMPTY);

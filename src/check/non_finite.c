@@ -11,9 +11,7 @@ typedef struct {
  * one that lines up with element `at` of `model` will do. */
 static int64_t find(const ag_traced_step *t, ag_tensor *x, const ag_tensor *model, int64_t at) {
     if (!x || !ag_flat_count(x)) return -1;
-    ag_family family = t->step.op->family;
-    bool aligned = (family == AG_UNARY || family == AG_BINARY || family == AG_ELEMENTWISE) &&
-                   ag_same_shape(x->type, model->type);
+    bool aligned = ag_is_elementwise(t->step.op) && ag_same_shape(x->type, model->type);
     int64_t width = ag_flat_count(x) / x->count, index = at >> ag_is_complex(model->dtype);
     int64_t k = aligned ? index * width : 0, end = aligned ? k + width : ag_flat_count(x);
     ag_ctx *ctx = x->ctx;

@@ -7,15 +7,12 @@
 
 #include <string.h>
 
-static ag_dtype widened(ag_dtype dtype) {
-    return dtype == AG_F32 ? AG_F64 : dtype == AG_C64 ? AG_C128 : dtype;
-}
-
 ag_tensor *ag_unflatten(ag_tensor *like, const double **flat) {
     if (!ag_flat_count(like)) return ag_constant(like->ctx, like->type, 0);
     ag_tensor *x = ag_tensor_new(like->ctx, like->type);
     if (!x) return NULL;
-    ag_cast_kernel(widened(x->dtype), x->dtype)(x->count, (char *[]){(char *)*flat, x->data}, 0);
+    ag_cast_kernel(ag_wide_dtype(x->dtype), x->dtype)(x->count, (char *[]){(char *)*flat, x->data},
+                                                      0);
     x->weak = like->weak;
     *flat += ag_flat_count(like);
     return x;
@@ -23,7 +20,7 @@ ag_tensor *ag_unflatten(ag_tensor *like, const double **flat) {
 
 static void read_all(ag_tensor *const *x, int count, double *flat) {
     for (int k = 0; k < count; flat += ag_flat_count(x[k++]))
-        if (ag_flat_count(x[k])) ag_read(x[k], widened(x[k]->dtype), flat);
+        if (ag_flat_count(x[k])) ag_read(x[k], ag_wide_dtype(x[k]->dtype), flat);
 }
 
 double *ag_flatten(ag_tensor *x) {
@@ -32,11 +29,9 @@ double *ag_flatten(ag_tensor *x) {
     return flat;
 }
 
+/* NULL after an error too. */
 static ag_tensor **tensor_room(ag_ctx *ctx, ag_list first, int more) {
-    size_t bytes = sizeof(ag_tensor *) * ((size_t)first.count + (size_t)more);
-    ag_tensor **room = ctx->status ? NULL : ag_scratch(ctx, bytes);
-    for (int k = 0; room && k < first.count; k++) room[k] = first.at[k];
-    return room;
+    return ctx->status ? NULL : ag_list_with_room(ctx, first, more);
 }
 
 /* At the point itself the user's tensors are used, with their strides. */
@@ -103,7 +98,7 @@ static bool reverse(const ag_subject *s, const double *x, const double *seed, do
 static double *lay_out(ag_subject *s, ag_list x, int64_t *count) {
     for (int k = 0; k < x.count; k++) {
         *count += ag_flat_count(x.at[k]);
-        s->single |= widened(x.at[k]->dtype) != x.at[k]->dtype;
+        s->single |= ag_wide_dtype(x.at[k]->dtype) != x.at[k]->dtype;
     }
     double *flat = ag_doubles(s->ctx, *count);
     if (flat) read_all(x.at, x.count, flat);
@@ -142,7 +137,9 @@ bool ag_probe_derivative(ag_probe *derived, const ag_probe *p, ag_pass pass) {
     const ag_subject *s = &p->subject;
     bool is_forward = pass == AG_PASS_FORWARD;
     const double *seed = is_forward ? ag_relative_direction(s) : ag_weights(s, NULL);
-    int64_t *wrt = seed ? ag_scratch(s->ctx, 8 * (size_t)(p->wrt.count + seed_count(p, pass))) : 0;
+    int64_t *wrt =
+        seed ? ag_scratch(s->ctx, sizeof *wrt * (size_t)(p->wrt.count + seed_count(p, pass)))
+             : NULL;
     if (!wrt) return false;
     int varied = 0;
     for (; varied < p->wrt.count; varied++) wrt[varied] = p->wrt.at[varied];
@@ -167,8 +164,8 @@ bool ag_probe_widen(ag_probe *wide, const ag_probe *p) {
     bool changed = false;
     for (int k = 0; in && k < p->in.count; k++) {
         const char *name = ag_name_of(in[k]);
-        if (widened(in[k]->dtype) == in[k]->dtype) continue;
-        in[k] = ag_convert(in[k], widened(in[k]->dtype));
+        if (ag_wide_dtype(in[k]->dtype) == in[k]->dtype) continue;
+        in[k] = ag_convert(in[k], ag_wide_dtype(in[k]->dtype));
         if (name) ag_named(in[k], name);
         changed = true;
     }

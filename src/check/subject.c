@@ -15,11 +15,6 @@ void ag_finding_reset(ag_finding *finding, ag_verdict verdict, ag_cause cause) {
     finding->detail[0] = 0;
 }
 
-bool ag_forgive(ag_ctx *ctx) {
-    if (ctx->status != AG_ERROR_MEMORY) ag_clear_error(ctx);
-    return !ctx->status;
-}
-
 void ag_finding_from_error(ag_ctx *ctx, ag_finding *finding, ag_cause cause) {
     bool lacking = ctx->status == AG_ERROR_DERIVATIVE || ctx->status == AG_ERROR_LIMIT ||
                    (ctx->status == AG_ERROR_STATE && cause == AG_WRONG_PLAN);

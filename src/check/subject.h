@@ -43,9 +43,6 @@ void ag_finding_reset(ag_finding *finding, ag_verdict verdict, ag_cause cause);
  * Lack of memory stays in the context. */
 void ag_finding_from_error(ag_ctx *ctx, ag_finding *finding, ag_cause cause);
 
-/* Clears the context's error unless it is lack of memory. Returns whether the context is usable. */
-bool ag_forgive(ag_ctx *ctx);
-
 /* Orders the verdicts, from skipped to failed. */
 int ag_gravity(ag_verdict verdict);
 

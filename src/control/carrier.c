@@ -5,9 +5,7 @@
 
 ag_fn *ag_carrier_named(ag_carrier *self, const char *name) {
     if (!self) return NULL;
-    size_t bytes = name ? strlen(name) + 1 : 0;
-    if (bytes && (self->name = ag_block_new(self->fn.ctx, bytes, NULL)))
-        memcpy(self->name, name, bytes);
+    if (name) self->name = ag_name_block(self->fn.ctx, name);
     return self->fn.ctx->status ? NULL : &self->fn;
 }
 
@@ -70,10 +68,4 @@ bool ag_invoke_closed(const ag_step *step, const char *role, ag_fn *f, ag_list i
         snprintf(ctx->message + used, sizeof ctx->message - used, " (in %s of \"%.64s\")", role,
                  ag_step_name(step));
     return false;
-}
-
-ag_tensor **ag_list_with_room(ag_ctx *ctx, ag_list first, int more) {
-    ag_tensor **list = ag_scratch(ctx, sizeof *list * ((size_t)first.count + (size_t)more));
-    for (int k = 0; list && k < first.count; k++) list[k] = first.at[k];
-    return list;
 }

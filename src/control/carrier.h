@@ -54,9 +54,6 @@ bool ag_check_closed(const ag_step *step, ag_list in, ag_list out);
 /* ag_invoke and ag_check_closed. `role`, such as "the JVP rule" or NULL, is added to an error. */
 bool ag_invoke_closed(const ag_step *step, const char *role, ag_fn *f, ag_list in, ag_tensor **out);
 
-/* The tensors of `first`, then room for `more`, zeroed. The context owns the array. */
-ag_tensor **ag_list_with_room(ag_ctx *ctx, ag_list first, int more);
-
 /* `x`, or zeros if it is NULL. */
 static inline ag_tensor *ag_or_zeros(ag_ctx *ctx, ag_tensor *x, ag_type type) {
     return x ? x : ag_constant(ctx, type, 0);

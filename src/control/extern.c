@@ -2,7 +2,6 @@
  * Every operand is a vector of doubles, after the leading axes of any batches. */
 #include "control/carrier.h"
 #include "control/lanes.h"
-#include "reverse/derived.h"
 
 /* The operands are x, then v for JVP, w for VJP, and w and v for HVP. */
 typedef enum { VALUE, JVP, VJP, JACOBIAN, HVP } callback;
@@ -124,14 +123,8 @@ static ag_tensor *pull_x(const ag_step *step, ag_tensor *cotangent) {
 static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
                  ag_tensor **out_tangent) {
     if (!ag_dispatch(step, out)) return;
-    if (tangent[0]) out_tangent[0] = push_x(step, tangent[0]);
-    for (int k = 1; k < step->in.count; k++) {
-        if (!tangent[k]) continue;
-        ag_tensor *in[3] = {0}, *term;
-        for (int j = 0; j < step->in.count; j++) in[j] = j == k ? tangent[k] : step->in.at[j];
-        ag_step linear = ag_step_on(step, in);
-        if (ag_dispatch(&linear, &term)) out_tangent[0] = ag_accumulate(out_tangent[0], term);
-    }
+    out_tangent[0] =
+        ag_add_linear_terms(step, tangent, 1, tangent[0] ? push_x(step, tangent[0]) : NULL);
 }
 
 static void pull(const ag_pull *p, ag_tensor **gradient) {

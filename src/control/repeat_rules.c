@@ -101,8 +101,7 @@ static bool retape(ag_level *tape, const ag_step *step, ag_tensor **out) {
 }
 
 static ag_type sum_type(ag_type type, int64_t steps) {
-    if (steps <= AG_SHORT_SUM) return type;
-    return ag_retyped(type, ag_is_complex(type.dtype) ? AG_C128 : AG_F64);
+    return steps <= AG_SHORT_SUM ? type : ag_retyped(type, ag_wide_dtype(type.dtype));
 }
 
 /* The backward loop carries the cotangent of the state and the sums for the parameters. It scans

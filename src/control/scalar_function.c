@@ -2,7 +2,6 @@
  * of its k + 1 sides but one. Each rule moves that open side, or adds a side. */
 #include "control/lanes.h"
 #include "control/scalar_code.h"
-#include "reverse/derived.h"
 
 enum { MOST_ORDERS = 2 };
 

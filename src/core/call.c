@@ -91,7 +91,7 @@ static bool check_call(const ag_fn *f, ag_ctx *ctx, ag_list in, ag_slots out) {
     return true;
 }
 
-static ag_ctx *context_of_call(const ag_fn *f, ag_list in, ag_slots out) {
+ag_ctx *ag_context_of_call(const ag_fn *f, ag_list in, ag_slots out) {
     for (int k = 0; in.at && k < in.count; k++)
         if (in.at[k]) return in.at[k]->ctx;
     for (int k = 0; out.at && k < out.count; k++)
@@ -99,17 +99,21 @@ static ag_ctx *context_of_call(const ag_fn *f, ag_list in, ag_slots out) {
     return f ? f->ctx : NULL;
 }
 
+void ag_spoil_slots(const ag_ctx *ctx, ag_slots out) {
+    for (int k = 0; out.at && k < out.count; k++)
+        if (ag_slot_is_given(out.at[k]) && out.at[k]->ctx == ctx) ag_spoil(out.at[k]);
+}
+
 ag_code ag_call(ag_fn *f, ag_list in, ag_slots out) {
-    ag_ctx *ctx = context_of_call(f, in, out);
+    ag_ctx *ctx = ag_context_of_call(f, in, out);
     if (!ctx) return AG_ERROR_ARGUMENT;
     if (check_call(f, ctx, in, out) && f) call_checked(f, ctx, in, out);
-    for (int k = 0; ctx->status && out.at && k < out.count; k++)
-        if (ag_slot_is_given(out.at[k]) && out.at[k]->ctx == ctx) ag_spoil(out.at[k]);
+    if (ctx->status) ag_spoil_slots(ctx, out);
     return ctx->status;
 }
 
 ag_tensor *ag_eval(ag_fn *f, ag_list in) {
-    ag_ctx *ctx = context_of_call(f, in, (ag_slots){0});
+    ag_ctx *ctx = ag_context_of_call(f, in, (ag_slots){0});
     if (!ag_usable(ctx)) return NULL;
     int count = f ? f->results : 1;
     AG_TEMPORARY(ctx, ag_tensor *, slot, count);

@@ -40,6 +40,12 @@ void *ag_scratch(ag_ctx *ctx, size_t bytes) {
     return ag_own(ctx, ag_block_zeroed(ctx, bytes, NULL));
 }
 
+ag_tensor **ag_list_with_room(ag_ctx *ctx, ag_list first, int more) {
+    ag_tensor **list = ag_scratch(ctx, sizeof *list * ((size_t)first.count + (size_t)more));
+    for (int k = 0; list && k < first.count; k++) list[k] = first.at[k];
+    return list;
+}
+
 static bool is_mark(uintptr_t entry) { return entry & 1; }
 static uintptr_t mark_entry(uint64_t serial) { return 2 * serial + 1; }
 

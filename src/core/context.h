@@ -7,7 +7,8 @@
 #define AG_MESSAGE_BYTES 640
 #define AG_CACHE_SLOTS 256
 
-/* The most calls inside calls, and the most levels that track one tensor. */
+/* The most levels that track one tensor, and transforms of one function. Calls nest 4 times that.
+ */
 #define AG_MAX_NESTING 64
 
 typedef struct ag_level ag_level;
@@ -44,6 +45,9 @@ static inline void *ag_own(ag_ctx *ctx, void *block) {
 
 /* Zeroed memory that lives as a tensor made now would. */
 void *ag_scratch(ag_ctx *ctx, size_t bytes);
+
+/* The tensors of `first`, then room for `more`, zeroed. The context owns the array. */
+ag_tensor **ag_list_with_room(ag_ctx *ctx, ag_list first, int more);
 
 /* Declares a zeroed array: on the stack if it is short, else by ag_scratch, so it may be NULL. */
 #define AG_TEMPORARY(ctx, type, name, count)                                                       \

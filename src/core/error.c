@@ -104,6 +104,11 @@ void ag_clear_error(ag_ctx *ctx) {
     ctx->message[0] = '\0';
 }
 
+bool ag_forgive(ag_ctx *ctx) {
+    if (ctx->status != AG_ERROR_MEMORY) ag_clear_error(ctx);
+    return !ctx->status;
+}
+
 ag_tensor *ag_fail(ag_ctx *ctx, const char *message) {
     if (!ctx) return NULL;
     return ag_error(ctx, AG_ERROR_EXTERNAL, "fail", AG_EMPTY, "%s", message ? message : "");

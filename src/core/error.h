@@ -30,6 +30,9 @@ ag_code ag_failure(ag_list operands);
 
 static inline bool ag_usable(const ag_ctx *ctx) { return ctx && !ctx->status; }
 
+/* Clears the context's error unless it is lack of memory. Returns whether the context is usable. */
+bool ag_forgive(ag_ctx *ctx);
+
 /* The code for two types that should be the same, and are not. */
 static inline ag_code ag_mismatch(ag_type a, ag_type b) {
     return a.dtype == b.dtype ? AG_ERROR_SHAPE : AG_ERROR_TYPE;

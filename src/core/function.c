@@ -56,8 +56,7 @@ ag_tensor **ag_primal_inputs(const ag_fn *f, ag_ctx *ctx, ag_list in, int extra)
                             "input %lld is to vary, so at least %lld tensors are needed, not %d",
                             (long long)f->ints.at[k], (long long)f->ints.at[k] + 1 + extra,
                             in.count);
-    ag_tensor **copy = ag_scratch(ctx, sizeof *copy * (size_t)count);
-    return copy ? memcpy(copy, in.at, sizeof *copy * (size_t)count) : NULL;
+    return ag_list_with_room(ctx, (ag_list){in.at, count}, 0);
 }
 
 bool ag_invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
@@ -93,10 +92,8 @@ typedef struct {
 
 static void invoke_closure(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     const closure *self = (closure *)f;
-    ag_tensor **padded = ag_scratch(ctx, sizeof *padded * (size_t)(in.count + INPUT_PADDING));
-    if (!padded) return;
-    for (int k = 0; k < in.count; k++) padded[k] = in.at[k];
-    in.at = padded;
+    in.at = ag_list_with_room(ctx, in, INPUT_PADDING);
+    if (!in.at) return;
     if (self->body)
         out[0] = self->body(in, self->user);
     else

@@ -48,6 +48,12 @@ ag_tensor *ag_slot_target(ag_tensor *const *slot, int k, ag_type type);
 
 static inline bool ag_slot_is_given(const ag_tensor *slot) { return slot && slot != AG_SKIP; }
 
+/* The context of the first input or filled slot, or else of `f`, which may be NULL. */
+ag_ctx *ag_context_of_call(const ag_fn *f, ag_list in, ag_slots out);
+
+/* After a failed call: fills the tensors of `ctx` in the slots with NaN. */
+void ag_spoil_slots(const ag_ctx *ctx, ag_slots out);
+
 /* Puts a call's results into its slots. */
 void ag_deliver(ag_ctx *ctx, ag_tensor **result, ag_slots out);
 

@@ -150,6 +150,10 @@ static inline ag_tensor *ag_apply(const ag_op *op, ag_list in, ag_type type, ag_
 
 #define AG_NO_ATTR ((ag_ints){NULL, 0})
 
+static inline bool ag_is_elementwise(const ag_op *op) {
+    return op->family == AG_UNARY || op->family == AG_BINARY || op->family == AG_ELEMENTWISE;
+}
+
 /* Whether the step expands into a function, so that only its results tell their types. */
 static inline bool ag_carries_function(const ag_step *step) {
     return step->op->expand && step->payload;

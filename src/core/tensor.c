@@ -164,14 +164,18 @@ const char *ag_name_of(const ag_tensor *x) {
     return x ? x->name : NULL;
 }
 
+char *ag_name_block(ag_ctx *ctx, const char *name) {
+    size_t bytes = strlen(name) + 1;
+    char *copy = ag_block_new(ctx, bytes, NULL);
+    return copy ? memcpy(copy, name, bytes) : NULL;
+}
+
 ag_tensor *ag_named(ag_tensor *x, const char *name) {
     ag_ctx *ctx = ag_enter("named", AG_LIST(x));
     if (!ctx) return NULL;
     if (!name) return ag_error(ctx, AG_ERROR_ARGUMENT, "named", AG_LIST(x), "the name is NULL");
-    size_t bytes = strlen(name) + 1;
-    char *copy = ag_block_new(ctx, bytes, NULL);
+    char *copy = ag_name_block(ctx, name);
     if (!copy) return NULL;
-    memcpy(copy, name, bytes);
     ag_release(ctx, x->name);
     x->name = copy;
     return x;

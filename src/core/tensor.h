@@ -36,6 +36,11 @@ static inline ag_type ag_retyped(ag_type type, ag_dtype dtype) {
     return type;
 }
 
+/* The same kind of number in double precision. */
+static inline ag_dtype ag_wide_dtype(ag_dtype dtype) {
+    return dtype == AG_F32 ? AG_F64 : dtype == AG_C64 ? AG_C128 : dtype;
+}
+
 static inline bool ag_same_type(ag_type a, ag_type b) {
     return a.dtype == b.dtype && ag_same_shape(a, b);
 }
@@ -55,6 +60,9 @@ bool ag_check_count(ag_ctx *ctx, ag_type type);
 
 /* Checks the rank of a result, of at least one operand, against AG_MAX_RANK. */
 bool ag_check_rank(const char *op, ag_list operands, int rank);
+
+/* A copy of a name, as a block with one reference; NULL with an error. */
+char *ag_name_block(ag_ctx *ctx, const char *name);
 
 /* Uninitialised, row-major memory. */
 ag_tensor *ag_tensor_new(ag_ctx *ctx, ag_type type);

@@ -32,7 +32,7 @@ static ag_colouring colour_inputs(const ag_fn *f, ag_ctx *ctx, ag_fn *gradient, 
         ag_entries entries = ag_find_entries(ctx, op, s, true, most);
         if (entries.rows) colouring = ag_colour_diagonal(ctx, entries.rows);
     }
-    if (ctx->status != AG_ERROR_MEMORY) ag_clear_error(ctx);
+    ag_forgive(ctx);
     /* Without a structure, the cost of a lane is not known: take few at a time. */
     *s = (ag_structure){
         .rows = n, .columns = n, .bytes = s->bytes && s->rows ? s->bytes : INT32_MAX};

@@ -1,4 +1,5 @@
 /* Dense Jacobians and Hessians: products with a basis, under vmap, some lanes at a time. */
+#include "hybrid/structure.h"
 #include "hybrid/vmap.h"
 #include "ops/view_ops.h"
 #include "reverse/tape.h"
@@ -121,9 +122,7 @@ static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     int64_t columns = 0;
     for (int k = 0; k < f->ints.count; k++) {
         ag_tensor *x = in.at[f->ints.at[k]];
-        if (!ag_is_real_float(x->dtype))
-            ag_error(ctx, AG_ERROR_TYPE, "jacobian", AG_LIST(x),
-                     "an input that varies must be f32 or f64");
+        ag_check_matrix_side("jacobian", "an input that varies", x);
         columns += x->count;
     }
     size_t height = ctx->height;

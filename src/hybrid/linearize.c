@@ -227,7 +227,7 @@ ag_linear ag_linearize(ag_fn *f, ag_ints wrt, ag_list in, ag_slots out) {
                             product = {.name = "linearize",
                                        .invoke = invoke_product,
                                        .clear = release_point};
-    ag_ctx *ctx = in.count > 0 && in.at && in.at[0] ? in.at[0]->ctx : f ? f->ctx : NULL;
+    ag_ctx *ctx = ag_context_of_call(f, in, (ag_slots){0});
     linearization *point =
         f && ag_usable(ctx) ? ag_own(ctx, ag_block_zeroed(ctx, sizeof *point, finalize)) : NULL;
     ag_fn *call = NULL;

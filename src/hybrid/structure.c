@@ -44,7 +44,7 @@ static void run_pattern(tracer *t, ag_pattern_hook *pattern, const ag_step *step
     for (int k = 0; k < step->in.count; k++) {
         ag_tensor *x = sets_of(t, step->in.at[k]);
         sets[k] =
-            (ag_set *)ag_data(ag_acts_elementwise(step->op) ? ag_broadcast(x, step->type[0]) : x);
+            (ag_set *)ag_data(ag_is_elementwise(step->op) ? ag_broadcast(x, step->type[0]) : x);
     }
     int64_t elements = 0;
     for (int k = 0; k < step->outputs && !ctx->status; k++) {

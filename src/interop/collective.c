@@ -4,7 +4,6 @@
 #include "interop/collective.h"
 
 #include "core/function.h"
-#include "core/write.h"
 
 #include <ambigrad/ranks.h>
 
@@ -75,7 +74,6 @@ ag_code ag_call_on_ranks(ag_ctx *ctx, ag_ranks ranks, ag_fn *f, ag_list in, ag_s
     running = outer;
 
     roll_call(&s, ctx, END_OF_CALL);
-    for (int k = 0; ag_status(ctx) && out.at && k < out.count; k++)
-        if (ag_slot_is_given(out.at[k]) && out.at[k]->ctx == ctx) ag_spoil(out.at[k]);
+    if (ag_status(ctx)) ag_spoil_slots(ctx, out);
     return ag_status(ctx);
 }

@@ -5,8 +5,6 @@
 #include "kernels/map.h"
 #include "ops/rules.h"
 
-#include <string.h>
-
 #define OP "sum_over_ranks"
 
 static const ag_op spread_op, gather_op, zero_op;
@@ -21,13 +19,6 @@ static ag_tensor *gather(ag_tensor *own, ag_tensor *shared) {
     if (!own) return NULL;
     ag_tensor *zero = apply(&zero_op, ag_sum(shared, AG_KEEP_AXES(-1)));
     return apply(&gather_op, ag_add(own, ag_convert(zero, own->dtype)));
-}
-
-static bool spread_view(const ag_step *step, const int64_t *in_stride, int64_t *stride,
-                        int64_t *offset) {
-    memcpy(stride, in_stride, sizeof *stride * (size_t)step->type->rank);
-    *offset = 0;
-    return true;
 }
 
 static bool gather_run(const ag_frame *frame) {
@@ -63,7 +54,7 @@ static void gather_pull(const ag_pull *p, ag_tensor **gradient) {
 }
 
 static const ag_op spread_op = {.name = OP,
-                                .view = spread_view,
+                                .view = ag_same_view,
                                 .push = ag_linear_push,
                                 .pull = spread_pull,
                                 .reads = ag_reads_all,

@@ -72,8 +72,9 @@ int64_t *ag_assembly_attr(ag_ctx *ctx, int rank, int count, bool exact) {
     return attr;
 }
 
-static int64_t extent_on(const ag_tensor *part, ag_axis_map map) {
-    return map.axis < 0 ? 1 : part->shape[map.axis];
+/* Whether `part`, at `own` on some axis, ends before `next` starts. Neither step is negative. */
+static bool ends_before(const ag_tensor *part, ag_axis_map own, ag_axis_map next) {
+    return own.start + own.step * (own.axis < 0 ? 0 : part->shape[own.axis] - 1) < next.start;
 }
 
 /* Whether two parts lie apart on some axis. */
@@ -81,9 +82,7 @@ static bool are_apart(ag_list parts, int rank, int64_t *attr, int i, int j) {
     for (int d = 0; d < rank; d++) {
         ag_axis_map a = ag_assembly_slot(attr, rank, i)[d], b = ag_assembly_slot(attr, rank, j)[d];
         if (a.step < 0 || b.step < 0) continue;
-        if (a.start + a.step * (extent_on(parts.at[i], a) - 1) < b.start ||
-            b.start + b.step * (extent_on(parts.at[j], b) - 1) < a.start)
-            return true;
+        if (ends_before(parts.at[i], a, b) || ends_before(parts.at[j], b, a)) return true;
     }
     return false;
 }
@@ -95,8 +94,8 @@ static bool are_in_line(ag_list parts, int rank, int64_t *attr) {
     for (int k = 1; k < parts.count; k++) {
         ag_axis_map a = *ag_assembly_slot(attr, rank, k - 1), b = *ag_assembly_slot(attr, rank, k);
         if (a.step < 0 || b.step < 0) return false;
-        rising = rising && a.start + a.step * (extent_on(parts.at[k - 1], a) - 1) < b.start;
-        falling = falling && b.start + b.step * (extent_on(parts.at[k], b) - 1) < a.start;
+        rising = rising && ends_before(parts.at[k - 1], a, b);
+        falling = falling && ends_before(parts.at[k], b, a);
     }
     return rising || falling;
 }

@@ -86,7 +86,7 @@ void ag_dense_pattern(ag_dependence *trace) {
 
 ag_pattern_hook *ag_pattern_hook_of(const ag_op *op) {
     return op->pattern                  ? op->pattern
-           : ag_acts_elementwise(op)    ? elementwise_pattern
+           : ag_is_elementwise(op)      ? elementwise_pattern
            : op->family == AG_REDUCTION ? reduction_pattern
            : op->family == AG_ASSEMBLY  ? assembly_pattern
                                         : NULL;

@@ -9,10 +9,6 @@ typedef void ag_pattern_hook(ag_dependence *trace);
 /* The op's own hook, or its family's, or NULL. */
 ag_pattern_hook *ag_pattern_hook_of(const ag_op *op);
 
-static inline bool ag_acts_elementwise(const ag_op *op) {
-    return op->kernel || op->family == AG_UNARY;
-}
-
 /* Every element of the results depends on all inputs. */
 void ag_dense_pattern(ag_dependence *trace);
 

@@ -46,6 +46,12 @@ bool ag_broadcast_shape(int *rank, int64_t *shape, ag_ints other) {
 
 ag_tensor *ag_accumulate(ag_tensor *a, ag_tensor *b) { return !a ? b : !b ? a : ag_add(a, b); }
 
+bool ag_same_view(const ag_step *step, const int64_t *in_stride, int64_t *stride, int64_t *offset) {
+    for (int d = 0; d < step->type->rank; d++) stride[d] = in_stride[d];
+    *offset = 0;
+    return true;
+}
+
 void ag_linear_push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
                     ag_tensor **out_tangent) {
     AG_TEMPORARY(step->ctx, ag_tensor *, in, step->in.count);
@@ -60,21 +66,31 @@ void ag_linear_push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **
     ag_dispatch(&linear, out_tangent);
 }
 
+ag_tensor *ag_add_linear_terms(const ag_step *step, ag_tensor *const *tangent, int first,
+                               ag_tensor *sum) {
+    for (int k = first; k < step->in.count; k++) {
+        ag_tensor *in[3], *term;
+        for (int j = 0; j < step->in.count; j++) in[j] = j == k ? tangent[k] : step->in.at[j];
+        ag_step partial = ag_step_on(step, in);
+        if (tangent[k] && ag_dispatch(&partial, &term)) sum = ag_accumulate(sum, term);
+    }
+    return sum;
+}
+
 void ag_bilinear_push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
                       ag_tensor **out_tangent) {
     ag_dispatch(step, out);
-    for (int k = 0; k < 2; k++) {
-        ag_tensor *in[] = {step->in.at[0], step->in.at[1]}, *term;
-        in[k] = tangent[k];
-        ag_step partial = ag_step_on(step, in);
-        if (tangent[k] && ag_dispatch(&partial, &term))
-            out_tangent[0] = ag_accumulate(out_tangent[0], term);
-    }
+    out_tangent[0] = ag_add_linear_terms(step, tangent, 0, NULL);
 }
 
 unsigned ag_bilinear_reads(const ag_step *step, unsigned wanted) {
     (void)step;
     return (wanted & 1) << 1 | (wanted & 2) >> 1;
+}
+
+unsigned ag_reads_inputs(const ag_step *step, unsigned wanted) {
+    (void)step, (void)wanted;
+    return AG_INPUT_BITS;
 }
 
 unsigned ag_reads_all(const ag_step *step, unsigned wanted) {

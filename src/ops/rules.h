@@ -39,16 +39,25 @@ ag_tensor *ag_move_axis(ag_tensor *x, int from, int to);
 /* a + b, where NULL means zero. */
 ag_tensor *ag_accumulate(ag_tensor *a, ag_tensor *b);
 
+/* A `view` hook for an op that changes nothing. */
+bool ag_same_view(const ag_step *step, const int64_t *in_stride, int64_t *stride, int64_t *offset);
+
 /* For an op that is linear in its floating inputs taken together. */
 void ag_linear_push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
                     ag_tensor **out_tangent);
+
+/* For an op of up to three inputs that is linear in each from `first` on: `sum`, which may be NULL,
+ * plus their terms of the tangent. */
+ag_tensor *ag_add_linear_terms(const ag_step *step, ag_tensor *const *tangent, int first,
+                               ag_tensor *sum);
 
 /* For an op that is linear in each of its two inputs. */
 void ag_bilinear_push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
                       ag_tensor **out_tangent);
 unsigned ag_bilinear_reads(const ag_step *step, unsigned wanted);
 
-/* A `reads` hook that keeps every input and result. */
+/* `reads` hooks that keep every input, and every input and result. */
+unsigned ag_reads_inputs(const ag_step *step, unsigned wanted);
 unsigned ag_reads_all(const ag_step *step, unsigned wanted);
 
 /* `type` with a first axis of `size`; `shape` is room for AG_RANK_CAPACITY sizes. */

@@ -15,12 +15,9 @@ typedef struct {
 static term of(ag_tensor *tensor) { return (term){tensor, false}; }
 
 /* A zero borrows the tensor that it is like, and is made only when an op needs it. */
-static ag_tensor *number_like(ag_tensor *like, double number) {
-    return like ? ag_constant(like->ctx, (ag_type){like->dtype, 0, NULL}, number) : NULL;
-}
-static ag_tensor *made(term x) { return x.zero ? number_like(x.tensor, 0) : x.tensor; }
+static ag_tensor *made(term x) { return x.zero ? ag_scalar_like(x.tensor, 0) : x.tensor; }
 static term constant_term(term like, double number) {
-    return number == 0 ? (term){like.tensor, true} : of(number_like(like.tensor, number));
+    return number == 0 ? (term){like.tensor, true} : of(ag_scalar_like(like.tensor, number));
 }
 
 static term binary(ag_binary_rule rule, term a, term b) {

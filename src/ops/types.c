@@ -136,15 +136,9 @@ ag_tensor *ag_complex_sign(ag_list in, ag_ints attr) {
                       ag_binary_db(AG_RULE_hypot, re, im, NULL, one));
 }
 
-static bool same_view(const ag_step *step, const int64_t *in_stride, int64_t *stride,
-                      int64_t *offset) {
-    for (int d = 0; d < step->type->rank; d++) stride[d] = in_stride[d];
-    *offset = 0;
-    return true;
-}
-
 ag_tensor *ag_stop_gradient(ag_tensor *x) {
-    static const ag_op op = {.name = "stop_gradient", .view = same_view, .batch = ag_batch_leading};
+    static const ag_op op = {
+        .name = "stop_gradient", .view = ag_same_view, .batch = ag_batch_leading};
     ag_mapping m;
     ag_list operands = AG_LIST(x);
     if (!ag_mapping_begin(&m, op.name, operands)) return NULL;

@@ -16,9 +16,6 @@ static void replace(ag_ctx *ctx, ag_tensor **place, ag_tensor *x) {
 static bool is_single(const ag_adjoint *adjoint) {
     return ag_real_dtype(adjoint->type.dtype) == AG_F32;
 }
-static ag_dtype wide_dtype(const ag_adjoint *adjoint) {
-    return adjoint->type.dtype == AG_F32 ? AG_F64 : AG_C128;
-}
 
 static bool can_add_in_place(const ag_ctx *ctx, ag_tensor *sum, ag_tensor *term) {
     return ag_all_plain(ctx, AG_LIST(sum, term)) && sum->memory == sum && ag_is_unique(sum) &&
@@ -27,7 +24,7 @@ static bool can_add_in_place(const ag_ctx *ctx, ag_tensor *sum, ag_tensor *term)
 
 static void count_terms(ag_ctx *ctx, ag_adjoint *adjoint, int terms) {
     if (!is_single(adjoint) || (adjoint->terms += terms) < AG_SHORT_SUM) return;
-    ag_tensor *wide = ag_convert(adjoint->sum, wide_dtype(adjoint));
+    ag_tensor *wide = ag_convert(adjoint->sum, ag_wide_dtype(adjoint->type.dtype));
     replace(ctx, &adjoint->wide_sum, ag_accumulate(adjoint->wide_sum, wide));
     replace(ctx, &adjoint->sum, NULL);
     adjoint->terms = 0;
@@ -71,7 +68,8 @@ static void place_pieces(ag_ctx *ctx, ag_adjoint *adjoint) {
         }
         bool wide = is_single(adjoint) && count > AG_SHORT_SUM;
         ag_tensor **sum = wide ? &adjoint->wide_sum : &adjoint->sum;
-        ag_type type = wide ? ag_retyped(adjoint->type, wide_dtype(adjoint)) : adjoint->type;
+        ag_type type =
+            wide ? ag_retyped(adjoint->type, ag_wide_dtype(adjoint->type.dtype)) : adjoint->type;
         replace(ctx, sum, op->pull_pieces(ctx, type, *sum, batch));
         count_terms(ctx, adjoint, wide ? 0 : count);
         free_pieces(ctx, batch);

@@ -68,8 +68,3 @@ void ag_pull_derived(const ag_pull *p, ag_tensor **gradient, ag_deriver *derive)
            found);
     for (int k = 0; k < varied; k++) gradient[position[k]] = found[k];
 }
-
-unsigned ag_reads_inputs(const ag_step *step, unsigned wanted) {
-    (void)step, (void)wanted;
-    return AG_INPUT_BITS;
-}

@@ -20,10 +20,9 @@ ag_fn *ag_derived(ag_ctx *ctx, ag_fn *f, const ag_derivation *d);
 /* Sets the results of the derivative of the step's function. */
 typedef void ag_deriver(const ag_step *step, const ag_derivation *d, ag_tensor **out);
 
-/* The bodies of a `push` and a `pull` hook, and the `reads` hook that goes with them. */
+/* The bodies of a `push` and a `pull` hook, which go with ag_reads_inputs. */
 void ag_push_derived(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
                      ag_tensor **out_tangent, ag_deriver *derive);
 void ag_pull_derived(const ag_pull *p, ag_tensor **gradient, ag_deriver *derive);
-unsigned ag_reads_inputs(const ag_step *step, unsigned wanted);
 
 #endif
