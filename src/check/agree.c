@@ -1,7 +1,6 @@
 /* Rounding is told from a fault by trying again nearby: a fault comes back the same. */
 #include "check/agree.h"
 
-#include "check/compare.h"
 #include "check/narrow.h"
 
 enum { TRIALS = 3 };

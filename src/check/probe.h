@@ -2,6 +2,7 @@
 #ifndef AG_CHECK_PROBE_H
 #define AG_CHECK_PROBE_H
 
+#include "check/agree.h"
 #include "check/compare.h"
 #include "core/function.h"
 

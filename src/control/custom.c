@@ -1,6 +1,5 @@
 /* A function with the user's own JVP and VJP. */
-#include "control/custom.h"
-
+#include "control/carrier.h"
 #include "reverse/tape.h"
 
 enum { JVP, VJP };
@@ -121,11 +120,13 @@ static void expand(const ag_step *step, ag_tensor **out) {
     if (ag_primal_inputs(step->payload, step->ctx, step->in, 0)) ag_carried_value(step, out);
 }
 
-ag_fn *ag_custom_in(ag_ctx *ctx, ag_fn *f, ag_ints wrt, ag_rules rules) {
+ag_fn *ag_custom(ag_fn *f, ag_ints wrt, ag_rules rules) {
     static const ag_carrier_kind kind =
         AG_CARRIER_KIND("custom", .expand = expand, .push = push, .pull = pull,
                         .reads = ag_reads_all, .batch = ag_carried_batch);
-    ag_carrier *self = f ? ag_transform_new(ctx, &kind.fn, sizeof *self, f->results, f, wrt) : NULL;
+    if (!f) return NULL;
+    ag_ctx *ctx = f->ctx;
+    ag_carrier *self = ag_transform_new(ctx, &kind.fn, sizeof *self, f->results, f, wrt);
     if (!self) return NULL;
     if (!rules.jvp && !rules.vjp)
         return ag_error(ctx, AG_ERROR_ARGUMENT, "custom", AG_EMPTY, "neither rule is given");
@@ -138,8 +139,4 @@ ag_fn *ag_custom_in(ag_ctx *ctx, ag_fn *f, ag_ints wrt, ag_rules rules) {
                             given->results, needed[rule], rule == JVP ? "result" : "of wrt");
     }
     return ag_carrier_named(self, rules.name);
-}
-
-ag_fn *ag_custom(ag_fn *f, ag_ints wrt, ag_rules rules) {
-    return f ? ag_custom_in(f->ctx, f, wrt, rules) : NULL;
 }

@@ -150,5 +150,3 @@ ag_fn *ag_jacobian(ag_fn *f, ag_ints wrt, ag_mode mode) {
 }
 
 ag_fn *ag_hessian(ag_fn *f, ag_ints wrt) { return ag_jacobian(ag_grad(f, wrt), wrt, AG_FORWARD); }
-
-ag_fn *ag_hvp(ag_fn *f, ag_ints wrt) { return ag_jvp(ag_grad(f, wrt), wrt); }

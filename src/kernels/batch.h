@@ -11,9 +11,10 @@ typedef struct {
     struct {
         int64_t size, step[2];
     } axis[AG_RANK_CAPACITY];
-} ag_batch;
+} ag_matrix_batch;
 
-static inline void ag_batch_init(ag_batch *batch, const ag_array *a, const ag_array *b) {
+static inline void ag_matrix_batch_init(ag_matrix_batch *batch, const ag_array *a,
+                                        const ag_array *b) {
     const ag_array *operand[] = {a, b};
     batch->count = 1, batch->rank = 0;
     for (int back = (int)ag_max64(a->rank, b->rank); back > 2; back--) {
@@ -37,7 +38,8 @@ static inline void ag_batch_init(ag_batch *batch, const ag_array *a, const ag_ar
 }
 
 /* Where each operand's matrix number `index` starts, in elements. */
-static inline void ag_batch_offsets(const ag_batch *batch, int64_t index, int64_t offset[2]) {
+static inline void ag_matrix_batch_offsets(const ag_matrix_batch *batch, int64_t index,
+                                           int64_t offset[2]) {
     offset[0] = offset[1] = 0;
     for (int d = batch->rank - 1; d >= 0; d--) {
         int64_t at = index;

@@ -42,8 +42,8 @@ int64_t ag_factor_prepare(ag_factor_plan *plan, ag_factor_task task, const ag_ar
                           const ag_array *b) {
     int64_t n = a->shape[a->rank - 1], columns = task == AG_LOGDET ? 1 : b->shape[b->rank - 1];
     if (n > INT_MAX || columns > INT_MAX) return -1;
-    ag_batch batch;
-    ag_batch_init(&batch, a, b);
+    ag_matrix_batch batch;
+    ag_matrix_batch_init(&batch, a, b);
     /* A small matrix is bound by the latency of its divisions. */
     double each = (double)n * (double)(n + 64) * (double)(columns + 2) / 2;
     plan->task = task;
@@ -64,7 +64,7 @@ typedef struct {
     right_sides out;
     int64_t out_elements, blocks;
     char *scratch;
-    ag_batch batch;
+    ag_matrix_batch batch;
 } job;
 
 static void perform_items(const void *opaque, int64_t begin, int64_t end, int thread) {
@@ -73,7 +73,7 @@ static void perform_items(const void *opaque, int64_t begin, int64_t end, int th
     int64_t size = ag_dtype_size(work->dtype), offset[2];
     for (int64_t item = begin; item < end; item++) {
         int64_t member = item / work->blocks, column = item % work->blocks * work->out.count;
-        ag_batch_offsets(&work->batch, member, offset);
+        ag_matrix_batch_offsets(&work->batch, member, offset);
         ag_matrix a = work->a, b = ag_matrix_from(work->b, 0, column, size);
         a.data += offset[0] * size;
         right_sides x = work->out;
@@ -103,7 +103,7 @@ void ag_factor_run(const ag_factor_plan *plan, const ag_array *a, const ag_array
         work.out.count = ag_round_up(ag_ceil_div(columns, even_count), 8);
         work.blocks = ag_ceil_div(columns, work.out.count);
     }
-    ag_batch_init(&work.batch, a, b);
+    ag_matrix_batch_init(&work.batch, a, b);
     ag_parallel_for(work.batch.count * work.blocks, ag_threads_within(plan->capacity, plan->work),
                     perform_items, &work);
 }

@@ -7,7 +7,7 @@
 /* While the innermost batch axis shares b, it is only more rows of a. */
 static void fold_batch(ag_matmul_plan *plan) {
     ag_gemm *p = &plan->product;
-    for (ag_batch *batch = &plan->batch; batch->rank > 0; batch->rank--) {
+    for (ag_matrix_batch *batch = &plan->batch; batch->rank > 0; batch->rank--) {
         int64_t size = batch->axis[batch->rank - 1].size;
         const int64_t *step = batch->axis[batch->rank - 1].step;
         if (p->n == 1 && step[plan->exchanged] == 0 && step[!plan->exchanged] != 0)
@@ -50,7 +50,7 @@ void ag_matmul_prepare(ag_matmul_plan *plan, const ag_array *a, const ag_array *
     int64_t m = a->shape[a->rank - 2], k = a->shape[a->rank - 1], n = b->shape[b->rank - 1];
     plan->product = (ag_gemm){m, n, k, ag_first_matrix(a), ag_first_matrix(b), NULL, n, add};
     plan->dtype = a->dtype;
-    ag_batch_init(&plan->batch, a, b);
+    ag_matrix_batch_init(&plan->batch, a, b);
     if (m == 0 || n == 0 || k == 0 || plan->batch.count == 0) return;
     fold_batch(plan);
 
@@ -122,7 +122,7 @@ static void run_items(const void *opaque, int64_t begin, int64_t end, int thread
             p = ag_gemm_block(whole, size, start, work->extent);
             p.add = whole->add && plan->parts == 1;
         }
-        ag_batch_offsets(&plan->batch, member, offset);
+        ag_matrix_batch_offsets(&plan->batch, member, offset);
         p.a.data += offset[plan->exchanged] * size;
         p.b.data += offset[!plan->exchanged] * size;
         p.c += result * whole->m * whole->n * size;

@@ -17,7 +17,7 @@ typedef struct {
     int64_t work;        /* as ag_threads_for() counts it */
     int64_t parts, part; /* a long inner axis is cut into `parts` of length `part` */
     int64_t thread_bytes, scratch_bytes;
-    ag_batch batch;
+    ag_matrix_batch batch;
 } ag_matmul_plan;
 
 /* Fills a zeroed plan for a[..., m, k] and b[..., k, n], whose batch axes broadcast. They have one

@@ -1,5 +1,24 @@
 /* The public ops that copy elements to new places. */
+#include "core/evaluate.h"
+#include "ops/elementwise.h"
 #include "ops/view_ops.h"
+
+static void expand_copy(const ag_step *step, ag_tensor **out) {
+    out[0] = ag_dense_copy(step->in.at[0]);
+}
+
+static void pull_copy(const ag_pull *p, ag_tensor **gradient) { gradient[0] = p->cotangent[0]; }
+
+const ag_op ag_copy_op = {.name = "copy",
+                          .expand = expand_copy,
+                          .push = ag_linear_push,
+                          .pull = pull_copy,
+                          .batch = ag_batch_leading};
+
+ag_tensor *ag_copy(ag_tensor *x) {
+    return ag_enter("copy", AG_LIST(x)) ? ag_apply(&ag_copy_op, AG_LIST(x), x->type, AG_NO_ATTR)
+                                        : NULL;
+}
 
 /* Checks a list of tensors, and converts them to one dtype. */
 static ag_tensor **begin_join(const char *op, ag_list parts) {
