@@ -40,7 +40,9 @@ check_layers() {
         fi
         grep -rnE "^\s*#\s*include\s*[\"<](\.\.${order#*"$folder"})/" "$path" |
             sed 's/$/  (not from a folder above)/'
-    done | none
+    done | none || return
+    grep -rnE "^\s*#\s*include\s*[\"<](\.\./)*(src|$order)/" include |
+        sed 's/$/  (a public header includes a private one)/' | none
 }
 
 check_symbols() {

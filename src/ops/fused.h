@@ -11,7 +11,4 @@ typedef ag_tensor *ag_formula(ag_list in, ag_ints attr);
  * saves a pass over memory for each of its ops. The definition is therefore in plan/. */
 ag_tensor *ag_fused(ag_formula *formula, ag_list in, ag_ints attr);
 
-/* The same for a pure function from ag_compile, whose results have these types, at any size. */
-void ag_apply_fused(ag_ctx *ctx, ag_fn *compiled, ag_list in, const ag_type *type, ag_tensor **out);
-
 #endif

@@ -1,5 +1,5 @@
 /* ag_map: a user's kernel on whole tensors, fused into one loop as the built-in composites are. */
-#include "ops/fused.h"
+#include "ops/rules.h"
 #include "plan/compile.h"
 
 #include <ambigrad/scalar.h>
