@@ -60,10 +60,10 @@ static double error(format f, exact_function *function, double x, double got, do
 /* Where some rule or primitive changes its formula, its range or its domain, and where a value has
  * overflowed but its slope has not. */
 static const double switches[] = {
-    0,    0.3465736, 0.7071068, 0.7853982, 1,     1.4142136, 2.3561945, 3,     4,
-    6,    10.3,      14.57,     15,        27.4,  38.75,     40,        52.25, 88.5,
-    89.3, 104.5,     125,       128,       128.5, 372.9,     709.5,     710.3, 745.8,
-    1024, 1024.5,    6000,      1.6e6,     1e9,   1e18,      1e37};
+    0,    0.3465736, 0.7071068, 0.7853982, 1,     1.4142136, 2.3561945, 3,       4,
+    6,    10.3,      14.57,     15,        27.4,  38.75,     40,        52.25,   88.5,
+    89.3, 104.5,     125,       128,       128.5, 372.9,     709.5,     710.3,   745.8,
+    1024, 1024.5,    6000,      1.6e6,     1e9,   1e18,      4e36,      4.08e36, 1e37};
 enum { switch_count = sizeof switches / sizeof *switches, samples = 3000 };
 
 /* Sample k: the switches with their neighbours, the ends of the range, then random numbers of all

@@ -11,6 +11,25 @@ static bool near(double got, double wanted, double tolerance) {
            (isfinite(wanted) && fabs(got - wanted) <= tolerance * fabs(wanted));
 }
 
+static double power(double a, double b) {
+    double y;
+    ag_binary_kernel(AG_RULE_pow, AG_F64)(1, (char *[]){(char *)&a, (char *)&b, (char *)&y}, 0);
+    return y;
+}
+
+Test(points, values_just_below_an_overflow) {
+    const double points[][2] = {
+        {2, 1024 - 1e-9}, {-pow(1.797693e308, 0.2), 5}, {-1e62, 5}, {0.5, -1024},
+        {0, -0x1p-1074},  {INFINITY, 0x1p-1074},        {-0.0, -5}};
+    for (size_t k = 0; k < sizeof points / sizeof *points; k++) {
+        double a = points[k][0], b = points[k][1];
+        cr_expect(near(power(a, b), pow(a, b), 1e-15), "%g to the %g: %g", a, b, power(a, b));
+    }
+    double x = 2.55e305, y;
+    ag_unary_kernel(AG_RULE_lgamma, AG_F64)(1, (char *[]){(char *)&x, (char *)&y}, 0);
+    cr_expect(near(y, lgamma(x), 1e-15), "%g", y);
+}
+
 Test(points, binary_conventions) {
     const double inf = INFINITY, pi = 3.14159265358979323846;
     const struct {
