@@ -15,7 +15,8 @@ static ag_tensor *own_loss(ag_list in, void *user) {
 
 int main(int argc, char **argv) {
     int rank, size;
-    MPI_Init(&argc, &argv);
+    int granted; /* large ops start threads, which never call MPI */
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &granted);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
 

@@ -6,17 +6,21 @@
 #include <ambigrad/mpi.h>
 
 #include <math.h>
+#include <pthread.h>
 #include <string.h>
 
 enum { ROWS = 11, MOST = 8 };
 
 static ag_ctx *ctx;
+static MPI_Comm world = MPI_COMM_WORLD;
+static bool sums_break;
 static int rank, size, passed, failed, messages;
 
 /* MPI's profiling interface lets a program count the calls that a library makes. */
 int MPI_Allreduce(const void *sendbuf, void *recvbuf, int count, MPI_Datatype datatype, MPI_Op op,
                   MPI_Comm comm) {
     messages += datatype != MPI_INT64_T;
+    if (sums_break && op == MPI_SUM) return MPI_ERR_COUNT;
     return PMPI_Allreduce(sendbuf, recvbuf, count, datatype, op, comm);
 }
 
@@ -95,7 +99,7 @@ static void compare_routes(ag_tensor **whole, ag_tensor **own, bool compiled) {
 
 static void expect_failure(ag_fn *f, ag_list in, const char *words) {
     ag_tensor *out[] = {ag_zeros_like(in.at[0])};
-    ag_code code = ag_mpi_call(ctx, MPI_COMM_WORLD, f, in, AG_OUT(out));
+    ag_code code = ag_mpi_call(ctx, world, f, in, AG_OUT(out));
     expect(code && strstr(ag_message(ctx), words), "an error on every rank", words);
     if (out[0]) expect(isnan(ag_item(ag_at(out[0], 0))), "NaN in the slot", words);
 }
@@ -127,11 +131,38 @@ static void fail_on_the_last_rank(ag_tensor *w, bool compiled) {
     expect(strstr(ag_message(ctx), "ag_mpi_call"), "a plain call", "is refused");
 }
 
+static void *call_from_thread(void *w) {
+    expect_failure(NULL, AG_LIST(w), "main thread");
+    return NULL;
+}
+
+static void break_the_rules_of_mpi(ag_tensor *w) {
+    ag_fn *f = ag_grad(ag_sum_over_ranks(ag_function(ctx, picked, NULL), AG_WRT(0)), AG_WRT(0));
+    ag_list in = AG_LIST(w, ag_zeros(ctx, AG_I64, AG_SHAPE(1)));
+    pthread_t thread;
+    expect(!pthread_create(&thread, NULL, call_from_thread, w) && !pthread_join(thread, NULL),
+           "a thread", "");
+    world = MPI_COMM_NULL;
+    expect_failure(f, in, "MPI_COMM_NULL");
+    if (size > 1) {
+        MPI_Comm half;
+        MPI_Comm_split(MPI_COMM_WORLD, rank % 2, 0, &half);
+        MPI_Intercomm_create(half, 0, MPI_COMM_WORLD, 1 - rank % 2, 0, &world);
+        expect_failure(f, in, "intercommunicator");
+        MPI_Comm_free(&world), MPI_Comm_free(&half);
+    }
+    world = MPI_COMM_WORLD;
+    sums_break = true;
+    expect_failure(f, in, "count");
+    sums_break = false;
+}
+
 int main(int argc, char **argv) {
     ctx = ag_ctx_new(NULL);
     ag_tensor *w = ag_linspace(ctx, AG_F64, -1, 0.5, 3), *b = ag_full(ctx, AG_F32, AG_SCALAR, 0.25);
     expect_failure(NULL, AG_LIST(w), "MPI_Init");
-    MPI_Init(&argc, &argv);
+    int granted;
+    MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &granted);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
 
@@ -144,8 +175,10 @@ int main(int argc, char **argv) {
         fail_on_the_last_rank(w, compiled);
         compare_routes(whole, own, compiled);
     }
+    break_the_rules_of_mpi(w);
+    MPI_Finalize();
+    expect_failure(NULL, AG_LIST(w), "MPI_Finalize");
     printf("rank %d of %d: %d checks passed, %d failed\n", rank, size, passed, failed);
     ag_ctx_free(ctx);
-    MPI_Finalize();
     return failed != 0;
 }
