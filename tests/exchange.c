@@ -39,12 +39,47 @@ Test(exchange, constant_memory_is_not_lent) {
     cr_expect_eq(ag_item(ag_from_dlpack(ctx, lent)), 9);
 }
 
+static void count_deletion(DLManagedTensor *managed) { ++*(int *)managed->manager_ctx; }
+
+Test(exchange, a_refused_tensor_stays_the_callers) {
+    double data[4] = {0};
+    int deleted = 0;
+    const DLManagedTensor fine = {
+        {data, {kDLCPU, 0}, 1, {kDLFloat, 64, 1}, (int64_t[]){2}, NULL, 0},
+        &deleted,
+        count_deletion};
+    DLManagedTensor bad[] = {fine, fine, fine, fine, fine};
+    bad[0].dl_tensor.dtype.lanes = 2;
+    EXPECT_ERROR(ag_from_dlpack(ctx, &bad[0]), AG_ERROR_TYPE, "2 lanes");
+    bad[1].dl_tensor.byte_offset = 4;
+    EXPECT_ERROR(ag_from_dlpack(ctx, &bad[1]), AG_ERROR_ARGUMENT, "not aligned");
+    bad[2].dl_tensor.data = NULL;
+    EXPECT_ERROR(ag_from_dlpack(ctx, &bad[2]), AG_ERROR_ARGUMENT, "NULL");
+    bad[3].dl_tensor.strides = (int64_t[]){INT64_MIN};
+    EXPECT_ERROR(ag_from_dlpack(ctx, &bad[3]), AG_ERROR_LIMIT, "strides");
+    bad[4].dl_tensor.ndim = -1;
+    EXPECT_ERROR(ag_from_dlpack(ctx, &bad[4]), AG_ERROR_ARGUMENT, "malformed");
+    cr_expect_eq(deleted, 0);
+
+    ag_mark mark = ag_mark_now(ctx);
+    bad[2].dl_tensor.shape = (int64_t[]){0}; /* an empty tensor needs no data */
+    cr_expect(ag_from_dlpack(ctx, &bad[2]));
+    ag_collect(mark, AG_EMPTY);
+    cr_expect_eq(deleted, 1);
+}
+
 Test(exchange, offsets_bools_and_devices) {
     bool flags[] = {false, true, false};
     DLManagedTensor managed = {
         .dl_tensor = {flags, {kDLCPU, 0}, 1, {6, 8, 1}, (int64_t[]){2}, NULL, 1}};
     ag_mark mark = ag_mark_now(ctx);
     EXPECT_SAME(ag_cast(ag_from_dlpack(ctx, &managed), AG_F64), REALS(1, 0));
+    ag_collect(mark, AG_EMPTY);
+    const DLDeviceType readable[] = {kDLCUDAHost, kDLROCMHost, kDLCUDAManaged};
+    for (int k = 0; k < 3; k++) {
+        managed.dl_tensor.device.device_type = readable[k];
+        cr_expect_eq(ag_data(ag_from_dlpack(ctx, &managed)), flags + 1);
+    }
     ag_collect(mark, AG_EMPTY);
     managed.dl_tensor.device.device_type = kDLCUDA;
     EXPECT_ERROR(ag_from_dlpack(ctx, &managed), AG_ERROR_ARGUMENT, "main memory");

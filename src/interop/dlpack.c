@@ -13,6 +13,11 @@ static DLDataType data_type_of(ag_dtype dtype) {
     return (DLDataType){code[dtype], (uint8_t)(8 * ag_dtype_size(dtype)), 1};
 }
 
+/* Pinned and managed memory is the CPU's to read too. */
+static bool is_in_main_memory(DLDeviceType type) {
+    return type == kDLCPU || type == kDLCUDAHost || type == kDLROCMHost || type == kDLCUDAManaged;
+}
+
 static void give_back(void *user) {
     DLManagedTensor *managed = user;
     if (managed->deleter) managed->deleter(managed);
@@ -23,7 +28,7 @@ ag_tensor *ag_from_dlpack(ag_ctx *ctx, DLManagedTensor *managed) {
     if (!ag_usable(ctx)) return NULL;
     if (!managed) return ag_error(ctx, AG_ERROR_ARGUMENT, op, AG_EMPTY, "the tensor is NULL");
     const DLTensor *t = &managed->dl_tensor;
-    if (t->device.device_type != kDLCPU && t->device.device_type != kDLCUDAHost)
+    if (!is_in_main_memory(t->device.device_type))
         return ag_error(ctx, AG_ERROR_ARGUMENT, op, AG_EMPTY,
                         "the tensor is not in main memory, but on a device of type %d",
                         t->device.device_type);
