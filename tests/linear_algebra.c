@@ -55,6 +55,23 @@ Test(linear_algebra, results_satisfy_their_equations) {
     }
 }
 
+Test(linear_algebra, subnormal_pivots) {
+    rng r = {3};
+    for (int trial = 0; trial < 8; trial++) {
+        ag_dtype dtype = trial % 2 ? AG_F32 : AG_F64;
+        double tiny = dtype == AG_F32 ? 0x1p-130 : 0x1p-1026,
+               tolerance = dtype == AG_F32 ? 1e-4 : 1e-12;
+        int64_t n = sides[4 + trial / 2];
+        ag_tensor *a = near_identity(&r, dtype, 1, n), *rolled = ag_roll(a, 2, -2);
+        ag_tensor *small = ag_mul(rolled, tiny), *l = ag_mul(ag_tril(a, 0), tiny);
+        ag_tensor *eye = ag_unsqueeze(ag_eye(ctx, dtype, n), 0);
+        EXPECT_CLOSE(ag_logdet(small), ag_add(ag_logdet(rolled), (double)n * log(tiny)), tolerance,
+                     0, "logdet %d", trial);
+        EXPECT_CLOSE(ag_solve(small, small), eye, 0, tolerance, "solve %d", trial);
+        EXPECT_CLOSE(ag_solve_triangular(l, l, true), eye, 0, tolerance, "lower %d", trial);
+    }
+}
+
 static ag_tensor *all_ops(ag_list in, void *user) {
     ag_tensor *a = in.at[0], *b = in.at[1], *rolled = ag_roll(a, 2, -2);
     ag_tensor *x = ag_solve_triangular(a, ag_solve_triangular(ag_cholesky(a), b, true), false);

@@ -21,17 +21,33 @@ static void TYPED(small_lu)(int64_t n, REAL *columns, REAL *pivots) {
     }
 }
 
-static void TYPED(lu)(ag_matrix a, int64_t n, REAL *columns, lapack_int *exchanged) {
-    ag_matrix_copy(DTYPE, ag_matrix_transposed(a), n, n, (char *)columns);
-    if (n <= SMALL_SIDE) {
-        TYPED(small_lu)(n, columns, columns + n * n);
-        return;
+/* OpenBLAS multiplies by a pivot's reciprocal, which overflows if the pivot is subnormal. Newer
+ * versions skip such a column instead, and leave the pivot where it was. */
+static bool TYPED(met_subnormal_pivot)(int64_t n, const REAL *columns) {
+    for (int64_t j = 0; j < n; j++) {
+        const REAL *column = columns + j * n;
+        for (int64_t i = j; !isnormal(column[j]) && i < n; i++)
+            if (fpclassify(column[i]) == FP_SUBNORMAL) return true;
     }
+    return false;
+}
+
+static bool TYPED(lapack_lu)(int64_t n, REAL *columns, lapack_int *exchanged) {
     int threads = ag_begin_serial();
     LETTERED(LAPACKE_, getrf_work)
     (LAPACK_COL_MAJOR, (lapack_int)n, (lapack_int)n, columns, (lapack_int)n, exchanged);
     ag_end_serial(threads);
     for (int64_t j = 0; j < n; j++) columns[n * n + j] = (REAL)(exchanged[j] - 1);
+    return !TYPED(met_subnormal_pivot)(n, columns);
+}
+
+static void TYPED(lu)(ag_matrix a, int64_t n, REAL *columns, lapack_int *exchanged) {
+    ag_matrix_copy(DTYPE, ag_matrix_transposed(a), n, n, (char *)columns);
+    if (n > SMALL_SIDE) {
+        if (TYPED(lapack_lu)(n, columns, exchanged)) return;
+        ag_matrix_copy(DTYPE, ag_matrix_transposed(a), n, n, (char *)columns);
+    }
+    TYPED(small_lu)(n, columns, columns + n * n);
 }
 
 static bool TYPED(small_cholesky)(int64_t n, REAL *l) {
@@ -83,9 +99,16 @@ static void TYPED(small_substitute)(ag_matrix t, bool lower, bool unit, const ri
     }
 }
 
-/* LAPACK's own drivers would stop at a zero on the diagonal. */
+static bool TYPED(has_subnormal_diagonal)(ag_matrix t, int64_t n) {
+    for (int64_t i = 0; i < n; i++)
+        if (fpclassify(((const REAL *)t.data)[i * (t.row_step + t.column_step)]) == FP_SUBNORMAL)
+            return true;
+    return false;
+}
+
+/* LAPACK's own drivers would stop at a zero on the diagonal. trsm multiplies by reciprocals. */
 static void TYPED(substitute)(ag_matrix t, bool lower, bool unit, const right_sides *x) {
-    if (x->n <= SMALL_SIDE) {
+    if (x->n <= SMALL_SIDE || (!unit && TYPED(has_subnormal_diagonal)(t, x->n))) {
         TYPED(small_substitute)(t, lower, unit, x);
         return;
     }
