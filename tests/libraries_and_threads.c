@@ -1,13 +1,20 @@
-/* oneDNN and OpenBLAS can hang when they get fewer threads than they planned for. The build also
- * runs this program under OMP_THREAD_LIMIT=1 and OMP_DYNAMIC=true. */
-#include "kernels/parallel.h"
+/* oneDNN and OpenBLAS can hang when they get fewer threads than they planned for, and no setting of
+ * the caller's may change. The build also runs this program under OMP_THREAD_LIMIT=1 and
+ * OMP_DYNAMIC=true. */
+#define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier): for the traps
+#include "kernels/blas_buffers.h"
 #include "support/compare.h"
 #include "support/random.h"
 
+#include <cblas.h>
 #include <criterion/criterion.h>
+#include <fenv.h>
 #include <omp.h>
 #include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 TestSuite(libraries_and_threads, .timeout = 120);
 
@@ -69,17 +76,32 @@ static void expect_as_on_one_thread(problem *p, int count) {
     ag_ctx_free(plain.ctx);
 }
 
+/* Those of the calling thread. A subnormal number times 1 tells whether such are flushed. */
+static phrase settings(void) {
+    omp_sched_t schedule;
+    int chunk;
+    omp_get_schedule(&schedule, &chunk);
+    volatile float tiny = 0x1p-140F, one = 1;
+    return say("rounding %d, flushing %d, traps %d, threads %d, dynamic %d, levels %d, schedule %d "
+               "by %d, OpenBLAS %d",
+               fegetround(), tiny * one == 0, fegetexcept(), omp_get_max_threads(),
+               omp_get_dynamic(), omp_get_max_active_levels(), schedule, chunk,
+               openblas_get_num_threads());
+}
+
+#define EXPECT_SETTINGS(before)                                                                    \
+    cr_expect(!strcmp(settings().text, before.text), "%s, not %s", settings().text, before.text)
+
 Test(libraries_and_threads, the_count_may_change_after_a_first_call) {
     static const int counts[][2] = {{1, 2}, {4, 1}, {2, 7}, {3, 3}};
     problem p[4];
     for (int i = 0; i < 4; i++) {
         p[i] = problem_new();
         for (int call = 0; call < 2; call++) {
-            int dynamic = omp_get_dynamic(), levels = omp_get_max_active_levels();
             omp_set_num_threads(counts[i][call]);
+            phrase before = settings();
             differentiate(&p[i]);
-            cr_expect(omp_get_max_threads() == counts[i][call] && omp_get_dynamic() == dynamic &&
-                      omp_get_max_active_levels() == levels);
+            EXPECT_SETTINGS(before);
         }
     }
     expect_as_on_one_thread(p, 4);
@@ -108,6 +130,77 @@ Test(libraries_and_threads, inside_the_callers_parallel_region) {
     differentiate(&p[0]);
     ag_parallel_for(3, 3, differentiate_range, p);
     expect_as_on_one_thread(p, 3);
+}
+
+static void set_unusual_modes(void) {
+    fesetround(FE_UPWARD);
+#ifdef __x86_64__
+    __builtin_ia32_ldmxcsr(__builtin_ia32_stmxcsr() | 0x8040); /* flush results and operands */
+#endif
+}
+
+Test(libraries_and_threads, unusual_settings_stay) {
+    problem p = problem_new();
+    openblas_set_num_threads(2);
+    omp_set_num_threads(3), omp_set_dynamic(true), omp_set_max_active_levels(2);
+    omp_set_schedule(omp_sched_guided, 7);
+    set_unusual_modes();
+    feenableexcept(FE_OVERFLOW);
+    phrase before = settings();
+    differentiate(&p);
+    EXPECT_SETTINGS(before);
+    cr_expect_eq(ag_status(p.ctx), AG_OK, "%s", ag_message(p.ctx));
+    ag_ctx_free(p.ctx);
+}
+
+/* The caller's own `omp parallel`, under any compiler. */
+void GOMP_parallel(void (*body)(void *), void *argument, unsigned threads, unsigned flags);
+
+static void unsettle_workers(void *noted) {
+    if (omp_get_thread_num() == 0) return;
+    set_unusual_modes();
+    ((phrase *)noted)[omp_get_thread_num()] = settings();
+}
+
+static void note_workers(void *noted) {
+    if (omp_get_thread_num() > 0) ((phrase *)noted)[omp_get_thread_num()] = settings();
+}
+
+Test(libraries_and_threads, workers_neither_bring_nor_lose_their_settings) {
+    phrase before[2] = {0}, after[2] = {0};
+    omp_set_dynamic(false), omp_set_num_threads(2);
+    problem p = problem_new();
+    GOMP_parallel(unsettle_workers, before, 2, 0);
+    differentiate(&p);
+    GOMP_parallel(note_workers, after, 2, 0);
+    cr_expect_str_eq(after[1].text, before[1].text);
+    expect_as_on_one_thread(&p, 1);
+}
+
+static void count_callers(const void *counts, int64_t begin, int64_t end, int thread) {
+    atomic_int *inside = (atomic_int *)counts, *most = inside + 1;
+    (void)begin, (void)end, (void)thread;
+    int now = ++*inside;
+    for (int seen = *most; seen < now && !atomic_compare_exchange_weak(most, &seen, now);) {
+    }
+    usleep(100000);
+    --*inside;
+}
+
+static void *call_blas(void *counts) {
+    ag_parallel_blas(true, 1, 1, count_callers, counts);
+    return NULL;
+}
+
+Test(libraries_and_threads, no_more_threads_call_openblas_than_it_was_built_for) {
+    enum { CALLERS = 300 };
+    atomic_int counts[2] = {0};
+    pthread_t thread[CALLERS];
+    for (int i = 0; i < CALLERS; i++)
+        cr_assert(!pthread_create(&thread[i], NULL, call_blas, counts));
+    for (int i = 0; i < CALLERS; i++) pthread_join(thread[i], NULL);
+    const char *built_for = strrchr(openblas_get_config(), '=');
+    cr_expect(counts[1] > 1 && counts[1] <= strtol(built_for + 1, NULL, 10), "%d", counts[1]);
 }
 
 Test(libraries_and_threads, from_the_callers_threads) {

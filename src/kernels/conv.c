@@ -2,6 +2,7 @@
  * the cache. Unlike oneDNN's kernels, this reads and writes NCHW as it is. */
 #include "kernels/conv.h"
 
+#include "kernels/blas_buffers.h"
 #include "kernels/onednn.h"
 #include "kernels/serial.h"
 
@@ -72,9 +73,7 @@ static int64_t prepare_columns(ag_conv_plan *plan) {
  * threads share its work only by whole images. */
 static bool onednn_wins(const ag_conv *c) {
     int64_t pixels = c->groups * c->inputs * c->window.in[0] * c->window.in[1];
-    int64_t results = c->groups * c->outputs * c->window.out[0] * c->window.out[1];
-    /* Its calls take microseconds, and its kernels count an image's bytes in an int. */
-    if (pixels < 2048 || ag_max64(pixels, results) > 1 << 26) return false;
+    if (pixels < 2048) return false; /* its calls take microseconds */
     if (ag_chosen_isa == AG_ISA_PORTABLE) return true;
     if (c->inputs == 1 && c->outputs == 1) return c->groups >= 8;
     return c->target != AG_CONV_KERNEL && ag_min64(c->inputs, c->outputs) >= 64 &&
@@ -203,15 +202,14 @@ bool ag_conv_run(const ag_conv_plan *plan, char *const array[3], char *scratch) 
     if (plan->onednn) return ag_onednn_conv_run(plan->onednn, array, threads, scratch);
     job work = {plan, array[AG_CONV_IMAGE], array[AG_CONV_KERNEL], array[AG_CONV_RESULT], scratch};
     int64_t slabs = c->images * c->groups;
-    if (c->target == AG_CONV_RESULT) {
-        ag_parallel_for(slabs * plan->staging.bands, threads, compute_result, &work);
-    } else if (c->target == AG_CONV_IMAGE) {
-        ag_parallel_for(slabs * plan->chunks, threads, compute_image, &work);
-    } else {
-        work.kernel = scratch + plan->capacity * plan->thread_bytes;
-        ag_parallel_for(plan->parts * c->groups * plan->chunks, threads, compute_kernel_parts,
-                        &work);
-        sum_kernel_parts(plan, work.kernel, array[AG_CONV_KERNEL]);
-    }
+    bool blas = ag_gemm_calls_blas(plan->gemm);
+    if (c->target == AG_CONV_RESULT)
+        return ag_parallel_blas(blas, slabs * plan->staging.bands, threads, compute_result, &work);
+    if (c->target == AG_CONV_IMAGE)
+        return ag_parallel_blas(blas, slabs * plan->chunks, threads, compute_image, &work);
+    work.kernel = scratch + plan->capacity * plan->thread_bytes;
+    int64_t items = plan->parts * c->groups * plan->chunks;
+    if (!ag_parallel_blas(blas, items, threads, compute_kernel_parts, &work)) return false;
+    sum_kernel_parts(plan, work.kernel, array[AG_CONV_KERNEL]);
     return true;
 }

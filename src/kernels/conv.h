@@ -43,7 +43,7 @@ typedef enum { AG_CONV_FASTEST, AG_CONV_BY_COLUMNS, AG_CONV_BY_ONEDNN } ag_conv_
 int64_t ag_conv_prepare(ag_conv_plan *plan, const ag_conv *conv, ag_conv_method method);
 void ag_conv_discard(ag_conv_plan *plan);
 
-/* `array` is indexed by role. False if oneDNN fails. */
+/* `array` is indexed by role. False if oneDNN or OpenBLAS has no memory. */
 bool ag_conv_run(const ag_conv_plan *plan, char *const array[3], char *scratch);
 
 #endif

@@ -1,6 +1,7 @@
 #include "kernels/factor.h"
 
 #include "kernels/batch.h"
+#include "kernels/blas_buffers.h"
 #include "kernels/gemm.h"
 #include "kernels/move.h"
 #include "kernels/serial.h"
@@ -89,7 +90,7 @@ static void perform_items(const void *opaque, int64_t begin, int64_t end, int th
     }
 }
 
-void ag_factor_run(const ag_factor_plan *plan, const ag_array *a, const ag_array *b, char *out,
+bool ag_factor_run(const ag_factor_plan *plan, const ag_array *a, const ag_array *b, char *out,
                    char *scratch) {
     int64_t n = a->shape[a->rank - 1], columns = b->shape[b->rank - 1];
     job work;
@@ -104,6 +105,7 @@ void ag_factor_run(const ag_factor_plan *plan, const ag_array *a, const ag_array
         work.blocks = ag_ceil_div(columns, work.out.count);
     }
     ag_matrix_batch_init(&work.batch, a, b);
-    ag_parallel_for(work.batch.count * work.blocks, ag_threads_within(plan->capacity, plan->work),
-                    perform_items, &work);
+    return ag_parallel_blas(n > SMALL_SIDE && plan->task != AG_LOGDET,
+                            work.batch.count * work.blocks,
+                            ag_threads_within(plan->capacity, plan->work), perform_items, &work);
 }

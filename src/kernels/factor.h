@@ -29,7 +29,8 @@ typedef struct {
 int64_t ag_factor_prepare(ag_factor_plan *plan, ag_factor_task task, const ag_array *a,
                           const ag_array *b);
 
-void ag_factor_run(const ag_factor_plan *plan, const ag_array *a, const ag_array *b, char *out,
+/* False if OpenBLAS has no memory. */
+bool ag_factor_run(const ag_factor_plan *plan, const ag_array *a, const ag_array *b, char *out,
                    char *scratch);
 
 #endif

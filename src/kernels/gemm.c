@@ -2,15 +2,20 @@
 #include "kernels/gemm.h"
 
 #include "kernels/move.h"
+#include "kernels/onednn.h"
 #include "kernels/serial.h"
 
 #include <cblas.h>
 #include <dnnl.h>
 #include <limits.h>
+#include <stdatomic.h>
 #include <string.h>
 
 /* The side of the blocks in which an operand is copied when a library cannot read it in place. */
 #define COPIED_SIDE ((int64_t)192)
+
+/* OpenBLAS sizes the buffer of a complex gemv as twice the sum of its sides, in an int. */
+#define LONGEST_SIDE (1 << 28)
 
 ag_blas_layout ag_blas_layout_of(ag_matrix x, int64_t rows, int64_t columns) {
     for (int transposed = 0; transposed < 2; transposed++) {
@@ -32,12 +37,15 @@ ag_matrix ag_matrix_copy(ag_dtype dtype, ag_matrix x, int64_t rows, int64_t colu
 
 static bool suits_blas(const ag_gemm *p) {
     return ag_blas_layout_of(p->a, p->m, p->k).leading &&
-           ag_blas_layout_of(p->b, p->k, p->n).leading && p->c_step <= INT_MAX;
+           ag_blas_layout_of(p->b, p->k, p->n).leading && p->c_step <= INT_MAX &&
+           ag_max64(p->n, p->k) <= LONGEST_SIDE;
 }
 
 static enum CBLAS_TRANSPOSE flag(bool transposed) { return transposed ? CblasTrans : CblasNoTrans; }
 
-static void onednn_f32(const ag_gemm *p, void *scratch) {
+static bool done_by_onednn(const ag_gemm *p) {
+    static atomic_bool has_kernels;
+    if (!has_kernels && !ag_onednn_has_room()) return false;
     ag_blas_layout a = ag_blas_layout_of(p->a, p->m, p->k), b = ag_blas_layout_of(p->b, p->k, p->n);
     int threads = ag_begin_serial();
     dnnl_status_t status =
@@ -45,8 +53,13 @@ static void onednn_f32(const ag_gemm *p, void *scratch) {
                    (const float *)p->a.data, a.leading, (const float *)p->b.data, b.leading, p->add,
                    (float *)p->c, p->c_step);
     ag_end_serial(threads);
-    /* It fails, before it writes, if there is no memory for its own buffers. */
-    if (status != dnnl_success) ag_products_of(AG_F32)->gemm(p, scratch);
+    if (!has_kernels) has_kernels = true;
+    return status == dnnl_success;
+}
+
+/* It fails, before it writes, if there is no memory for its own buffers. */
+static void onednn_f32(const ag_gemm *p, void *scratch) {
+    if (!done_by_onednn(p)) ag_products_of(AG_F32)->gemm(p, scratch);
 }
 
 static void openblas_f64(const ag_gemm *p, void *scratch) {
@@ -138,6 +151,10 @@ ag_gemm_kernel *ag_gemm_choose(ag_dtype dtype, const ag_gemm *product) {
     case AG_C128: return product_c128;
     default: return product_i64;
     }
+}
+
+bool ag_gemm_calls_blas(ag_gemm_kernel *kernel) {
+    return kernel == openblas_f64 || kernel == product_c64 || kernel == product_c128;
 }
 
 int64_t ag_gemm_scratch(ag_dtype dtype, const ag_gemm *p) {

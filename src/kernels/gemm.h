@@ -56,6 +56,9 @@ enum {
  * Takes every type but bool. */
 ag_gemm_kernel *ag_gemm_choose(ag_dtype dtype, const ag_gemm *product);
 
+/* Whether it must run through ag_parallel_blas. */
+bool ag_gemm_calls_blas(ag_gemm_kernel *kernel);
+
 /* The bytes of aligned scratch that a kernel needs for these or smaller sizes. */
 int64_t ag_gemm_scratch(ag_dtype dtype, const ag_gemm *product);
 

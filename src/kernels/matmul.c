@@ -1,5 +1,6 @@
 #include "kernels/matmul.h"
 
+#include "kernels/blas_buffers.h"
 #include "kernels/serial.h"
 
 #include <string.h>
@@ -60,8 +61,9 @@ void ag_matmul_prepare(ag_matmul_plan *plan, const ag_array *a, const ag_array *
     plan->work = ag_work_of_flops(each * (double)plan->batch.count, plan->dtype);
     plan->capacity = ag_thread_capacity(plan->work);
     cut_inner_axis(plan);
-    plan->whole = plan->work < AG_PARALLEL_WORK && plan->batch.count == 1;
     plan->kernel = ag_gemm_choose(plan->dtype, p);
+    plan->whole = plan->work < AG_PARALLEL_WORK && plan->batch.count == 1 &&
+                  !ag_gemm_calls_blas(plan->kernel);
     if (plan->kernel != ag_products_of(plan->dtype)->gemm) plan->shares = fixed_shares(plan);
     plan->thread_bytes = ag_gemm_scratch(plan->dtype, p);
     plan->scratch_bytes = plan->capacity * plan->thread_bytes;
@@ -130,17 +132,19 @@ static void run_items(const void *opaque, int64_t begin, int64_t end, int thread
     }
 }
 
-static void run_split(const ag_matmul_plan *plan, const ag_gemm *p, char *scratch) {
+static bool run_split(const ag_matmul_plan *plan, const ag_gemm *p, char *scratch) {
     int64_t length = p->m * p->n, bytes = length * ag_dtype_size(plan->dtype);
     if (!plan->kernel) {
         if (!p->add && plan->batch.count * bytes > 0) memset(p->c, 0, plan->batch.count * bytes);
-        return;
+        return true;
     }
     job work = {.plan = plan, .product = *p, .scratch = scratch};
     if (plan->parts > 1) work.product.c = scratch + plan->capacity * plan->thread_bytes;
     int threads = ag_threads_within(plan->capacity, plan->work);
     choose_tiles(&work, plan->shares ? plan->shares : threads);
-    ag_parallel_for(plan->batch.count * plan->parts * work.tiles, threads, run_items, &work);
+    if (!ag_parallel_blas(ag_gemm_calls_blas(plan->kernel),
+                          plan->batch.count * plan->parts * work.tiles, threads, run_items, &work))
+        return false;
     for (int64_t i = 0; plan->parts > 1 && i < plan->batch.count; i++) {
         const char *parts = work.product.c + i * plan->parts * bytes;
         int64_t copied = !p->add;
@@ -148,16 +152,16 @@ static void run_split(const ag_matmul_plan *plan, const ag_gemm *p, char *scratc
         ag_add_parts(plan->dtype, plan->parts - copied, length, parts + copied * bytes,
                      p->c + i * bytes);
     }
+    return true;
 }
 
-void ag_matmul_run(const ag_matmul_plan *plan, const char *a, const char *b, char *out,
+bool ag_matmul_run(const ag_matmul_plan *plan, const char *a, const char *b, char *out,
                    char *scratch) {
     ag_gemm p = plan->product;
     p.a.data = plan->exchanged ? b : a;
     p.b.data = plan->exchanged ? a : b;
     p.c = out;
-    if (plan->whole)
-        plan->kernel(&p, scratch);
-    else
-        run_split(plan, &p, scratch);
+    if (!plan->whole) return run_split(plan, &p, scratch);
+    plan->kernel(&p, scratch);
+    return true;
 }

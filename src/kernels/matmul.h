@@ -10,7 +10,7 @@ typedef struct {
     ag_gemm product; /* without its addresses */
     ag_gemm_kernel *kernel;
     bool exchanged; /* the product is b' a' */
-    bool whole;     /* one product, on one thread */
+    bool whole;     /* one product, on one thread, and not by OpenBLAS */
     ag_dtype dtype;
     int capacity;        /* of threads */
     int shares;          /* if not 0, c is tiled as for this many threads */
@@ -24,8 +24,9 @@ typedef struct {
  * type, which is not bool. */
 void ag_matmul_prepare(ag_matmul_plan *plan, const ag_array *a, const ag_array *b, bool add);
 
-/* Writes or adds the row-major product. `scratch` has plan->scratch_bytes aligned bytes. */
-void ag_matmul_run(const ag_matmul_plan *plan, const char *a, const char *b, char *out,
+/* Writes or adds the row-major product. `scratch` has plan->scratch_bytes aligned bytes. False if
+ * OpenBLAS has no memory. */
+bool ag_matmul_run(const ag_matmul_plan *plan, const char *a, const char *b, char *out,
                    char *scratch);
 
 #endif

@@ -2,6 +2,7 @@
  * so nothing can hang, and a batch stays in the cache from its reordering to its convolution. */
 #include "kernels/onednn.h"
 
+#include "kernels/room.h"
 #include "kernels/serial.h"
 
 #include <dnnl.h>
@@ -115,7 +116,13 @@ static int64_t bytes_of(layout of) {
     return ag_round_up((int64_t)dnnl_memory_desc_get_size(of), AG_ALIGNMENT);
 }
 
-static bool make_reorder(ag_onednn_conv *self, ag_conv_role role) {
+static layout scratchpad_of(const_dnnl_primitive_desc_t description) {
+    return dnnl_primitive_desc_query_md(description, dnnl_query_scratchpad_md, 0);
+}
+
+/* With oneDNN's own scratchpad, threads could not share it. So it must do without one. */
+static bool make_reorder(ag_onednn_conv *self, ag_conv_role role,
+                         const_dnnl_primitive_attr_t attr) {
     layout plain = VIEW(self->plain[role]);
     layout blocked =
         dnnl_primitive_desc_query_md(self->description, names[self->conv.target][role].query, 0);
@@ -126,7 +133,8 @@ static bool make_reorder(ag_onednn_conv *self, ag_conv_role role) {
     dnnl_primitive_desc_t description = NULL;
     bool fine =
         OK(dnnl_reorder_primitive_desc_create(&description, out ? blocked : plain, self->engine,
-                                              out ? plain : blocked, self->engine, NULL)) &&
+                                              out ? plain : blocked, self->engine, attr)) &&
+        bytes_of(scratchpad_of(description)) == 0 &&
         OK(dnnl_primitive_create(&self->reorder[role], description));
     dnnl_primitive_desc_destroy(description);
     return fine;
@@ -141,17 +149,30 @@ static bool make_primitives(ag_onednn_conv *self) {
                 describe(self, attr) &&
                 OK(dnnl_primitive_create(&self->primitive, self->description)) &&
                 make_layouts(self, false, self->plain);
+    for (ag_conv_role role = 0; role < 3; role++) fine = fine && make_reorder(self, role, attr);
     dnnl_primitive_attr_destroy(attr);
-    for (ag_conv_role role = 0; role < 3; role++) fine = fine && make_reorder(self, role);
     if (!fine) return false;
-    self->scratchpad = dnnl_primitive_desc_query_md(self->description, dnnl_query_scratchpad_md, 0);
+    self->scratchpad = scratchpad_of(self->description);
     self->thread_bytes = self->blocked_bytes[AG_CONV_IMAGE] + self->blocked_bytes[AG_CONV_RESULT] +
                          bytes_of(self->scratchpad);
     return true;
 }
 
+bool ag_onednn_has_room(void) { return ag_has_room(64 * AG_MIB); }
+
+/* Its kernels count in an int the bytes of the kernel, a result, and a padded image with a stride
+ * to spare. */
+static bool fits_its_ints(const ag_conv *c) {
+    const ag_window *w = &c->window;
+    double image = (double)(c->groups * ag_max64(c->inputs, c->outputs));
+    for (int axis = 0; axis < 2; axis++)
+        image *= (double)(w->in[axis] + 2 * w->padding[axis] + w->stride[axis] - 1);
+    return image <= 0x1p26 && c->groups * c->outputs * c->inputs * ag_taps(w) <= 1 << 26;
+}
+
 ag_onednn_conv *ag_onednn_conv_new(const ag_conv *c) {
-    ag_onednn_conv *self = calloc(1, sizeof *self);
+    ag_onednn_conv *self =
+        fits_its_ints(c) && ag_onednn_has_room() ? calloc(1, sizeof *self) : NULL;
     if (!self) return NULL;
     self->conv = *c;
     /* Each batch reads or writes the whole kernel, so small images go several at a time. */
@@ -198,12 +219,21 @@ typedef struct {
     char *data;
 } argument;
 
+/* oneDNN does not check the small allocations that it makes for each run. */
+static bool heap_has_room(void) {
+    void *volatile block = malloc(32 << 10);
+    bool found = block;
+    free(block);
+    return found;
+}
+
 static bool execute(const ag_onednn_conv *self, dnnl_primitive_t primitive, const argument *given,
                     int count) {
     dnnl_stream_t stream = NULL;
     dnnl_exec_arg_t arguments[4] = {0};
     int threads = ag_begin_serial();
-    bool fine = OK(dnnl_stream_create(&stream, self->engine, dnnl_stream_default_flags));
+    bool fine =
+        heap_has_room() && OK(dnnl_stream_create(&stream, self->engine, dnnl_stream_default_flags));
     for (int k = 0; fine && k < count; k++) {
         arguments[k].arg = given[k].name;
         fine = OK(

@@ -1,9 +1,22 @@
+#define __STDC_WANT_IEC_60559_BFP_EXT__ // NOLINT(bugprone-reserved-identifier): for fegetmode
 #include "kernels/parallel.h"
 
 #include "kernels/array.h"
+#include "kernels/room.h"
 
+#include <fenv.h>
 #include <omp.h>
+#include <pthread.h>
 #include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* The whole environment is much slower to switch than its modes, but every C library has it. */
+#ifndef FE_DFL_MODE
+#define femode_t fenv_t
+#define fegetmode fegetenv
+#define fesetmode fesetenv
+#endif
 
 #define MOST_SHARES 64
 #define PARTS_PER_SHARE 16
@@ -19,6 +32,7 @@ typedef struct {
     int64_t count;
     ag_range_task *task;
     const void *job;
+    femode_t callers;
 } range;
 
 static void take_share(void *argument) {
@@ -28,7 +42,35 @@ static void take_share(void *argument) {
     int thread = omp_get_thread_num();
     int64_t begin = thread * share + ag_min64(thread, extra);
     int64_t end = begin + share + (thread < extra);
+    /* A worker has the rounding and the flushing of whenever it was made, or last used. */
+    femode_t own;
+    if (thread) fegetmode(&own), fesetmode(&r->callers);
     if (begin < end) r->task(r->job, begin, end, thread);
+    if (thread) fesetmode(&own);
+}
+
+/* OMP_STACKSIZE is a number and then a unit, which is K if left out. */
+static size_t stack_bytes(void) {
+    const char *setting = getenv("OMP_STACKSIZE");
+    char *unit;
+    size_t bytes = setting ? strtoul(setting, &unit, 10) : 0;
+    if (bytes) {
+        int shift = strpbrk(unit, "Gg") ? 30 : strpbrk(unit, "Mm") ? 20 : 10;
+        return strpbrk(unit, "Bb") ? bytes : bytes << shift;
+    }
+    pthread_attr_t defaults;
+    pthread_attr_init(&defaults);
+    pthread_attr_getstacksize(&defaults, &bytes);
+    pthread_attr_destroy(&defaults);
+    return bytes;
+}
+
+/* libgomp exits if it cannot start a thread. It keeps only those of the caller's last team. */
+static int startable(int threads) {
+    static _Thread_local int kept = 1;
+    while (threads > kept && !ag_has_room((size_t)(threads - kept) * (stack_bytes() + AG_MIB)))
+        threads = (threads + kept) / 2;
+    return kept = threads;
 }
 
 /* What gcc makes of `omp parallel`. Clang's pragma needs its own runtime, which would be a second
@@ -40,11 +82,14 @@ void ag_parallel_for(int64_t count, int threads, ag_range_task *task, const void
         task(job, 0, count, 0);
         return;
     }
+    threads = startable(threads);
+    range all = {.count = count, .task = task, .job = job};
+    fegetmode(&all.callers);
 #if defined(__clang__) && !defined(_OPENMP)
-    GOMP_parallel(take_share, &(range){count, task, job}, (unsigned)threads, 0);
+    GOMP_parallel(take_share, &all, (unsigned)threads, 0);
 #else
 #pragma omp parallel num_threads(threads)
-    take_share(&(range){count, task, job});
+    take_share(&all);
 #endif
 }
 

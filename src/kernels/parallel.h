@@ -16,7 +16,8 @@ int ag_most_threads(void);
 /* Handles the items [begin, end). `thread` is below the count given to ag_parallel_for. */
 typedef void ag_range_task(const void *job, int64_t begin, int64_t end, int thread);
 
-/* Splits [0, count) into one range for each of up to `threads` threads. */
+/* Splits [0, count) into one range for each of up to `threads` threads, which all run with the
+ * caller's floating-point settings. */
 void ag_parallel_for(int64_t count, int threads, ag_range_task *task, const void *job);
 
 /* As ag_parallel_for, but a thread that has finished takes over parts of the others' ranges, so

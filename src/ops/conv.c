@@ -2,6 +2,7 @@
  * order of their roles. They are each other's transposes, so every order of derivative follows. */
 #include "kernels/conv.h"
 #include "kernels/map.h"
+#include "ops/matrices.h"
 #include "ops/patterns.h"
 #include "ops/windows.h"
 
@@ -34,9 +35,7 @@ static bool run(const ag_frame *frame) {
     char *in[2], *array[3], *scratch = ag_row_major_inputs(frame, in);
     for (int k = 0; k < 2; k++) array[role_of_input(target, k)] = in[k];
     array[target] = frame->out->data;
-    return ag_conv_run(frame->state, array, scratch) ||
-           ag_error(frame->ctx, AG_ERROR_EXTERNAL, frame->op->name, frame->operands,
-                    "oneDNN failed");
+    return ag_conv_run(frame->state, array, scratch) || ag_library_lacks_memory(frame);
 }
 
 static const ag_op ops[3];

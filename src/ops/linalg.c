@@ -19,15 +19,15 @@ static int64_t prepare(const ag_frame *frame, void *state) {
     int64_t bytes = ag_factor_prepare(state, frame->op->rule, a, b);
     if (bytes < 0)
         ag_error(frame->ctx, AG_ERROR_LIMIT, frame->op->name, frame->operands,
-                 "a matrix has more rows or columns than LAPACK can count");
+                 "a matrix is past LAPACK's limit of 2^31 - 1 rows or columns");
     return bytes;
 }
 
 static bool run(const ag_frame *frame) {
     const ag_array *a, *b;
     kernel_operands(frame, &a, &b);
-    ag_factor_run(frame->state, a, b, frame->out->data, frame->scratch);
-    return true;
+    return ag_factor_run(frame->state, a, b, frame->out->data, frame->scratch) ||
+           ag_library_lacks_memory(frame);
 }
 
 static const ag_op ops[AG_SOLVE_LU_TRANSPOSED + 1];

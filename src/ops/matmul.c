@@ -10,10 +10,15 @@ static int64_t prepare(const ag_frame *frame, void *state) {
     return plan->scratch_bytes;
 }
 
+bool ag_library_lacks_memory(const ag_frame *frame) {
+    return ag_error(frame->ctx, AG_ERROR_MEMORY, frame->op->name, frame->operands,
+                    "no memory for the buffers of OpenBLAS or oneDNN");
+}
+
 static bool run(const ag_frame *frame) {
-    ag_matmul_run(frame->state, frame->in[0].data, frame->in[1].data, frame->out->data,
-                  frame->scratch);
-    return true;
+    return ag_matmul_run(frame->state, frame->in[0].data, frame->in[1].data, frame->out->data,
+                         frame->scratch) ||
+           ag_library_lacks_memory(frame);
 }
 
 static ag_tensor *adjoint(ag_tensor *x) {

@@ -25,4 +25,7 @@ static inline ag_tensor *ag_transposed(ag_tensor *x) {
 /* For a `batch` hook: gives each input that is not batched a first axis of size 1. */
 void ag_share_in_batch(const ag_step *step, const bool *batched, ag_tensor **in);
 
+/* Records that OpenBLAS or oneDNN found no memory for this step. Returns false. */
+bool ag_library_lacks_memory(const ag_frame *frame);
+
 #endif
