@@ -20,7 +20,7 @@ SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-fr
 SANITIZED = -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O1 -g1 $(SANITIZERS)"
 COVERED = -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-Og --coverage"
 
-.PHONY: all demo test install docs lint sanitize coverage bench bench-programs bench-ops bench-sparse bench-solvers clean
+.PHONY: all demo test test-huge install docs lint sanitize coverage bench bench-programs bench-ops bench-sparse bench-solvers clean
 
 all:
 	@tools/setup.sh @optional
@@ -32,6 +32,11 @@ demo:
 
 test: all
 	$(CTEST) $(BUILD) $(ARGS)
+
+# It needs 10 GB of memory.
+test-huge:
+	$(call build,$(BUILD),test_huge)
+	$(BUILD)/tests/huge --jobs 1 $(ARGS)
 
 install:
 	$(call build,$(BUILD),libraries)

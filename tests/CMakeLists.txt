@@ -15,13 +15,19 @@ target_compile_options(test_support PRIVATE -ffp-contract=off)
 ag_programs(test bench_support test_support PkgConfig::TEST_LIBRARIES)
 
 # AG_ISA only lowers the choice, so on a machine without a set its run repeats the next one down.
-set(per_instruction_set cases accuracy products windows scalar_functions)
+set(per_instruction_set cases accuracy products windows scalar_functions address_space)
 set(instruction_sets portable)
 foreach(isa avx2 avx512)
   if(TARGET ag_${isa})
     list(APPEND instruction_sets ${isa})
   endif()
 endforeach()
+
+# `make test-huge` runs the one, and a sanitizer aborts when the other limits its mappings.
+list(REMOVE_ITEM programs huge)
+if(CMAKE_C_FLAGS MATCHES "-fsanitize")
+  list(REMOVE_ITEM programs address_space)
+endif()
 
 foreach(name ${programs})
   if(name IN_LIST per_instruction_set)
@@ -35,6 +41,12 @@ foreach(name ${programs})
     add_test(NAME ${name} COMMAND test_${name})
   endif()
 endforeach()
+
+set(comma_locale ${PROJECT_BINARY_DIR}/locales/comma)
+add_custom_command(OUTPUT ${comma_locale}/LC_NUMERIC
+                   COMMAND ${CMAKE_COMMAND} -E make_directory ${comma_locale}
+                   COMMAND localedef --inputfile de_DE --charmap ISO-8859-1 ${comma_locale})
+target_sources(test_comma_locale PRIVATE ${comma_locale}/LC_NUMERIC)
 
 add_dependencies(test_gradbench bench_gradbench)
 if(TARGET example_fit_nist)

@@ -1,5 +1,6 @@
 #include "check/describe.h"
 
+#include "core/plain_locale.h"
 #include "kernels/elementwise.h"
 
 #include <stdarg.h>
@@ -128,6 +129,7 @@ static ag_text value_text(const ag_tensor *x, ag_type type, int64_t index) {
     bool is_complex = ag_is_complex(x->dtype);
     ag_cast_kernel(x->dtype, is_complex ? AG_C128 : AG_F64)(
         1, (char *[]){x->data + offset * ag_dtype_size(x->dtype), (char *)z}, 0);
+    AG_IN_PLAIN_LOCALE;
     ag_text out;
     snprintf(out.text, sizeof out.text, is_complex ? ", here %.8g%+.8gi" : ", here %.8g",
              isnan(z[0]) ? NAN : z[0], z[1]);

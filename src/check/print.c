@@ -1,4 +1,6 @@
 /* A report as a table, followed by the diagnosis. */
+#include "core/plain_locale.h"
+
 #include <ambigrad/check.h>
 
 #include <math.h>
@@ -88,6 +90,7 @@ static bool is_well_formed(const ag_report *report) {
 
 ag_code ag_print_report(FILE *stream, const ag_report *report) {
     if (!stream || !report || !is_well_formed(report)) return AG_ERROR_ARGUMENT;
+    AG_IN_PLAIN_LOCALE;
     fprintf(stream, "Derivative check: %s", verdicts[report->verdict]);
     if (report->cause) fprintf(stream, ", %s", causes[report->cause]);
     if (report->cause && report->cause != AG_NOT_DETERMINISTIC && !report->by_hand)

@@ -1,5 +1,7 @@
 #include "control/carrier.h"
 
+#include "core/plain_locale.h"
+
 #include <stdarg.h>
 #include <string.h>
 
@@ -31,6 +33,7 @@ void ag_carried_value(const ag_step *step, ag_tensor **out) {
 }
 
 bool ag_step_error(const ag_step *step, ag_code code, ag_list operands, const char *format, ...) {
+    AG_IN_PLAIN_LOCALE;
     char reason[sizeof step->ctx->reason];
     va_list arguments;
     va_start(arguments, format);

@@ -1,5 +1,7 @@
 #include "core/error.h"
 
+#include "core/plain_locale.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -35,6 +37,13 @@ ag_text ag_type_text(ag_type type) {
     return out;
 }
 
+ag_text ag_errno_text(int number) {
+    AG_IN_PLAIN_LOCALE;
+    ag_text out = {""};
+    append(out.text, sizeof out.text, "%s", strerror(number));
+    return out;
+}
+
 static void compose_message(ag_ctx *ctx, const char *op, ag_list operands) {
     char *text = ctx->message;
     snprintf(text, AG_MESSAGE_BYTES, "ag_%s: %s", op, ctx->reason);
@@ -58,6 +67,7 @@ void *ag_error(ag_ctx *ctx, ag_code code, const char *op, ag_list operands, cons
                ...) {
     if (ctx->status) return NULL;
     ctx->status = code;
+    AG_IN_PLAIN_LOCALE;
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(ctx->reason, sizeof ctx->reason, format, arguments);

@@ -49,5 +49,7 @@ typedef struct {
 ag_text ag_type_text(ag_type type);
 /* Such as "[2, 3]". */
 ag_text ag_ints_text(ag_ints ints);
+/* Such as "No such file or directory", in English as the rest of a message is. */
+ag_text ag_errno_text(int number);
 
 #endif

@@ -25,7 +25,7 @@ static void *refuse_short(const source *in, const char *part, size_t found, size
     ag_text why;
     snprintf(why.text, sizeof why.text, "the file is cut off: its %s has %zu of %zu bytes", part,
              found, bytes);
-    return refuse(in, ferror(in->stream) ? strerror(errno) : why.text);
+    return refuse(in, ferror(in->stream) ? ag_errno_text(errno).text : why.text);
 }
 
 static bool read_part(const source *in, const char *part, void *to, size_t bytes) {
@@ -36,7 +36,7 @@ static bool read_part(const source *in, const char *part, void *to, size_t bytes
 static bool read_magic(const source *in) {
     char magic[AG_NPY_MAGIC_BYTES] = {0};
     size_t found = fread(magic, 1, sizeof magic, in->stream);
-    if (ferror(in->stream)) return refuse(in, strerror(errno));
+    if (ferror(in->stream)) return refuse(in, ag_errno_text(errno).text);
     if (found == 0) return refuse(in, "the file is empty");
     if (memcmp(magic, AG_NPY_MAGIC, found) == 0) return true;
     if (memcmp(magic, "PK", 2) == 0)
@@ -133,7 +133,7 @@ ag_tensor *ag_load_npy(ag_ctx *ctx, const char *path) {
     if (!ag_usable(ctx)) return NULL;
     if (!path) return ag_error(ctx, AG_ERROR_ARGUMENT, "load_npy", AG_EMPTY, "the path is NULL");
     source in = {ctx, path, fopen(path, "rbe")};
-    if (!in.stream) return refuse(&in, strerror(errno));
+    if (!in.stream) return refuse(&in, ag_errno_text(errno).text);
     size_t height = ctx->height;
     ag_npy_header header = {0};
     ag_tensor *x = read_header(&in, &header) ? read_elements(&in, &header) : NULL;

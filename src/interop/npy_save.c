@@ -62,8 +62,8 @@ ag_code ag_save_npy(const char *path, ag_tensor *x) {
     const void *data = ag_data(x);
     int failure = path && data ? save(path, x->type, data) : 0;
     if (failure)
-        ag_error(ctx, AG_ERROR_EXTERNAL, "save_npy", AG_EMPTY, "%s: \"%s\"", strerror(failure),
-                 path);
+        ag_error(ctx, AG_ERROR_EXTERNAL, "save_npy", AG_EMPTY, "%s: \"%s\"",
+                 ag_errno_text(failure).text, path);
     ag_unwind(ctx, height, AG_EMPTY);
     return ctx->status;
 }

@@ -1,11 +1,10 @@
 /* Tensors as text. */
 #include "ops/printing.h"
 
+#include "core/plain_locale.h"
 #include "ops/rules.h"
 
 #include <errno.h>
-#include <locale.h>
-#include <string.h>
 
 /* A tensor with more elements than this shows only the ends of each axis. */
 #define SHOWN_WHOLE 200
@@ -65,12 +64,11 @@ ag_code ag_print_with(ag_ctx *ctx, const char *op, FILE *stream, ag_printer *pri
                       const void *subject) {
     if (!stream) ag_error(ctx, AG_ERROR_ARGUMENT, op, AG_EMPTY, "the stream is NULL");
     if (ctx->status) return ctx->status;
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), users = uselocale(plain);
+    AG_IN_PLAIN_LOCALE;
     printer(stream, subject);
-    uselocale(users);
-    if (plain) freelocale(plain);
     if (fflush(stream) || ferror(stream))
-        ag_error(ctx, AG_ERROR_EXTERNAL, op, AG_EMPTY, "cannot write: %s", strerror(errno));
+        ag_error(ctx, AG_ERROR_EXTERNAL, op, AG_EMPTY, "cannot write: %s",
+                 ag_errno_text(errno).text);
     return ctx->status;
 }
 
