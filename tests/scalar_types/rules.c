@@ -151,3 +151,10 @@ Test(scalar_rules, agree_with_tensors_to_second_order) {
 Test(scalar_rules, agree_with_tensors_at_the_edges) {
     compare_on_grid((double[]){-INFINITY, -800.5, -1, -0.0, 0, 1, 800, INFINITY}, 8, false);
 }
+
+Test(scalar_rules, clamp_of_tensors_stays_one_op) {
+    ag_tensor *x = REALS(-1, 0.5, 2), *target = REALS(0, 0, 0);
+    cr_expect_eq(ag_clamp(ag_into(target, x), 0, 1), target);
+    EXPECT_SAME(target, REALS(0, 0.5, 1));
+    EXPECT_ERROR(ag_clamp(x, REALS(0, 0), 1), AG_ERROR_SHAPE, "ag_clamp");
+}
