@@ -87,6 +87,45 @@ Test(lookups, a_plan_matches_eager_alone_and_in_a_batch) {
     }
 }
 
+/* Messages along edges, and bags with a weight for each word: forward and backward, their scatters
+ * pick and weight rows of a table. */
+static ag_tensor *messages(ag_list in, void *user) {
+    const sizes *n = user;
+    ag_tensor *x = in.at[0], *weight = ag_unsqueeze(in.at[2], 1);
+    ag_tensor *rows = ag_index_select(x, in.at[1], 0), *to = ag_flip(in.at[1], 0);
+    ag_tensor *sum = ag_index_add(ag_index_add(x, to, ag_mul(rows, weight), 0), to, rows, 0);
+    ag_tensor *words = ag_reshape(ag_index_select(sum, to, 0), AG_SHAPE(n->bags, n->bag, -1));
+    words = ag_mul(words, ag_unsqueeze(ag_narrow(in.at[2], 0, 0, n->bag), 1));
+    return ag_sum(ag_square(ag_abs(ag_sum(words, AG_AXES(1)))), AG_ALL_AXES);
+}
+
+Test(lookups, weighted_rows_match_eager) {
+    const ag_dtype dtypes[] = {AG_F32, AG_F64, AG_C128};
+    for (size_t k = 0; k < sizeof cases / sizeof *cases; k++)
+        for (int t = 0; t < 3; t++) {
+            sizes n = cases[k];
+            ag_fn *f = ag_grad(ag_function(ctx, messages, &n), AG_WRT(0));
+            ag_list in = AG_LIST(
+                ag_cast(ag_abs(noise(AG_F64, AG_SHAPE(n.words, n.width))), dtypes[t]),
+                tokens_for(n), ag_cast(ag_abs(noise(AG_F64, AG_SHAPE(n.bags * n.bag))), dtypes[t]));
+            EXPECT_CLOSE(ag_eval(ag_compile(f), in), ag_eval(f, in), t ? 1e-13 : 1e-5, 0, "%s",
+                         tensor_type(in.at[0]).text);
+        }
+}
+
+static ag_tensor *rooted_rows(ag_list in, void *user) {
+    (void)user;
+    ag_tensor *rows = ag_mul(ag_index_select(in.at[0], in.at[1], 0), in.at[2]);
+    return ag_sum(ag_sqrt(ag_index_add(ag_zeros_like(in.at[0]), in.at[1], rows, 0)), AG_ALL_AXES);
+}
+
+Test(lookups, a_weight_of_zero_wins_over_an_infinite_slope) {
+    ag_tensor *table = ag_copy(ag_full(ctx, AG_F64, AG_SHAPE(8, 8), 1));
+    ag_fn *f = ag_compile(ag_grad(ag_function(ctx, rooted_rows, NULL), AG_WRT(0)));
+    ag_tensor *gradient = ag_eval(f, AG_LIST(table, INTEGERS(1, 2), MATRIX(2, 0, 4)));
+    EXPECT_SAME(gradient, ag_broadcast_to(MATRIX(8, 0, 0, 1, 0, 0, 0, 0, 0), AG_SHAPE(8, 8)));
+}
+
 Test(lookups, a_row_that_is_hit_often_keeps_its_digits) {
     enum { HITS = 100000 };
     ag_tensor *terms = ag_copy(ag_full(ctx, AG_F32, AG_SHAPE(HITS, 8), 0.1));

@@ -86,7 +86,8 @@ void *ag_block_new(ag_ctx *ctx, size_t bytes, ag_finalizer *finalize) {
     int class = size_class(&whole);
     ag_header *header = pool->free[class];
     if (header) {
-        pool->free[class] = header->next;
+        /* After a long tape, the free blocks lie scattered and have left the cache. */
+        __builtin_prefetch(pool->free[class] = header->next, 1);
         pool->usage.pooled_bytes -= whole;
         ASAN_UNPOISON_MEMORY_REGION(header, whole);
     } else {

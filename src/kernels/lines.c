@@ -22,7 +22,7 @@ typedef struct job {
 
     ag_range_task *share;  /* if not NULL, how threads share the indices of a single panel */
     int64_t length, range; /* of the axis in the indices, and in what they point into */
-    int64_t uses;          /* of each value along the axis */
+
     int64_t along[ARRAYS], step[ARRAYS]; /* the strides of `axis` and `across` */
     void (*visit)(const struct job *, char *const *panel, int64_t width, void *scratch);
     char *scratch;
@@ -37,7 +37,8 @@ static inline bool resolve(const job *work, int64_t *index) {
 }
 
 static inline bool moves_whole_rows(const job *work) {
-    return work->step[INDICES] == 0 && work->step[VALUES] == 1 && work->step[OUT] == 1;
+    return work->width >= AG_SHORTEST_ROW && work->step[INDICES] == 0 && work->step[VALUES] == 1 &&
+           work->step[OUT] == 1;
 }
 
 /* Asks for the row of `array` that an index a little after number j points at. */
@@ -201,16 +202,22 @@ static int64_t panel_scratch(const ag_array *index, int axis, const ag_array *ou
     return ag_round_up(2 * ag_dtype_size(out->dtype) * out->shape[axis] * width, AG_ALIGNMENT);
 }
 
+static bool goes_by_rows(const ag_array *source, const ag_array *index, int axis, ag_type out) {
+    return ag_suits_scatter_rows(index, axis, out) && source->stride[out.rank - 1] == 1;
+}
+
 int64_t ag_scatter_scratch(const ag_array *source, const ag_array *index, int axis,
                            const ag_array *out, int threads) {
-    int64_t by_rows = ag_scatter_rows_scratch(source, index, axis, out, threads);
-    return by_rows ? by_rows : threads * panel_scratch(index, axis, out);
+    return goes_by_rows(source, index, axis, out->type)
+               ? ag_scatter_rows_scratch(index, axis, out->type, threads)
+               : threads * panel_scratch(index, axis, out);
 }
 
 bool ag_scatter_array(const ag_array *base, const ag_array *source, const ag_array *index, int axis,
                       const ag_array *out, void *scratch, int threads, int64_t *bad) {
-    if (ag_scatter_rows_scratch(source, index, axis, out, threads))
-        return ag_scatter_rows(base, source, index, axis, out, scratch, threads, bad);
+    if (goes_by_rows(source, index, axis, out->type))
+        return ag_scatter_rows(base, (ag_rows){.table = source->data, .step = source->stride[axis]},
+                               index, axis, out, scratch, threads, bad);
     ag_copy_array(base, out);
     threads = (int)ag_min64(threads, threads_for(index));
     job work =
@@ -218,7 +225,7 @@ bool ag_scatter_array(const ag_array *base, const ag_array *source, const ag_arr
     work.range = out->shape[axis];
     work.scratch_bytes = panel_scratch(index, axis, out);
     work.scratch = work.scratch_bytes ? scratch : NULL;
-    work.uses = work.length ? work.length / source->shape[axis] : 1;
+
     work.visit = FOR_DTYPE(scatter, out->dtype);
     return run(&work, threads, bad);
 }

@@ -5,6 +5,9 @@
 
 #include "kernels/array.h"
 
+/* Rows from this length on are moved one at a time, by whole vectors. */
+#define AG_SHORTEST_ROW 8
+
 /* Makes an index count from the front. If it is out of range, leaves it and returns false. */
 static inline bool ag_resolve_index(int64_t *index, int64_t range) {
     int64_t position = *index < 0 ? *index + range : *index;
@@ -21,8 +24,7 @@ bool ag_gather_array(const ag_array *x, const ag_array *index, int axis, const a
 int64_t ag_scatter_scratch(const ag_array *source, const ag_array *index, int axis,
                            const ag_array *out, int threads);
 
-/* The transpose of a gather: sets `out` to `base` plus `source`, which has the shape of `index`. If
- * it is shorter on `axis`, each of its slices serves several indices in a row. */
+/* The transpose of a gather: sets `out` to `base` plus `source`, which has the shape of `index`. */
 bool ag_scatter_array(const ag_array *base, const ag_array *source, const ag_array *index, int axis,
                       const ag_array *out, void *scratch, int threads, int64_t *bad);
 

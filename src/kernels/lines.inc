@@ -70,8 +70,7 @@ NAME(scatter_pass)(int pass, const job *work, char *const *panel, int64_t width,
     const job w = *work;
     ELEMENT *out = (ELEMENT *)panel[OUT];
     for (int64_t j = 0; j < w.length; j++) {
-        const ELEMENT *source =
-            (const ELEMENT *)panel[VALUES] + (w.uses == 1 ? j : j / w.uses) * w.along[VALUES];
+        const ELEMENT *source = (const ELEMENT *)panel[VALUES] + j * w.along[VALUES];
         const int64_t *index = (const int64_t *)panel[INDICES] + j * w.along[INDICES];
         int64_t i = *index;
         if (!resolve(&w, &i)) return;
@@ -98,37 +97,38 @@ NAME(scatter_pass)(int pass, const job *work, char *const *panel, int64_t width,
     }
 }
 
-/* One line that is not much longer than its indices: all its sums are widened, and the indices
- * are read once. */
-static void NAME(scatter_densely)(const job *work, char *const *panel, TOTAL *restrict sums) {
+/* Adds the terms of one contiguous line to sums that stand for all its elements. */
+static void NAME(scatter_line)(const job *work, char *const *panel, TOTAL *restrict sums) {
     const int64_t *restrict index = (const int64_t *)panel[INDICES];
     const ELEMENT *restrict source = (const ELEMENT *)panel[VALUES];
-    ELEMENT *restrict out = (ELEMENT *)panel[OUT];
     const int64_t range = work->range, length = work->length;
     const int64_t index_step = work->along[INDICES], source_step = work->along[VALUES];
-    for (int64_t i = 0; i < range; i++) sums[i] = out[i];
 #pragma GCC unroll 4
     for (int64_t j = 0; j < length; j++) {
         int64_t i = index[j * index_step];
         if (__builtin_expect((uint64_t)i >= (uint64_t)range, 0) && !resolve(work, &i)) return;
         sums[i] = sums[i] + source[j * source_step];
     }
-    for (int64_t i = 0; i < range; i++) out[i] = (ELEMENT)sums[i];
 }
 
 static void NAME(scatter)(const job *work, char *const *panel, int64_t width, void *scratch) {
-    // NOLINTNEXTLINE(misc-redundant-expression)
-    if (sizeof(TOTAL) == sizeof(ELEMENT) || !scratch || has_few_repeats(work, panel, scratch)) {
+    bool wide_enough = sizeof(TOTAL) == sizeof(ELEMENT); // NOLINT(misc-redundant-expression)
+    bool line = width == 1 && work->along[OUT] == 1;
+    if (line && wide_enough) {
+        NAME(scatter_line)(work, panel, (TOTAL *)panel[OUT]);
+    } else if (wide_enough || !scratch || has_few_repeats(work, panel, scratch)) {
         NAME(scatter_pass)(0, work, panel, width, NULL);
-        return;
+    } else if (line && work->range <= 4 * work->length) {
+        ELEMENT *out = (ELEMENT *)panel[OUT];
+        TOTAL *sums = scratch;
+        for (int64_t i = 0; i < work->range; i++) sums[i] = out[i];
+        NAME(scatter_line)(work, panel, sums);
+        for (int64_t i = 0; i < work->range; i++) out[i] = (ELEMENT)sums[i];
+    } else {
+        NAME(scatter_pass)(1, work, panel, width, scratch);
+        NAME(scatter_pass)(2, work, panel, width, scratch);
+        NAME(scatter_pass)(3, work, panel, width, scratch);
     }
-    if (width == 1 && work->uses == 1 && work->along[OUT] == 1 && work->range <= 4 * work->length) {
-        NAME(scatter_densely)(work, panel, scratch);
-        return;
-    }
-    NAME(scatter_pass)(1, work, panel, width, scratch);
-    NAME(scatter_pass)(2, work, panel, width, scratch);
-    NAME(scatter_pass)(3, work, panel, width, scratch);
 }
 
 static void NAME(cumsum)(const job *work, char *const *panel, int64_t width, void *scratch) {

@@ -21,4 +21,8 @@ typedef struct {
 } ag_term_table;
 AG_DECLARE_PER_ISA(ag_term_table, ag_term_kernels)
 
+static inline ag_kernel *ag_terms_kernel(ag_term_form form, ag_dtype dtype) {
+    return (dtype == AG_F32 ? ag_term_kernels()->f32 : ag_term_kernels()->f64)[form];
+}
+
 #endif

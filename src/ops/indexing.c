@@ -4,8 +4,12 @@
 #include "kernels/lines.h"
 #include "kernels/map.h"
 #include "kernels/parallel.h"
+#include "kernels/scatter_rows.h"
 #include "ops/patterns.h"
 #include "ops/view_ops.h"
+
+/* Elements from which a piece costs more to copy than a scatter of its own does to start. */
+#define LARGE_PIECE 1024
 
 typedef enum { GATHER, INDEX_SELECT, SCATTER_ADD, INDEX_ADD, CROSS_ENTROPY } caller;
 static const char *const caller_names[] = {"gather", "index_select", "scatter_add", "index_add",
@@ -14,9 +18,7 @@ static const char *const caller_names[] = {"gather", "index_select", "scatter_ad
 static int axis_of(const ag_frame *frame) { return frame->out->rank + (int)frame->attr.at[0]; }
 
 static bool out_of_range(const ag_frame *frame, int64_t index) {
-    caller own = frame->op == &ag_scatter_op ? SCATTER_ADD : GATHER;
-    const char *op = caller_names[frame->attr.count > 1 ? frame->attr.at[1] : own];
-    return ag_error(frame->ctx, AG_ERROR_INDEX, op, frame->operands,
+    return ag_error(frame->ctx, AG_ERROR_INDEX, caller_names[frame->attr.at[1]], frame->operands,
                     "index %lld is out of range for an axis of size %lld", (long long)index,
                     (long long)frame->in[0].shape[axis_of(frame)]);
 }
@@ -38,10 +40,14 @@ static bool run_positions(const ag_frame *frame) {
 
 const ag_op ag_positions_op = {.name = "positions", .effects = true, .run = run_positions};
 
+static int scatter_threads(const ag_frame *frame, int *state) {
+    return *state =
+               ag_threads_for(2 * ag_elements(frame->in[1].type) + ag_elements(frame->out->type));
+}
+
 static int64_t prepare_scatter(const ag_frame *frame, void *state) {
-    int threads = *(int *)state =
-        ag_threads_for(2 * ag_elements(frame->in[1].type) + ag_elements(frame->out->type));
-    return ag_scatter_scratch(&frame->in[2], &frame->in[1], axis_of(frame), frame->out, threads);
+    return ag_scatter_scratch(&frame->in[2], &frame->in[1], axis_of(frame), frame->out,
+                              scatter_threads(frame, state));
 }
 
 static bool run_scatter(const ag_frame *frame) {
@@ -51,12 +57,39 @@ static bool run_scatter(const ag_frame *frame) {
            out_of_range(frame, bad);
 }
 
+static int64_t prepare_rows(const ag_frame *frame, void *state) {
+    return ag_scatter_rows_scratch(&frame->in[1], axis_of(frame), frame->out->type,
+                                   scatter_threads(frame, state));
+}
+
+static bool run_rows(const ag_frame *frame) {
+    const ag_array *in = frame->in;
+    ag_rows rows = {in[2].data, frame->attr.at[2], (const int64_t *)in[3].data,
+                    frame->inputs > 4 ? in[4].data : NULL, frame->attr.at[3]};
+    int64_t bad;
+    return ag_scatter_rows(&in[0], rows, &in[1], axis_of(frame), frame->out, frame->scratch,
+                           *(const int *)frame->state, &bad) ||
+           out_of_range(frame, bad);
+}
+
+const ag_op ag_scatter_rows_op = {.name = "scatter_rows",
+                                  .effects = true,
+                                  .run = run_rows,
+                                  .prepare = prepare_rows,
+                                  .state_bytes = sizeof(int)};
+
 static unsigned reads_index(const ag_step *step, unsigned wanted) {
     (void)step, (void)wanted;
     return AG_INPUT_BIT(1);
 }
 
-/* Pieces along one axis are joined, so that one scatter takes them all. */
+static ag_tensor *scattered(ag_tensor *base, ag_tensor *index, ag_tensor *source, int64_t axis) {
+    return base ? ag_apply(&ag_scatter_op, AG_LIST(base, index, source), base->type,
+                           AG_INTS(axis, SCATTER_ADD))
+                : NULL;
+}
+
+/* A scatter copies its base, so the small pieces along one axis are joined and go in one. */
 static ag_tensor *scatter_pieces(ag_ctx *ctx, ag_type type, ag_tensor *base,
                                  const ag_piece *pieces) {
     int count = 0;
@@ -69,13 +102,15 @@ static ag_tensor *scatter_pieces(ag_ctx *ctx, ag_type type, ag_tensor *base,
         for (const ag_piece *piece = pieces; piece; piece = piece->next) {
             if (piece->attr.at[0] != axis - type.rank) continue;
             index[n] = piece->index;
-            source[n++] = ag_convert(piece->cotangent, type.dtype);
+            source[n] = ag_convert(piece->cotangent, type.dtype);
+            if (piece->cotangent->count < ag_max64(ag_elements(type), LARGE_PIECE))
+                n++;
+            else
+                base = scattered(base, index[n], source[n], axis - type.rank);
         }
         if (n > 1) index[0] = ag_joined((ag_list){index, n}, axis);
         if (n > 1) source[0] = ag_joined((ag_list){source, n}, axis);
-        if (n)
-            base = ag_apply(&ag_scatter_op, AG_LIST(base, index[0], source[0]), type,
-                            AG_INTS(axis - type.rank));
+        if (n) base = scattered(base, index[0], source[0], axis - type.rank);
     }
     return base;
 }

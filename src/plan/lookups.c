@@ -1,33 +1,41 @@
 #include "plan/lookups.h"
 
+#include "kernels/lines.h"
+#include "kernels/scatter_rows.h"
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
 
-/* Shorter rows are better moved many at a time, by a step of their own. */
-#define SHORTEST_ROW 8
-
 static int axis_of(const ag_step *step) { return step->type->rank + (int)step->attr.at[0]; }
+
+static const ag_ref *add_vertex(ag_graph *graph, const ag_vertex *model, ag_type type) {
+    const ag_vertex *v = ag_graph_add(graph, model, &type);
+    return v ? ag_graph_whole(graph, v->out) : NULL;
+}
+
+/* Adds a call in the place of a step, whose operands its errors name. */
+static const ag_ref *add_call(ag_graph *graph, const ag_op *op, const ag_step *step, ag_ints attr,
+                              const ag_ref **in, int inputs, ag_type type) {
+    ag_vertex model = {.kind = AG_CALL,
+                       .op = op,
+                       .attr = attr,
+                       .operands = ag_describe_operands(graph->ctx, &graph->arena, step->in),
+                       .in = in,
+                       .inputs = inputs,
+                       .outputs = 1};
+    return add_vertex(graph, &model, type);
+}
 
 /* Each index once, checked and counted from the front, and then broadcast as it was. */
 static const ag_ref *positions_of(ag_graph *graph, const ag_step *gather, const ag_ref *const *in) {
     const ag_ref *index = in[1];
-    int64_t shape[AG_RANK_CAPACITY], stride[AG_RANK_CAPACITY];
+    int64_t shape[AG_RANK_CAPACITY];
     ag_type distinct = {AG_I64, index->type.rank, shape};
     for (int d = 0; d < distinct.rank; d++) shape[d] = index->stride[d] ? index->type.shape[d] : 1;
     const ag_ref *operand[] = {
         in[0], ag_graph_ref(graph, index->buffer, distinct, index->stride, index->offset)};
-    ag_vertex model = {.kind = AG_CALL,
-                       .op = &ag_positions_op,
-                       .attr = gather->attr,
-                       .operands = ag_describe_operands(graph->ctx, &graph->arena, gather->in),
-                       .in = operand,
-                       .inputs = 2,
-                       .outputs = 1};
-    const ag_vertex *v = ag_graph_add(graph, &model, &distinct);
-    ag_row_major_strides(distinct, stride);
-    for (int d = 0; d < distinct.rank; d++)
-        if (shape[d] == 1) stride[d] = 0;
-    return v ? ag_graph_ref(graph, v->out, index->type, stride, 0) : NULL;
+    const ag_ref *dense =
+        add_call(graph, &ag_positions_op, gather, gather->attr, operand, 2, distinct);
+    return dense ? ag_graph_ref(graph, dense->buffer, index->type, dense->stride, 0) : NULL;
 }
 
 const ag_ref *ag_graph_lookup(ag_graph *graph, const ag_step *gather, const ag_ref *const *in) {
@@ -35,7 +43,7 @@ const ag_ref *ag_graph_lookup(ag_graph *graph, const ag_step *gather, const ag_r
     const ag_ref *table = in[0];
     ag_type type = *gather->type;
     int axis = axis_of(gather), last = type.rank - 1;
-    if (axis == last || type.shape[last] < SHORTEST_ROW || table->stride[last] != 1 ||
+    if (axis == last || type.shape[last] < AG_SHORTEST_ROW || table->stride[last] != 1 ||
         in[1]->stride[last] != 0 || table->stride[axis] == 0)
         return NULL;
     int64_t stride[AG_RANK_CAPACITY];
@@ -48,8 +56,7 @@ const ag_ref *ag_graph_lookup(ag_graph *graph, const ag_step *gather, const ag_r
                        .in = operand,
                        .inputs = 2,
                        .outputs = 1};
-    const ag_vertex *v = ag_graph_add(graph, &model, &type);
-    return v ? ag_graph_whole(graph, v->out) : NULL;
+    return add_vertex(graph, &model, type);
 }
 
 static bool moves_in_order(const ag_ref *part, const ag_ref *target) {
@@ -68,7 +75,7 @@ const ag_ref *ag_graph_roll(ag_graph *graph, const ag_ref *const *part,
     const ag_buffer *whole = target[0]->buffer;
     int64_t wrapped = target[tail]->offset, shift = part[head]->offset - part[tail]->offset;
     int64_t period = whole->count / (ag_elements(part[head]->type) / wrapped);
-    if (wrapped + shift != period || period < ag_min64(2L * SHORTEST_ROW, whole->count))
+    if (wrapped + shift != period || period < ag_min64(2L * AG_SHORTEST_ROW, whole->count))
         return NULL;
     int64_t stride[AG_RANK_CAPACITY];
     ag_row_major_strides(whole->type, stride);
@@ -79,30 +86,82 @@ const ag_ref *ag_graph_roll(ag_graph *graph, const ag_ref *const *part,
                        .in = &x,
                        .inputs = 1,
                        .outputs = 1};
-    const ag_vertex *v = ag_graph_add(graph, &model, &whole->type);
-    return v ? ag_graph_whole(graph, v->out) : NULL;
+    return add_vertex(graph, &model, whole->type);
 }
 
-const ag_ref *ag_without_repeats(ag_graph *graph, const ag_step *scatter, const ag_ref *source) {
-    const ag_vertex *copy = source->buffer->writer;
-    if (!ag_ref_is_whole(source) || copy->op != &ag_cast_op ||
-        copy->in[0]->type.dtype != source->type.dtype)
-        return source;
-    const ag_ref *x = copy->in[0];
-    int axis = axis_of(scatter), rank = source->type.rank, repeated = x->type.rank - 1;
-    int64_t slice = ag_product(source->type.shape + axis + 1, rank - axis - 1), inner = 1;
-    while (repeated > 0 && (inner < slice || x->type.shape[repeated] == 1))
-        inner *= x->type.shape[repeated--];
-    int64_t repeats = x->type.shape[repeated], shape[AG_RANK_CAPACITY], stride[AG_RANK_CAPACITY];
-    if (inner != slice || x->stride[repeated] || source->type.shape[axis] % repeats) return source;
+static const ag_vertex *sole_writer(const ag_ref *x) {
+    return ag_ref_is_whole(x) ? x->buffer->writer : NULL;
+}
 
-    for (int d = 0; d < x->type.rank; d++) shape[d] = d == repeated ? 1 : x->type.shape[d];
-    ag_type type = {x->type.dtype, x->type.rank, shape};
-    const ag_ref *once = ag_graph_ref(graph, x->buffer, type, x->stride, x->offset);
-    if (once && !ag_is_row_major(&(ag_array){.type = type, .stride = once->stride}))
-        once = ag_graph_copy(graph, once);
-    type.rank = rank;
-    for (int d = 0; d < rank; d++) shape[d] = source->type.shape[d] / (d == axis ? repeats : 1);
-    ag_row_major_strides(type, stride);
-    return once ? ag_graph_ref(graph, once->buffer, type, stride, once->offset) : NULL;
+/* A reshape may have made a copy, which has the same elements in the same order. */
+static const ag_ref *before_copy(const ag_ref *x) {
+    const ag_vertex *v = sole_writer(x);
+    return v && v->op == &ag_cast_op && v->in[0]->type.dtype == x->type.dtype ? v->in[0] : x;
+}
+
+static bool has_rows(const ag_ref *x, int64_t width, int64_t step) {
+    int last = x->type.rank - 1;
+    return last > 0 && x->type.shape[last] == width && x->stride[last] == step;
+}
+
+/* Where each row of a view starts, as a constant. */
+static const ag_ref *row_offsets(ag_graph *graph, const ag_ref *x) {
+    int64_t rows = ag_product(x->type.shape, x->type.rank - 1);
+    ag_tensor *offsets = ag_tensor_new(graph->ctx, (ag_type){AG_I64, 1, &rows});
+    for (int64_t row = 0; offsets && row < rows; row++) {
+        int64_t offset = 0, rest = row;
+        for (int d = x->type.rank - 2; d >= 0; rest /= x->type.shape[d--])
+            offset += rest % x->type.shape[d] * x->stride[d];
+        ((int64_t *)offsets->data)[row] = offset;
+    }
+    return offsets ? ag_graph_constant(graph, offsets) : NULL;
+}
+
+/* If `x` repeats or looks up rows of this width, sets a table and a pick, and gives their step. */
+static int64_t find_picked_rows(ag_graph *graph, const ag_ref *x, int64_t width,
+                                const ag_ref **operand) {
+    const ag_vertex *v = sole_writer(x = before_copy(x));
+    bool looked_up = v && v->kind == AG_LOOKUP, moves = false, repeats = false;
+    const ag_ref *table = operand[0] = looked_up ? v->in[0] : x;
+    if (!has_rows(table, width, 1)) return 0;
+    for (int d = 0; d < table->type.rank - 1; d++) {
+        moves = moves || table->stride[d];
+        repeats = repeats || (table->type.shape[d] > 1 && !table->stride[d]);
+    }
+    if (!looked_up) return repeats && (operand[1] = row_offsets(graph, x));
+    ag_buffer *positions = v->in[1]->buffer;
+    if (moves || positions->count * width != v->count) return 0;
+    return (operand[1] = ag_graph_whole(graph, positions)) ? v->attr.at[0] : 0;
+}
+
+/* The first column of a view, in dense memory. */
+static const ag_ref *row_weights(ag_graph *graph, const ag_ref *x) {
+    ag_type column = {x->type.dtype, x->type.rank - 1, x->type.shape};
+    const ag_ref *weights = ag_graph_ref(graph, x->buffer, column, x->stride, x->offset);
+    return ag_is_row_major(&(ag_array){.type = column, .stride = x->stride})
+               ? weights
+               : ag_graph_copy(graph, weights);
+}
+
+const ag_ref *ag_graph_scatter_rows(ag_graph *graph, const ag_step *scatter,
+                                    const ag_ref *const *in) {
+    ag_type type = *scatter->type;
+    if (!ag_suits_scatter_rows(&(ag_array){.type = in[1]->type, .stride = in[1]->stride},
+                               axis_of(scatter), type))
+        return NULL;
+    const ag_ref *operand[5] = {in[0], in[1]}, *source = before_copy(in[2]);
+    const ag_vertex *v = sole_writer(source);
+    bool chain = v && v->op == &ag_binary_ops[AG_RULE_chain];
+    bool weighted = (chain || (v && v->op == &ag_binary_ops[AG_RULE_mul])) &&
+                    (type.dtype == AG_F32 || type.dtype == AG_F64);
+    int64_t width = type.shape[type.rank - 1],
+            step = weighted ? 0 : find_picked_rows(graph, source, width, operand + 2);
+    for (int k = 0; weighted && !step && k < 2; k++)
+        if (has_rows(v->in[k], width, 0) &&
+            (step = find_picked_rows(graph, v->in[!k], width, operand + 2)))
+            operand[4] = row_weights(graph, v->in[k]);
+    if (!step) return NULL;
+    return add_call(graph, &ag_scatter_rows_op, scatter,
+                    AG_INTS(scatter->attr.at[0], scatter->attr.at[1], step, chain), operand,
+                    4 + weighted, type);
 }

@@ -11,7 +11,9 @@ const ag_ref *ag_graph_lookup(ag_graph *graph, const ag_step *gather, const ag_r
 const ag_ref *ag_graph_roll(ag_graph *graph, const ag_ref *const *part,
                             const ag_ref *const *target);
 
-/* A scatter's source without its repeats along the axis, if it is the copy of a broadcast. */
-const ag_ref *ag_without_repeats(ag_graph *graph, const ag_step *scatter, const ag_ref *source);
+/* Adds a scatter that picks and weights its own rows, if its source is a lookup or a broadcast,
+ * perhaps with a factor for each row. Otherwise NULL. */
+const ag_ref *ag_graph_scatter_rows(ag_graph *graph, const ag_step *scatter,
+                                    const ag_ref *const *in);
 
 #endif

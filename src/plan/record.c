@@ -191,7 +191,8 @@ static void record_step(recorder *r, const ag_step *step, const ag_ref **in, ag_
     ag_graph *graph = r->graph;
     if (op->family == AG_PRODUCT && (out[0] = ag_simpler_product(step, in))) return;
     if (op == &ag_gather_op && (out[0] = tensor_of(r, ag_graph_lookup(graph, step, in)))) return;
-    if (op == &ag_scatter_op) in[2] = ag_without_repeats(graph, step, in[2]);
+    if (op == &ag_scatter_op && (out[0] = tensor_of(r, ag_graph_scatter_rows(graph, step, in))))
+        return;
     if (op->family == AG_REDUCTION && op->rule == AG_SUM && ag_negated(in[0]))
         out[0] =
             ag_neg(ag_apply(op, AG_LIST(tensor_of(r, ag_negated(in[0]))), *step->type, step->attr));

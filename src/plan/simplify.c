@@ -8,7 +8,9 @@ static const ag_ref *add_map(ag_graph *graph, const ag_op *op, const ag_ref **in
                              ag_dtype dtype) {
     ag_type type[AG_COMPILED_ORDER + 1];
     for (int k = 0; k <= AG_COMPILED_ORDER; k++) type[k] = ag_retyped(in[0]->type, dtype);
-    bool jet = op->family == AG_UNARY && op->heavy;
+    /* The derivatives of these reuse a costly value. */
+    bool jet = op->family == AG_UNARY &&
+               (op->heavy || op->rule == AG_RULE_sqrt || op->rule == AG_RULE_rsqrt);
     ag_vertex model = {.kind = AG_MAP,
                        .op = jet ? &ag_unary_ops[op->rule][0] : op,
                        .in = in,

@@ -29,9 +29,7 @@ static int emit_terms(ag_lowering *l, const ag_vertex *v, ag_term_form form, ag_
     ag_term_weights weights = {{a.scale, b.scale}, {a.chain, b.chain}};
     int x[] = {a.factor[0], a.factor[1], b.factor[0], b.factor[1],
                emit_constant(l, v, &weights, sizeof weights)};
-    const ag_term_table *table = ag_term_kernels();
-    return ag_emit_kernel(l, v, (v->out->type.dtype == AG_F32 ? table->f32 : table->f64)[form], x,
-                          5);
+    return ag_emit_kernel(l, v, ag_terms_kernel(form, v->out->type.dtype), x, 5);
 }
 
 static int emit_binary(ag_lowering *l, const ag_vertex *v, ag_binary_rule rule, int a, int b) {
