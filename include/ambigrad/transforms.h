@@ -51,7 +51,7 @@ AG_API ag_fn *ag_compile(ag_fn *f);
 /** A list of steps, or a graph in Graphviz's DOT language. */
 typedef enum { AG_PLAN_TEXT, AG_PLAN_GRAPHVIZ } ag_plan_format;
 
-/** Writes the plan that `compiled` runs on such inputs, recording it if need be. Fails if the
+/** Writes the plan that `compiled` runs on such inputs, which it records anew. Fails if the
  * function is not from ag_compile(), as a call would, or if the stream cannot be written. */
 AG_API ag_code ag_print_plan(FILE *stream, ag_fn *compiled, ag_list in, ag_plan_format format);
 

@@ -161,12 +161,9 @@ static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
 ag_fn *ag_extern(ag_ctx *ctx, ag_extern_callbacks callbacks) {
     static const ag_fn_kind kind = {.name = "extern", .invoke = invoke, .clear = ag_carrier_clear};
     ag_type result = {AG_F64, callbacks.shape.count, callbacks.shape.at};
-    if (!ag_usable(ctx) || !ag_check_type(ctx, kind.name, AG_EMPTY, result)) return NULL;
+    if (!ag_check_flat_sizes(ctx, kind.name, callbacks.inputs, result)) return NULL;
     if (!callbacks.value)
         return ag_error(ctx, AG_ERROR_ARGUMENT, kind.name, AG_EMPTY, "`value` is NULL");
-    if (callbacks.inputs < 1)
-        return ag_error(ctx, AG_ERROR_ARGUMENT, kind.name, AG_EMPTY,
-                        "`inputs` must be at least 1, not %lld", (long long)callbacks.inputs);
     foreign *self = ag_fn_new(ctx, &kind, sizeof *self, 1, NULL, callbacks.shape);
     if (!self) return NULL;
     self->code = callbacks;

@@ -61,6 +61,12 @@ bool ag_run_lanes(const ag_frame *frame, ag_lane_task *task) {
     return true;
 }
 
+bool ag_check_flat_sizes(ag_ctx *ctx, const char *op, int64_t inputs, ag_type result) {
+    if (!ag_usable(ctx) || !ag_check_type(ctx, op, AG_EMPTY, result)) return false;
+    return inputs >= 1 || ag_error(ctx, AG_ERROR_ARGUMENT, op, AG_EMPTY,
+                                   "`inputs` must be at least 1, not %lld", (long long)inputs);
+}
+
 ag_tensor *ag_flat_operand(const ag_step *step, int64_t n) {
     ag_list in = step->in;
     int64_t count = 0;

@@ -18,6 +18,9 @@ typedef bool ag_lane_task(const ag_frame *lane);
 int64_t ag_prepare_lanes(const ag_frame *frame, void *state);
 bool ag_run_lanes(const ag_frame *frame, ag_lane_task *task);
 
+/* Checks the sizes that a user gives for code from a vector of doubles to a tensor of them. */
+bool ag_check_flat_sizes(ag_ctx *ctx, const char *op, int64_t inputs, ag_type result);
+
 /* The elements of a step's inputs in order, as one f64 vector. Fails unless there are `n`. */
 ag_tensor *ag_flat_operand(const ag_step *step, int64_t n);
 

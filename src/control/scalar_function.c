@@ -83,12 +83,9 @@ ag_fn *ag_scalar_function(ag_ctx *ctx, ag_bodies bodies, int64_t inputs, ag_ints
     static const ag_fn_kind kind = {
         .name = "scalar_function", .invoke = invoke, .clear = ag_carrier_clear};
     ag_type result = {AG_F64, shape.count, shape.at};
-    if (!ag_usable(ctx) || !ag_check_type(ctx, kind.name, AG_EMPTY, result)) return NULL;
+    if (!ag_check_flat_sizes(ctx, kind.name, inputs, result)) return NULL;
     if (!bodies.plain || !bodies.dual || !bodies.taped || !bodies.taped_dual || !bodies.taped_taped)
         return ag_error(ctx, AG_ERROR_ARGUMENT, kind.name, AG_EMPTY, "a body is NULL");
-    if (inputs < 1)
-        return ag_error(ctx, AG_ERROR_ARGUMENT, kind.name, AG_EMPTY,
-                        "`inputs` must be at least 1, not %lld", (long long)inputs);
     if (inputs > INT32_MAX || ag_elements(result) > INT32_MAX)
         return ag_error(ctx, AG_ERROR_LIMIT, kind.name, AG_EMPTY,
                         "x or y is past the limit of 2^31 - 1 elements");

@@ -3,8 +3,8 @@
 #include "kernels/conv.h"
 
 #include "kernels/blas_buffers.h"
+#include "kernels/capacity.h"
 #include "kernels/onednn.h"
-#include "kernels/serial.h"
 
 #include <string.h>
 

@@ -2,6 +2,7 @@
 
 #include "kernels/batch.h"
 #include "kernels/blas_buffers.h"
+#include "kernels/capacity.h"
 #include "kernels/gemm.h"
 #include "kernels/move.h"
 #include "kernels/serial.h"

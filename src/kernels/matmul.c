@@ -1,7 +1,7 @@
 #include "kernels/matmul.h"
 
 #include "kernels/blas_buffers.h"
-#include "kernels/serial.h"
+#include "kernels/capacity.h"
 
 #include <string.h>
 

@@ -2,6 +2,7 @@
  * so nothing can hang, and a batch stays in the cache from its reordering to its convolution. */
 #include "kernels/onednn.h"
 
+#include "kernels/parallel.h"
 #include "kernels/room.h"
 #include "kernels/serial.h"
 

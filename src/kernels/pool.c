@@ -1,6 +1,6 @@
 #include "kernels/pool.h"
 
-#include "kernels/serial.h"
+#include "kernels/capacity.h"
 
 #include <math.h>
 #include <string.h>
