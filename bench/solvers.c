@@ -1,5 +1,5 @@
 /* Times custom rules, foreign code, checkpoints, scans and implicit functions, as
- * python/control_peers.py does JAX. Each row gives a value and its gradients. */
+ * python/solvers_peers.py does JAX. Each row gives a value and its gradients. */
 #include "support/bodies.h"
 #include "support/table.h"
 

@@ -1,4 +1,4 @@
-/* Times sparse derivatives and the products for solvers, compiled, as python/solver_peers.py does
+/* Times sparse derivatives and the products for solvers, compiled, as python/sparse_peers.py does
  * JAX and CasADi. */
 #include "support/table.h"
 

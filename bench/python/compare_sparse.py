@@ -28,4 +28,4 @@ def brusselator_targets(rows: dict[str, Row]) -> list[list[str]]:
 
 
 if __name__ == "__main__":
-    sys.exit(compare(Suite("sparse", "solver_peers.py", PEERS, brusselator_targets), __doc__))
+    sys.exit(compare(Suite("sparse", "sparse_peers.py", PEERS, brusselator_targets), __doc__))

@@ -13,7 +13,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from run import Call
-from solver_peers import jitted, main
+from sparse_peers import jitted, main
 from workloads import Array, uniform
 
 jax.config.update("jax_enable_x64", True)
