@@ -1,7 +1,9 @@
 /* How tight the patterns are, op by op. */
 #include "core/pattern.h"
-#include "expect.h"
 #include "ops/rules.h"
+
+#include "expect.h"
+#include "support/nestings.h"
 
 SUITE_WITH_CONTEXT(patterns);
 
@@ -122,7 +124,7 @@ static void push_switch(const ag_step *step, ag_tensor *const *tangent, ag_tenso
 }
 
 Test(patterns, an_unknown_op_is_dense_unless_it_states_a_pattern) {
-    ag_op op = {
+    static ag_op op = {
         .name = "switch", .run = run_switch, .push = push_switch, .batch = ag_batch_leading};
     ag_fn *f = ag_function(ctx, switched, &op);
     ag_tensor *x = REALS(1, 2, 3);
