@@ -43,18 +43,25 @@ static inline int64_t offset_of(const ag_rows *rows, int64_t term) {
     return (rows->pick ? rows->pick[term] : term) * rows->step;
 }
 
+static inline int64_t term_at(const job *work, int64_t k) {
+    return work->term[ag_min64(k, work->terms - 1)];
+}
+
 static void add_terms(const job *work, int64_t begin, int64_t end, char *row) {
-    const ag_rows *from = &work->source;
-    ag_term_weights weights = {{1, 1}, {from->chain, false}};
+    const ag_rows from = work->source;
+    ag_term_weights weights = {{1, 1}, {from.chain, false}};
     int64_t size = ag_dtype_size(work->dtype);
     for (int64_t k = begin; k < end; k++) {
-        int64_t term = work->term[k],
-                later = work->term[ag_min64(k + AG_ROWS_AHEAD, work->terms - 1)];
-        ag_prefetch_row(from->table, offset_of(from, later) * size, work->row_bytes);
-        char *x = from->table + offset_of(from, term) * size;
-        if (from->weight)
+        /* A row can be asked for only once its pick has arrived. */
+        int64_t term = work->term[k], distant = term_at(work, k + 3L * AG_ROWS_AHEAD);
+        if (from.pick) __builtin_prefetch(from.pick + distant);
+        if (from.weight) __builtin_prefetch(from.weight + distant * size);
+        ag_prefetch_row(from.table, offset_of(&from, term_at(work, k + AG_ROWS_AHEAD)) * size,
+                        work->row_bytes);
+        char *x = from.table + offset_of(&from, term) * size;
+        if (from.weight)
             work->add(work->width,
-                      (char *[]){from->weight + term * size, x, row, NULL, (char *)&weights, row},
+                      (char *[]){from.weight + term * size, x, row, NULL, (char *)&weights, row},
                       1);
         else
             work->add(work->width, (char *[]){row, x, row}, 0);
