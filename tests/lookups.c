@@ -1,5 +1,6 @@
-/* Gathers and scatters of whole rows, against sums written out in double. */
+/* Gathers and scatters of whole rows, which a plan runs without their copies. */
 #include "support/fixture.h"
+#include "support/random.h"
 
 #include <stdlib.h>
 
@@ -145,4 +146,64 @@ Test(lookups, an_index_out_of_range_is_named) {
     EXPECT_ERROR(ag_eval(ag_compile(f), AG_LIST(table, INTEGERS(8, -10))), AG_ERROR_INDEX, words);
     EXPECT_ERROR(ag_index_add(table, INTEGERS(0, 9), noise(AG_F32, AG_SHAPE(2, 8)), 0),
                  AG_ERROR_INDEX, "ag_index_add: index 9 is out of range");
+}
+
+static int64_t side(rng *r) {
+    static const int64_t sides[] = {1, 2, 8, 9, 16, 24, 40, 150};
+    return RANDOM_ITEM(r, sides);
+}
+
+static ag_tensor *indices(ag_tensor *numbers, int64_t count, int64_t range) {
+    return ag_cast(ag_floor(ag_mul(ag_narrow(numbers, 0, 0, count), range)), AG_I64);
+}
+
+/* One random move on a matrix. `numbers` is a long vector in [-1, 1). */
+static ag_tensor *move(rng *r, ag_tensor *x, ag_tensor *numbers) {
+    int64_t rows = ag_size(x, 0), width = ag_size(x, 1), n = side(r);
+    int axis = (int)random_int(r, 0, 1);
+    int64_t size = ag_size(x, axis), cut = random_int(r, 0, size - 1);
+    ag_tensor *column = ag_unsqueeze(ag_narrow(numbers, 0, 1, rows), 1);
+    switch (random_int(r, 0, 9)) {
+    case 0:
+    case 1: return ag_index_select(x, indices(numbers, n, rows), 0);
+    case 2:
+        return ag_index_add(ag_zeros(ctx, AG_F64, AG_SHAPE(n, width)), indices(numbers, rows, n), x,
+                            0);
+    case 3: return ag_mul(x, column);
+    case 4: return ag_add(x, ag_roll(x, cut, axis));
+    case 5:
+        return ag_cat(AG_LIST(ag_narrow(x, axis, size - cut, cut),
+                              ag_narrow(x, axis, cut % 3 == 2, size - cut)),
+                      axis);
+    case 6: return axis ? ag_transpose(x, 0, 1) : ag_flip(x, (int)(cut % 2));
+    case 7: return rows % 2 ? ag_sin(x) : ag_sum(ag_reshape(x, AG_SHAPE(-1, 2, width)), AG_AXES(1));
+    case 8:
+        return rows > 150 ? x
+                          : ag_reshape(ag_broadcast_to(ag_unsqueeze(x, axis),
+                                                       axis ? AG_SHAPE(rows, 3, width)
+                                                            : AG_SHAPE(3, rows, width)),
+                                       AG_SHAPE(-1, width));
+    default: return ag_softmax(x, axis);
+    }
+}
+
+static ag_tensor *moves(ag_list in, void *seed) {
+    rng r = {*(const uint64_t *)seed};
+    ag_tensor *x = in.at[0];
+    for (int k = 0; k < 6; k++) x = move(&r, x, in.at[1]);
+    return ag_sum(ag_mul(ag_sin(x), ag_narrow(in.at[1], 0, 2, ag_size(x, 1))), AG_ALL_AXES);
+}
+
+Test(lookups, random_moves_match_eager) {
+    ag_tensor *numbers = noise(AG_F64, AG_SHAPE(500));
+    ag_mark mark = ag_mark_now(ctx);
+    for (uint64_t seed = 0; seed < 1500; seed++) {
+        rng r = {~seed};
+        int64_t rows = side(&r);
+        ag_list in = AG_LIST(noise(AG_F64, AG_SHAPE(rows, side(&r))), numbers);
+        ag_fn *f = ag_grad(ag_function(ctx, moves, &seed), AG_WRT(0));
+        EXPECT_CLOSE(ag_eval(ag_compile(f), in), ag_eval(f, in), 1e-10, 1e-10, "seed %d",
+                     (int)seed);
+        ag_collect(mark, AG_EMPTY);
+    }
 }
