@@ -33,7 +33,7 @@ demo:
 test: all
 	$(CTEST) $(BUILD) $(ARGS)
 
-# It needs 10 GB of memory.
+# It needs 12 GB of memory.
 test-huge:
 	$(call build,$(BUILD),test_huge)
 	$(BUILD)/tests/huge --jobs 1 $(ARGS)

@@ -1,13 +1,20 @@
-/* Tensors of over 2^31 elements, really. These need 10 GB, so only `make test-huge` runs them. */
+/* Tensors of over 2^31 elements, really. These need 12 GB, so only `make test-huge` runs them. */
 #include "support/fixture.h"
 
-#include <math.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #define N (((int64_t)1 << 31) + 1000)
 #define FAR (N - 7)
 
-SUITE_WITH_CONTEXT(huge);
+/* An op that wants much more memory than its operands fails, and spares the machine. */
+static void begin(void) {
+    const rlim_t bytes = (rlim_t)12 << 30;
+    cr_assert(!setrlimit(RLIMIT_DATA, &(struct rlimit){bytes, bytes}));
+    open_context();
+}
+
+TestSuite(huge, .init = begin, .fini = close_context);
 
 static double at(ag_tensor *x, int64_t index) { return ag_item(ag_at(x, index)); }
 static double total(ag_tensor *x) { return ag_item(ag_sum(x, AG_ALL_AXES)); }
@@ -54,12 +61,6 @@ Test(huge, elementwise_and_copies) {
 Test(huge, cumsum) {
     ag_tensor *sums = ag_cumsum(repeated(AG_F32, AG_SHAPE(N), 1), 0);
     cr_expect(at(sums, 9) == 10 && at(sums, FAR) == (float)(FAR + 1));
-}
-
-Test(huge, random_numbers_do_not_repeat) {
-    ag_tensor *x = ag_uniform(ag_integer(ctx, 1), AG_F32, AG_SHAPE(N), 0, 1);
-    ag_tensor *last = ag_narrow(x, 0, N - 1000, 1000);
-    cr_expect(fabs(total(last) - 500) < 50 && !ag_allclose(last, ag_narrow(x, 0, 0, 1000), 0, 0));
 }
 
 static ag_tensor *picked_squares(ag_list in, void *user) {

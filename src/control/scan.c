@@ -48,7 +48,8 @@ static void invoke_repeat(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
         return;
     }
     if (outputs && course.steps > INT32_MAX / outputs)
-        ag_error(ctx, AG_ERROR_LIMIT, "scan", in, "a segment has too many outputs");
+        ag_error(ctx, AG_ERROR_LIMIT, "scan", in,
+                 "a segment is past the limit of 2^31 - 1 outputs");
     if (ctx->status) return;
     ag_tensor **x = ag_list_with_room(ctx, in, f->results), **kept = x ? x + in.count : NULL;
     ag_tensor **rows = ag_list_with_room(ctx, AG_EMPTY, (int)(outputs * course.steps));

@@ -165,7 +165,8 @@ ag_tensor *ag_run_gmres(const ag_step *step, ag_implicit_options options) {
     static const ag_op op = SEARCH_OP("gmres", true);
     ag_ctx *ctx = step->ctx;
     if (step->in.at[0]->count > INT32_MAX)
-        ag_step_error(step, AG_ERROR_LIMIT, step->in, "the unknowns are past the limit of 2^31");
+        ag_step_error(step, AG_ERROR_LIMIT, step->in,
+                      "the unknowns are past the limit of 2^31 - 1");
     ag_plan *plan = NULL;
     if (ctx->recorder) {
         ag_tensor **x = ag_list_with_room(ctx, step->in, 0);

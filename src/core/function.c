@@ -18,7 +18,7 @@ void *ag_fn_new(ag_ctx *ctx, const ag_fn_kind *kind, size_t bytes, int64_t resul
     if (ints.count < 0 || (ints.count && !ints.at))
         return ag_error(ctx, AG_ERROR_ARGUMENT, kind->name, AG_EMPTY, "a list is malformed");
     if (results < 1 || results > MOST_RESULTS)
-        return ag_error(ctx, AG_ERROR_ARGUMENT, kind->name, AG_EMPTY,
+        return ag_error(ctx, results < 1 ? AG_ERROR_ARGUMENT : AG_ERROR_LIMIT, kind->name, AG_EMPTY,
                         "a function has 1 to %d results, not %lld", MOST_RESULTS,
                         (long long)results);
     if (inner && inner->depth >= AG_MAX_NESTING)

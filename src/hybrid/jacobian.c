@@ -74,7 +74,9 @@ static void fill_blocks(const evaluation *e, int seed, ag_type type, ag_tensor *
     int64_t n = ag_elements(type), lane_bytes = e->lane_bytes + n * ag_dtype_size(type.dtype);
     int64_t lanes = ag_even_part(n, ag_max64(CHUNK_BYTES / (lane_bytes + 1), 1), 1);
     int64_t chunks = lanes ? ag_ceil_div(n, lanes) : 1;
-    if (chunks > INT32_MAX) ag_error(ctx, AG_ERROR_LIMIT, "jacobian", e->in, "it is too large");
+    if (chunks > INT32_MAX)
+        ag_error(ctx, AG_ERROR_LIMIT, "jacobian", e->in,
+                 "its products are past the limit of 2^31 - 1 batches");
     ag_tensor **part =
         ctx->status ? NULL : ag_scratch(ctx, sizeof *part * (size_t)(chunks * count));
     AG_TEMPORARY(ctx, ag_tensor *, found, count);

@@ -9,7 +9,6 @@
 
 #include <cblas.h>
 #include <lapacke.h>
-#include <limits.h>
 #include <tgmath.h>
 
 /* Up to this side, plain loops are done before LAPACK has begun. */
@@ -43,7 +42,6 @@ static bool needs_copy(ag_matrix a, int64_t n) {
 int64_t ag_factor_prepare(ag_factor_plan *plan, ag_factor_task task, const ag_array *a,
                           const ag_array *b) {
     int64_t n = a->shape[a->rank - 1], columns = task == AG_LOGDET ? 1 : b->shape[b->rank - 1];
-    if (n > INT_MAX || columns > INT_MAX) return -1;
     ag_matrix_batch batch;
     ag_matrix_batch_init(&batch, a, b);
     /* A small matrix is bound by the latency of its divisions. */

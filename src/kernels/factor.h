@@ -25,7 +25,8 @@ typedef struct {
     int64_t work, thread_bytes;
 } ag_factor_plan;
 
-/* Returns the bytes of scratch, or -1 if a size is past LAPACK's int. `b` is `a` but in a solve. */
+/* Returns the bytes of scratch, or -1 if they are too many. `b` is `a` but in a solve, and its
+ * sides fit in an int. */
 int64_t ag_factor_prepare(ag_factor_plan *plan, ag_factor_task task, const ag_array *a,
                           const ag_array *b);
 

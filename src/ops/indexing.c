@@ -160,7 +160,7 @@ static ag_tensor *full_index(const char *op, ag_list operands, bool slices, int6
         view.type.dtype = AG_I64;
         view.shape[*axis] = index->count;
         view.map[0].axis = *axis;
-        return ag_view_all(&view);
+        return ag_check_type(ctx, op, operands, view.type) ? ag_view_all(&view) : NULL;
     }
     bool fits = index->rank == x->rank;
     for (int d = 0; fits && d < x->rank; d++) fits = d == *axis || index->shape[d] <= x->shape[d];

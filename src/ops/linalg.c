@@ -19,7 +19,7 @@ static int64_t prepare(const ag_frame *frame, void *state) {
     int64_t bytes = ag_factor_prepare(state, frame->op->rule, a, b);
     if (bytes < 0)
         ag_error(frame->ctx, AG_ERROR_LIMIT, frame->op->name, frame->operands,
-                 "a matrix is past LAPACK's limit of 2^31 - 1 rows or columns");
+                 "the matrices are too large to hold in memory");
     return bytes;
 }
 
@@ -46,6 +46,9 @@ static ag_tensor *solved(ag_factor_task task, ag_tensor *a, ag_tensor *b, ag_ten
     int64_t shape[AG_RANK_CAPACITY];
     ag_type type = ag_product_type(a->type, b->type, shape);
     int rows = type.rank - 2;
+    if (shape[rows + 1] > INT32_MAX)
+        return ag_error(a->ctx, AG_ERROR_LIMIT, ops[task].name, AG_LIST(a, b),
+                        "the right side is past LAPACK's limit of 2^31 - 1 columns");
     if (ag_product(a->shape, rows) != 1 || ag_product(b->shape, rows) <= 1)
         return ag_apply(&ops[task],
                         (ag_list){(ag_tensor *[]){a, b, factors}, 2 + (task >= AG_SOLVE_LU)}, type,

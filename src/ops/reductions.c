@@ -184,6 +184,8 @@ ag_tensor *ag_std(ag_tensor *x, ag_axes axes, int64_t ddof) {
     return composite("std", std_formula, x, axes, 0, ddof);
 }
 
+#define LONGEST_STRETCH (1 << 20)
+
 static ag_tensor *first_extreme_formula(ag_list in, ag_ints attr) {
     ag_tensor *x = ag_stop_gradient(in.at[0]);
     uint32_t mask = mask_of(attr);
@@ -193,9 +195,19 @@ static ag_tensor *first_extreme_formula(ag_list in, ag_ints attr) {
                           AG_I64);
     /* Positions in the narrowest floating type that holds them, which has the fastest minimum. */
     ag_dtype dtype = size < 1 << FLT_MANT_DIG ? AG_F32 : AG_F64;
-    ag_tensor *position = ag_convert(ag_iota(in.at[0]->ctx, size, __builtin_ctz(mask)), dtype);
-    ag_tensor *tied = ag_ties(x, ag_reduce((ag_reduction)attr.at[1], x, mask, true));
-    return ag_convert(ag_reduce(AG_MIN, ag_where(tied, position, size), mask, true), AG_I64);
+    /* A long axis goes in stretches, since all its positions would take more memory than x. */
+    int64_t stretch = ag_min64(size, ag_max64(LONGEST_STRETCH, size / 64));
+    int trailing = __builtin_ctz(mask), axis = in.at[0]->rank - 1 - trailing;
+    ag_tensor *position = ag_convert(ag_iota(in.at[0]->ctx, stretch, trailing), dtype);
+    ag_tensor *extreme = ag_reduce((ag_reduction)attr.at[1], x, mask, true), *first = NULL;
+    for (int64_t start = 0; start < size; start += stretch) {
+        int64_t length = ag_min64(stretch, size - start);
+        ag_tensor *tied = ag_ties(ag_narrowed(x, axis, start, length), extreme);
+        ag_tensor *found = ag_where(tied, ag_narrowed(position, 0, 0, length), size);
+        found = ag_convert(ag_reduce(AG_MIN, found, mask, true), AG_I64);
+        first = start ? ag_minimum(first, ag_add(found, start)) : found;
+    }
+    return first;
 }
 
 ag_tensor *ag_argmax(ag_tensor *x, int axis, bool keepdims) {
