@@ -132,6 +132,14 @@ Test(libraries_and_threads, inside_the_callers_parallel_region) {
     expect_as_on_one_thread(p, 3);
 }
 
+Test(libraries_and_threads, after_the_caller_has_set_the_threads_of_openblas) {
+    problem p = problem_new();
+    openblas_set_num_threads(2);
+    omp_set_num_threads(2);
+    differentiate(&p);
+    expect_as_on_one_thread(&p, 1);
+}
+
 static void set_unusual_modes(void) {
     fesetround(FE_UPWARD);
 #ifdef __x86_64__
@@ -156,10 +164,9 @@ Test(libraries_and_threads, unusual_settings_stay) {
 /* The caller's own `omp parallel`, under any compiler. */
 void GOMP_parallel(void (*body)(void *), void *argument, unsigned threads, unsigned flags);
 
-static void unsettle_workers(void *noted) {
-    if (omp_get_thread_num() == 0) return;
-    set_unusual_modes();
-    ((phrase *)noted)[omp_get_thread_num()] = settings();
+static void unsettle_workers(void *unused) {
+    (void)unused;
+    if (omp_get_thread_num() > 0) set_unusual_modes();
 }
 
 static void note_workers(void *noted) {
@@ -170,7 +177,8 @@ Test(libraries_and_threads, workers_neither_bring_nor_lose_their_settings) {
     phrase before[2] = {0}, after[2] = {0};
     omp_set_dynamic(false), omp_set_num_threads(2);
     problem p = problem_new();
-    GOMP_parallel(unsettle_workers, before, 2, 0);
+    GOMP_parallel(unsettle_workers, NULL, 2, 0); /* which LLVM's runtime undoes by itself */
+    GOMP_parallel(note_workers, before, 2, 0);
     differentiate(&p);
     GOMP_parallel(note_workers, after, 2, 0);
     cr_expect_str_eq(after[1].text, before[1].text);

@@ -12,6 +12,11 @@
 void *blas_memory_alloc(int purpose);
 void blas_memory_free(void *buffer);
 
+/* Once the caller has set its threads, 0.3.34 starts that many in spite of ag_begin_serial, and
+ * hangs inside our parallel region. Older versions lack one or both of these. */
+extern int blas_is_num_threads_set_explicitly __attribute__((weak));
+extern int blas_omp_threads_local __attribute__((weak));
+
 /* Its BUFFER_SIZE on x86-64, the largest, and some pages. */
 #define BUFFER_BYTES (129 * AG_MIB)
 #define MOST_BUFFERS 256
@@ -38,6 +43,18 @@ static void grow(void) {
     while (count > 0) blas_memory_free(held[--count]);
 }
 
+/* Puts the caller's choice of threads aside while any buffer is busy. */
+static void override_threads(bool begins) {
+    static int callers[2];
+    int *setting[] = {&blas_is_num_threads_set_explicitly, &blas_omp_threads_local};
+    const int serial[] = {false, 1};
+    for (int k = 0; k < 2; k++) {
+        if (!setting[k]) continue;
+        if (begins) callers[k] = *setting[k];
+        if (callers[k] != serial[k]) *setting[k] = begins ? serial[k] : callers[k];
+    }
+}
+
 static int take_buffers(int wanted) {
     pthread_mutex_lock(&lock);
     if (!most) most = most_buffers();
@@ -45,6 +62,7 @@ static int take_buffers(int wanted) {
     while (busy && (should_grow() || busy == mapped)) pthread_cond_wait(&returned, &lock);
     if (should_grow()) grow();
     int taken = (int)ag_min64(wanted, mapped - busy);
+    if (taken && !busy) override_threads(true);
     busy += taken, asked -= wanted - taken;
     pthread_mutex_unlock(&lock);
     return taken;
@@ -53,6 +71,7 @@ static int take_buffers(int wanted) {
 static void return_buffers(int taken) {
     pthread_mutex_lock(&lock);
     busy -= taken, asked -= taken;
+    if (taken && !busy) override_threads(false);
     pthread_cond_broadcast(&returned);
     pthread_mutex_unlock(&lock);
 }

@@ -210,7 +210,7 @@ int64_t ag_scatter_scratch(const ag_array *source, const ag_array *index, int ax
                            const ag_array *out, int threads) {
     return goes_by_rows(source, index, axis, out->type)
                ? ag_scatter_rows_scratch(index, axis, out->type, threads)
-               : threads * panel_scratch(index, axis, out);
+               : threads * ag_min64(panel_scratch(index, axis, out), INT64_MAX / 2 / threads);
 }
 
 bool ag_scatter_array(const ag_array *base, const ag_array *source, const ag_array *index, int axis,
