@@ -82,13 +82,12 @@ void ag_parallel_for(int64_t count, int threads, ag_range_task *task, const void
         task(job, 0, count, 0);
         return;
     }
-    threads = startable(threads);
     range all = {.count = count, .task = task, .job = job};
     fegetmode(&all.callers);
 #if defined(__clang__) && !defined(_OPENMP)
-    GOMP_parallel(take_share, &all, (unsigned)threads, 0);
+    GOMP_parallel(take_share, &all, (unsigned)startable(threads), 0);
 #else
-#pragma omp parallel num_threads(threads)
+#pragma omp parallel num_threads(startable(threads))
     take_share(&all);
 #endif
 }
