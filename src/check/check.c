@@ -240,7 +240,7 @@ ag_code ag_check(ag_fn *f, ag_ints wrt, ag_list in, ag_report *report) {
     size_t height = ctx->height;
     int64_t evaluations = 0;
     ag_report_reset(report);
-    while (f && ag_is_compiled(f)) f = f->inner;
+    f = ag_uncompiled(f);
     ag_tensor **x = plain_inputs(ctx, f, in, wrt);
     ag_probe p;
     if (x && ag_probe_begin(&p, ctx, f, (ag_list){x, in.count}, wrt, &evaluations))

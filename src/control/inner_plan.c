@@ -9,10 +9,7 @@ ag_tensor *ag_stand_in(ag_ctx *ctx, ag_type type, const int64_t *stride, bool we
 }
 
 ag_plan *ag_inner_plan(ag_ctx *ctx, ag_fn *f, ag_list in) {
-    size_t height = ctx->height;
-    ag_graph *graph = ag_record(ctx, f, in, NULL);
-    ag_plan *plan = graph ? ag_plan_build(graph, ag_fuse(graph)) : NULL;
-    ag_unwind(ctx, height, AG_EMPTY);
+    ag_plan *plan = ag_plan_of(ctx, f, in, NULL);
     for (const ag_capture *c = plan ? plan->captures : NULL; c; c = c->next)
         ctx->recorder->kind->notice(ctx->recorder, &(ag_tensor){.ctx = ctx, .memory = c->memory});
     return ag_own(ctx, plan);

@@ -202,7 +202,7 @@ ag_fn *ag_sparse_hessian(ag_fn *f, ag_ints wrt, ag_list like, ag_sparse_options 
 }
 
 ag_pattern ag_pattern_of(const ag_fn *f) {
-    while (f && ag_is_compiled(f)) f = f->inner;
+    f = ag_uncompiled(f);
     if (f && (f->kind == &jacobian || f->kind == &hessian)) return ((const sparse *)f)->pattern;
     if (f)
         ag_error(f->ctx, AG_ERROR_ARGUMENT, "pattern_of", AG_EMPTY,

@@ -27,7 +27,7 @@ typedef enum {
     AG_SPREAD_ROWS, /* value for each row -> value */
     AG_FOLD,        /* value -> dense memory, reducing the axes where its stride is 0 */
     AG_CLEAR, /* zeros `columns` elements of memory, each just before the shared writes reach it */
-    AG_READ_ROWS,   /* memory -> value, moved by `columns` times the positions in `vector` */
+    AG_READ_ROWS,   /* memory -> value, moved by `row_step` times the positions in `vector` */
     AG_READ_ROLLED, /* dense memory -> value; `vector` holds a period, and the shift within it */
     AG_MATVEC,      /* -> value: the rows of a matrix in memory times a vector in memory */
     AG_FOLD_MATVEC, /* value -> a vector in memory: the sum of the matrix's rows, so weighted */
@@ -60,7 +60,9 @@ typedef struct {
     ag_address
         vector; /* of the actions from AG_READ_ROWS on; a matrix action's program has one axis */
     const int64_t *vector_stride; /* or NULL, if all are 0 */
-    int64_t columns;
+    union {
+        int64_t columns, row_step;
+    };
 } ag_instruction;
 
 typedef struct {

@@ -134,7 +134,7 @@ static void read_rows(const ag_cursor *at, const ag_operation *op, char *dense) 
               position - offset_of(at, positions),
               op->per_row ? loop->row_axis : loop->rank,
               table->size,
-              op->columns * table->size,
+              op->row_step * table->size,
               dense};
     for (int d = 0; d < loop->rank; d++)
         r.last_position += (loop->shape[d] - 1) * positions->stride[d];

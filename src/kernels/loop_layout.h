@@ -40,7 +40,7 @@ typedef struct {
     union {
         ag_kernel *kernel;
         const ag_reducer *reducer;
-        int64_t columns;
+        int64_t columns, row_step;
     };
     ag_pointer argument[AG_MOST_ARGUMENTS];
 } ag_operation;
@@ -65,6 +65,22 @@ struct ag_loop {
     int setups, length;
     int64_t register_bytes, thread_bytes, totals_bytes;
 };
+
+/* Takes bytes from the front of the loop's memory. */
+static inline void *ag_carve(char **memory, size_t bytes) {
+    *memory += bytes;
+    return *memory - bytes;
+}
+
+int ag_count_streams(const ag_program *program);
+void ag_list_streams(ag_loop *loop, const ag_program *program, char **memory);
+
+/* Drops axes of size 1, and joins neighbours that every stream walks through as one. */
+void ag_merge_axes(ag_loop *loop, const ag_program *program);
+
+/* The first needs the chunks, and the second the body. */
+void ag_list_moving_streams(ag_loop *loop);
+void ag_list_fetched_streams(ag_loop *loop);
 
 /* Sets the tile's shape and what follows from it, for `elements` elements or the nearest, of up to
  * `widest` bytes. */

@@ -1,8 +1,6 @@
-/* Turns a program into a loop: merges axes, and gives each value a place, which is its stream's
- * own memory wherever a tile is contiguous there, and a register otherwise. */
+/* Turns a program into a loop: gives each value a place, which is its stream's own memory wherever
+ * a tile is contiguous there, and a register otherwise. */
 #include "kernels/loop_layout.h"
-
-#include <stdlib.h>
 
 /* For all live values of a tile. Not all are touched at once, so it may pass the size of L1. */
 #define TILE_BUDGET 40960
@@ -10,12 +8,6 @@
 #define LONGEST_REGISTER 8192
 /* The rows of a matrix that one tile reads must still be in L2 for the transposed product. */
 #define MATRIX_BUDGET 65536
-/* Streams that together fit in L3 ran up to 20 % faster without prefetching. */
-#define PREFETCH_FROM (8 << 20)
-/* A few operations touch their streams often enough for the hardware to keep up for longer. */
-#define SHORT_BODY 3
-#define SHORT_BODY_PREFETCH_FROM (24 << 20)
-#define MOST_FETCHES 32
 
 typedef struct {
     ag_pointer at;
@@ -35,12 +27,6 @@ typedef struct {
     int64_t register_size;
 } scheduler;
 
-static int count_streams(const ag_program *program) {
-    int streams = 0;
-    for (int i = 0; i < program->length; i++) streams += ag_streams_of(program->code[i].action);
-    return streams;
-}
-
 /* What scheduling needs only while it runs. */
 static size_t temporary_bytes(const ag_program *program) {
     return (size_t)program->values * (sizeof(value) + sizeof(int64_t));
@@ -49,61 +35,12 @@ static size_t temporary_bytes(const ag_program *program) {
 size_t ag_loop_bytes(const ag_program *program) {
     size_t axes = sizeof(int64_t) * (size_t)(program->rank + 1);
     size_t stream = sizeof(ag_stream) + axes + 2 * sizeof(int) + sizeof(ag_operation);
-    return sizeof(ag_loop) + 3 * axes + (size_t)count_streams(program) * stream +
+    return sizeof(ag_loop) + 3 * axes + (size_t)ag_count_streams(program) * stream +
            (size_t)program->length * sizeof(ag_operation) + temporary_bytes(program);
 }
 
 size_t ag_loop_size(const ag_loop *loop) {
     return (size_t)((const char *)(loop->body + loop->length) - (const char *)loop);
-}
-
-static void *take(char **memory, size_t bytes) {
-    *memory += bytes;
-    return *memory - bytes;
-}
-
-static void list_streams(ag_loop *loop, const ag_program *program, char **memory) {
-    loop->streams = count_streams(program);
-    ag_stream *stream = loop->stream = take(memory, sizeof(ag_stream) * (size_t)loop->streams);
-    for (const ag_instruction *in = program->code; in < program->code + program->length; in++)
-        for (int k = 0; k < ag_streams_of(in->action); k++, stream++) {
-            *stream = (ag_stream){.at = k ? in->vector : in->memory, .dtype = in->dtype};
-            if (k && in->action == AG_READ_ROWS) stream->dtype = AG_I64;
-            const int64_t *stride = k ? in->vector_stride : in->stride;
-            stream->stride = take(memory, sizeof(int64_t) * (size_t)(program->rank + 1));
-            stream->reduction = in->reduction;
-            stream->totals = in->action == AG_FOLD ? 1 : 0;
-            for (int d = 0; d < program->rank; d++) {
-                stream->stride[d] = stride ? stride[d] : 0;
-                if (stream->stride[d]) stream->totals *= program->shape[d];
-            }
-            if (k && in->action == AG_FOLD_MATVEC) stream->totals = in->columns;
-            stream->size = ag_dtype_size(stream->totals ? AG_F64 : stream->dtype);
-        }
-}
-
-/* Drops axes of size 1, and joins neighbours that every stream walks through as one. */
-static void merge_axes(ag_loop *loop, const ag_program *program) {
-    int rank = 0, row_start = program->rank - program->row_rank;
-    loop->row_axis = -1;
-    for (int d = 0; d < program->rank; d++) {
-        if (d == row_start) loop->row_axis = rank;
-        int64_t size = program->shape[d];
-        if (size == 1) continue;
-        bool joins = rank > 0 && rank != loop->row_axis;
-        for (int s = 0; joins && s < loop->streams; s++)
-            joins = loop->stream[s].stride[rank - 1] == loop->stream[s].stride[d] * size;
-        if (!joins) loop->shape[rank++] = 1;
-        loop->shape[rank - 1] *= size;
-        for (int s = 0; s < loop->streams; s++)
-            loop->stream[s].stride[rank - 1] = loop->stream[s].stride[d];
-    }
-    if (rank == 0) {
-        loop->shape[rank++] = 1;
-        for (int s = 0; s < loop->streams; s++) loop->stream[s].stride[0] = 0;
-    }
-    if (loop->row_axis < 0) loop->row_axis = rank;
-    loop->rank = rank;
 }
 
 /* Finds each value's last use, and returns the most elements that a tile should have. */
@@ -253,47 +190,15 @@ static void schedule_instruction(scheduler *s, int i, int stream) {
     free_registers(s, i, 0, arguments, 0);
 }
 
-static void list_moving_streams(ag_loop *loop) {
-    loop->movers = 0;
-    for (int s = 0; s < loop->streams && loop->tiles > 1; s++) {
-        bool moves = loop->stream[s].totals;
-        for (int d = 0; d < loop->rank; d++) moves = moves || loop->stream[s].stride[d];
-        if (moves) loop->moving[loop->movers++] = s;
-        loop->stream[s].tile_step = loop->tile[loop->fastest] *
-                                    loop->stream[s].stride[loop->fastest] * loop->stream[s].size;
-    }
-}
-
-/* Hardware prefetchers lose a stream that is touched in bursts, once for each tile. */
-static void list_fetched_streams(ag_loop *loop) {
-    loop->fetches = 0;
-    int64_t bytes = 0;
-    for (int m = 0; m < loop->movers && loop->length > 1 && loop->fetches < MOST_FETCHES; m++) {
-        const ag_stream *stream = &loop->stream[loop->moving[m]];
-        bool wanted =
-            !stream->totals &&
-            ag_is_row_major(&(ag_array){.type = {AG_F64, loop->rank, loop->shape}, stream->stride});
-        for (int k = 0; wanted && k < loop->fetches; k++) {
-            ag_address other = loop->stream[loop->fetched[k]].at;
-            wanted = other.base != stream->at.base ||
-                     llabs(other.offset - stream->at.offset) > AG_ALIGNMENT;
-        }
-        if (wanted) loop->fetched[loop->fetches++] = loop->moving[m];
-        if (wanted) bytes += ag_product(loop->shape, loop->rank) * stream->size;
-    }
-    if (bytes < (loop->length > SHORT_BODY ? PREFETCH_FROM : SHORT_BODY_PREFETCH_FROM))
-        loop->fetches = 0;
-}
-
 const ag_loop *ag_loop_schedule(const ag_program *program, void *memory) {
     char *rest = memory;
-    ag_loop *loop = take(&rest, sizeof *loop);
+    ag_loop *loop = ag_carve(&rest, sizeof *loop);
     size_t axes = (size_t)program->rank + 1;
-    loop->shape = take(&rest, 3 * sizeof(int64_t) * axes);
+    loop->shape = ag_carve(&rest, 3 * sizeof(int64_t) * axes);
     loop->tile = loop->shape + axes;
     loop->blocks = loop->tile + axes;
-    list_streams(loop, program, &rest);
-    merge_axes(loop, program);
+    ag_list_streams(loop, program, &rest);
+    ag_merge_axes(loop, program);
     loop->length = loop->setups = 0;
     loop->register_bytes = 0;
     loop->work = ag_product(loop->shape, loop->rank) * program->cost;
@@ -305,10 +210,11 @@ const ag_loop *ag_loop_schedule(const ag_program *program, void *memory) {
     int64_t elements = survey_values(&s, &widest);
     ag_choose_tile(loop, program, elements, widest);
     ag_choose_chunks(loop, program);
-    loop->moving = take(&rest, 2 * sizeof(int) * (size_t)loop->streams);
+    loop->moving = ag_carve(&rest, 2 * sizeof(int) * (size_t)loop->streams);
     loop->fetched = loop->moving + loop->streams;
-    list_moving_streams(loop);
-    loop->setup = take(&rest, sizeof(ag_operation) * (size_t)(loop->tiles > 1 ? loop->streams : 0));
+    ag_list_moving_streams(loop);
+    loop->setup =
+        ag_carve(&rest, sizeof(ag_operation) * (size_t)(loop->tiles > 1 ? loop->streams : 0));
     loop->body = (ag_operation *)rest;
     s.register_size = ag_round_up(ag_product(loop->tile, loop->rank) * widest, AG_ALIGNMENT);
     /* Registers a multiple of 4 KiB apart would look alike to the store buffer. */
@@ -319,7 +225,7 @@ const ag_loop *ag_loop_schedule(const ag_program *program, void *memory) {
         schedule_instruction(&s, i, stream);
         stream += ag_streams_of(program->code[i].action);
     }
-    list_fetched_streams(loop);
+    ag_list_fetched_streams(loop);
     int64_t table = (int64_t)sizeof(char *) * (AG_SLOT_STREAMS + loop->streams);
     loop->thread_bytes = loop->register_bytes + ag_round_up(table, AG_ALIGNMENT);
     return loop;

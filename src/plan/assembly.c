@@ -30,16 +30,13 @@ const ag_ref *ag_graph_own_buffer(ag_graph *graph, const ag_ref *x) {
     return copy;
 }
 
-static bool is_one_run(const ag_ref *x) {
-    return ag_is_row_major(&(ag_array){.type = x->type, .stride = x->stride});
-}
-
 /* Whether a part is most of a loop's result, and the rest of that would lie outside the whole. */
 static bool is_shift(const ag_ref *part, const ag_ref *target) {
     const ag_buffer *source = part->buffer;
     int64_t length = ag_elements(part->type), rest = source->count - length;
     return source->writer && source->writer->kind == AG_MAP && rest > 0 && rest <= length / 4 &&
-           is_one_run(part) && is_one_run(target) && (part->offset == 0 || target->offset == 0) &&
+           ag_ref_is_dense(part) && ag_ref_is_dense(target) &&
+           (part->offset == 0 || target->offset == 0) &&
            (part->offset == rest || target->offset + length == target->buffer->count);
 }
 

@@ -87,10 +87,7 @@ static void remember(compiled *self, ag_ctx *ctx, ag_list in, ag_plan *plan) {
 static ag_plan *plan_for(compiled *self, ag_ctx *ctx, ag_list in, ag_tensor *const *slot) {
     ag_plan *plan = find_plan(self, ctx, in, slot);
     if (plan) return plan;
-    size_t height = ctx->height;
-    ag_graph *graph = ag_record(ctx, self->fn.inner, in, slot);
-    if (graph) plan = ag_plan_build(graph, ag_fuse(graph));
-    ag_unwind(ctx, height, AG_EMPTY);
+    plan = ag_plan_of(ctx, self->fn.inner, in, slot);
     if (plan) remember(self, ctx, in, plan);
     return plan;
 }

@@ -91,7 +91,7 @@ bool ag_same_ref(const ag_ref *a, const ag_ref *b) {
 
 bool ag_ref_is_whole(const ag_ref *ref) {
     return ref->buffer->origin == AG_COMPUTED && ag_elements(ref->type) == ref->buffer->count &&
-           ag_is_row_major(&(ag_array){.type = ref->type, .stride = ref->stride});
+           ag_ref_is_dense(ref);
 }
 
 ag_list ag_describe_operands(ag_ctx *ctx, ag_arena *arena, ag_list operands) {

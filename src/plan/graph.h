@@ -146,6 +146,11 @@ const ag_ref *ag_negated(const ag_ref *x);
 
 bool ag_same_ref(const ag_ref *a, const ag_ref *b);
 
+/* Whether a view is one run of memory, in order. */
+static inline bool ag_ref_is_dense(const ag_ref *ref) {
+    return ag_is_row_major(&(ag_array){.type = ref->type, .stride = ref->stride});
+}
+
 /* Whether a view is all of a computed buffer, in order. */
 bool ag_ref_is_whole(const ag_ref *ref);
 

@@ -138,9 +138,7 @@ static int64_t find_picked_rows(ag_graph *graph, const ag_ref *x, int64_t width,
 static const ag_ref *row_weights(ag_graph *graph, const ag_ref *x) {
     ag_type column = {x->type.dtype, x->type.rank - 1, x->type.shape};
     const ag_ref *weights = ag_graph_ref(graph, x->buffer, column, x->stride, x->offset);
-    return ag_is_row_major(&(ag_array){.type = column, .stride = x->stride})
-               ? weights
-               : ag_graph_copy(graph, weights);
+    return weights && ag_ref_is_dense(weights) ? weights : ag_graph_copy(graph, weights);
 }
 
 const ag_ref *ag_graph_scatter_rows(ag_graph *graph, const ag_step *scatter,
@@ -152,8 +150,8 @@ const ag_ref *ag_graph_scatter_rows(ag_graph *graph, const ag_step *scatter,
     const ag_ref *operand[5] = {in[0], in[1]}, *source = before_copy(in[2]);
     const ag_vertex *v = sole_writer(source);
     bool chain = v && v->op == &ag_binary_ops[AG_RULE_chain];
-    bool weighted = (chain || (v && v->op == &ag_binary_ops[AG_RULE_mul])) &&
-                    (type.dtype == AG_F32 || type.dtype == AG_F64);
+    bool weighted =
+        (chain || (v && v->op == &ag_binary_ops[AG_RULE_mul])) && ag_is_real_float(type.dtype);
     int64_t width = type.shape[type.rank - 1],
             step = weighted ? 0 : find_picked_rows(graph, source, width, operand + 2);
     for (int k = 0; weighted && !step && k < 2; k++)

@@ -199,14 +199,14 @@ static void lower_lookup(ag_lowering *l, const ag_vertex *v) {
     if (stride) ag_space_strides(&l->group->space, v, v->domain, v->in[1]->stride, stride);
     in->vector = ag_address_of(v->in[1]);
     in->vector_stride = stride;
-    in->columns = v->attr.at[0];
+    in->row_step = v->attr.at[0];
     define(l, v, v->out, ag_give(l, in));
 }
 
 static void lower_roll(ag_lowering *l, const ag_vertex *v) {
     ag_instruction *in = ag_emit(l, AG_READ_ROLLED, v->out->type.dtype, v->per_row);
     point_at(l, in, v, v->in[0]);
-    in->vector.offset = (intptr_t)ag_arena_words(l->graph->ctx, l->arena, v->attr.at, 2);
+    in->vector = ag_fixed_address(ag_arena_words(l->graph->ctx, l->arena, v->attr.at, 2));
     define(l, v, v->out, ag_give(l, in));
 }
 

@@ -22,7 +22,7 @@ typedef struct {
 } workspace;
 
 static int64_t bytes_of(const ag_buffer *buffer) {
-    return ag_round_up(buffer->count * ag_dtype_size(buffer->type.dtype), AG_ALIGNMENT);
+    return ag_round_up(ag_bytes_of(buffer->type), AG_ALIGNMENT);
 }
 
 static int64_t occupy(workspace *w, int64_t bytes) {
@@ -73,7 +73,7 @@ static void note_use(ag_graph *graph, ag_buffer *buffer, const ag_group *group, 
     } else {
         const void *data = buffer->data;
         if (!buffer->memory) data = ag_arena_words(graph->ctx, constants, data, 2);
-        home->address = (ag_address){AG_BASE_NONE, (intptr_t)data};
+        home->address = ag_fixed_address(data);
     }
 }
 

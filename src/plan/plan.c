@@ -103,6 +103,14 @@ ag_plan *ag_plan_build(ag_graph *graph, ag_group *groups) {
     return NULL;
 }
 
+ag_plan *ag_plan_of(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot) {
+    size_t height = ctx->height;
+    ag_graph *graph = ag_record(ctx, f, in, slot);
+    ag_plan *plan = graph ? ag_plan_build(graph, ag_fuse(graph)) : NULL;
+    ag_unwind(ctx, height, AG_EMPTY);
+    return plan;
+}
+
 bool ag_plan_is_current(const ag_plan *plan) {
     for (const ag_capture *c = plan->captures; c; c = c->next)
         if (ag_header_of(c->memory)->version != c->version) return false;

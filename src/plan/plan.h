@@ -32,6 +32,9 @@ typedef struct {
 /* Gives one reference, or NULL with an error. `groups` is what ag_fuse gave. */
 ag_plan *ag_plan_build(ag_graph *graph, ag_group *groups);
 
+/* Records, fuses and builds, with the arguments of ag_record. */
+ag_plan *ag_plan_of(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot);
+
 /* Whether no captured tensor has been written since recording. */
 bool ag_plan_is_current(const ag_plan *plan);
 
@@ -68,6 +71,10 @@ typedef struct {
 } ag_home;
 
 static inline ag_home *ag_home_of(const ag_buffer *buffer) { return buffer->note; }
+
+static inline ag_address ag_fixed_address(const void *data) {
+    return (ag_address){AG_BASE_NONE, (intptr_t)data};
+}
 
 static inline ag_address ag_address_of(const ag_ref *ref) {
     ag_address at = ag_home_of(ref->buffer)->address;

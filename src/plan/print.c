@@ -26,10 +26,9 @@ static void print_buffer(FILE *stream, const ag_buffer *buffer) {
 
 static void print_ref(FILE *stream, const ag_ref *ref) {
     print_buffer(stream, ref->buffer);
-    bool in_order = ag_is_row_major(&(ag_array){.type = ref->type, .stride = ref->stride});
     if (is_number(ref->buffer)) return;
     if (ref->offset) fprintf(stream, "%+lld", (long long)ref->offset);
-    if (!in_order)
+    if (!ag_ref_is_dense(ref))
         fprintf(stream, " by %s", ag_ints_text((ag_ints){ref->stride, ref->type.rank}).text);
 }
 

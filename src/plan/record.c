@@ -105,7 +105,7 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     int64_t bytes = 0;
     for (int k = 0; k < step->outputs; k++) {
         if (!ag_check_count(ctx, step->type[k])) return;
-        bytes += ag_elements(step->type[k]) * ag_dtype_size(step->type[k].dtype);
+        bytes += ag_bytes_of(step->type[k]);
     }
     if (!step->op->view) ctx->produced += (uint64_t)bytes;
     /* Empty tensors are constants, so no vertex has an empty domain. */

@@ -126,7 +126,7 @@ static const ag_ref *matrix_of(ag_graph *graph, const ag_ref *x, bool transposed
 
 void ag_find_matrix_loop(ag_graph *graph, ag_vertex *v) {
     ag_type result = v->out->type;
-    if (v->op->family != AG_PRODUCT || (result.dtype != AG_F32 && result.dtype != AG_F64)) return;
+    if (v->op->family != AG_PRODUCT || !ag_is_real_float(result.dtype)) return;
     if (!ag_is_matrix_times_vector(v)) return;
     int64_t n = result.shape[result.rank - 1];
     /* With the vector on the right, the result has an element for each row of `a`. */

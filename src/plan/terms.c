@@ -21,7 +21,7 @@ static bool is_doubling(double scale) {
 static int emit_constant(ag_lowering *l, const ag_vertex *v, const void *data, size_t bytes) {
     void *copy = ag_arena_take(l->graph->ctx, l->arena, bytes);
     ag_instruction *in = ag_emit(l, AG_READ, v->out->type.dtype, v->per_row);
-    if (copy) in->memory.offset = (intptr_t)__builtin_memcpy(copy, data, bytes);
+    if (copy) in->memory = ag_fixed_address(__builtin_memcpy(copy, data, bytes));
     return ag_give(l, in);
 }
 
@@ -80,7 +80,7 @@ static ag_term product(ag_lowering *l, const ag_vertex *v) {
 
 bool ag_lower_arithmetic(ag_lowering *l, const ag_vertex *v, ag_term *result) {
     const ag_op *op = v->op;
-    if (v->out->type.dtype != AG_F32 && v->out->type.dtype != AG_F64) return false;
+    if (!ag_is_real_float(v->out->type.dtype)) return false;
     bool adds = op == &ag_binary_ops[AG_RULE_add], multiplies = op == &ag_binary_ops[AG_RULE_mul];
     if (op == &ag_unary_ops[AG_RULE_neg][0]) {
         *result = multiple(l, v, 0, -1);
