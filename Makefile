@@ -20,7 +20,7 @@ SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-fr
 SANITIZED = -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O1 -g1 $(SANITIZERS)"
 COVERED = -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-Og --coverage"
 
-.PHONY: all demo test test-huge install docs lint sanitize coverage bench bench-programs bench-ops bench-sparse bench-solvers clean
+.PHONY: all demo test test-huge install docs lint sanitize coverage mutants bench bench-programs bench-ops bench-sparse bench-solvers clean
 
 all:
 	@tools/setup.sh @optional
@@ -55,13 +55,19 @@ sanitize:
 	$(call build,$(BUILD)/sanitize,all,$(SANITIZED))
 	ASAN_OPTIONS=abort_on_error=1:allocator_may_return_null=1 $(CTEST) $(BUILD)/sanitize $(ARGS)
 
+# Counting slows the kernels down, so the checker leaves the benchmark's large rows out.
 coverage:
 	@tools/setup.sh gcovr
-	$(call build,$(BUILD)/coverage,all,$(COVERED))
+	$(call build,$(BUILD)/coverage,library_tests,$(COVERED))
 	find $(BUILD)/coverage -name '*.gcda' -delete
-	$(CTEST) $(BUILD)/coverage $(ARGS)
-	gcovr -j $(JOBS) --filter src/ --filter include/ --gcov-ignore-parse-errors \
-	      --txt --html-details $(BUILD)/coverage/index.html $(BUILD)/coverage
+	CRITERION_TEST_PATTERN='!(quiet/benchmark_workloads)' \
+	    $(CTEST) $(BUILD)/coverage/tests -E 'example|gradbench|nist' $(ARGS)
+	gcovr -j $(JOBS) --filter src/ --fail-under-line 95 --print-summary \
+	    --html-details $(BUILD)/coverage/index.html $(BUILD)/coverage/CMakeFiles
+
+mutants:
+	@tools/setup.sh @optional python3
+	python3 -B tools/mutants/run.py $(BUILD)/mutants $(ARGS) --jobs $(JOBS)
 
 # $(call compare,NAME,SCRIPT,CORES)
 compare = python3 -B bench/python/$(2).py '$(ROWS)' --cores $(3) --passes $(PASSES) --build $(BUILD) \

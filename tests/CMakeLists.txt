@@ -88,3 +88,9 @@ if(AG_PYTHON AND NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
 else()
   ag_leave_out("the tests against NumPy" "python3 with numpy, and a build without sanitizers")
 endif()
+
+# What `make coverage` runs: all but the tests of the examples and of the benchmarks.
+get_directory_property(library_tests BUILDSYSTEM_TARGETS)
+list(REMOVE_ITEM library_tests test_gradbench test_nist test_huge)
+add_custom_target(library_tests)
+add_dependencies(library_tests ${library_tests} example_npy_copy)

@@ -110,3 +110,64 @@ Test(errors, calls) {
     for (int k = 0; k < 100; k++) deep = ag_vmap(deep, AG_INTS(0, 0));
     EXPECT_ERROR(deep, AG_ERROR_LIMIT, "nest past the limit");
 }
+
+Test(errors, malformed_lists_and_missing_pointers) {
+    ag_fn *f = ag_function(ctx, add_two, NULL);
+    ag_tensor *x = REALS(1, 2), *out[1] = {0};
+    ag_list no_array = {NULL, 2};
+    double number;
+    EXPECT_ERROR(ag_call(f, no_array, AG_OUT(out)), AG_ERROR_ARGUMENT, "list is malformed");
+    EXPECT_ERROR(ag_collect(ag_mark_now(ctx), no_array), AG_ERROR_ARGUMENT, "keep is malformed");
+    EXPECT_ERROR(ag_sparse_jacobian(f, AG_WRT(0), no_array, (ag_sparse_options){0}),
+                 AG_ERROR_ARGUMENT, "list is malformed");
+    EXPECT_ERROR(ag_print_plan(stdout, ag_compile(f), no_array, AG_PLAN_TEXT), AG_ERROR_ARGUMENT,
+                 "list is malformed");
+    EXPECT_ERROR(ag_call_arrays(f, (ag_inputs){NULL, 2}, AG_OUTPUTS(AG_0D(&number))),
+                 AG_ERROR_ARGUMENT, "a list is malformed");
+    EXPECT_ERROR(ag_call_arrays(f, AG_INPUTS({&number, 3, {1, 1}}), AG_OUTPUTS(AG_0D(&number))),
+                 AG_ERROR_ARGUMENT, "an array has rank 3");
+    EXPECT_ERROR(ag_sum(x, ((ag_axes){.axes = {NULL, 1}})), AG_ERROR_ARGUMENT, "axes is malformed");
+    EXPECT_ERROR(ag_function(ctx, NULL, NULL), AG_ERROR_ARGUMENT, "the body is NULL");
+    EXPECT_ERROR(ag_from(ctx, AG_F64, AG_SHAPE(2), NULL), AG_ERROR_ARGUMENT, "the data is NULL");
+    EXPECT_ERROR(ag_read(x, AG_F64, NULL), AG_ERROR_ARGUMENT, "the destination is NULL");
+    EXPECT_ERROR(ag_sincos(x, out, NULL), AG_ERROR_ARGUMENT, "a place for a result is NULL");
+}
+
+Test(errors, values_that_an_op_cannot_take) {
+    ag_tensor *x = REALS(1, 2), *seed = ag_integer(ctx, 1);
+    double numbers[2];
+    EXPECT_ERROR(ag_read(ag_complex(x, x), AG_F64, numbers), AG_ERROR_TYPE,
+                 "f64 cannot hold complex numbers");
+    EXPECT_ERROR(ag_arange(ctx, AG_F64, 0, 1, 0), AG_ERROR_ARGUMENT, "the step not 0");
+    EXPECT_ERROR(ag_add(ag_into(ag_copy(x), x), ag_into(ag_copy(x), x)), AG_ERROR_ARGUMENT,
+                 "ag_add: it has two targets");
+    EXPECT_ERROR(ag_index_select(x, ag_zeros(ctx, AG_I64, AG_SHAPE(1, 1)), 0), AG_ERROR_SHAPE,
+                 "the index must be a vector");
+    EXPECT_ERROR(ag_uniform(SCALAR(1), AG_F64, AG_SCALAR, 0, 1), AG_ERROR_TYPE, "an i64 scalar");
+    EXPECT_ERROR(ag_normal(seed, AG_I64, AG_SCALAR, 0, 1), AG_ERROR_TYPE, "f32 or f64, not i64");
+    EXPECT_ERROR(ag_uniform(seed, AG_F64, AG_SCALAR, 1, 1), AG_ERROR_ARGUMENT, "low below high");
+    EXPECT_ERROR(ag_uniform(seed, AG_F64, AG_SHAPE(-1), 0, 1), AG_ERROR_SHAPE, "negative size");
+    EXPECT_ERROR(ag_wrap_as(ctx, AG_F64, AG_SHAPE(2), numbers,
+                            (ag_layout){.strides = (int64_t[]){INT64_MAX}}),
+                 AG_ERROR_LIMIT, "span more than 2^56 elements");
+    ag_tensor *image = ag_broadcast_to(SCALAR(1), AG_SHAPE(1, 1, 5000, 5000));
+    EXPECT_ERROR(ag_max_pool2d(image, (ag_pool_options){.kernel = {5000, 5000}}), AG_ERROR_LIMIT,
+                 "a window has more than");
+}
+
+static ag_tensor *call_itself(ag_list in, void *self) { return ag_eval(*(ag_fn **)self, in); }
+
+Test(errors, endless_recursion_and_nesting_are_refused) {
+    ag_fn *f = ag_function(ctx, call_itself, &f);
+    ag_tensor *x = SCALAR(1);
+    EXPECT_ERROR(ag_eval(f, AG_LIST(x)), AG_ERROR_LIMIT, "calls nest past the limit");
+    for (int k = 0; x && k < 1000; k++) x = ag_watch(ag_tape_begin(ctx), x);
+    EXPECT_ERROR(x, AG_ERROR_LIMIT, "nest past the limit");
+}
+
+Test(errors, a_stream_that_refuses) {
+    char text[4];
+    FILE *stream = fmemopen(text, sizeof text, "w");
+    EXPECT_ERROR(ag_print(stream, REALS(1, 2)), AG_ERROR_EXTERNAL, "ag_print: cannot write");
+    fclose(stream);
+}

@@ -80,6 +80,17 @@ Test(foreign, products_or_a_jacobian_give_every_nesting) {
     }
 }
 
+static ag_fn *curvature_along(ag_fn *f) { return ag_jvp(ag_vjp(f, AG_WRT(0)), AG_WRT(0)); }
+
+/* The product is linear in both, so this needs no third derivative. */
+Test(foreign, a_hessian_product_varies_with_its_weights_and_its_direction) {
+    ag_fn *f = wrapped((ag_extern_callbacks){.jvp = jvp, .vjp = vjp, .hvp = hvp});
+    ag_list in = AG_LIST(MATRIX(2, 0.1, -0.7, 0.5, 0.3), SCALAR(0.4), MATRIX(M, 2, -3),
+                         MATRIX(2, 1, 0.5, -2, 0.8));
+    EXPECT_NO_DIFFERENCE(any_nesting_difference(curvature_along(f), curvature_along(FN(in_ops)), in,
+                                                AG_WRT(2, 3), 2, 1e-13));
+}
+
 Test(foreign, single_precision_and_strides_are_converted) {
     ag_fn *f = wrapped((ag_extern_callbacks){.jvp = jvp, .vjp = vjp});
     ag_tensor *x = REALS(1, 2, 3, 4, 5);
@@ -108,8 +119,10 @@ Test(foreign, a_missing_derivative_is_an_error) {
                   "forward mode needs `jvp`"},
                  {ag_hvp(summed((ag_extern_callbacks){.jvp = jvp, .vjp = vjp}), AG_WRT(0)), 2,
                   "needs `hvp`"},
-                 {ag_jvp(hessian, AG_WRT(0)), 2, "no derivatives past the second"}};
-    for (int k = 0; k < 4; k++) {
+                 {ag_jvp(hessian, AG_WRT(0)), 2, "no derivatives past the second"},
+                 {ag_grad(ag_function(ctx, total, hessian), AG_WRT(0)), 1,
+                  "no derivatives past the second"}};
+    for (size_t k = 0; k < sizeof cases / sizeof *cases; k++) {
         ag_list in = {AG_LIST(x, x).at, cases[k].inputs};
         EXPECT_ERROR(ag_eval(cases[k].f, in), AG_ERROR_DERIVATIVE, cases[k].words);
         EXPECT_ERROR(ag_eval(ag_compile(cases[k].f), in), AG_ERROR_DERIVATIVE, cases[k].words);

@@ -157,3 +157,21 @@ Test(plan_rewrites, rolls_inside_a_loop_are_right) {
             expect_plan_matches_eager(ag_grad(f, AG_WRT(0)), x);
         }
 }
+
+/* Every other buffer is freed first, which leaves more holes than a plan keeps track of. */
+static ag_tensor *comb(ag_list in, void *user) {
+    (void)user;
+    enum { TEETH = 200 };
+    ag_tensor *tooth[TEETH], *y = in.at[0];
+    for (int k = 0; k < TEETH; k++) y = tooth[k] = ag_cumsum(ag_affine(y, 1e-3, k), 0);
+    ag_tensor *sums[TEETH];
+    for (int k = 0; k < TEETH; k++) {
+        ag_tensor *next = tooth[2 * k % TEETH + 2 * k / TEETH];
+        y = sums[k] = ag_cumsum(ag_narrow(ag_add(next, ag_at(y, 0)), 0, 0, 2), 0);
+    }
+    return ag_stack((ag_list){sums, TEETH}, 0);
+}
+
+Test(plan_rewrites, memory_with_many_holes) {
+    expect_plan_matches_eager(ag_function(ctx, comb, NULL), noise(AG_SHAPE(100)));
+}

@@ -89,6 +89,19 @@ Test(tensors, random_numbers_follow_their_seed_and_distribution) {
     cr_expect_float_eq(ag_item(ag_mean(ag_gt(n, 7), AG_ALL_AXES)), 0.02275, 0.002);
 }
 
+static ag_tensor *draw(ag_list in, void *user) {
+    return (void)user, ag_normal(in.at[0], AG_F64, AG_SHAPE(5), 0, 1);
+}
+
+Test(tensors, under_vmap_each_seed_draws_what_it_draws_alone) {
+    ag_fn *f = ag_function(ctx, draw, NULL);
+    ag_tensor *seeds = ag_transpose(ag_reshape(INTEGERS(1, 2, 3, 4, 5, 6), AG_SHAPE(3, 2)), 0, 1);
+    ag_tensor *all = ag_eval(ag_vmap(ag_vmap(f, AG_INTS(0)), AG_INTS(0)), AG_LIST(seeds));
+    for (int i = 0; i < 2; i++)
+        for (int j = 0; j < 3; j++)
+            EXPECT_SAME(ag_at(ag_at(all, i), j), ag_eval(f, AG_LIST(ag_at(ag_at(seeds, i), j))));
+}
+
 static void expect_printed(ag_tensor *x, const char *expected) {
     char *text = NULL;
     size_t length = 0;
@@ -105,6 +118,7 @@ Test(tensors, printing) {
     expect_printed(ag_arange(ctx, AG_I64, 0, 1000, 1), "i64[1000] [0, 1, 2, ..., 997, 998, 999]\n");
     expect_printed(ag_complex(SCALAR(1), -2), "c128[] 1-2i\n");
     expect_printed(ag_gt(REALS(1, 0), 0), "bool[2] [true, false]\n");
+    expect_printed(ag_zeros(ctx, AG_F32, AG_SHAPE(0)), "f32[0] []\n");
 }
 
 Test(tensors, scatters_take_an_index_smaller_than_the_operand) {

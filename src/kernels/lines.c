@@ -178,10 +178,6 @@ static int64_t shared_width(const ag_array *out, int threads, int64_t most) {
 
 bool ag_gather_array(const ag_array *x, const ag_array *index, int axis, const ag_array *out,
                      int64_t *bad) {
-    if (x->shape[axis] == 0) {
-        *bad = *(const int64_t *)index->data;
-        return false;
-    }
     int threads = threads_for(index);
     job work = lay_out(x, index, axis, out, 1024);
     work.range = x->shape[axis];

@@ -98,7 +98,9 @@ def flip_rules(source: Source) -> int:
                 site = f"IS_COMPLEX ? {source.site(result.start(), 'complex ' + head[1])} : {site}"
             source.flip(*result.span(1), site, "AG_NEG")
     if source.path == SHARED_WITH_COMPLEX:
-        choice = "#ifdef AG_HOLOMORPHIC\n#define IS_COMPLEX 1\n#else\n#define IS_COMPLEX 0\n#endif\n"
+        choice = (
+            "#ifdef AG_HOLOMORPHIC\n#define IS_COMPLEX 1\n#else\n#define IS_COMPLEX 0\n#endif\n"
+        )
         source.insertions.append((0, "#undef IS_COMPLEX\n" + choice))
     return len(heads)
 

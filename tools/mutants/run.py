@@ -24,7 +24,20 @@ from rewrite import PROJECT, Site, write_copy
 
 # Without optimisation some tests are slow. These programs are not built, and any other test is set
 # aside once it has used CPU_SECONDS. Either can only let more mutants survive.
-LEFT_OUT = {"checker", "gradbench", "memory", "misuse", "nist", "products", "properties", "windows"}
+LEFT_OUT = {
+    "address_space",
+    "checker",
+    "gradbench",
+    "huge",
+    "libraries_and_threads",
+    "memory",
+    "misuse",
+    "nist",
+    "products",
+    "properties",
+    "windows",
+    "workloads",
+}
 CPU_SECONDS = 3
 CASES_IN_A_TEST = 20
 TIMED_OUT = 124  # the exit status of timeout
@@ -65,7 +78,9 @@ class Test:
         seconds = usage.ru_utime + usage.ru_stime
         if status == 0:
             return Outcome("passed", seconds, output)
-        slow = seconds > 0.9 * limit or os.waitstatus_to_exitcode(status) == TIMED_OUT
+        # To Criterion the limit is a crash. The system counts it by ticks, so only roughly.
+        stopped = seconds > limit / 2 and ("CRASH" in output or os.WIFSIGNALED(status))
+        slow = stopped or os.waitstatus_to_exitcode(status) == TIMED_OUT
         return Outcome("slow" if slow else "failed", seconds, output)
 
     def trace(self) -> str:
