@@ -72,8 +72,8 @@ ag_mark ag_mark_now(ag_ctx *ctx) {
     return (ag_mark){ctx, ctx->height, ctx->owned[ctx->height - 1] / 2};
 }
 
-static ag_code refuse_collect(ag_ctx *ctx, const char *why) {
-    ag_error(ctx, AG_ERROR_STATE, "collect", AG_EMPTY, "%s", why);
+static ag_code refuse_collect(ag_ctx *ctx, ag_code code, const char *why) {
+    ag_error(ctx, code, "collect", AG_EMPTY, "%s", why);
     return ctx->status;
 }
 
@@ -81,14 +81,17 @@ ag_code ag_collect(ag_mark mark, ag_list keep) {
     ag_ctx *ctx = mark.ctx;
     if (!ctx || !mark.height) return ag_status(ctx);
     if (mark.height > ctx->height || ctx->owned[mark.height - 1] != mark_entry(mark.serial))
-        return refuse_collect(ctx, "the mark is gone, since an earlier one was collected");
+        return refuse_collect(ctx, AG_ERROR_STATE,
+                              "the mark is gone, since an earlier one was collected");
     if (mark.height <= ctx->floor)
-        return refuse_collect(ctx, "the mark was made outside the function that is running");
+        return refuse_collect(ctx, AG_ERROR_STATE,
+                              "the mark was made outside the function that is running");
     if (keep.count < 0 || (keep.count && !keep.at))
-        return refuse_collect(ctx, "the list of tensors to keep is malformed");
+        return refuse_collect(ctx, AG_ERROR_ARGUMENT, "the list of tensors to keep is malformed");
     for (int k = 0; k < keep.count; k++)
         if (keep.at[k] && keep.at[k]->ctx != ctx)
-            return refuse_collect(ctx, "a tensor to keep belongs to another context");
+            return refuse_collect(ctx, AG_ERROR_ARGUMENT,
+                                  "a tensor to keep belongs to another context");
     /* Without room nothing is freed, so that what was to be kept is not lost. */
     if (ag_make_room(ctx, (size_t)keep.count)) ag_unwind(ctx, mark.height, keep);
     return ctx->status;
