@@ -1,6 +1,7 @@
 /* Scalar code as a function, against the same formula on tensors. */
 #include "support/dense.h"
 #include "support/fixture.h"
+#include "support/nestings.h"
 #include "support/random.h"
 
 #include <ambigrad/scalar.h>
@@ -74,6 +75,28 @@ Test(scalar_bodies, every_nesting_agrees_with_tensors) {
             }
         }
     }
+}
+
+/* The product is linear in both, so this needs no third derivative. */
+Test(scalar_bodies, a_hessian_product_varies_with_its_weights_and_its_direction) {
+    ag_fn *f[] = {chain_in(ctx), ag_function(ctx, chain_of_tensors, NULL)};
+    for (int k = 0; k < 2; k++) f[k] = ag_jvp(ag_vjp(f[k], AG_WRT(0)), AG_WRT(0));
+    ag_tensor *x = REALS(1, -2, 3, 0.5, -0.7, 1, 2);
+    ag_list in = AG_LIST(x, REALS(2, -1, 0.5, 3, 1, -4), ag_cos(x));
+    EXPECT_NO_DIFFERENCE(any_nesting_difference(f[0], f[1], in, AG_WRT(1, 2), 1, 1e-13));
+}
+
+/* On the tape, the entry before is now the first operand and now the second. */
+AG_BODY(nested_products, {
+    y[0] = ag_mul(x[0], ag_mul(x[1], x[2]));
+    y[1] = ag_mul(ag_mul(x[1], x[2]), x[0]);
+})
+
+Test(scalar_bodies, lanes_sweep_operands_in_either_order) {
+    ag_fn *f = ag_scalar_function(ctx, AG_BODIES(nested_products), 3, AG_SHAPE(2), NULL);
+    for (ag_mode mode = AG_FORWARD; mode <= AG_REVERSE; mode++)
+        EXPECT_SAME(ag_eval(ag_jacobian(f, AG_WRT(0), mode), AG_LIST(REALS(2, 3, 5))),
+                    MATRIX(2, 15, 10, 6, 15, 10, 6));
 }
 
 Test(scalar_bodies, a_plan_follows_branches_and_allocates_nothing) {

@@ -158,3 +158,20 @@ Test(scalar_rules, clamp_of_tensors_stays_one_op) {
     EXPECT_SAME(target, REALS(0, 0.5, 1));
     EXPECT_ERROR(ag_clamp(x, REALS(0, 0), 1), AG_ERROR_SHAPE, "ag_clamp");
 }
+
+static void expect_slope(const char *name, double slope, double (*value)(double), double x) {
+    double h = 1e-6, expected = (value(x + h) - value(x - h)) / (2 * h);
+    if (isnan(expected)) return; /* outside the domain */
+    cr_expect_float_eq(slope, expected, 1e-7, "%s at %g: %g, not %g", name, x, slope, expected);
+}
+
+/* The lists hold the helpers of rules too, which are no ops. */
+Test(scalar_rules, every_unary_slope_is_that_of_its_value) {
+#define EXPECT_SLOPE(name, ...)                                                                    \
+    expect_slope(#name, ag_dual_##name(ag_dual_make(x, 1)).tangent[0], ag_double_##name, x);
+    for (int k = 0; k < 2; k++) {
+        double x = k ? 1.3 : 0.4;
+        AG_HOLOMORPHIC_SLOPES(EXPECT_SLOPE)
+        AG_REAL_SLOPES(EXPECT_SLOPE)
+    }
+}

@@ -45,6 +45,7 @@ TIMED_OUT = 124  # the exit status of timeout
 # The sites whose sign cannot matter, and why.
 EQUIVALENT = {
     "name##_db": "an activation's slope in its parameter is 0",
+    "zero_pull": "the pullback of 0 x is 0",
 }
 
 
