@@ -73,8 +73,10 @@ static void add_many_terms(const job *work, int64_t begin, int64_t end, char *ro
     const ag_reducer *sum = ag_reducer_for(AG_SUM, AG_F32);
     int64_t numbers = work->row_bytes / (int64_t)sizeof(float);
     sum->start(numbers, totals);
+    /* The base goes in alone: a large one would swallow the first terms. */
+    sum->fold_columns(1, numbers, row, totals, 1);
     for (int64_t k = begin; k < end; k += AG_SHORT_SUM) {
-        if (k > begin) memset(row, 0, (size_t)work->row_bytes);
+        memset(row, 0, (size_t)work->row_bytes);
         add_terms(work, k, ag_min64(k + AG_SHORT_SUM, end), row);
         sum->fold_columns(1, numbers, row, totals, 1);
     }
