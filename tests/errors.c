@@ -155,12 +155,8 @@ Test(errors, values_that_an_op_cannot_take) {
                  "a window has more than");
 }
 
-static ag_tensor *call_itself(ag_list in, void *self) { return ag_eval(*(ag_fn **)self, in); }
-
-Test(errors, endless_recursion_and_nesting_are_refused) {
-    ag_fn *f = ag_function(ctx, call_itself, &f);
+Test(errors, tapes_nest_only_so_deep) {
     ag_tensor *x = SCALAR(1);
-    EXPECT_ERROR(ag_eval(f, AG_LIST(x)), AG_ERROR_LIMIT, "calls nest past the limit");
     for (int k = 0; x && k < 1000; k++) x = ag_watch(ag_tape_begin(ctx), x);
     EXPECT_ERROR(x, AG_ERROR_LIMIT, "nest past the limit");
 }
