@@ -65,29 +65,42 @@ static bool begin(const char *op, ag_tensor *seed, ag_dtype dtype, ag_ints shape
     return true;
 }
 
+/* A formula's operands are the scale, the shift and its own; its attribute is the dtype. */
+static ag_tensor *scaled(ag_tensor *standard, ag_list in, ag_ints attr) {
+    return ag_convert(ag_add(ag_mul(standard, in.at[0]), in.at[1]), (ag_dtype)attr.at[0]);
+}
+
+static ag_tensor *uniform_formula(ag_list in, ag_ints attr) {
+    return ag_minimum(scaled(in.at[2], in, attr), in.at[3]);
+}
+
 ag_tensor *ag_uniform(ag_tensor *seed, ag_dtype dtype, ag_ints shape, double low, double high) {
     if (!begin("uniform", seed, dtype, shape)) return NULL;
     if (!(low < high) || !isfinite(high - low))
         return ag_error(seed->ctx, AG_ERROR_ARGUMENT, "uniform", AG_EMPTY,
                         "the range must be finite, with low below high");
-    ag_tensor *x = ag_convert(ag_affine(unit_draws(seed, shape, 0), high - low, low), dtype);
     /* Rounding can reach the upper bound. */
     double below =
         dtype == AG_F32 ? nextafterf((float)high, -INFINITY) : nextafter(high, -INFINITY);
-    return ag_minimum(x, below);
+    ag_ctx *ctx = seed->ctx;
+    size_t height = ctx->height;
+    ag_list in = AG_LIST(ag_number(ctx, high - low), ag_number(ctx, low),
+                         unit_draws(seed, shape, 0), ag_number(ctx, below));
+    return ag_unwind_to(ctx, height, ag_fused(uniform_formula, in, AG_INTS(dtype)));
 }
 
 /* The Box-Muller transform. */
 static ag_tensor *normal_formula(ag_list in, ag_ints attr) {
-    (void)attr;
-    ag_tensor *radius = ag_sqrt(ag_mul(-2, ag_log(ag_sub(1, in.at[0]))));
-    return ag_mul(radius, ag_cos(ag_mul(2 * M_PI, in.at[1])));
+    ag_tensor *radius = ag_sqrt(ag_mul(-2, ag_log(ag_sub(1, in.at[2]))));
+    return scaled(ag_mul(radius, ag_cos(ag_mul(2 * M_PI, in.at[3]))), in, attr);
 }
 
 ag_tensor *ag_normal(ag_tensor *seed, ag_dtype dtype, ag_ints shape, double mean,
                      double deviation) {
     if (!begin("normal", seed, dtype, shape)) return NULL;
-    ag_list draws_in = AG_LIST(unit_draws(seed, shape, 1), unit_draws(seed, shape, 2));
-    return ag_convert(ag_affine(ag_fused(normal_formula, draws_in, AG_NO_ATTR), deviation, mean),
-                      dtype);
+    ag_ctx *ctx = seed->ctx;
+    size_t height = ctx->height;
+    ag_list in = AG_LIST(ag_number(ctx, deviation), ag_number(ctx, mean),
+                         unit_draws(seed, shape, 1), unit_draws(seed, shape, 2));
+    return ag_unwind_to(ctx, height, ag_fused(normal_formula, in, AG_INTS(dtype)));
 }
