@@ -2,8 +2,9 @@
  * Long computations in little memory: the backward pass computes again what it did not keep.
  *
  * Each new function belongs to the context of the one that it is given, and keeps that alive. The
- * body runs again in the backward pass, so its `user` data and the tensors that it captures must
- * last, unchanged, until then. A call fails if the body captures a tracked tensor.
+ * body runs again in the backward pass, so its `user` data must last until then. That pass fails if
+ * the body gives other results, or if a tensor that it captures has been overwritten. A call fails
+ * if the body captures a tracked tensor.
  */
 #ifndef AMBIGRAD_LOOPS_H
 #define AMBIGRAD_LOOPS_H

@@ -177,7 +177,7 @@ static ag_tensor *nudged(ag_tensor *x) {
 bool ag_replay(ag_call_trace *trace, ag_pass pass, const double *seed) {
     ag_ctx *ctx = trace->level.ctx;
     ag_duals *duals = pass == AG_PASS_FORWARD ? ag_duals_begin(ctx) : NULL;
-    ag_tape *tape = pass == AG_PASS_REVERSE ? ag_tape_new(ctx) : NULL;
+    ag_tape *tape = pass == AG_PASS_REVERSE ? ag_tape_begin(ctx) : NULL;
     for (ag_traced *x = trace->newest; x; x = x->older)
         x->replayed = x->plain, x->found[pass] = NULL;
     for (int k = 0; k < trace->probe->wrt.count && !ctx->status; k++) {

@@ -64,7 +64,10 @@ bool ag_invoke_closed(const ag_step *step, const char *role, ag_fn *f, ag_list i
                       ag_tensor **out) {
     ag_ctx *ctx = step->ctx;
     if (ctx->status) return false;
-    if (ag_invoke(f, ctx, in, out)) return ag_check_closed(step, in, (ag_list){out, f->results});
+    if (ag_invoke(f, ctx, in, out)) {
+        for (int k = 0; k < f->results; k++) ag_note_use(out[k]);
+        return ag_check_closed(step, in, (ag_list){out, f->results}) && !ctx->status;
+    }
     /* A rule runs far from the call that it belongs to, so the message says whose it is. */
     size_t used = strlen(ctx->message);
     if (role)

@@ -68,16 +68,23 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
     for (int k = 0; k < inputs; k++) type[k] = o.step.in.at[k]->type;
     for (int k = 0; k < outputs; k++) type[inputs + k] = out[k]->type;
     o.step.type = type + inputs;
-    o.step.op->pull(&(ag_pull){o.step, type, p->wanted, out, cotangent, NULL}, gradient);
+    o.step.op->pull(&(ag_pull){o.step, type, p->wanted, out, cotangent, NULL, p->first}, gradient);
     leave(&o, gradient, inputs);
     for (int k = 0; k < inputs; k++)
         if (gradient[k] && !o.batched[k]) gradient[k] = ag_sum(gradient[k], AG_AXES(0));
 }
 
+/* The carriers that come here do not look at their results. */
+static uint64_t digest(const ag_step *step, ag_tensor *const *out) {
+    (void)out;
+    opened o = open_batch(step);
+    return o.step.op->digest && !step->ctx->status ? o.step.op->digest(&o.step, NULL) : 0;
+}
+
 void ag_carried_batch(const ag_step *step, const bool *batched, int64_t size, ag_tensor **out) {
     static const ag_carrier_kind kind =
         AG_CARRIER_KIND("vmap", .expand = expand, .push = push, .pull = pull, .reads = ag_reads_all,
-                        .batch = ag_carried_batch);
+                        .digest = digest, .batch = ag_carried_batch);
     AG_TEMPORARY(step->ctx, int64_t, marks, step->in.count);
     for (int k = 0; marks && k < step->in.count; k++) marks[k] = batched[k];
     mapped *self = ag_fn_new(step->ctx, &kind.fn, sizeof *self, step->outputs, step->payload,

@@ -3,6 +3,7 @@
 #include "control/checkpoint.h"
 
 #include "control/reach.h"
+#include "control/rerun.h"
 #include "hybrid/vmap.h"
 #include "plan/graph.h"
 #include "reverse/derived.h"
@@ -58,9 +59,15 @@ static bool retape(ag_level *tape, const ag_step *step, ag_tensor **out) {
 
 /* Without the fence, a plan would share the second evaluation with the first, and keep it all. */
 static void pull(const ag_pull *p, ag_tensor **gradient) {
-    int fence = ag_fence_begin(p->step.ctx);
-    ag_pull_derived(p, gradient, apply_derived);
-    ag_fence_end(p->step.ctx, fence);
+    ag_ctx *ctx = p->step.ctx;
+    ag_pull echoing = *p;
+    ag_echo *echo = ag_echo_new(ctx, ((ag_fn *)p->step.payload)->inner);
+    if (!(echoing.step.payload = checkpoint_like(&p->step, (ag_fn *)echo))) return;
+    int fence = ag_fence_begin(ctx);
+    ag_pull_derived(&echoing, gradient, apply_derived);
+    ag_fence_end(ctx, fence);
+    /* Other ranks would not join a run that only this one makes. */
+    if (echo->digest != p->first->digest && !p->first->ordered) ag_check_rerun(p);
 }
 
 static void batch(const ag_step *step, const bool *batched, int64_t size, ag_tensor **out) {
@@ -73,7 +80,7 @@ static void batch(const ag_step *step, const bool *batched, int64_t size, ag_ten
 
 #define CHECKPOINT(name)                                                                           \
     AG_CARRIER_KIND(name, .expand = ag_carried_value, .push = push, .pull = pull,                  \
-                    .reads = ag_reads_inputs, .retape = retape, .batch = batch)
+                    .reads = ag_reads_inputs, .retape = retape, .digest = ag_results_digest, .batch = batch)
 
 ag_fn *ag_checkpoint_in(ag_ctx *ctx, ag_fn *f, bool segment) {
     static const ag_carrier_kind kinds[] = {CHECKPOINT("checkpoint"), CHECKPOINT("scan")};

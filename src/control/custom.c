@@ -57,8 +57,9 @@ static void transpose_rule(const arguments *a, int rule, ag_tensor *const *seed,
     ag_ctx *ctx = a->step->ctx;
     int count = side_count(a, rule), results = side_count(a, !rule);
     AG_TEMPORARY(ctx, ag_tensor *, image, results);
-    ag_tape *tape = image ? ag_tape_new(ctx) : NULL;
+    ag_tape *tape = image ? ag_tape_begin(ctx) : NULL;
     if (!tape) return;
+    tape->inputs = (ag_list){a->at, a->fixed};
     for (int k = 0; k < count; k++) {
         ag_type type = side_tensor(a, rule, k)->type;
         if (ag_is_floating(type.dtype) && (!wanted || wanted[k]))

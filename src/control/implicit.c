@@ -1,7 +1,10 @@
 /* Implicit functions. Where F(x, p) = 0, the tangent of x solves dF/dx u = -dF/dp dp, and the
  * gradient is that of -F under the cotangent that solves the transposed system. A matrix-free solve
  * is an implicit function itself, of the equation M u - b, which gives every higher order. */
+#include "control/rerun.h"
 #include "control/solvers.h"
+#include "core/digest.h"
+#include "plan/graph.h"
 #include "hybrid/vmap.h"
 #include "reverse/derived.h"
 
@@ -121,6 +124,18 @@ static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out
         out_tangent[0] = solve(&a, found[1], false);
 }
 
+/* The solver runs only once, so only the equation counts. That of a linear solve is the library's. */
+static uint64_t digest(const ag_step *step, ag_tensor *const *out) {
+    const implicit *self = step->payload;
+    ag_tensor *residual;
+    (void)out;
+    if (self->linear) return 0;
+    int trial = ag_trial_begin(step->ctx);
+    ag_invoke(self->carrier.held[0], step->ctx, step->in, &residual);
+    ag_trial_end(step->ctx, trial);
+    return ag_digest(AG_LIST(residual));
+}
+
 static void pull(const ag_pull *p, ag_tensor **gradient) {
     const ag_step *step = &p->step;
     ag_ctx *ctx = step->ctx;
@@ -131,7 +146,7 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
     int varied = 0;
     for (int k = !a.shift; a.at && k < step->in.count; k++)
         if (p->wanted[k]) wrt[varied++] = k + a.shift;
-    if (!varied) return;
+    if (!varied || !ag_check_rerun(p)) return;
     a.at[a.count] = solve(&a, p->cotangent[0], true);
     ag_fn *vjp =
         ag_derived(ctx, a.residual, &(ag_derivation){.wrt = {wrt, varied}, .seeded = AG_INTS(0)});
@@ -160,7 +175,7 @@ static void expand(const ag_step *step, ag_tensor **out) {
 
 #define IMPLICIT(name)                                                                             \
     AG_CARRIER_KIND(name, .iterates = true, .expand = expand, .push = push, .pull = pull,          \
-                    .reads = ag_reads_all, .batch = ag_carried_batch)
+                    .reads = ag_reads_all, .digest = digest, .batch = ag_carried_batch)
 
 static ag_fn *implicit_new(const ag_fn_kind *kind, ag_fn *equation, ag_fn *residual, ag_fn *solver,
                            ag_implicit_options options) {

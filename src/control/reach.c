@@ -20,6 +20,7 @@ static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
         return;
     }
     self->pending = false;
+    if (!self->epoch) self->epoch = ctx->pool.epoch;
     ag_level *level = ag_level_begin(ctx, &kind, sizeof *level);
     AG_TEMPORARY(ctx, ag_tensor *, x, in.count);
     if (!level || !x) return;
@@ -32,6 +33,12 @@ static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
         self->result[k] = out[k]->level == level;
         out[k] = ag_unwrap(level, out[k]);
     }
+}
+
+void ag_reach_again(ag_ctx *ctx, ag_fn *f, const ag_captures *first) {
+    for (; f; f = f->inner)
+        if (f->kind->invoke == invoke && ag_since_run(ctx, first, ((ag_reach *)f)->epoch))
+            ((ag_reach *)f)->pending = true;
 }
 
 ag_reach *ag_reach_new(ag_ctx *ctx, ag_fn *f, ag_list seed, const ag_level *level) {

@@ -1,6 +1,7 @@
 /* The derivatives and the batching of a recorded loop: each is a loop over a transformed step. */
 #include "control/reach.h"
 #include "control/repeat.h"
+#include "control/rerun.h"
 #include "control/wiring.h"
 #include "hybrid/vmap.h"
 #include "plan/graph.h"
@@ -139,7 +140,7 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
     const int64_t *reached = self->carrier.fn.ints.at;
     int inputs = p->step.in.count, outputs = p->step.outputs;
     AG_TEMPORARY(ctx, int64_t, seeded, outputs);
-    if (!seeded) return;
+    if (!seeded || !ag_check_rerun(p)) return;
     for (int k = 0; k < outputs; k++)
         seeded[k] = k < self->course.carried ? reached[k] : p->cotangent[k] != NULL;
     ag_derivation d = {marked(ctx, reached, inputs), marked(ctx, seeded, outputs), {0}, NULL};
@@ -175,7 +176,7 @@ static void batch(const ag_step *step, const bool *batched, int64_t size, ag_ten
 static ag_repeat *repeat_new(ag_ctx *ctx, ag_fn *step, ag_course course, ag_ints reached) {
     static const ag_carrier_kind kind =
         AG_CARRIER_KIND("scan", .expand = ag_repeat_planned, .push = push, .pull = pull,
-                        .reads = ag_reads_all, .retape = retape, .batch = batch);
+                        .reads = ag_reads_all, .retape = retape, .digest = ag_results_digest, .batch = batch);
     ag_repeat *self =
         step ? ag_fn_new(ctx, &kind.fn, sizeof *self, step->results, step, reached) : NULL;
     if (self) self->course = course;

@@ -44,6 +44,9 @@ ag_code_workspace *ag_code_workspace_for(ag_ctx *ctx, const ag_scalar_code *code
  * ones. The recording lasts until the workspace is used again; its tape is NULL after an error. */
 ag_recording ag_record_code(ag_code_workspace *w, ag_code_form form, ag_strided x, ag_strided seed);
 
+/* The digest of the values that were last recorded in a watched run; see ag_echo. */
+uint64_t ag_code_echo(ag_ctx *ctx, const ag_scalar_code *code);
+
 bool ag_run_code(const ag_frame *frame);
 
 void ag_code_pattern(ag_dependence *trace);

@@ -1,6 +1,7 @@
 /* The rules of scalar code. A step of order k is the k-th derivative, contracted with a seed on all
  * of its k + 1 sides but one. Each rule moves that open side, or adds a side. */
 #include "control/lanes.h"
+#include "control/rerun.h"
 #include "control/scalar_code.h"
 
 enum { MOST_ORDERS = 2 };
@@ -59,11 +60,14 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
         if (p->wanted[k])
             gradient[k] = rewired(step, !(reverse && k == 1), k ? k : -1, place, p->cotangent[0]);
     }
+    if (ag_code_echo(step->ctx, step->payload) != p->first->digest) ag_check_rerun(p);
 }
 
 static const ag_op code_op = {.name = "scalar_function",
                               .label = ag_carried_label,
-                              .run = ag_run_code,
+                              .calls_back = true,
+.run = ag_run_code,
+.digest = ag_results_digest,
                               .push = push,
                               .pull = pull,
                               .reads = ag_reads_inputs,

@@ -1,6 +1,7 @@
 /* Evaluates scalar code. A lone lane takes the cheapest scalar type for its derivative. Lanes at
  * one point share a recording of the order below, and sweep it together. */
 #include "control/scalar_code.h"
+#include "core/digest.h"
 #include "core/key.h"
 
 #include <string.h>
@@ -12,6 +13,7 @@ struct ag_code_workspace {
     void *scalars;  /* x and y, of whichever type runs; then the outer x and results */
     void *tangents; /* of the inner tape's entries */
     ag_sweep_memory sweep;
+    uint64_t echo;
 };
 
 static void release_parts(ag_ctx *ctx, void *block) {
@@ -50,6 +52,14 @@ ag_code_workspace *ag_code_workspace_for(ag_ctx *ctx, const ag_scalar_code *code
     }
     ag_release(ctx, w);
     return NULL;
+}
+
+uint64_t ag_code_echo(ag_ctx *ctx, const ag_scalar_code *code) {
+    ag_code_workspace *w = ag_code_workspace_for(ctx, code);
+    uint64_t echo = w ? w->echo : 0;
+    if (w) w->echo = 0;
+    ag_release(ctx, w);
+    return echo;
 }
 
 ag_strided ag_code_operand(const ag_array *operand, int64_t lane) {
@@ -105,6 +115,11 @@ static ag_recording record_value(ag_code_workspace *w, ag_strided at) {
     for (int64_t i = 0; at.stride != 1 && i < n; i++) rest[i] = element(at, i);
     ag_taped_watch_n(w->outer, n, at.stride == 1 ? at.at : rest, x);
     code->bodies.taped(x, y, code->user);
+    if (w->ctx->captures) {
+        for (int64_t i = 0; i < m; i++) rest[i] = y[i].value;
+        ag_tensor values = {.array = {.type = {AG_F64, 1, &m}, (int64_t[]){1}, (char *)rest}, w->ctx};
+        w->echo = ag_digest(AG_LIST(&values));
+    }
     return (ag_recording){w->outer, y, m};
 }
 

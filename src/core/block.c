@@ -99,7 +99,8 @@ void *ag_block_new(ag_ctx *ctx, size_t bytes, ag_finalizer *finalize) {
         pool->usage.peak_bytes = pool->usage.live_bytes;
     atomic_init(&header->references, 1);
     header->finalize = finalize;
-    header->foreign = header->constant = header->local = false;
+    header->epoch = pool->epoch;
+    header->foreign = header->constant = false;
     return header + 1;
 }
 

@@ -19,11 +19,13 @@ typedef struct ag_header {
     ag_finalizer *finalize;
     void (*release)(void *memory, size_t bytes, void *user);
     void *user;
-    struct ag_header *next; /* in the pool */
+    union {
+        struct ag_header *next; /* in the pool */
+        uint64_t epoch;         /* in use: the pool's, when it was made */
+    };
     uint16_t size_class;
     bool foreign;  /* wraps the user's memory */
     bool constant; /* is never written */
-    bool local;    /* foreign, and wrapped by a body, which it need not outlive */
 } ag_header;
 
 /* Multiples of 64 bytes up to 1 KiB, then eight classes for each doubling. */
@@ -33,6 +35,7 @@ typedef struct {
     ag_allocator allocator;
     size_t limit;
     ag_usage usage;
+    uint64_t epoch; /* tells old blocks from new ones; it starts far from that of any other pool */
     ag_header *free[AG_SIZE_CLASSES];
 } ag_pool;
 

@@ -12,6 +12,7 @@
 #define AG_MAX_NESTING 64
 
 typedef struct ag_level ag_level;
+typedef struct ag_captures ag_captures;
 
 struct ag_ctx {
     ag_code status;
@@ -22,6 +23,7 @@ struct ag_ctx {
     uint64_t serial;     /* numbers levels and marks; never reused */
     uint64_t produced;   /* bytes of all results so far, recorded ones too */
     ag_level *recorder;  /* of the plan that is being recorded, if any */
+    ag_captures *captures; /* of the innermost run that is being watched, if any */
     /* Of the sparse function that is being made or checked, if any; see core/pattern.h. */
     struct ag_assumptions *assumptions;
     void *workspace; /* for plans; NULL while one of them uses it */

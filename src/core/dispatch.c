@@ -35,6 +35,7 @@ static void route(const ag_step *step, ag_tensor **out) {
         highest->kind->apply(highest, step, out);
         return;
     }
+    if (ctx->captures) ag_captures_note_step(step);
     if (ctx->recorder)
         for (int k = 0; k < step->in.count; k++)
             ctx->recorder->kind->notice(ctx->recorder, step->in.at[k]);

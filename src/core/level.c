@@ -65,6 +65,7 @@ ag_tensor *ag_plain_value(const char *op, ag_tensor *x) {
                             "a tensor under ag_%s has no one value to read in C; use ag_where "
                             "instead of a branch",
                             plain->level->kind->name);
+    ag_note_use(plain);
     if (ctx->recorder) ctx->recorder->kind->notice(ctx->recorder, plain);
     return ctx->status ? NULL : plain;
 }

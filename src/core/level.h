@@ -3,7 +3,7 @@
 #ifndef AG_CORE_LEVEL_H
 #define AG_CORE_LEVEL_H
 
-#include "core/op.h"
+#include "core/captures.h"
 
 typedef struct {
     const char *name;
@@ -16,6 +16,8 @@ typedef struct {
     void (*clear)(ag_level *level);
     /* For the context's recorder: a plain tensor is being read. */
     void (*notice)(ag_level *level, ag_tensor *plain);
+    /* Optional: the digest of a wrapper that hides its value; all are alike without it. */
+    uint64_t (*digest)(const ag_tensor *wrapper);
 } ag_level_kind;
 
 struct ag_level {
@@ -66,10 +68,16 @@ static inline bool ag_has_derivative(const ag_step *step) {
 /* The plain tensor that holds the value of `x`, for reading in C. Fails if there is none. */
 ag_tensor *ag_plain_value(const char *op, ag_tensor *x);
 
+/* For an op that reads a tensor without dispatch. `x` may be NULL or tracked. */
+static inline void ag_note_use(ag_tensor *x) {
+    if (x && x->ctx->captures && !x->level) ag_captures_note(x);
+}
+
 /* Whether kernels can be called on these tensors directly. NULL entries are skipped. */
 static inline bool ag_all_plain(const ag_ctx *ctx, ag_list tensors) {
     for (int k = 0; k < tensors.count; k++)
         if (tensors.at[k] && tensors.at[k]->level) return false;
+    for (int k = 0; ctx->captures && k < tensors.count; k++) ag_note_use(tensors.at[k]);
     return !ctx->recorder;
 }
 

@@ -45,6 +45,7 @@ typedef struct {
     ag_tensor *const *out;       /* the results, if `reads` asked for them */
     ag_tensor *const *cotangent; /* NULL means zero, but not all are NULL */
     ag_tensor *residual;         /* from `linearize`, if that ran */
+    const ag_captures *first; /* the run that was taped, if the op calls back */
 } ag_pull;
 
 /* The cotangent of one use of an op that reads only a part of its first input. */
@@ -85,6 +86,7 @@ struct ag_op {
     bool effects;  /* can fail or is not pure, so a plan keeps it even if its result is unused */
     bool iterates; /* its results and derivatives hold only to the tolerance of a solver */
     bool ordered;  /* a plan runs such ops in the order in which they were recorded */
+    bool calls_back; /* its rules run a user's function again; see core/captures.h */
     /* Optional: the name that the user gave to what a step carries, or NULL. */
     const char *(*label)(const ag_step *step);
 
@@ -124,6 +126,9 @@ struct ag_op {
     /* Optional: sets the results, and returns a tensor that the tape keeps for `pull` instead of
      * what `reads` names. It declines by returning NULL, and the op is then dispatched as usual. */
     ag_tensor *(*linearize)(const ag_step *step, ag_tensor **out);
+    /* Optional: sums up what a user's function does on the step's inputs, for `pull` to tell
+     * whether it still does. `out` is NULL if the step has not just run. See control/rerun.h. */
+    uint64_t (*digest)(const ag_step *step, ag_tensor *const *out);
     /* Optional: states the sparsity pattern; see core/pattern.h. Without it, the pattern follows
      * from the op's family or from the ops that `push` uses, or else is dense. */
     void (*pattern)(ag_dependence *trace);

@@ -30,6 +30,7 @@ static const char *why_not_writable(const ag_tensor *x) {
 ag_tensor *ag_writable(const char *op, ag_tensor *target) {
     target = ag_current(target);
     const char *why = why_not_writable(target);
+    if (!why && target->ctx->captures) ag_captures_note_write(target);
     return why ? ag_error(target->ctx, AG_ERROR_STATE, op, AG_LIST(target), "%s", why) : target;
 }
 
@@ -41,6 +42,7 @@ ag_span ag_strided_span(const ag_tensor *plain) {
 }
 
 ag_tensor *ag_apart_from(const ag_tensor *target, ag_tensor *source) {
+    ag_note_use(source);
     if (!ag_spans_overlap(ag_span_of(target), ag_span_of(source))) return source;
     bool same = target->data == source->data && ag_same_type(target->type, source->type);
     for (int d = 0; same && d < target->rank; d++) same = target->stride[d] == source->stride[d];

@@ -19,6 +19,7 @@ typedef struct kept_step {
     struct kept_step *previous;
     ag_step step; /* without inputs */
     int first;    /* the register of its first result */
+    ag_captures *captures; /* a reference, if the op calls back */
     operand in[];
 } kept_step;
 
@@ -34,6 +35,7 @@ typedef struct {
 typedef struct {
     ag_arena arena;
     kept_step *last;
+    ag_copies copies;
     int registers;
     program mode[2];
 } linearization;
@@ -53,8 +55,10 @@ static void finalize(ag_ctx *ctx, void *block) {
     linearization *point = block;
     for (const kept_step *s = point->last; s; s = s->previous) {
         ag_release(ctx, s->step.payload);
+        ag_release(ctx, s->captures);
         for (int k = 0; k < s->step.in.count; k++) ag_release(ctx, s->in[k].kept);
     }
+    ag_copies_clear(ctx, &point->copies);
     ag_arena_clear(ctx, &point->arena);
 }
 
@@ -74,7 +78,7 @@ static kept_step *keep(stage *s, ag_list in) {
     size_t bytes = sizeof(kept_step) + sizeof(operand) * (size_t)in.count;
     kept_step *kept = ctx->status ? NULL : ag_arena_zeroed(ctx, arena, bytes);
     if (!kept) return NULL;
-    *kept = (kept_step){s->point->last, {.in.count = in.count}, s->point->registers};
+    *kept = (kept_step){s->point->last, {.in.count = in.count}, s->point->registers, NULL};
     s->point->last = kept;
     for (int k = 0; k < in.count; k++) {
         ag_tensor *x = ag_current(in.at[k]);
@@ -83,7 +87,7 @@ static kept_step *keep(stage *s, ag_list in) {
         if (x->level == &s->level)
             own->number = *(int *)x->node;
         else
-            own->kept = ag_retain(ag_snapshot(x));
+            own->kept = ag_retain(ag_snapshot(x, AG_EMPTY, &s->point->copies));
         own->versions = ag_versions_of(own->kept);
     }
     return ctx->status ? NULL : kept;
@@ -93,7 +97,10 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     stage *s = (stage *)level;
     ag_arena *arena = &s->point->arena;
     bool typed = !ag_carries_function(step);
+    ag_captures *captures = step->op->calls_back ? ag_captures_begin(step, NULL) : NULL;
     if (!typed) step->op->expand(step, out);
+    ag_captures_end(captures);
+    ag_own(step->ctx, captures);
     kept_step *kept = keep(s, step->in);
     ag_type *type = ag_arena_take(step->ctx, arena, sizeof *type * (size_t)step->outputs);
     if (!kept || !type) return;
@@ -101,6 +108,7 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     kept->step.type = type;
     kept->step.attr.at = ag_arena_words(step->ctx, arena, step->attr.at, step->attr.count);
     ag_retain(step->payload);
+    kept->captures = ag_retain(captures);
     for (int k = 0; k < step->outputs; k++) {
         ag_type result = typed ? step->type[k] : out[k]->type;
         type[k] = ag_arena_type(step->ctx, arena, result);
@@ -149,7 +157,12 @@ static void replay(const linearization *point, const program *p, ag_ctx *ctx, ag
         fetch(ctx, p->step[k], registers, x);
         ag_step step = ag_step_on(&p->step[k]->step, x);
         step.ctx = ctx;
-        if (!ag_dispatch(&step, registers + p->step[k]->first)) return;
+        const ag_captures *first = p->step[k]->captures;
+        ag_captures *captures = first ? ag_captures_begin(&step, first) : NULL;
+        ag_dispatch(&step, registers + p->step[k]->first);
+        ag_captures_end(captures);
+        ag_release(ctx, captures);
+        if (ctx->status) return;
     }
     fetch(ctx, p->results, registers, out);
     /* A result may be a kept tensor, which must outlive the function. */
@@ -189,7 +202,7 @@ static void invoke_at_point(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) 
     linearization *point = ((linear_fn *)f)->point;
     program *forward = &point->mode[FORWARD], *reverse = &point->mode[REVERSE], value = {0};
     ag_tensor **x = ag_primal_inputs(f, ctx, in, 0);
-    for (int k = 0; x && k < in.count; k++) x[k] = ag_snapshot(x[k]);
+    for (int k = 0; x && k < in.count; k++) x[k] = ag_snapshot(x[k], AG_EMPTY, NULL);
     AG_TEMPORARY(ctx, ag_tensor *, tangent, f->ints.count);
     AG_TEMPORARY(ctx, ag_tensor *, cotangent, f->results);
     stage *s = ag_level_begin(ctx, &kind, sizeof *s);

@@ -55,7 +55,6 @@ ag_tensor *ag_wrap_as(ag_ctx *ctx, ag_dtype dtype, ag_ints shape, void *data, ag
     if (!memory) return NULL;
     ag_header_of(memory)->foreign = true;
     ag_header_of(memory)->constant = layout.constant;
-    ag_header_of(memory)->local = ctx->calls > 0;
     ag_tensor *x = ag_tensor_on(ctx, type, stride, data ? data : (void *)memory, memory);
     if (x) *memory = layout;
     ag_release(ctx, memory);

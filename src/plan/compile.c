@@ -133,6 +133,12 @@ static void run_into_slots(const ag_plan *plan, ag_ctx *ctx, ag_list in, ag_tens
         ag_unwind(ctx, height, (ag_list){out, all_direct ? 0 : plan->results});
 }
 
+static void note_uses(const ag_plan *plan, ag_ctx *ctx, ag_list in) {
+    for (int k = 0; k < in.count; k++) ag_note_use(ag_current(in.at[k]));
+    for (const ag_capture *c = plan->captures; c; c = c->next)
+        ag_captures_note_memory(ctx, c->memory);
+}
+
 /* Under a transform, inside another recording, or while a sparse function looks at its ops, the
  * body runs there instead. */
 static bool call(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **slot) {
@@ -140,6 +146,7 @@ static bool call(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **slot) {
     for (int k = 0; k < in.count; k++)
         if (ag_current(in.at[k])->level) return false;
     ag_plan *plan = plan_for((compiled *)f, ctx, in, slot);
+    if (plan && ctx->captures) note_uses(plan, ctx, in);
     if (plan && !ctx->status) run_into_slots(plan, ctx, in, slot);
     ag_release(ctx, plan);
     return true;

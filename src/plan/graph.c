@@ -187,6 +187,7 @@ ag_vertex *ag_graph_add(ag_graph *graph, const ag_vertex *model, const ag_type *
     if (shared)
         place = look_up(ctx, &graph->vertices, ag_hash_word(hash_vertex(model), graph->fence),
                         same_vertex, &(vertex_model){model, type, graph->fence});
+    if (place && *place) ((ag_vertex *)*place)->tried = false;
     if (!place || *place) return place ? *place : NULL;
 
     ag_vertex *v = ag_graph_take(graph, sizeof *v + sizeof *v->in * (size_t)model->inputs);
@@ -216,7 +217,7 @@ void ag_graph_find_live(ag_graph *graph) {
     for (int k = 0; k < graph->results; k++)
         if (graph->result[k]) note_reader(graph->result[k]);
     for (ag_vertex *v = graph->last; v; v = v->previous) {
-        v->live = v->op->effects;
+        v->live = v->op->effects && !v->tried;
         for (int k = 0; k < v->outputs; k++) v->live = v->live || v->out[k].live;
         for (int k = 0; v->live && k < v->inputs; k++) note_reader(v->in[k]);
     }

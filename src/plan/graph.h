@@ -62,6 +62,7 @@ struct ag_vertex {
     ag_type domain;
     int64_t count; /* of the domain */
     bool live;
+    bool tried; /* see ag_trial_begin */
 
     const ag_ref *target; /* AG_PLACE: where */
     ag_vertex *after;     /* AG_PLACE, or a product that adds: the buffer's previous writer */
@@ -93,6 +94,7 @@ typedef struct {
     ag_ctx *ctx;
     ag_arena arena;
     ag_vertex *first, *last;
+    uint64_t digest; /* of the results, if a run was being watched */
     int inputs, results, buffers, fence;
     const ag_ref **input, **result; /* NULL for an empty input, and for a skipped result */
     ag_capture *captures;
@@ -107,6 +109,10 @@ ag_graph *ag_record(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot);
  * that it is computed again, and no earlier. Without a recording they do nothing. */
 int ag_fence_begin(ag_ctx *ctx);
 void ag_fence_end(ag_ctx *ctx, int begun);
+
+/* A plan drops what is recorded between these two and is not used, even if it has effects. */
+int ag_trial_begin(ag_ctx *ctx);
+void ag_trial_end(ag_ctx *ctx, int begun);
 
 /* What follows is for building a graph. Each gives NULL with an error if there is no memory. */
 

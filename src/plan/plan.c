@@ -107,6 +107,7 @@ ag_plan *ag_plan_of(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot) {
     size_t height = ctx->height;
     ag_graph *graph = ag_record(ctx, f, in, slot);
     ag_plan *plan = graph ? ag_plan_build(graph, ag_fuse(graph)) : NULL;
+    if (plan) plan->digest = graph->digest;
     ag_unwind(ctx, height, AG_EMPTY);
     return plan;
 }

@@ -1,6 +1,6 @@
 /* The level that records. Its tensors are placeholders, each for a view of a buffer of the graph.
  * What depends on no input is computed at once, and so becomes a constant. */
-
+#include "core/digest.h"
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
 #include "ops/reduce_ops.h"
@@ -11,7 +11,15 @@
 typedef struct {
     ag_level level;
     ag_graph *graph;
+    uint64_t placeholders;
 } recorder;
+
+/* What a placeholder stands for. While a run is being watched, the digest tells how it was computed,
+ * before any rewriting; otherwise it only tells placeholders apart. */
+typedef struct {
+    const ag_ref *ref;
+    uint64_t digest;
+} recorded;
 
 static void notice(ag_level *level, ag_tensor *plain) {
     const ag_header *memory = ag_header_of(plain->memory);
@@ -27,17 +35,19 @@ static void notice(ag_level *level, ag_tensor *plain) {
 static const ag_ref *ref_of(recorder *r, ag_tensor *x) {
     if (!x) return NULL;
     x = ag_current(x);
-    if (x->level == &r->level) return x->node;
+    if (x->level == &r->level) return ((recorded *)x->node)->ref;
     if (x->level)
         return ag_error(x->ctx, AG_ERROR_STATE, "compile", AG_LIST(x),
                         "the function captures a tracked tensor; pass it as an input");
+    ag_note_use(x);
     notice(&r->level, x);
     return ag_graph_constant(r->graph, x);
 }
 
 static ag_tensor *tensor_of(recorder *r, const ag_ref *ref) {
-    ag_tensor *x = ref ? ag_placeholder(&r->level, ref->type, ref->stride) : NULL;
-    if (x) x->node = (void *)ref;
+    recorded *node = ref ? ag_graph_take(r->graph, sizeof *node) : NULL;
+    ag_tensor *x = node ? ag_placeholder(&r->level, ref->type, ref->stride) : NULL;
+    if (x) *node = (recorded){ref, ++r->placeholders}, x->node = node;
     return x;
 }
 
@@ -73,13 +83,14 @@ static ag_tensor *sum_by_parts(const ag_step *step) {
                       ag_reduce(AG_SUM, ag_imag(z), mask, keepdims));
 }
 
-static void record_step(recorder *r, const ag_step *step, const ag_ref **in, ag_tensor **out) {
+/* Returns false for an op that is recorded as what it expands into. */
+static bool record_step(recorder *r, const ag_step *step, const ag_ref **in, ag_tensor **out) {
     const ag_op *op = step->op;
     ag_graph *graph = r->graph;
-    if (op->family == AG_PRODUCT && (out[0] = ag_simpler_product(step, in))) return;
-    if (op == &ag_gather_op && (out[0] = tensor_of(r, ag_graph_lookup(graph, step, in)))) return;
+    if (op->family == AG_PRODUCT && (out[0] = ag_simpler_product(step, in))) return true;
+    if (op == &ag_gather_op && (out[0] = tensor_of(r, ag_graph_lookup(graph, step, in)))) return true;
     if (op == &ag_scatter_op && (out[0] = tensor_of(r, ag_graph_scatter_rows(graph, step, in))))
-        return;
+        return true;
     if (op->family == AG_REDUCTION && op->rule == AG_SUM && ag_negated(in[0]))
         out[0] =
             ag_neg(ag_apply(op, AG_LIST(tensor_of(r, ag_negated(in[0]))), *step->type, step->attr));
@@ -96,7 +107,8 @@ static void record_step(recorder *r, const ag_step *step, const ag_ref **in, ag_
     else if (op->family == AG_REDUCTION || op->run)
         record_vertex(r, step, in, out);
     else
-        op->expand(step, out);
+        return false;
+    return true;
 }
 
 static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
@@ -113,7 +125,14 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     AG_TEMPORARY(ctx, const ag_ref *, in, step->in.count);
     if (!bytes || !in) return;
     for (int k = 0; k < step->in.count; k++) in[k] = ref_of(r, step->in.at[k]);
-    if (!ctx->status) record_step(r, step, in, out);
+    if (ctx->status) return;
+    if (!record_step(r, step, in, out)) {
+        step->op->expand(step, out);
+    } else if (ctx->captures && !ctx->status) {
+        uint64_t digest = ag_step_digest(step);
+        for (int k = 0; k < step->outputs; k++)
+            if (out[k]->level) ((recorded *)out[k]->node)->digest = digest + (uint64_t)k;
+    }
 }
 
 static ag_tensor *record_input(recorder *r, int k, ag_tensor *given, ag_buffer *buffer) {
@@ -141,6 +160,7 @@ static void record_call(recorder *r, ag_fn *f, ag_list in, ag_tensor *const *slo
         x[k] = record_input(r, k, ag_current(in.at[k]),
                             ag_graph_buffers(graph, AG_FROM_INPUT, &in.at[k]->type, 1));
     ag_invoke(f, ctx, (ag_list){x, in.count}, y);
+    if (ctx->captures) graph->digest = ag_digest((ag_list){y, f->results});
     for (int k = 0; k < f->results && !ctx->status; k++) {
         if (slot && slot[k] == AG_SKIP) continue;
         const ag_ref *result = ref_of(r, y[k]);
@@ -163,9 +183,21 @@ void ag_fence_end(ag_ctx *ctx, int begun) {
     if (ctx->recorder) ((recorder *)ctx->recorder)->graph->fence = begun;
 }
 
+int ag_trial_begin(ag_ctx *ctx) {
+    const ag_vertex *last = ctx->recorder ? ((recorder *)ctx->recorder)->graph->last : NULL;
+    return last ? last->number + 1 : 0;
+}
+
+void ag_trial_end(ag_ctx *ctx, int begun) {
+    ag_vertex *v = ctx->recorder ? ((recorder *)ctx->recorder)->graph->last : NULL;
+    for (; v && v->number >= begun; v = v->previous) v->tried = true;
+}
+
+static uint64_t digest_of(const ag_tensor *x) { return ((recorded *)x->node)->digest; }
+
 ag_graph *ag_record(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot) {
     static const ag_level_kind kind = {
-        .name = "compile", .hides_value = true, .apply = apply, .notice = notice};
+        .name = "compile", .hides_value = true, .apply = apply, .notice = notice, .digest = digest_of};
     ag_graph *graph = ag_usable(ctx) ? ag_graph_new(ctx) : NULL;
     size_t height = ctx->height;
     recorder *r = graph ? ag_level_begin(ctx, &kind, sizeof *r) : NULL;

@@ -5,12 +5,16 @@
 
 ag_tape *ag_tape_call(ag_ctx *ctx, const char *op, ag_fn *f, ag_ints wrt, ag_tensor **in,
                       int inputs, ag_tensor **out) {
-    ag_tape *tape = in ? ag_tape_new(ctx) : NULL;
+    ag_tape *tape = in ? ag_tape_begin(ctx) : NULL;
     for (int k = 0; tape && k < wrt.count && !ctx->status; k++) {
         ag_tensor *x = in[wrt.at[k]];
         in[wrt.at[k]] = ag_blame(op, AG_LIST(x), ag_watch(tape, x));
     }
-    return tape && ag_invoke(f, ctx, (ag_list){in, inputs}, out) ? tape : NULL;
+    if (!tape) return NULL;
+    tape->inputs = (ag_list){in, inputs};
+    bool ran = ag_invoke(f, ctx, tape->inputs, out);
+    tape->inputs = AG_EMPTY;
+    return ran ? tape : NULL;
 }
 
 static bool check_scalar(const char *op, ag_tensor *y) {

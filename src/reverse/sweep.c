@@ -26,8 +26,11 @@ static void pull_node(ag_ctx *ctx, const ag_node *node, ag_tensor *const *cotang
     if (!wanted || !gradient) return;
     for (int k = 0; k < inputs; k++) wanted[k] = node->source[k];
     ag_tensor *const *out = node->saved + inputs;
-    step->op->pull(&(ag_pull){*step, node->in_type, wanted, out, cotangent, out[step->outputs]},
+    ag_captures *captures = node->captures ? ag_captures_begin(step, node->captures) : NULL;
+    if (node->captures && !captures) return;
+    step->op->pull(&(ag_pull){*step, node->in_type, wanted, out, cotangent, out[step->outputs], node->captures},
                    gradient);
+    if (captures) ag_captures_end(captures), ag_release(ctx, captures);
     for (int k = 0; k < inputs && !ctx->status; k++)
         if (wanted[k] && gradient[k]) ag_adjoint_add(ctx, node->source[k], gradient[k]);
 }
@@ -76,6 +79,7 @@ bool ag_sweep(ag_tape *tape, const char *op, ag_list results, ag_tensor *const *
             ag_check_partner(op, "cotangent", results.at[k], cotangent[k]);
     if (ctx->status) return false;
     tape->level.ended = tape->swept = true;
+    ag_copies_clear(ctx, &tape->copies);
     for (int k = 0; k < results.count && !ctx->status; k++) {
         const ag_tensor *y = ag_seen_by(&tape->level, op, results.at[k]);
         if (y->level == &tape->level && cotangent[k])

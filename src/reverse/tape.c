@@ -15,21 +15,11 @@ uint64_t ag_saved_versions(const ag_node *node) {
     return sum;
 }
 
-/* `caller_runs` says whether code outside all bodies may change its memory meanwhile. */
-static bool can_change_unseen(const ag_tensor *x, bool caller_runs) {
-    if (!x) return false;
-    if (x->level)
-        return can_change_unseen(x->value, caller_runs) ||
-               can_change_unseen(x->partner, caller_runs);
-    const ag_header *memory = ag_header_of(x->memory);
-    return memory->foreign && !memory->constant && (caller_runs || memory->local);
+static ag_tensor *steady(ag_tape *tape, ag_tensor *x) {
+    return ag_snapshot(x, tape->inputs, &tape->copies);
 }
 
-ag_tensor *ag_snapshot(ag_tensor *x) { return can_change_unseen(x, true) ? ag_copy(x) : x; }
-
-static ag_tensor *save(const ag_tape *tape, ag_tensor *x) {
-    return ag_retain(can_change_unseen(x, tape->copies_foreign) ? ag_copy(x) : x);
-}
+static ag_tensor *save(ag_tape *tape, ag_tensor *x) { return ag_retain(steady(tape, x)); }
 
 static void *carve(char **memory, size_t count, size_t size) {
     *memory += count * size;
@@ -70,6 +60,16 @@ static ag_tensor *track(ag_tape *tape, ag_adjoint *adjoint, ag_tensor *value) {
     return wrapper;
 }
 
+/* Runs a step that calls back, on the very tensors that its second run will get. */
+static ag_captures *run_watched(ag_tape *tape, const ag_step *step, ag_tensor **value,
+                                ag_tensor **out) {
+    for (int k = 0; k < step->in.count; k++) value[k] = steady(tape, value[k]);
+    ag_captures *captures = ag_captures_begin(step, NULL);
+    if (ag_dispatch(step, out) && step->op->digest) captures->digest = step->op->digest(step, out);
+    ag_captures_end(captures);
+    return ag_own(step->ctx, captures);
+}
+
 static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     ag_tape *tape = (ag_tape *)level;
     ag_ctx *ctx = level->ctx;
@@ -86,14 +86,16 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     ag_step lower = ag_step_on(step, value);
     bool differentiable = ag_has_derivative(step);
     ag_tensor *residual = differentiable && op->linearize ? op->linearize(&lower, out) : NULL;
-    if (!residual) ag_dispatch(&lower, out);
+    ag_captures *captures = op->calls_back ? run_watched(tape, &lower, value, out) : NULL;
+    if (!residual && !captures) ag_dispatch(&lower, out);
     ag_node *node = differentiable && !ctx->status ? append_node(tape, step, out) : NULL;
     if (!node) return;
+    node->captures = ag_retain(captures);
 
     unsigned reads = op->reads && !residual ? op->reads(&lower, wanted) : 0;
     for (int k = 0; k < inputs; k++) {
         ag_adjoint *source = node->source[k] =
-            value[k] != step->in.at[k] ? step->in.at[k]->node : NULL;
+            step->in.at[k]->level == level ? step->in.at[k]->node : NULL;
         node->in_type[k] = source ? source->type : ag_arena_type(ctx, &tape->arena, value[k]->type);
         if (reads & AG_INPUT_BIT(k)) node->saved[k] = save(tape, value[k]);
     }
@@ -115,7 +117,8 @@ void ag_node_release(ag_ctx *ctx, ag_node *node) {
         node->saved[k] = NULL;
     }
     ag_release(ctx, node->step.payload);
-    node->step.payload = NULL;
+    ag_release(ctx, node->captures);
+    node->step.payload = node->captures = NULL;
 }
 
 static void clear(ag_level *level) {
@@ -126,19 +129,14 @@ static void clear(ag_level *level) {
         for (int k = 0; k < tape->last->step.outputs; k++)
             ag_adjoint_reset(level->ctx, &tape->last->adjoint[k]);
     }
+    ag_copies_clear(level->ctx, &tape->copies);
     ag_arena_clear(level->ctx, &tape->arena);
 }
 
-ag_tape *ag_tape_new(ag_ctx *ctx) {
+ag_tape *ag_tape_begin(ag_ctx *ctx) {
     static const ag_level_kind kind = {
         .name = "tape", .apply = apply, .forget = forget, .clear = clear};
     return ag_level_begin(ctx, &kind, sizeof(ag_tape));
-}
-
-ag_tape *ag_tape_begin(ag_ctx *ctx) {
-    ag_tape *tape = ag_tape_new(ctx);
-    if (tape) tape->copies_foreign = true;
-    return tape;
 }
 
 ag_tensor *ag_watch(ag_tape *tape, ag_tensor *x) {

@@ -4,6 +4,7 @@
 
 #include "core/arena.h"
 #include "core/function.h"
+#include "reverse/snapshot.h"
 
 #include <ambigrad/modes.h>
 
@@ -26,26 +27,25 @@ typedef struct ag_node {
     ag_type *in_type;
     ag_tensor **saved; /* the inputs, the results, then the residual; NULL if not needed */
     uint64_t versions; /* their sum when they were saved */
+    ag_captures *captures; /* a reference, if the op calls back */
 } ag_node;
 
 struct ag_tape {
     ag_level level;
     ag_arena arena;
     ag_node *last;
-    bool copies_foreign;           /* the user may change wrapped memory before the sweep */
+    ag_list inputs; /* of the transform's call, while its function runs */
+    ag_copies copies;
     bool swept, complete, cleared; /* a sweep has begun; it has ended; the scope is gone */
 };
-
-/* A tape for a transform. It sweeps before its caller can change any memory, so it copies only what
- * a body has wrapped. */
-ag_tape *ag_tape_new(ag_ctx *ctx);
 
 /* Ends the tape and sweeps it; a NULL cotangent is zero. Unless `again` is set, it frees the saved
  * tensors as it goes. A sweep forgets the gradients of the one before. */
 bool ag_sweep(ag_tape *tape, const char *op, ag_list results, ag_tensor *const *cotangent,
               bool again);
 
-/* Begins a tape, watches the inputs in `wrt` and replaces them in `in`, and runs `f`. */
+/* Begins a tape, watches the inputs in `wrt` and replaces them in `in`, and runs `f`. The
+ * caller sweeps before the user can change the inputs, so the tape does not copy those. */
 ag_tape *ag_tape_call(ag_ctx *ctx, const char *op, ag_fn *f, ag_ints wrt, ag_tensor **in,
                       int inputs, ag_tensor **out);
 
@@ -57,9 +57,6 @@ ag_fn *ag_grad_in(ag_ctx *ctx, ag_fn *f, ag_ints wrt);
 static inline int ag_saved_count(const ag_node *node) {
     return node->step.in.count + node->step.outputs + 1;
 }
-
-/* `x`, or a copy of it if it is wrapped memory, which can change unseen. Passes NULL on. */
-ag_tensor *ag_snapshot(ag_tensor *x);
 
 /* Changes whenever `x`, which may be NULL, is written. */
 uint64_t ag_versions_of(const ag_tensor *x);
