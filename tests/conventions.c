@@ -117,7 +117,18 @@ Test(conventions, values_and_slopes) {
         {layer_norm, AG_F32, {0, -1e-25, 1e-25}, 0, {2e25 * c, -1e25 * c, -1e25 * c}},
         {layer_norm, AG_F64, {0, -1e200, 1e200}, 0, {2e-200 * c, -1e-200 * c, -1e-200 * c}},
         {damped_layer_norm, AG_F32, {3e30, 3e30, 3e30}, 0, {4.0 / 3, -2.0 / 3, -2.0 / 3}},
+        {layer_norm, AG_F32, {-3e38, 0, 3e38}, -3 * c, {c / 6e38, -c / 3e38, c / 6e38}},
+        {layer_norm, AG_F64, {-1e308, 0, 1e308}, -3 * c, {c / 2 / 1e308, -c / 1e308, c / 2 / 1e308}},
+        {mean, AG_F32, {3e38, 3e38, -1.5e38}, 1.5e38, {1.0 / 3, 1.0 / 3, 1.0 / 3}},
+        {mean, AG_F64, {1.7e308, 1.7e308, 1.7e308}, 1.7e308, {1.0 / 3, 1.0 / 3, 1.0 / 3}},
+        {mean, AG_F32, {0x1p-149, 0x1p-149, 0x1p-149}, 0x1p-149, {1.0 / 3, 1.0 / 3, 1.0 / 3}},
+        {mean, AG_F32, {3e38, 3e38, -inf}, -inf, {1.0 / 3, 1.0 / 3, 1.0 / 3}},
         {prod, AG_F64, {0, inf, 2}, NAN, {inf, 0, 0}},
+        {prod, AG_F32, {1e30, 1e30, 1e-30}, 1e30, {1, 1, inf}},
+        {prod, AG_F64, {1e-200, 1e-200, 1e300}, 1e-100, {1e100, 1e100, 0}},
+        {prod, AG_F64, {1e200, 1e200, 0}, 0, {0, 0, inf}},
+        {prod, AG_F32, {1e-20, 1e-15, 1e-15}, 0, {1e-30, 1e-35, 1e-35}},
+        {prod, AG_F64, {1e150, 1e150, 1e150}, inf, {1e300, 1e300, 1e300}},
     };
     /* clang-format on */
     for (size_t k = 0; k < sizeof points / sizeof *points; k++)

@@ -50,7 +50,7 @@ static const ag_set *add_strided(ag_dependence *trace, const ag_set *from, ag_in
     return from;
 }
 
-static void reduction_pattern(ag_dependence *trace) {
+void ag_reduction_pattern(ag_dependence *trace) {
     const ag_step *step = trace->step;
     const ag_tensor *x = step->in.at[0];
     int64_t stride[AG_RANK_CAPACITY] = {0}, count = 1;
@@ -87,7 +87,7 @@ void ag_dense_pattern(ag_dependence *trace) {
 ag_pattern_hook *ag_pattern_hook_of(const ag_op *op) {
     return op->pattern                  ? op->pattern
            : ag_is_elementwise(op)      ? elementwise_pattern
-           : op->family == AG_REDUCTION ? reduction_pattern
+           : op->family == AG_REDUCTION ? ag_reduction_pattern
            : op->family == AG_ASSEMBLY  ? assembly_pattern
                                         : NULL;
 }

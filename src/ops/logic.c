@@ -49,14 +49,14 @@ static void pull_where(const ag_pull *p, ag_tensor **gradient) {
     if (p->wanted[2]) gradient[2] = ag_sum_to(ag_where(condition, 0, cotangent), p->in_type[2]);
 }
 
-static const ag_op where_op = {.name = "where",
-                               .family = AG_ELEMENTWISE,
-                               .kernel = where_kernel,
-                               .push = ag_linear_push,
-                               .pull = pull_where,
-                               .pattern = ag_where_pattern,
-                               .reads = reads_condition,
-                               .batch = ag_batch_elementwise};
+const ag_op ag_where_op = {.name = "where",
+                           .family = AG_ELEMENTWISE,
+                           .kernel = where_kernel,
+                           .push = ag_linear_push,
+                           .pull = pull_where,
+                           .pattern = ag_where_pattern,
+                           .reads = reads_condition,
+                           .batch = ag_batch_elementwise};
 
 static ag_tensor *choose(const char *name, ag_list operands) {
     ag_mapping m;
@@ -64,7 +64,7 @@ static ag_tensor *choose(const char *name, ag_list operands) {
     ag_dtype dtype = ag_promoted((ag_list){operands.at + 1, 2});
     m.in[0] = ag_convert(m.in[0], AG_BOOL);
     ag_mapping_convert(&m, 1, dtype);
-    return ag_mapping_apply(&m, &where_op, dtype);
+    return ag_mapping_apply(&m, &ag_where_op, dtype);
 }
 
 ag_tensor *(ag_where)(ag_tensor *condition, ag_tensor *a, ag_tensor *b) {

@@ -1,4 +1,4 @@
-/* The patterns of selection, indexing and running sums. */
+/* The patterns of selection, indexing, running sums and cofactors. */
 #include "ops/patterns.h"
 
 #include "ops/rules.h"
@@ -17,10 +17,13 @@ typedef struct {
     int64_t count, length, step;
 } lines;
 
-static lines lines_of(const ag_dependence *trace, const ag_tensor *x) {
-    int axis = x->rank + (int)trace->step->attr.at[0];
+static lines lines_along(const ag_tensor *x, int axis) {
     int64_t step = ag_product(x->shape + axis + 1, x->rank - axis - 1);
     return (lines){ag_product(x->shape, axis) * step, x->shape[axis], step};
+}
+
+static lines lines_of(const ag_dependence *trace, const ag_tensor *x) {
+    return lines_along(x, x->rank + (int)trace->step->attr.at[0]);
 }
 
 static int64_t line_start(lines l, int64_t k) {
@@ -73,5 +76,19 @@ void ag_cumsum_pattern(ag_dependence *trace) {
         int64_t at = line_start(l, k) + (backwards ? (l.length - 1) * l.step : 0);
         for (int64_t j = 0; j < l.length; j++, at += backwards ? -l.step : l.step)
             trace->out[0][at] = sum = ag_union(trace, sum, trace->in[0][at]);
+    }
+}
+
+/* Each depends on all of its line but its own place. */
+void ag_cofactor_pattern(ag_dependence *trace) {
+    const ag_list in = trace->step->in;
+    lines l = lines_along(in.at[0], in.at[0]->rank - 2);
+    for (int64_t k = 0; k < 2 * l.count; k++) {
+        ag_set passed = AG_INDEPENDENT;
+        int64_t at = line_start(l, k / 2) + (k % 2 ? (l.length - 1) * l.step : 0);
+        for (int64_t j = 0; j < l.length; j++, at += k % 2 ? -l.step : l.step) {
+            trace->out[0][at] = ag_union(trace, trace->out[0][at], passed);
+            for (int i = 0; i < in.count; i++) passed = ag_union(trace, passed, trace->in[i][at]);
+        }
     }
 }

@@ -12,10 +12,14 @@ ag_pattern_hook *ag_pattern_hook_of(const ag_op *op);
 /* Every element of the results depends on all inputs. */
 void ag_dense_pattern(ag_dependence *trace);
 
+/* For an op with the attribute and the `rule` of that family. */
+void ag_reduction_pattern(ag_dependence *trace);
+
 void ag_where_pattern(ag_dependence *trace);
 void ag_gather_pattern(ag_dependence *trace);
 void ag_scatter_pattern(ag_dependence *trace);
 void ag_cumsum_pattern(ag_dependence *trace);
+void ag_cofactor_pattern(ag_dependence *trace);
 
 void ag_matmul_pattern(ag_dependence *trace);
 void ag_solve_pattern(ag_dependence *trace);

@@ -1,5 +1,6 @@
 #include "ops/reduce_ops.h"
 
+#include "core/evaluate.h"
 #include "kernels/loop.h"
 #include "kernels/map.h"
 #include "kernels/parallel.h"
@@ -60,11 +61,22 @@ static ag_tensor *reduce_repeated(const ag_step *step, ag_tensor *x) {
                              step->type->rank == x->rank);
     /* A result that is a view of `x` would change with it. */
     if (how == AG_SUM && repeats > 1)
-        y = ag_mul(y, repeats);
+        y = ag_add(ag_mul(y, repeats), 0);
     else if (ag_reduced_count(once, mask) == 1)
         y = ag_copy(y);
     return ag_broadcast(y, step->type[0]);
 }
+
+/* 0 + a + b. As in every sum, the start at 0 keeps the result from being -0. */
+#define FIRST_TERMS(dtype)                                                                         \
+    static void first_terms_##dtype(int64_t n, char *const *arg, unsigned splat) {                 \
+        static const double zero = 0;                                                              \
+        ag_kernel *add = ag_binary_kernel(AG_RULE_add, AG_##dtype);                                \
+        add(n, arg, splat);                                                                        \
+        add(n, (char *[]){arg[2], (char *)&zero, arg[2]}, 2);                                      \
+    }
+FIRST_TERMS(F32)
+FIRST_TERMS(F64)
 
 /* A few slices along one outer axis are combined elementwise, with no accumulators between. Gives
  * NULL for any other reduction. */
@@ -75,10 +87,17 @@ static ag_tensor *combine_slices(const ag_step *step, ag_tensor *x) {
                                            [AG_MIN] = AG_RULE_minimum};
     uint32_t mask = (uint32_t)step->attr.at[0];
     int axis = x->rank - 1 - __builtin_ctz(mask);
-    if (mask & (mask - 1) || mask == 1 || x->shape[axis] > FEW_SLICES) return NULL;
+    if (mask & (mask - 1) || mask == 1 || x->shape[axis] > FEW_SLICES || ag_is_complex(x->dtype))
+        return NULL;
     ag_tensor *y = ag_narrowed(x, axis, 0, 1);
-    for (int64_t k = 1; k < x->shape[axis]; k++)
-        y = ag_binary(rules[step->op->rule], y, ag_narrowed(x, axis, k, 1));
+    for (int64_t k = 1; y && k < x->shape[axis]; k++) {
+        ag_tensor *next = ag_narrowed(x, axis, k, 1);
+        if (next && k == 1 && step->op->rule == AG_SUM && ag_is_floating(x->dtype))
+            ag_evaluate_kernel(x->dtype == AG_F32 ? first_terms_F32 : first_terms_F64, false,
+                               AG_LIST(y, next), next->type, 1, &y);
+        else
+            y = ag_binary(rules[step->op->rule], y, next);
+    }
     return ag_reshaped(y, step->type[0]);
 }
 
@@ -107,11 +126,12 @@ ag_tensor *ag_with_axes(ag_tensor *y, ag_type source, uint32_t mask) {
     return ag_reshaped(y, ag_reduced_type(source, mask, true, shape));
 }
 
+ag_tensor *ag_spread(ag_tensor *y, ag_type source, uint32_t mask) {
+    return ag_broadcast(y && y->rank ? ag_with_axes(y, source, mask) : y, source);
+}
+
 static void pull_sum(const ag_pull *p, ag_tensor **gradient) {
-    ag_tensor *cotangent = p->cotangent[0];
-    if (cotangent->rank)
-        cotangent = ag_with_axes(cotangent, p->in_type[0], (uint32_t)p->step.attr.at[0]);
-    gradient[0] = ag_broadcast(cotangent, p->in_type[0]);
+    gradient[0] = ag_spread(p->cotangent[0], p->in_type[0], (uint32_t)p->step.attr.at[0]);
 }
 
 #define REDUCTION(text, how)                                                                       \

@@ -13,6 +13,17 @@ int64_t ag_reduced_count(ag_type type, uint32_t mask);
 /* Takes no bools, and complex numbers only in a sum. A product is not differentiable this way. */
 ag_tensor *ag_reduce(ag_reduction how, ag_tensor *x, uint32_t mask, bool keepdims);
 
+/* These leave the range only where the result does, and are differentiable. A mean takes floating
+ * tensors, and a product real ones and i64. */
+ag_tensor *ag_reduce_mean(ag_tensor *x, uint32_t mask, bool keepdims);
+ag_tensor *ag_reduce_product(ag_tensor *x, uint32_t mask, bool keepdims);
+
+/* The largest power of two that is at most 1 / n. */
+double ag_exact_share(double n);
+
+/* The transpose of a sum of `source`. */
+ag_tensor *ag_spread(ag_tensor *y, ag_type source, uint32_t mask);
+
 /* A result, or its cotangent, with the reduced axes of `source` put back. */
 ag_tensor *ag_with_axes(ag_tensor *y, ag_type source, uint32_t mask);
 

@@ -49,15 +49,10 @@ ag_tensor *ag_min(ag_tensor *x, ag_axes axes) {
     return ag_convert(primitive("min", AG_MIN, x, axes, NEEDS_ELEMENTS), ag_dtype_of(x));
 }
 
-static ag_tensor *mean(ag_tensor *x, uint32_t mask, bool keepdims) {
-    if (!x) return NULL;
-    return ag_div(ag_reduce(AG_SUM, x, mask, keepdims), (double)ag_reduced_count(x->type, mask));
-}
-
 ag_tensor *ag_mean(ag_tensor *x, ag_axes axes) {
     uint32_t mask = 0;
     ag_tensor *operand = begin("mean", x, axes.axes, TAKES_COMPLEX, &mask);
-    return mean(operand, mask, axes.keepdims);
+    return ag_reduce_mean(operand, mask, axes.keepdims);
 }
 
 /* Drops the reduced axes of `y` if asked. */
@@ -78,30 +73,11 @@ static ag_tensor *composite(const char *op, ag_formula *formula, ag_tensor *x, a
 
 static uint32_t mask_of(ag_ints attr) { return (uint32_t)attr.at[0]; }
 
-/* A tree of products has exact derivatives of every order, however many factors are zero. */
-static ag_tensor *product_tree(ag_tensor *x, int axis) {
-    ag_tensor *odd_ones = NULL;
-    for (int64_t n = x->shape[axis]; n > 1; n /= 2) {
-        ag_tensor *odd = n % 2 ? ag_narrowed(x, axis, n - 1, 1) : NULL;
-        if (odd) odd_ones = odd_ones ? ag_chain(odd_ones, odd) : odd;
-        x = ag_chain(ag_narrowed(x, axis, 0, n / 2), ag_narrowed(x, axis, n / 2, n / 2));
-    }
-    return odd_ones ? ag_chain(x, odd_ones) : x;
-}
-
-static ag_tensor *prod_formula(ag_list in, ag_ints attr) {
-    ag_tensor *x = in.at[0];
-    for (int d = 0, rank = x->rank; x && d < rank; d++)
-        if (ag_reduces(mask_of(attr), rank, d)) x = product_tree(x, d);
-    /* A zero factor wins over inf and NaN in the slopes, but not in the value. */
-    ag_tensor *ieee = ag_reduce(AG_PROD, ag_stop_gradient(in.at[0]), mask_of(attr), true);
-    return ag_add(x, ag_where(ag_ne(ieee, ieee), ieee, 0));
-}
-
 ag_tensor *ag_prod(ag_tensor *x, ag_axes axes) {
-    bool differentiable = ag_is_tracked(x) && x->count && ag_is_floating(x->dtype);
-    return differentiable ? composite("prod", prod_formula, x, axes, 0, 0)
-                          : primitive("prod", AG_PROD, x, axes, 0);
+    uint32_t mask = 0;
+    ag_tensor *operand = begin("prod", x, axes.axes, KEEPS_INTEGERS, &mask);
+    return operand ? ag_blame("prod", AG_LIST(x), ag_reduce_product(operand, mask, axes.keepdims))
+                   : NULL;
 }
 
 ag_tensor *ag_norm(ag_tensor *x, ag_axes axes) {
@@ -146,14 +122,20 @@ static ag_tensor *from_first(ag_tensor *x, uint32_t mask) {
     return ag_sub(x, first);
 }
 
-/* Each row is scaled to about 1, so that neither its variance nor a slope leaves the range. */
+/* Of elements that are far from overflow. */
+static ag_tensor *row_mean(ag_tensor *x) {
+    return x ? ag_div(ag_reduce(AG_SUM, x, 1, true), (double)ag_reduced_count(x->type, 1)) : NULL;
+}
+
+/* The differences of halves cannot overflow. Each row of them is scaled to about 1, so that neither
+ * its variance nor a slope leaves the range. */
 static ag_tensor *layer_norm_formula(ag_list in, ag_ints attr) {
-    double eps = ag_number_of(attr.at[1]);
-    ag_tensor *x = from_first(in.at[0], 1);
+    double eps = ag_number_of(attr.at[1]) / 4;
+    ag_tensor *x = from_first(ag_mul(in.at[0], 0.5), 1);
     ag_tensor *scale = ag_inverse_scale(ag_peak(ag_abs(ag_stop_gradient(x)), 1), sqrt(fabs(eps)));
     x = ag_mul(x, scale);
-    ag_tensor *centred = ag_sub(x, mean(x, 1, true));
-    ag_tensor *variance = mean(ag_square(centred), 1, true);
+    ag_tensor *centred = ag_sub(x, row_mean(x));
+    ag_tensor *variance = row_mean(ag_square(centred));
     return ag_mul(centred, ag_rsqrt(ag_add(variance, ag_mul(ag_mul(eps, scale), scale))));
 }
 
@@ -164,7 +146,7 @@ ag_tensor *ag_layer_norm(ag_tensor *x, double eps) {
 /* Neither the differences of halves nor the sum of their exact shares can overflow. */
 static ag_tensor *dispersion(ag_tensor *x, ag_ints attr, bool root) {
     uint32_t mask = mask_of(attr);
-    double n = (double)ag_reduced_count(x->type, mask), share = exp2(-ceil(log2(fmax(n, 1))));
+    double n = (double)ag_reduced_count(x->type, mask), share = ag_exact_share(n);
     ag_tensor *half = from_first(ag_mul(x, 0.5), mask);
     ag_tensor *middle = ag_div(ag_reduce(AG_SUM, ag_mul(half, share), mask, true), n * share);
     return ag_reduce_squares(ag_sub(half, middle), mask, fmax(n - (double)attr.at[1], 0) / 4, root);
@@ -224,7 +206,7 @@ static ag_tensor *cross_entropy_formula(ag_list in, ag_ints attr) {
     ag_tensor *shifted = ag_sub(in.at[0], ag_peak(in.at[0], 1));
     ag_tensor *normaliser = ag_log(ag_reduce(AG_SUM, ag_exp(shifted), 1, true));
     ag_tensor *picked = ag_at_labels(shifted, ag_insert_axes(in.at[1], 1, 1));
-    return mean(ag_sub(normaliser, picked), mask_of(attr), false);
+    return ag_reduce_mean(ag_sub(normaliser, picked), mask_of(attr), false);
 }
 
 ag_tensor *ag_cross_entropy(ag_tensor *logits, ag_tensor *labels) {

@@ -32,6 +32,11 @@ static term where_term(ag_tensor *mask, term a, term b) {
 
 static ag_tensor *ag_unit_clip(ag_tensor *x) { return ag_hard_sigmoid(x, 1, 0); }
 
+/* This instance is also the complex one, and the slope of pow asks for the side of its base. */
+static ag_tensor *compared(ag_comparison how, term x) {
+    return how == AG_RULE_lt ? ag_real(made(x)) : made(x);
+}
+
 #define UNARY(name, ...)                                                                           \
     OUTLINED term name##_term(term x) {                                                            \
         return x.zero && AG_RULE_##name == AG_RULE_neg ? x : of(ag_##name(made(x)));               \
@@ -39,7 +44,9 @@ static ag_tensor *ag_unit_clip(ag_tensor *x) { return ag_hard_sigmoid(x, 1, 0); 
 #define BINARY(name, ...)                                                                          \
     OUTLINED term name##_term(term a, term b) { return binary(AG_RULE_##name, a, b); }
 #define COMPARISON(name, ...)                                                                      \
-    OUTLINED ag_tensor *name##_term(term a, term b) { return (ag_##name)(made(a), made(b)); }
+    OUTLINED ag_tensor *name##_term(term a, term b) {                                              \
+        return (ag_##name)(compared(AG_RULE_##name, a), compared(AG_RULE_##name, b));              \
+    }
 AG_UNARY_RULES(UNARY)
 AG_BINARY_RULES(BINARY)
 AG_COMPARISON_OPS(COMPARISON)

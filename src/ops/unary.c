@@ -38,7 +38,8 @@ static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out
                  ag_tensor **out_tangent) {
     const ag_op *op = step->op;
     ag_tensor *x = step->in.at[0];
-    if (has_jet(op, x, tangent[0]))
+    /* A product with a complex -1 would spread an infinite part to the other as NaN. */
+    if (has_jet(op, x, tangent[0]) && !(op->rule == AG_RULE_neg && ag_is_complex(x->dtype)))
         out_tangent[0] = jet(op, op->order + 1, x, tangent[0], out);
     else if (!ag_dispatch(step, out))
         return;

@@ -25,7 +25,7 @@ ag_tensor *ag_simpler_product(const ag_step *step, const ag_ref *const *in) {
     ag_tensor *a = step->in.at[0], *b = step->in.at[1];
     int rows = a->rank - 2, columns = a->rank - 1;
     int64_t inner = a->shape[columns];
-    if (inner == 1) return ag_mul(a, b);
+    if (inner == 1) return ag_add(ag_mul(a, b), 0); /* a sum of one term is never -0 */
     for (int d = 0; d <= columns; d++) {
         bool from_a = d != columns, from_b = d != rows;
         if (step->type->shape[d] == 1 || (from_a && !is_uniform_along(in[0], d)) ||

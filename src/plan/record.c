@@ -14,8 +14,8 @@ typedef struct {
     uint64_t placeholders;
 } recorder;
 
-/* What a placeholder stands for. While a run is being watched, the digest tells how it was computed,
- * before any rewriting; otherwise it only tells placeholders apart. */
+/* What a placeholder stands for. While a run is being watched, the digest tells how it was
+ * computed, before any rewriting; otherwise it only tells placeholders apart. */
 typedef struct {
     const ag_ref *ref;
     uint64_t digest;
@@ -88,12 +88,14 @@ static bool record_step(recorder *r, const ag_step *step, const ag_ref **in, ag_
     const ag_op *op = step->op;
     ag_graph *graph = r->graph;
     if (op->family == AG_PRODUCT && (out[0] = ag_simpler_product(step, in))) return true;
-    if (op == &ag_gather_op && (out[0] = tensor_of(r, ag_graph_lookup(graph, step, in)))) return true;
+    if (op == &ag_gather_op && (out[0] = tensor_of(r, ag_graph_lookup(graph, step, in))))
+        return true;
     if (op == &ag_scatter_op && (out[0] = tensor_of(r, ag_graph_scatter_rows(graph, step, in))))
         return true;
     if (op->family == AG_REDUCTION && op->rule == AG_SUM && ag_negated(in[0]))
-        out[0] =
-            ag_neg(ag_apply(op, AG_LIST(tensor_of(r, ag_negated(in[0]))), *step->type, step->attr));
+        out[0] = /* a negation would make a sum of -0 */
+            ag_sub(0,
+                   ag_apply(op, AG_LIST(tensor_of(r, ag_negated(in[0]))), *step->type, step->attr));
     else if (op->view)
         out[0] = tensor_of(r, record_view(r, step, in[0]));
     else if (op == &ag_copy_op)
@@ -196,8 +198,11 @@ void ag_trial_end(ag_ctx *ctx, int begun) {
 static uint64_t digest_of(const ag_tensor *x) { return ((recorded *)x->node)->digest; }
 
 ag_graph *ag_record(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot) {
-    static const ag_level_kind kind = {
-        .name = "compile", .hides_value = true, .apply = apply, .notice = notice, .digest = digest_of};
+    static const ag_level_kind kind = {.name = "compile",
+                                       .hides_value = true,
+                                       .apply = apply,
+                                       .notice = notice,
+                                       .digest = digest_of};
     ag_graph *graph = ag_usable(ctx) ? ag_graph_new(ctx) : NULL;
     size_t height = ctx->height;
     recorder *r = graph ? ag_level_begin(ctx, &kind, sizeof *r) : NULL;

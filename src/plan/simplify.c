@@ -31,6 +31,12 @@ double ag_number_in(const ag_ref *x) {
     return x->type.dtype == AG_F64 ? *(const double *)buffer->data : NAN;
 }
 
+static bool is_false(const ag_ref *x) {
+    const ag_buffer *buffer = x->buffer;
+    return x->type.dtype == AG_BOOL && buffer->origin == AG_FROM_CONSTANT && !buffer->memory &&
+           !*buffer->data;
+}
+
 static const ag_ref *uniform(ag_graph *graph, ag_type type, double value) {
     const ag_tensor *x = ag_constant(graph->ctx, type, value);
     return x ? ag_graph_constant(graph, x) : NULL;
@@ -64,8 +70,8 @@ static const ag_ref *product(ag_graph *graph, ag_binary_rule rule, const ag_ref 
     double number = ag_number_in(a);
     if (number == 1) return b;
     if (number == -1) return negate(graph, b);
-    if (rule == AG_RULE_chain && number == 0) return a;
-    if (rule == AG_RULE_chain && isfinite(number)) return binary(graph, AG_RULE_mul, a, b);
+    if (rule == AG_RULE_chain && isfinite(number) && number != 0)
+        return binary(graph, AG_RULE_mul, a, b);
     if (ag_negated(b) && !isnan(number))
         return binary(graph, rule, uniform(graph, a->type, -number), ag_negated(b));
     if (ag_negated(a)) return negate(graph, binary(graph, rule, ag_negated(a), b));
@@ -84,6 +90,7 @@ static const ag_ref *binary(ag_graph *graph, ag_binary_rule rule, const ag_ref *
     if (!a || !b) return NULL;
     bool multiplies = rule == AG_RULE_mul || rule == AG_RULE_chain;
     if ((multiplies || rule == AG_RULE_add) && !in_order(a, b)) return binary(graph, rule, b, a);
+    if (multiplies && (is_false(a) || is_false(b))) return is_false(a) ? a : b;
     if (multiplies && !ag_is_complex(a->type.dtype)) return product(graph, rule, a, b);
     if (rule == AG_RULE_add && ag_negated(a)) return binary(graph, AG_RULE_sub, b, ag_negated(a));
     if (rule == AG_RULE_add && ag_negated(b)) return binary(graph, AG_RULE_sub, a, ag_negated(b));
@@ -117,6 +124,7 @@ const ag_ref *ag_graph_map(ag_graph *graph, const ag_op *op, const ag_ref *const
     for (int k = 0; k < inputs; k++)
         x[k] = with_shape(graph, in[k], (ag_type){type.dtype, type.rank, varying});
     if (graph->ctx->status || !x[0]) return NULL;
+    if (op == &ag_where_op && is_false(x[0])) return with_shape(graph, x[2], type);
     const ag_ref *y = op->family == AG_UNARY    ? unary(graph, op, x[0])
                       : op->family == AG_BINARY ? binary(graph, op->rule, x[0], x[1])
                                                 : add_map(graph, op, x, inputs, type.dtype);

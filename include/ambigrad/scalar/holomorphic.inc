@@ -45,10 +45,29 @@ AG_PARTIAL(chain_db) { return AG_CHAIN(t, a); }
 AG_PARTIAL(div_da) { return AG_CHAIN(t, AG_FN(recip)(b)); }
 AG_PARTIAL(div_db) { return AG_CHAIN(t, AG_NEG(AG_DIV(y, b))); }
 
+#ifdef AG_HOLOMORPHIC
+AG_DEFINE AG_S AG_FN(lower_power)(AG_S a, AG_S b) { return AG_FN(pow)(a, AG_PLUS(-1, b)); }
+#else
+AG_DEFINE AG_S AG_FN(lower_power_where)(AG_MASK divides, AG_S a, AG_S b) {
+    AG_S power = AG_FN(pow)(a, AG_WHERE(divides, b, AG_PLUS(-1, b)));
+    return AG_WHERE(divides, AG_DIV(power, a), power);
+}
+
+/* Rounding can make b - 1 whole, or even, which matters for a negative base. */
+AG_DEFINE AG_S AG_FN(lower_power)(AG_S a, AG_S b) {
+    AG_S lower = AG_PLUS(-1, b);
+    AG_MASK rounded =
+        AG_FN(either)(AG_FN(ne)(AG_PLUS(1, lower), b), AG_IS(AG_SUB(b, lower), ne, 1));
+    AG_MASK negative = AG_IS(a, lt, 0);
+    AG_MASK divides = AG_FN(both)(rounded, AG_FN(both)(negative, AG_IS(a, ne, -INFINITY)));
+    return AG_QUICKLY(divides, AG_FN(pow)(a, lower), AG_FN(lower_power_where)(divides, a, b));
+}
+#endif
+
 /* a^(b - 1). A whole exponent keeps its exact powers. */
 AG_DEFINE AG_S AG_FN(power_below)(AG_S a, AG_S b, AG_UNUSED AG_S y) {
     return AG_QUICKLY(AG_FN(either)(AG_FN(eq)(b, AG_FN(round)(b)), AG_FN(is_extreme)(y)),
-                      AG_DIV(y, a), AG_FN(pow)(a, AG_PLUS(-1, b)));
+                      AG_DIV(y, a), AG_FN(lower_power)(a, b));
 }
 
 /* y factor, which can be finite though y = a^b is not. */

@@ -1,8 +1,16 @@
 /* Pooling, with a window in each lane, for the type whose suffix AG_V appends. */
 
+/* If the sum for a mean is not finite, `position` gets that of these shares, which cannot overflow.
+ */
+#define SMALL_SHARE ((REAL)0x1p-25)
+
 typedef struct {
     VEC value, position;
 } AG_V(pooled);
+
+AG_INLINE bool AG_V(has_overflowed)(AG_V(pooled) p) {
+    return __builtin_expect(AG_V(any)(p.value * 0 != 0), 0);
+}
 
 /* Takes the tap number `tap` into account. */
 AG_INLINE void AG_V(visit)(const ag_pooling pooling, AG_V(pooled) * p, VEC x, VEC tap) {
@@ -39,7 +47,11 @@ AG_INLINE AG_V(pooled)
 
 AG_INLINE void AG_V(end_windows)(const ag_pooling pooling, REAL *windows, REAL *positions,
                                  int64_t at, int64_t n, REAL taps, AG_V(pooled) p) {
-    AG_V(put)(windows + at, pooling == AG_POOL_MEAN ? p.value / taps : p.value, n, false);
+    if (pooling == AG_POOL_MEAN && AG_V(has_overflowed)(p))
+        p.value = AG_V(select)(p.value * 0 == 0, p.value / taps, p.position / (taps * SMALL_SHARE));
+    else if (pooling == AG_POOL_MEAN)
+        p.value /= taps;
+    AG_V(put)(windows + at, p.value, n, false);
     if (pooling == AG_POOL_MAX) AG_V(put)(positions + at, p.position, n, false);
 }
 
@@ -54,15 +66,16 @@ AG_INLINE VEC AG_V(first_pixel)(const ag_window *w, int64_t row, int64_t column)
     return tap + AG_V(larger)((REAL)before - lane * (REAL)w->stride[1], (VEC){0});
 }
 
-AG_INLINE AG_V(pooled) AG_V(visit_taps)(const ag_pooling pooling, const ag_window *w,
-                                        const int64_t *offset, const REAL *run, AG_V(pooled) p) {
+AG_INLINE AG_V(pooled)
+    AG_V(visit_taps)(const ag_pooling pooling, const ag_window *w, const int64_t *offset,
+                     const REAL *run, const REAL share, AG_V(pooled) p) {
     VEC tap = {0};
     for (int64_t i = 0; i < w->kernel[0]; i++) {
         /* Each row is summed on its own, which keeps a large window accurate. */
         VEC above = p.value;
         if (pooling == AG_POOL_MEAN) p.value = (VEC){0};
         for (int64_t j = 0; j < w->kernel[1]; j++, tap += 1)
-            AG_V(visit)(pooling, &p, AG_V(load)(run + *offset++), tap);
+            AG_V(visit)(pooling, &p, share * AG_V(load)(run + *offset++), tap);
         if (pooling == AG_POOL_MEAN) p.value += above;
     }
     return p;
@@ -91,7 +104,11 @@ AG_INLINE void AG_V(pool_band)(const ag_pooling pooling, const ag_band *band, RE
                     }
                     if (pooling == AG_POOL_MAX)
                         p.position = AG_V(first_pixel)(w, band->first + i, j);
-                    p = AG_V(visit_taps)(pooling, w, band->tap_offset, run, p);
+                    p = AG_V(visit_taps)(pooling, w, band->tap_offset, run, 1, p);
+                    if (pooling == AG_POOL_MEAN && AG_V(has_overflowed)(p))
+                        p.position = AG_V(visit_taps)(pooling, w, band->tap_offset, run,
+                                                      SMALL_SHARE, (AG_V(pooled)){0})
+                                         .value;
                     AG_V(end_windows)(pooling, windows, positions, at, n, taps, p);
                 }
 }
@@ -111,6 +128,8 @@ AG_INLINE void AG_V(pool_some_pairs)(const ag_pooling pooling, REAL *image, int6
             VEC a = AG_V(get)(image, low), b = high ? AG_V(get)(image + LANES, high) : a;
             AG_V(visit)(pooling, &p, AG_V(evens)(a, b), even);
             AG_V(visit)(pooling, &p, AG_V(odds)(a, b), odd);
+            if (pooling == AG_POOL_MEAN)
+                p.position += SMALL_SHARE * AG_V(evens)(a, b) + SMALL_SHARE * AG_V(odds)(a, b);
         }
     }
     if (pooling < AG_POOL_PLACE) AG_V(end_windows)(pooling, windows, positions, at, n, 4, p);
@@ -152,3 +171,4 @@ static void AG_V(pool_pairs)(ag_pooling pooling, const ag_window *window, int64_
 }
 
 #undef FOR_EACH_POOLING
+#undef SMALL_SHARE

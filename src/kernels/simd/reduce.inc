@@ -94,7 +94,7 @@ AG_INLINE void AG_V(merge_short_columns)(ag_reduction how, int64_t rows, int64_t
 AG_INLINE void AG_V(merge_short_rows)(ag_reduction how, int64_t rows, int length, const REAL *x,
                                       REAL *out) {
     for (int64_t r = 0; r < rows; r++) {
-        REAL total = x[r * length];
+        REAL total = how == AG_SUM ? 0 + x[r * length] : x[r * length]; /* no sum is -0 */
         for (int k = 1; k < length; k++) total = (REAL)MERGE(how, total, x[r * length + k]);
         out[r] = total;
     }
