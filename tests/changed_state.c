@@ -267,3 +267,25 @@ Test(changed_state, a_tape_copies_an_unchanged_array_once_and_an_input_never) {
     b.wrapped = wrapped;
     cr_expect_lt(peak_of_gradient(&b, own), least + 2 * sizeof b.numbers);
 }
+
+Test(changed_state, a_gradient_shares_no_memory_with_another_or_with_the_cotangent) {
+    for (int direct = 0; direct < 2; direct++) {
+        double seed[] = {1, 2};
+        ag_tape *tape = ag_tape_begin(ctx);
+        ag_tensor *a = ag_watch(tape, REALS(0, 0)), *b = ag_watch(tape, REALS(0, 0));
+        ag_tensor *sum = ag_add(a, b);
+        ag_backward(tape, direct ? sum : ag_exp(sum), ag_wrap(ctx, AG_F64, AG_SHAPE(2), seed));
+        seed[0] = 9;
+        overwrite(1, ag_gradient(tape, a));
+        EXPECT_SAME(ag_gradient(tape, b), REALS(1, 2));
+    }
+}
+
+Test(changed_state, the_reduction_of_a_batch_of_one_is_no_view) {
+    ag_tensor *(*const reductions[])(ag_tensor *, ag_axes) = {ag_sum, ag_mean, ag_prod, ag_max};
+    for (int k = 0; k < 4; k++) {
+        ag_tensor *batch = MATRIX(1, 2, 3), *y = reductions[k](batch, AG_AXES(0));
+        overwrite(1, batch);
+        EXPECT_SAME(y, REALS(2, 3));
+    }
+}

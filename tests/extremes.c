@@ -87,6 +87,12 @@ Test(extremes, so_is_that_of_a_window) {
     }
 }
 
+Test(extremes, a_layer_norm_and_a_linspace_span_the_whole_range) {
+    EXPECT_SAME(ag_layer_norm(REALS(0x1p-1074, 0), 0), REALS(1, -1));
+    EXPECT_SAME(ag_layer_norm(REALS(1.7e308, -1.7e308), 1), REALS(1, -1));
+    EXPECT_SAME(ag_linspace(ctx, AG_F64, -1e308, 1e308, 3), REALS(-1e308, 0, 1e308));
+}
+
 BODY(power, ag_pow(in.at[0], in.at[1]))
 
 Test(extremes, the_slope_of_a_power_of_a_negative_base_survives_rounding) {

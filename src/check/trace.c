@@ -151,7 +151,7 @@ static void replay_step(ag_traced_step *t, ag_tape *tape) {
 }
 
 static ag_tensor *gradient_of(ag_tape *tape, ag_tensor *x) {
-    return x->level == &tape->level ? ag_gradient(tape, x) : NULL;
+    return x->level == &tape->level ? ag_found_gradient(tape, x) : NULL;
 }
 
 static void sweep(ag_call_trace *trace, ag_tape *tape, const double *w) {

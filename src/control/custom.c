@@ -73,7 +73,7 @@ static void transpose_rule(const arguments *a, int rule, ag_tensor *const *seed,
         return;
     ag_sweep(tape, a->step->op->name, (ag_list){image, results}, seed, false);
     for (int k = 0; k < count; k++)
-        if (found[k]) found[k] = ag_gradient(tape, found[k]);
+        if (found[k]) found[k] = ag_found_gradient(tape, found[k]);
 }
 
 static void apply_rule(const arguments *a, int rule, ag_tensor *const *seed, const bool *wanted,

@@ -29,6 +29,6 @@ bool ag_pull_back(const ag_fn *f, const ag_both_modes *run, ag_tensor *const *co
     ag_list results = {run->tracked, f->inner->results};
     if (!ag_sweep(run->tape, f->kind->name, results, cotangent, false)) return false;
     for (int k = 0; k < f->ints.count; k++)
-        gradient[k] = ag_gradient(run->tape, run->watched[f->ints.at[k]]);
+        gradient[k] = ag_found_gradient(run->tape, run->watched[f->ints.at[k]]);
     return !run->tape->level.ctx->status;
 }

@@ -54,7 +54,7 @@ static void pull_lanes(const evaluation *e, int seed, ag_batch *batch, int64_t f
     ag_tensor *cotangent = basis(batch, e->result[seed]->type, first);
     if (!ag_sweep(e->tape, "jacobian", AG_LIST(e->result[seed]), &cotangent, true)) return;
     for (int k = 0; k < e->f->ints.count; k++)
-        out[k] = ag_gradient(e->tape, e->watched[e->f->ints.at[k]]);
+        out[k] = ag_found_gradient(e->tape, e->watched[e->f->ints.at[k]]);
 }
 
 static ag_tensor *shaped_block(ag_tensor *flat, ag_type result, ag_type input) {

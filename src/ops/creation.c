@@ -140,6 +140,8 @@ ag_tensor *ag_arange(ag_ctx *ctx, ag_dtype dtype, double start, double stop, dou
 }
 
 ag_tensor *ag_linspace(ag_ctx *ctx, ag_dtype dtype, double start, double stop, int64_t count) {
+    if (isinf(stop - start) && isfinite(start) && isfinite(stop) && dtype == AG_F64)
+        return ag_mul(ag_linspace(ctx, dtype, start / 2, stop / 2, count), 2);
     double step = count > 1 ? (stop - start) / (double)(count - 1) : 0;
     return sequence(ctx, "linspace", dtype, count, start, step, count > 1 ? stop : start);
 }

@@ -30,11 +30,17 @@ static ag_tensor *begin(const char *op, ag_tensor *x, ag_ints axes, int traits, 
     return ag_convert(x, traits & KEEPS_INTEGERS ? AG_I64 : AG_F64);
 }
 
+/* A reduction of one element each is a view inside the library, which would change with its
+ * operand. */
+static ag_tensor *unshared(ag_tensor *y, const ag_tensor *x) {
+    return y && y->count == x->count && !y->ctx->recorder ? ag_copy(y) : y;
+}
+
 static ag_tensor *primitive(const char *op, ag_reduction how, ag_tensor *x, ag_axes axes,
                             int traits) {
     uint32_t mask = 0;
     ag_tensor *operand = begin(op, x, axes.axes, traits | KEEPS_INTEGERS, &mask);
-    return ag_reduce(how, operand, mask, axes.keepdims);
+    return unshared(ag_reduce(how, operand, mask, axes.keepdims), x);
 }
 
 ag_tensor *ag_sum(ag_tensor *x, ag_axes axes) {
@@ -76,7 +82,8 @@ static uint32_t mask_of(ag_ints attr) { return (uint32_t)attr.at[0]; }
 ag_tensor *ag_prod(ag_tensor *x, ag_axes axes) {
     uint32_t mask = 0;
     ag_tensor *operand = begin("prod", x, axes.axes, KEEPS_INTEGERS, &mask);
-    return operand ? ag_blame("prod", AG_LIST(x), ag_reduce_product(operand, mask, axes.keepdims))
+    return operand ? ag_blame("prod", AG_LIST(x),
+                              unshared(ag_reduce_product(operand, mask, axes.keepdims), x))
                    : NULL;
 }
 
@@ -115,11 +122,11 @@ ag_tensor *ag_log_softmax(ag_tensor *x, int axis) {
 
 /* Measuring from the first element loses nothing to a large offset, and gives exact zeros for
  * equal elements. */
-static ag_tensor *from_first(ag_tensor *x, uint32_t mask) {
+static ag_tensor *first_of(ag_tensor *x, uint32_t mask) {
     ag_tensor *first = ag_stop_gradient(x);
     for (int d = 0; first && x->count && d < x->rank; d++)
         if (ag_reduces(mask, x->rank, d)) first = ag_narrowed(first, d, 0, 1);
-    return ag_sub(x, first);
+    return first;
 }
 
 /* Of elements that are far from overflow. */
@@ -127,13 +134,16 @@ static ag_tensor *row_mean(ag_tensor *x) {
     return x ? ag_div(ag_reduce(AG_SUM, x, 1, true), (double)ag_reduced_count(x->type, 1)) : NULL;
 }
 
-/* The differences of halves cannot overflow. Each row of them is scaled to about 1, so that neither
- * its variance nor a slope leaves the range. */
+/* A row whose differences could overflow is halved first. Then it is scaled to about 1, so that
+ * neither its variance nor a slope leaves the range. */
 static ag_tensor *layer_norm_formula(ag_list in, ag_ints attr) {
-    double eps = ag_number_of(attr.at[1]) / 4;
-    ag_tensor *x = from_first(ag_mul(in.at[0], 0.5), 1);
+    double eps = ag_number_of(attr.at[1]);
+    ag_tensor *first = first_of(in.at[0], 1);
+    ag_tensor *half = ag_where(ag_gt(ag_abs(first), 1e30), 0.5, ag_scalar_like(first, 1));
+    ag_tensor *x = ag_sub(ag_mul(in.at[0], half), ag_mul(first, half));
     ag_tensor *scale = ag_inverse_scale(ag_peak(ag_abs(ag_stop_gradient(x)), 1), sqrt(fabs(eps)));
     x = ag_mul(x, scale);
+    scale = ag_mul(scale, half);
     ag_tensor *centred = ag_sub(x, row_mean(x));
     ag_tensor *variance = row_mean(ag_square(centred));
     return ag_mul(centred, ag_rsqrt(ag_add(variance, ag_mul(ag_mul(eps, scale), scale))));
@@ -147,7 +157,8 @@ ag_tensor *ag_layer_norm(ag_tensor *x, double eps) {
 static ag_tensor *dispersion(ag_tensor *x, ag_ints attr, bool root) {
     uint32_t mask = mask_of(attr);
     double n = (double)ag_reduced_count(x->type, mask), share = ag_exact_share(n);
-    ag_tensor *half = from_first(ag_mul(x, 0.5), mask);
+    ag_tensor *half = ag_mul(x, 0.5);
+    half = ag_sub(half, first_of(half, mask));
     ag_tensor *middle = ag_div(ag_reduce(AG_SUM, ag_mul(half, share), mask, true), n * share);
     return ag_reduce_squares(ag_sub(half, middle), mask, fmax(n - (double)attr.at[1], 0) / 4, root);
 }

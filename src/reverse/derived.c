@@ -15,7 +15,7 @@ static void invoke_pullback(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) 
     for (int k = 0; k < seeds; k++) cotangent[f->ints.at[wrt.count + k]] = in.at[inputs + k];
     ag_tape *tape = ag_tape_call(ctx, "vjp", f->inner, wrt, x, inputs, y);
     if (!tape || !ag_sweep(tape, "vjp", (ag_list){y, results}, cotangent, false)) return;
-    for (int k = 0; k < wrt.count; k++) out[k] = ag_gradient(tape, x[wrt.at[k]]);
+    for (int k = 0; k < wrt.count; k++) out[k] = ag_found_gradient(tape, x[wrt.at[k]]);
 }
 
 ag_fn *ag_derived(ag_ctx *ctx, ag_fn *f, const ag_derivation *d) {

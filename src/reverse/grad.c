@@ -41,7 +41,7 @@ static void differentiate(ag_fn *f, ag_ctx *ctx, ag_list in, bool seeded, ag_ten
         ag_backward(tape, y[0], NULL);
     for (int k = 0; k < first_gradient; k++) out[k] = y[k];
     for (int k = 0; k < f->ints.count; k++)
-        out[first_gradient + k] = ag_gradient(tape, x[f->ints.at[k]]);
+        out[first_gradient + k] = ag_found_gradient(tape, x[f->ints.at[k]]);
 }
 
 static void invoke_vjp(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {

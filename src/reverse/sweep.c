@@ -1,4 +1,5 @@
 /* The backward pass. */
+#include "core/evaluate.h"
 #include "core/view.h"
 #include "reverse/tape.h"
 
@@ -28,7 +29,8 @@ static void pull_node(ag_ctx *ctx, const ag_node *node, ag_tensor *const *cotang
     ag_tensor *const *out = node->saved + inputs;
     ag_captures *captures = node->captures ? ag_captures_begin(step, node->captures) : NULL;
     if (node->captures && !captures) return;
-    step->op->pull(&(ag_pull){*step, node->in_type, wanted, out, cotangent, out[step->outputs], node->captures},
+    step->op->pull(&(ag_pull){*step, node->in_type, wanted, out, cotangent, out[step->outputs],
+                              node->captures},
                    gradient);
     if (captures) ag_captures_end(captures), ag_release(ctx, captures);
     for (int k = 0; k < inputs && !ctx->status; k++)
@@ -93,6 +95,26 @@ bool ag_sweep(ag_tape *tape, const char *op, ag_list results, ag_tensor *const *
     return tape->complete;
 }
 
+/* An op such as add hands its cotangent on as it is. A user, who may write into a gradient or into
+ * the cotangent, must not change another by that. */
+static void unshare(ag_ctx *ctx, ag_adjoint *adjoint) {
+    ag_tensor *sum = adjoint->sum ? ag_current(adjoint->sum) : NULL;
+    if (!sum || sum->level || ctx->recorder || ag_header_of(sum->memory)->constant) return;
+    if (ag_is_unique(sum) && ag_is_unique(sum->memory) && !ag_header_of(sum->memory)->foreign)
+        return;
+    ag_tensor *copy = ag_retain(ag_dense_copy(sum));
+    if (!copy) return;
+    ag_release(ctx, adjoint->sum);
+    adjoint->sum = copy;
+}
+
+static void part_from_cotangent(ag_tape *tape, ag_tensor *cotangent) {
+    const void *memory = ag_current(cotangent)->memory;
+    for (ag_node *node = tape->last; memory && node; node = node->previous)
+        if (!node->step.op && ag_views_memory(AG_LIST(node->adjoint->sum), memory))
+            unshare(tape->level.ctx, node->adjoint);
+}
+
 ag_code ag_backward(ag_tape *tape, ag_tensor *y, ag_tensor *cotangent) {
     if (!tape) return ag_failure(AG_LIST(y));
     ag_ctx *ctx = tape->level.ctx;
@@ -100,13 +122,14 @@ ag_code ag_backward(ag_tape *tape, ag_tensor *y, ag_tensor *cotangent) {
         ag_error(ctx, AG_ERROR_STATE, "backward", AG_EMPTY,
                  "this tape has been swept, which freed what it had saved");
     if (!ag_trackable(&tape->level, "backward", y)) return ctx->status;
-    if (!cotangent) cotangent = ag_constant(ctx, y->type, 1);
-    if (cotangent && ag_enter("backward", AG_LIST(y, cotangent)))
-        ag_sweep(tape, "backward", AG_LIST(y), &cotangent, false);
+    ag_tensor *seed = cotangent ? cotangent : ag_constant(ctx, y->type, 1);
+    if (seed && ag_enter("backward", AG_LIST(y, seed)) &&
+        ag_sweep(tape, "backward", AG_LIST(y), &seed, false) && cotangent)
+        part_from_cotangent(tape, cotangent);
     return ctx->status;
 }
 
-ag_tensor *ag_gradient(ag_tape *tape, ag_tensor *x) {
+static ag_tensor *gradient_of(ag_tape *tape, ag_tensor *x, bool unshared) {
     x = tape ? ag_seen_by(&tape->level, "gradient", x) : NULL;
     if (!x) return NULL;
     if (!tape->complete)
@@ -115,6 +138,11 @@ ag_tensor *ag_gradient(ag_tape *tape, ag_tensor *x) {
     if (x->level != &tape->level)
         return ag_error(x->ctx, AG_ERROR_STATE, "gradient", AG_LIST(x),
                         "the tape did not track this tensor; use what ag_watch returned");
+    if (unshared) unshare(x->ctx, x->node);
+    if (x->ctx->status) return NULL;
     ag_tensor *sum = ((ag_adjoint *)x->node)->sum;
     return sum ? ag_own(x->ctx, ag_retain(sum)) : ag_constant(x->ctx, x->type, 0);
 }
+
+ag_tensor *ag_gradient(ag_tape *tape, ag_tensor *x) { return gradient_of(tape, x, true); }
+ag_tensor *ag_found_gradient(ag_tape *tape, ag_tensor *x) { return gradient_of(tape, x, false); }

@@ -25,8 +25,8 @@ typedef struct ag_node {
     ag_adjoint *adjoint; /* of each result */
     ag_adjoint **source; /* of each input; NULL if the tape does not track it */
     ag_type *in_type;
-    ag_tensor **saved; /* the inputs, the results, then the residual; NULL if not needed */
-    uint64_t versions; /* their sum when they were saved */
+    ag_tensor **saved;     /* the inputs, the results, then the residual; NULL if not needed */
+    uint64_t versions;     /* their sum when they were saved */
     ag_captures *captures; /* a reference, if the op calls back */
 } ag_node;
 
@@ -43,6 +43,9 @@ struct ag_tape {
  * tensors as it goes. A sweep forgets the gradients of the one before. */
 bool ag_sweep(ag_tape *tape, const char *op, ag_list results, ag_tensor *const *cotangent,
               bool again);
+
+/* ag_gradient, but the result may share its memory with other gradients. */
+ag_tensor *ag_found_gradient(ag_tape *tape, ag_tensor *x);
 
 /* Begins a tape, watches the inputs in `wrt` and replaces them in `in`, and runs `f`. The
  * caller sweeps before the user can change the inputs, so the tape does not copy those. */
