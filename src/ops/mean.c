@@ -22,7 +22,10 @@ static void expand(const ag_step *step, ag_tensor **out) {
     uint32_t mask = (uint32_t)step->attr.at[0];
     bool keepdims = step->type->rank == x->rank;
     double n = (double)ag_reduced_count(x->type, mask);
-    ag_tensor *plain = out[0] = ag_div(ag_reduce(AG_SUM, x, mask, keepdims), n);
+    ag_tensor *sum = ag_reduce(AG_SUM, x, mask, keepdims);
+    ag_tensor *plain = out[0] = ag_is_complex(x->dtype)
+                                    ? ag_complex(ag_div(ag_real(sum), n), ag_div(ag_imag(sum), n))
+                                    : ag_div(sum, n);
     if (!x->level && is_finite(plain)) return;
     if (ag_is_complex(x->dtype)) {
         out[0] = ag_complex(ag_reduce_mean(ag_real(x), mask, keepdims),

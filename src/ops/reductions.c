@@ -134,16 +134,16 @@ static ag_tensor *row_mean(ag_tensor *x) {
     return x ? ag_div(ag_reduce(AG_SUM, x, 1, true), (double)ag_reduced_count(x->type, 1)) : NULL;
 }
 
-/* A row whose differences could overflow is halved first. Then it is scaled to about 1, so that
- * neither its variance nor a slope leaves the range. */
+/* The differences of halves cannot overflow. Without eps even the last bit of a subnormal counts,
+ * so only rows that need it are halved. Each row is then scaled to about 1, so that neither its
+ * variance nor a slope leaves the range. */
 static ag_tensor *layer_norm_formula(ag_list in, ag_ints attr) {
-    double eps = ag_number_of(attr.at[1]);
-    ag_tensor *first = first_of(in.at[0], 1);
-    ag_tensor *half = ag_where(ag_gt(ag_abs(first), 1e30), 0.5, ag_scalar_like(first, 1));
-    ag_tensor *x = ag_sub(ag_mul(in.at[0], half), ag_mul(first, half));
+    double eps = ag_number_of(attr.at[1]) / 4;
+    ag_tensor *x = in.at[0], *first = first_of(x, 1), *half = ag_scalar_like(x, 0.5);
+    if (eps == 0) half = ag_where(ag_gt(ag_abs(first), 1), half, 1);
+    x = ag_sub(ag_mul(x, half), ag_mul(first, half));
     ag_tensor *scale = ag_inverse_scale(ag_peak(ag_abs(ag_stop_gradient(x)), 1), sqrt(fabs(eps)));
     x = ag_mul(x, scale);
-    scale = ag_mul(scale, half);
     ag_tensor *centred = ag_sub(x, row_mean(x));
     ag_tensor *variance = row_mean(ag_square(centred));
     return ag_mul(centred, ag_rsqrt(ag_add(variance, ag_mul(ag_mul(eps, scale), scale))));

@@ -1,6 +1,6 @@
 /* The backward pass. */
-#include "core/evaluate.h"
 #include "core/view.h"
+#include "ops/elementwise.h"
 #include "reverse/tape.h"
 
 static void pull_node(ag_ctx *ctx, const ag_node *node, ag_tensor *const *cotangent) {
@@ -96,13 +96,15 @@ bool ag_sweep(ag_tape *tape, const char *op, ag_list results, ag_tensor *const *
 }
 
 /* An op such as add hands its cotangent on as it is. A user, who may write into a gradient or into
- * the cotangent, must not change another by that. */
+ * the cotangent, must not change another by that. An axis along which it repeats stays so. */
 static void unshare(ag_ctx *ctx, ag_adjoint *adjoint) {
     ag_tensor *sum = adjoint->sum ? ag_current(adjoint->sum) : NULL;
     if (!sum || sum->level || ctx->recorder || ag_header_of(sum->memory)->constant) return;
     if (ag_is_unique(sum) && ag_is_unique(sum->memory) && !ag_header_of(sum->memory)->foreign)
         return;
-    ag_tensor *copy = ag_retain(ag_dense_copy(sum));
+    size_t height = ctx->height;
+    ag_tensor *copy = ag_retain(ag_apply(&ag_cast_op, AG_LIST(sum), sum->type, AG_NO_ATTR));
+    ag_unwind(ctx, height, AG_EMPTY);
     if (!copy) return;
     ag_release(ctx, adjoint->sum);
     adjoint->sum = copy;

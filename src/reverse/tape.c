@@ -41,8 +41,11 @@ static ag_node *append_node(ag_tape *tape, const ag_step *step, ag_tensor *const
     node->source = carve(&memory, inputs, sizeof(ag_adjoint *));
     node->in_type = carve(&memory, inputs, sizeof(ag_type));
     node->saved = (ag_tensor **)memory;
-    for (size_t k = 0; k < outputs; k++)
-        node->adjoint[k].type = type[k] = ag_arena_type(ctx, &tape->arena, out[k]->type);
+    for (size_t k = 0; k < outputs; k++) {
+        ag_type kept = ag_arena_type(ctx, &tape->arena, out[k]->type);
+        type[k] = kept;
+        node->adjoint[k].type = kept;
+    }
     node->step = ag_step_on(step, node->saved);
     node->step.type = type;
     node->step.attr.at = ag_arena_words(ctx, &tape->arena, step->attr.at, step->attr.count);
