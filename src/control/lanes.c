@@ -15,9 +15,10 @@ static int64_t arrays_bytes(const ag_frame *frame) {
 }
 
 static ag_array lane_of(const ag_array *x, int leading, int64_t lane) {
-    return (ag_array){.type = ag_inner_type(x->type, leading),
-                      .stride = x->stride + leading,
-                      .data = x->data + ag_item_offset(x, leading, lane) * ag_dtype_size(x->dtype)};
+    ag_array part = {.type = ag_inner_type(x->type, leading), .stride = x->stride + leading};
+    /* While a plan is built, arrays have no data yet. */
+    if (x->data) part.data = x->data + ag_item_offset(x, leading, lane) * ag_dtype_size(x->dtype);
+    return part;
 }
 
 static int64_t copy_bytes(const ag_array *lane) {

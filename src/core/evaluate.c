@@ -101,9 +101,12 @@ static ag_tensor *evaluate_view(const ag_step *step, ag_tensor *x) {
 }
 
 static void run_with_scratch(ag_frame *frame, int64_t bytes) {
-    if (bytes > 0) frame->scratch = ag_block_new(frame->ctx, (size_t)bytes, NULL);
+    /* Kernels add offsets to their scratch, and C does not allow even 0 to be added to NULL. */
+    static _Alignas(AG_ALIGNMENT) char none;
+    char *block = bytes > 0 ? ag_block_new(frame->ctx, (size_t)bytes, NULL) : NULL;
+    frame->scratch = block ? block : &none;
     if (!frame->ctx->status) frame->op->run(frame);
-    ag_release(frame->ctx, frame->scratch);
+    ag_release(frame->ctx, block);
 }
 
 static void evaluate_opaque(const ag_step *step, ag_tensor **out) {
