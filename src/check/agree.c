@@ -208,6 +208,7 @@ void ag_compare_twins(const ag_subject *s, const ag_subject *twin, ag_pass pass,
 }
 
 ag_verdict ag_same_pass(const ag_subject *a, const ag_subject *b, ag_pass pass) {
+    if (a->n != b->n || a->m != b->m) return AG_FAILED;
     ag_finding found;
     compare_twins(a, b, pass, AG_WRONG_SLOPE, true, &found);
     if (found.row.verdict == AG_SKIPPED) compare_twins(b, a, pass, AG_WRONG_SLOPE, true, &found);

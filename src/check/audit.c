@@ -77,13 +77,21 @@ static bool is_ill_conditioned(const ag_traced_step *t, const ag_subject *s) {
     return entries && !(size * ag_largest(entries, a->count) * ag_half_precision(s) < 1);
 }
 
+/* They carry the user's names. A body that is no pure function may have changed their shapes. */
+static void take_traced_results(ag_probe *p, const ag_traced_step *t) {
+    ag_list traced = ag_traced_list(t->step.ctx, t->out, t->step.outputs);
+    for (int k = 0; k < traced.count; k++)
+        if (!ag_same_type(traced.at[k]->type, p->out.at[k]->type)) return;
+    p->out = traced;
+}
+
 void ag_audit_step(const ag_traced_step *t, ag_audit_kind kind, ag_report *local) {
     ag_ctx *ctx = t->step.ctx;
     size_t height = ctx->height;
     ag_probe p;
     ag_report_reset(local);
     if (ag_probe_step(&p, t, false, &local->evaluations)) {
-        p.out = ag_traced_list(ctx, t->out, t->step.outputs);
+        take_traced_results(&p, t);
         ag_survey survey = {local, .of_op = true, .of_library_op = !t->step.op->label};
         if (!ctx->status)
             (kind == AG_AUDIT_PLANS ? ag_survey_compiled : ag_survey_modes)(&survey, &p);

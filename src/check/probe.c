@@ -61,6 +61,12 @@ static ag_list arguments(const ag_probe *p, ag_pass pass, const double *x, const
     return (ag_list){in, p->in.count + seeds};
 }
 
+bool ag_is_as_due(const ag_tensor *x, const ag_tensor *due) {
+    return ag_same_type(x->type, due->type) ||
+           ag_error(x->ctx, AG_ERROR_SHAPE, "check", AG_EMPTY, "%s came where %s was due",
+                    ag_type_text(x->type).text, ag_type_text(due->type).text);
+}
+
 static bool run(const ag_probe *p, ag_pass pass, const double *x, const double *seed,
                 double *flat) {
     ag_ctx *ctx = p->subject.ctx;
@@ -73,11 +79,7 @@ static bool run(const ag_probe *p, ag_pass pass, const double *x, const double *
     if (out && ag_invoke(f, ctx, in, out)) {
         int count = seed_count(p, other);
         out += f->results - count;
-        for (int k = 0; k < count; k++)
-            if (!ag_same_type(out[k]->type, seeded(p, other, k)->type))
-                ag_error(ctx, AG_ERROR_SHAPE, "check", AG_EMPTY, "%s came where %s was due",
-                         ag_type_text(out[k]->type).text,
-                         ag_type_text(seeded(p, other, k)->type).text);
+        for (int k = 0; k < count; k++) ag_is_as_due(out[k], seeded(p, other, k));
         if (!ctx->status) read_all(out, count, flat);
     }
     ag_unwind(ctx, height, AG_EMPTY);

@@ -38,6 +38,9 @@ ag_tensor *ag_unflatten(ag_tensor *like, const double **flat);
 
 /* The elements of one floating tensor, which the context owns, and their number. */
 double *ag_flatten(ag_tensor *x);
+
+/* Fails unless a result has the type that it had before, as one of a pure function does. */
+bool ag_is_as_due(const ag_tensor *x, const ag_tensor *due);
 static inline int64_t ag_flat_count(const ag_tensor *x) {
     return ag_is_floating(x->dtype) ? x->count << ag_is_complex(x->dtype) : 0;
 }

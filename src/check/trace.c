@@ -121,7 +121,7 @@ ag_call_trace *ag_trace_call(const ag_probe *p, const double *x) {
     ++*p->evaluations;
     ag_invoke(p->f, ctx, (ag_list){in, p->in.count}, out);
     for (int k = 0; k < p->out.count && !ctx->status; k++)
-        trace->results[k] = traced(trace, out[k]);
+        if (ag_is_as_due(out[k], p->out.at[k])) trace->results[k] = traced(trace, out[k]);
     trace->level.ended = true;
     if (ctx->status) return ag_forgive(ctx), NULL;
     mark_what_matters(trace);
