@@ -9,6 +9,8 @@
 bool ag_arena_extend(ag_ctx *ctx, ag_arena *arena, size_t bytes) {
     size_t size = arena->capacity ? 2 * arena->capacity : FIRST_CHUNK;
     if (size > LARGEST_STEP) size = LARGEST_STEP;
+    /* So without a pool each record is a block, which a sanitizer bounds and a test can fail. */
+    if (size > ctx->pool.limit) size = ctx->pool.limit;
     void **chunk = ag_block_new(ctx, sizeof *chunk + (bytes > size ? bytes : size), NULL);
     if (!chunk) return false;
     *chunk = arena->chunk;

@@ -99,6 +99,8 @@ void *ag_block_new(ag_ctx *ctx, size_t bytes, ag_finalizer *finalize) {
         pool->usage.peak_bytes = pool->usage.live_bytes;
     atomic_init(&header->references, 1);
     header->finalize = finalize;
+    header->slack = (uint32_t)ag_min64((int64_t)(whole - sizeof *header - bytes), UINT32_MAX);
+    ASAN_POISON_MEMORY_REGION((char *)header + whole - header->slack, header->slack);
     header->epoch = pool->epoch;
     header->foreign = header->constant = false;
     return header + 1;

@@ -23,6 +23,7 @@ typedef struct ag_header {
         struct ag_header *next; /* in the pool */
         uint64_t epoch;         /* in use: the pool's, when it was made */
     };
+    uint32_t slack; /* of `bytes`, those that were not asked for */
     uint16_t size_class;
     bool foreign;  /* wraps the user's memory */
     bool constant; /* is never written */
@@ -51,7 +52,8 @@ void *ag_block_zeroed(ag_ctx *ctx, size_t bytes, ag_finalizer *finalize);
 bool ag_block_grow(ag_ctx *ctx, void **block, size_t bytes);
 
 static inline size_t ag_block_capacity(const void *block) {
-    return block ? ag_header_of(block)->bytes - sizeof(ag_header) : 0;
+    if (!block) return 0;
+    return ag_header_of(block)->bytes - sizeof(ag_header) - ag_header_of(block)->slack;
 }
 
 void ag_block_destroy(ag_ctx *ctx, void *block);
