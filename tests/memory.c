@@ -1,7 +1,5 @@
-/* Ownership, the pool, and what happens when memory runs out. */
-#include "support/allocations.h"
-
-#include <stdlib.h>
+/* Ownership and the pool. */
+#include "support/fixture.h"
 
 SUITE_WITH_CONTEXT(memory);
 
@@ -99,63 +97,4 @@ Test(memory, shared_memory_outlives_its_first_context) {
     cr_expect_eq(released, 0);
     ag_collect(mark, AG_EMPTY);
     cr_expect_eq(released, 1);
-}
-
-static ag_tensor *many_families(ag_list in, void *user) {
-    (void)user;
-    ag_tensor *x = in.at[0], *index = in.at[1];
-    ag_tensor *wide = ag_broadcast_to(x, AG_SHAPE(6000, 3));
-    ag_tensor *parts = ag_cat(AG_LIST(ag_roll(x, 1, 0), ag_index_select(x, index, 0)), 0);
-    ag_tensor *rows = ag_mean(ag_square(ag_softmax(wide, 1)), AG_ALL_AXES);
-    ag_tensor *product = ag_matmul(ag_tanh(parts), ag_cumsum(parts, 0));
-    return ag_add(ag_mul(rows, product), ag_max(ag_where(ag_gt(x, 0), x, 0), AG_ALL_AXES));
-}
-
-/* Runs every transform, eagerly and compiled, and returns a sum of all that they give. */
-static double run_transforms(ag_ctx *c) {
-    ag_tensor *x = ag_linspace(c, AG_F64, -1, 2, 3), *index = ag_arange(c, AG_I64, 0, 2, 1);
-    ag_fn *f = ag_function(c, many_families, NULL), *gradient = ag_grad(f, AG_WRT(0));
-    ag_tensor *batch = ag_stack(AG_LIST(x, x), 0);
-    ag_tensor *all[] = {
-        ag_eval(ag_hvp(f, AG_WRT(0)), AG_LIST(x, index, x)),
-        ag_eval(ag_compile(ag_hessian(f, AG_WRT(0))), AG_LIST(x, index)),
-        ag_eval(ag_jacobian(gradient, AG_WRT(0), AG_REVERSE), AG_LIST(x, index)),
-        ag_eval(ag_vmap(gradient, AG_INTS(0, AG_UNMAPPED)), AG_LIST(batch, index)),
-    };
-    double sum = 0;
-    for (int k = 0; k < 4; k++) sum += ag_item(ag_sum(all[k], AG_ALL_AXES));
-    return sum;
-}
-
-static ag_tensor *bordered(ag_list in, void *user) {
-    (void)user;
-    ag_tensor *x = in.at[0], *image = ag_reshape(x, AG_SHAPE(1, 1, 3, 4));
-    ag_tensor *blurred = ag_conv2d(image, ag_ones(ag_context_of(x), AG_F64, AG_SHAPE(1, 1, 1, 2)),
-                                   (ag_conv_options){0});
-    ag_tensor *terms = ag_mul(ag_reshape(blurred, AG_SHAPE(-1)), ag_at(x, 0));
-    return ag_cat(AG_LIST(terms, ag_norm(x, AG_KEEP_AXES(0))), 0);
-}
-
-static double run_solver_transforms(ag_ctx *c) {
-    ag_tensor *x = ag_linspace(c, AG_F64, -1, 2, 12), *y[1] = {0};
-    ag_fn *f = ag_function(c, bordered, NULL), *lagrangian = ag_lagrangian(f);
-    ag_linear linear = ag_linearize(f, AG_WRT(0), AG_LIST(x), AG_OUT(y));
-    ag_list both = AG_LIST(x, y[0]);
-    ag_sparse_options lower = {.triangle = AG_LOWER_TRIANGLE, .dense = true};
-    ag_tensor *all[] = {
-        ag_eval(linear.vjp, AG_LIST(ag_eval(linear.jvp, AG_LIST(x)))),
-        ag_eval(ag_sparse_jacobian(f, AG_WRT(0), AG_LIST(x), (ag_sparse_options){0}), AG_LIST(x)),
-        ag_eval(ag_sparse_hessian(lagrangian, AG_WRT(0), both, lower), both),
-        ag_eval(ag_gauss_newton(f, AG_WRT(0)), AG_LIST(x, x)),
-        ag_eval(ag_hessian_diagonal(lagrangian, AG_WRT(0)), both),
-        ag_eval(ag_laplacian(f, AG_WRT(0)), AG_LIST(x)),
-    };
-    double sum = 0;
-    for (int k = 0; k < 6; k++) sum += ag_item(ag_sum(all[k], AG_ALL_AXES));
-    return sum;
-}
-
-Test(memory, each_allocation_can_fail) { fail_each_allocation(1000, run_transforms); }
-Test(memory, each_allocation_for_solvers_can_fail) {
-    fail_each_allocation(1000, run_solver_transforms);
 }

@@ -115,13 +115,20 @@ Test(quiet, random_programs_on_inputs_from_1e_minus_8_to_1e8) {
     }
 }
 
+/* Under a sanitizer, the large size takes minutes. */
+#ifdef __SANITIZE_ADDRESS__
+enum { SIZES = 1 };
+#else
+enum { SIZES = 2 };
+#endif
+
 Test(quiet, benchmark_workloads) {
     tally t = {0};
-    for (int k = 0; k < 2 * WORKLOAD_COUNT; k++) {
+    for (int k = 0; k < SIZES * WORKLOAD_COUNT; k++) {
         ag_ctx *ctx = ag_ctx_new(NULL);
         bench_problem p;
-        problem_init(&p, ctx, &workloads[k / 2], k % 2, 1);
-        take(&t, workloads[k / 2].name, p.function, problem_inputs(&p), problem_wrt(&p), true);
+        problem_init(&p, ctx, &workloads[k / SIZES], k % SIZES, 1);
+        take(&t, workloads[k / SIZES].name, p.function, problem_inputs(&p), problem_wrt(&p), true);
         ag_ctx_free(ctx);
     }
     conclude("workloads", &t);

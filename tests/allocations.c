@@ -1,0 +1,219 @@
+/* Each allocation fails in turn: a clean error, no leak, and a context that works afterwards. */
+#include "support/bodies.h"
+#include "support/compare.h"
+#include "support/subjects.h"
+
+#include <ambigrad/scalar.h>
+
+#include <criterion/criterion.h>
+#include <dlpack/dlpack.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct {
+    long calls, fail_at, outstanding;
+} budget;
+
+static void *allocate_until(size_t bytes, void *user) {
+    budget *b = user;
+    if (++b->calls == b->fail_at) return NULL;
+    b->outstanding++;
+    return aligned_alloc(64, bytes);
+}
+
+static void release_counted(void *memory, size_t bytes, void *user) {
+    (void)bytes;
+    ((budget *)user)->outstanding--;
+    free(memory);
+}
+
+/* A program may leave a function here, to go on with it after a failure. */
+static driven kept;
+
+typedef double program(ag_ctx *c);
+
+static ag_ctx *context_on(budget *b) {
+    kept.f = NULL;
+    /* Without a pool, every block comes from the allocator. */
+    return ag_ctx_new(&(ag_options){{allocate_until, release_counted, b}, .pool_bytes = 1});
+}
+
+/* The work grows with the square of the allocations, so a slow build takes a sample of them. */
+static long stride_through(long allocations) {
+#ifdef __SANITIZE_ADDRESS__
+    if (!getenv("AG_EXHAUSTIVE")) return 1 + allocations / 60;
+#endif
+    return (void)allocations, 1;
+}
+
+static void fail_each_allocation(const char *name, program *run) {
+    budget whole = {0};
+    ag_ctx *c = context_on(&whole);
+    double expected = run(c);
+    cr_assert_eq(ag_status(c), AG_OK, "%s: %s", name, ag_message(c));
+    cr_assert_gt(whole.calls, 5, "%s", name);
+    ag_ctx_free(c);
+    for (long k = whole.calls, turn = 0; k > 0; k -= stride_through(whole.calls), turn++) {
+        budget b = {.fail_at = k};
+        run(c = context_on(&b));
+        if (ag_status(c) != AG_ERROR_MEMORY)
+            cr_assert_fail("%s, allocation %ld: \"%s\"", name, k, ag_message(c));
+        ag_clear_error(c);
+        bool works = !c || (turn % 8 ? ag_item(ag_exp(ag_number(c, 0))) == 1 : run(c) == expected);
+        if (!works) cr_assert_fail("%s, after allocation %ld: \"%s\"", name, k, ag_message(c));
+        ag_ctx_free(c);
+        if (b.outstanding) cr_assert_fail("%s leaks at allocation %ld", name, k);
+    }
+}
+
+#define PROGRAM(name)                                                                              \
+    static double name(ag_ctx *c);                                                                 \
+    Test(allocations, name) { fail_each_allocation(#name, name); }                                 \
+    static double name(ag_ctx *c)
+
+static double total(ag_tensor *x) { return ag_item(ag_sum(x, AG_ALL_AXES)); }
+
+static const subject *chosen_subject;
+static const driver *chosen_driver;
+static bool compiled;
+
+static double run_pair(ag_ctx *c) {
+    ag_tensor *x = subject_point(c);
+    if (!kept.f) {
+        kept = chosen_driver->apply(chosen_subject->make(c), x);
+        if (compiled) kept.f = ag_compile(kept.f);
+    }
+    return total_at(kept, x);
+}
+
+/* Each subject meets the nesting that takes all its rules, and each transform some subject, unless
+ * AG_EXHAUSTIVE is set. */
+static void fail_in_pairs(void) {
+    for (int s = 0; s < subject_count; s++)
+        for (int d = 0; d < driver_count; d++) {
+            chosen_subject = &subjects[s], chosen_driver = &drivers[d];
+            if (getenv("AG_EXHAUSTIVE") || strcmp(drivers[d].name, "hvp_of_vmap") == 0 ||
+                d % subject_count == s)
+                fail_each_allocation(say("%s of %s", drivers[d].name, subjects[s].name).text,
+                                     run_pair);
+        }
+}
+
+Test(allocations, eager_transforms) { fail_in_pairs(); }
+Test(allocations, compiled_transforms) { compiled = true, fail_in_pairs(); }
+
+/* Past eight items, the library's temporary lists leave the stack. */
+enum { MANY = 9 };
+
+static void each_sine(ag_list in, ag_tensor **out, void *user) {
+    (void)user;
+    for (int k = 0; k < MANY; k++) out[k] = ag_sin(in.at[in.count - MANY + k]);
+}
+
+PROGRAM(many_inputs_and_results) {
+    ag_ints all = AG_INTS(0, 1, 2, 3, 4, 5, 6, 7, 8);
+    ag_tensor *x = ag_ones(c, AG_F64, AG_SHAPE(1)), *in[2 * MANY], *out[2 * MANY] = {0};
+    for (int k = 0; k < 2 * MANY; k++) in[k] = x;
+    ag_fn *f = ag_function_n(c, each_sine, MANY, NULL);
+    ag_fn *custom = ag_custom(f, all, (ag_rules){.vjp = f});
+    ag_fn *mapped = ag_vmap(ag_checkpoint(f), AG_INTS(0, 0, 0, 0, 0, 0, 0, 0, 0));
+    ag_fn *loop = ag_scan(f, (ag_scan_options){MANY, .steps = 2});
+    ag_call(ag_compile(ag_vjp(custom, all)), (ag_list){in, 2 * MANY}, AG_OUT(out));
+    return total(out[MANY]) + total(ag_eval(ag_jvp(mapped, all), (ag_list){in, 2 * MANY})) +
+           total(ag_eval(ag_vjp(loop, all), (ag_list){in, 2 * MANY}));
+}
+
+BODY(wide_rows,
+     ag_mean(ag_square(ag_softmax(ag_broadcast_to(in.at[0], AG_SHAPE(4096, 4)), 1)), AG_ALL_AXES))
+
+PROGRAM(fused_rows) {
+    return total(
+        ag_eval(ag_grad(ag_function(c, wide_rows, NULL), AG_WRT(0)), AG_LIST(subject_point(c))));
+}
+
+BODY(depthwise, ag_sum(ag_conv2d(in.at[0], in.at[1], (ag_conv_options){.groups = 16}), AG_ALL_AXES))
+
+PROGRAM(convolution_in_single_precision) {
+    ag_tensor *x = ag_uniform(ag_integer(c, 1), AG_F32, AG_SHAPE(1, 16, 8, 8), 0, 1);
+    ag_tensor *kernel = ag_normal(ag_integer(c, 2), AG_F32, AG_SHAPE(16, 1, 3, 3), 0, 1);
+    return total(
+        ag_eval(ag_grad(ag_function(c, depthwise, NULL), AG_WRT(0, 1)), AG_LIST(x, kernel)));
+}
+
+PROGRAM(modes_by_hand) {
+    ag_duals *duals = ag_duals_begin(c);
+    ag_tape *tape = ag_tape_begin(c);
+    ag_tensor *x = ag_watch(tape, ag_make_dual(duals, subject_point(c), subject_point(c)));
+    ag_mark mark = ag_mark_now(c);
+    ag_tensor *y = ag_named(ag_mul(ag_sin(x), x), "y");
+    ag_collect(mark, AG_LIST(y));
+    ag_backward(tape, y, NULL);
+    return total(ag_tangent(duals, ag_gradient(tape, x)));
+}
+
+PROGRAM(scalar_tape) {
+    ag_scalar_tape *tape = ag_scalar_tape_new(c);
+    ag_taped_begin(tape);
+    ag_taped x = ag_taped_watch(tape, 1), y = ag_taped_watch(tape, 2);
+    for (int k = 0; k < 3000; k++) y = ag_mul(y, x);
+    ag_taped_backward(tape, y);
+    return ag_taped_gradient(tape, x);
+}
+
+BODY(sines, ag_sin(in.at[0]))
+BODY(roots_of_relu, ag_sqrt(ag_relu(in.at[0])))
+
+static double checked(ag_fn *f, ag_tensor *x) {
+    ag_report report;
+    ag_check(f, AG_WRT(0), AG_LIST(x), &report);
+    return report.verdict * 100 + report.cause;
+}
+
+PROGRAM(a_check_that_passes) {
+    return checked(ag_function(c, sines, NULL), ag_ones(c, AG_F32, AG_SCALAR));
+}
+
+PROGRAM(a_check_that_explains) {
+    return checked(ag_function(c, roots_of_relu, NULL), ag_zeros(c, AG_F64, AG_SCALAR));
+}
+
+PROGRAM(a_check_that_fails) {
+    ag_fn *f = ag_function(c, sines, NULL);
+    return checked(ag_custom(f, AG_WRT(0), (ag_rules){.vjp = f}), ag_ones(c, AG_F64, AG_SCALAR));
+}
+
+static const char *sum_alone(void *data, int64_t count, ag_dtype dtype, void *user) {
+    return (void)data, (void)count, (void)dtype, user;
+}
+
+static const char *largest_alone(int64_t *data, int count, void *user) {
+    return sum_alone(data, count, AG_I64, user);
+}
+
+PROGRAM(a_sum_over_ranks) {
+    ag_fn *f = ag_sum_over_ranks(ag_function(c, sines, NULL), AG_INTS(0));
+    ag_tensor *x = subject_point(c), *out[2] = {0};
+    ag_call_on_ranks(c, (ag_ranks){0, sum_alone, largest_alone, NULL},
+                     ag_compile(ag_vjp(f, AG_WRT(0))), AG_LIST(x, x), AG_OUT(out));
+    return total(out[1]);
+}
+
+PROGRAM(exchange_and_printing) {
+    double x[] = {1, 2}, y[2], sum = 0;
+    ag_fn *f = ag_compile(ag_function(c, sines, NULL));
+    if (!ag_call_arrays(f, AG_INPUTS(AG_1D(x, 2)), AG_OUTPUTS(AG_1D(y, 2)))) sum = y[1];
+
+    const char *path = BUILD_FOLDER "/allocations.npy";
+    ag_save_npy(path, ag_flip(subject_point(c), 0));
+    DLManagedTensor *managed = ag_to_dlpack(ag_share(c, ag_load_npy(c, path)));
+    ag_tensor *back = ag_from_dlpack(c, managed);
+    if (managed && !back) managed->deleter(managed);
+    ag_write(back, ag_flip(back, 0));
+
+    char text[4096];
+    FILE *stream = fmemopen(text, sizeof text, "w");
+    ag_print(stream, back);
+    ag_print_plan(stream, f, AG_LIST(back), AG_PLAN_GRAPHVIZ);
+    fclose(stream);
+    return sum + ag_item(ag_at(back, 0));
+}
