@@ -7,6 +7,9 @@ ROWS ?=
 SCALE ?= 1
 CORES ?= 1 2
 PASSES ?= 1
+# For `make fuzz`: which folder of tests/, and for how long.
+FUZZ ?= npy_files
+FUZZ_SECONDS ?= 60
 
 # $(call build,FOLDER,TARGETS,CMAKE OPTIONS)
 define build
@@ -16,11 +19,11 @@ define build
 endef
 # Tests run side by side, so a thread that waits must give up its core.
 CTEST = OMP_WAIT_POLICY=passive ctest -j $(JOBS) --output-on-failure --no-tests=error --test-dir
-SANITIZERS = -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-SANITIZED = -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-O1 -g1 $(SANITIZERS)"
+SANITIZED = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None -DAG_SANITIZE
+SANITIZER_PACKAGES = clang libclang-rt-dev libomp-dev llvm
 COVERED = -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-Og --coverage"
 
-.PHONY: all demo test test-huge install docs lint sanitize coverage mutants bench bench-programs bench-ops bench-sparse bench-solvers clean
+.PHONY: all demo test test-huge install docs lint sanitize fuzz coverage mutants bench bench-programs bench-ops bench-sparse bench-solvers clean
 
 all:
 	@tools/setup.sh @optional
@@ -50,10 +53,25 @@ docs:
 lint: all
 	tools/lint.sh $(BUILD)
 
-# Without abort_on_error, Criterion exits with 0 after a leak.
+# Without abort_on_error, Criterion exits with 0 after a leak. MPI leaks in hwloc's PCI plugin.
+sanitize fuzz: export ASAN_OPTIONS = abort_on_error=1:allocator_may_return_null=1
+sanitize fuzz: export UBSAN_OPTIONS = print_stacktrace=1
+sanitize: export HWLOC_COMPONENTS = -pci
+sanitize: export TSAN_OPTIONS = halt_on_error=1:ignore_noninstrumented_modules=1
 sanitize:
-	$(call build,$(BUILD)/sanitize,all,$(SANITIZED))
-	ASAN_OPTIONS=abort_on_error=1:allocator_may_return_null=1 $(CTEST) $(BUILD)/sanitize $(ARGS)
+	@tools/setup.sh @optional $(SANITIZER_PACKAGES)
+	$(call build,$(BUILD)/sanitize,all,$(SANITIZED)=address)
+	$(CTEST) $(BUILD)/sanitize $(ARGS)
+	$(call build,$(BUILD)/threads,test_threads,$(SANITIZED)=thread)
+	OMP_NUM_THREADS=3 $(CTEST) $(BUILD)/threads -R '^threads$$'
+
+fuzz:
+	@tools/setup.sh $(SANITIZER_PACKAGES)
+	$(call build,$(BUILD)/sanitize,fuzz_$(FUZZ),$(SANITIZED)=address)
+	mkdir -p $(BUILD)/corpus/$(FUZZ)
+	$(BUILD)/sanitize/tests/fuzz_$(FUZZ) $(BUILD)/corpus/$(FUZZ) -artifact_prefix=$(BUILD)/ \
+	    -max_total_time=$(FUZZ_SECONDS) -max_len=1500 -timeout=30 \
+	    $(addprefix -dict=,$(wildcard tests/$(FUZZ)/*.dict)) $(ARGS)
 
 # Counting slows the kernels down, so the checker leaves the benchmark's large rows out.
 coverage:

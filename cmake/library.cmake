@@ -8,7 +8,7 @@ function(ag_objects name)
   target_include_directories(${name} PRIVATE include src)
   # Without contraction, a result does not depend on which ops were inlined together.
   target_compile_options(${name} PRIVATE -ffp-contract=off -fno-math-errno
-                                         -fno-semantic-interposition)
+                                         -fno-semantic-interposition ${${name}_options})
   target_link_libraries(${name} PRIVATE ag_dependencies)
   set(objects ${objects} $<TARGET_OBJECTS:${name}> PARENT_SCOPE)
 endfunction()

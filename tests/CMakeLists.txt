@@ -22,10 +22,13 @@ foreach(isa avx2 avx512)
     list(APPEND instruction_sets ${isa})
   endif()
 endforeach()
+if(AG_SANITIZE AND NOT AG_RUNS_AVX512)
+  list(REMOVE_ITEM instruction_sets avx512)
+endif()
 
 # `make test-huge` runs the one, and a sanitizer aborts when the other limits its mappings.
 list(REMOVE_ITEM programs huge)
-if(CMAKE_C_FLAGS MATCHES "-fsanitize")
+if(AG_SANITIZE)
   list(REMOVE_ITEM programs address_space)
 endif()
 
@@ -48,6 +51,16 @@ add_custom_command(OUTPUT ${comma_locale}/LC_NUMERIC
                    COMMAND localedef --inputfile de_DE --charmap ISO-8859-1 ${comma_locale})
 target_sources(test_comma_locale PRIVATE ${comma_locale}/LC_NUMERIC)
 
+# A folder with a seeded.c is also the program fuzz_NAME, in which libFuzzer takes that file's place.
+if(AG_SANITIZE STREQUAL "address")
+  foreach(name misuse npy_files)
+    file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c)
+    list(FILTER sources EXCLUDE REGEX "/seeded\\.c$")
+    add_executable(fuzz_${name} ${sources})
+    target_link_libraries(fuzz_${name} PRIVATE test_support -fsanitize=fuzzer)
+  endforeach()
+endif()
+
 add_dependencies(test_gradbench bench_gradbench)
 if(TARGET example_fit_nist)
   add_dependencies(test_nist example_fit_nist)
@@ -61,7 +74,7 @@ endforeach()
 # The C++ compiler knows nothing of a cross-build, or of the C compiler's sanitizers.
 include(CheckLanguage)
 check_language(CXX)
-if(CMAKE_CXX_COMPILER AND NOT CMAKE_CROSSCOMPILING AND NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
+if(CMAKE_CXX_COMPILER AND NOT CMAKE_CROSSCOMPILING AND NOT AG_SANITIZE)
   enable_language(CXX)
   set_property(DIRECTORY PROPERTY COMPILE_OPTIONS -Wall -Wextra -Wshadow)
   add_executable(test_operators operators.cpp)
@@ -80,7 +93,7 @@ function(ag_has_numpy result python)
   endif()
 endfunction()
 find_program(AG_PYTHON python3 VALIDATOR ag_has_numpy)
-if(AG_PYTHON AND NOT CMAKE_C_FLAGS MATCHES "-fsanitize")
+if(AG_PYTHON AND NOT AG_SANITIZE)
   add_test(NAME numpy_exchange COMMAND ${AG_PYTHON} -B ${CMAKE_CURRENT_SOURCE_DIR}/numpy_exchange.py
                                        $<TARGET_FILE:example_npy_copy> $<TARGET_FILE:ambigrad>)
   add_test(NAME example-from_python COMMAND ${AG_PYTHON} -B
