@@ -78,7 +78,8 @@ static wide factor(const job *j, const int64_t *start, int operand, int64_t i) {
 /* A product with its derivatives: entry s is that in the directions of the bits of s. */
 static void take_factor(const job *j, const int64_t *start, int64_t i, const wide *from, wide *to) {
     wide own[AG_MOST_PROD_DIRECTIONS + 1];
-    for (int k = 0; k < j->operands; k++) own[k] = factor(j, start, k, i);
+    own[0] = factor(j, start, 0, i);
+    for (int k = 1; k < j->operands; k++) own[k] = factor(j, start, k, i);
     for (int s = (1 << (j->operands - 1)) - 1; s >= 0; s--) {
         wide sum = plus_product((wide){0}, from[s], own[0]);
         for (int k = 1; k < j->operands; k++)
@@ -180,9 +181,10 @@ static void perform(job j, int threads) {
     const ag_array *x = j.in;
     j.single = x->dtype == AG_F32, j.dense = ag_is_row_major(x);
     j.n = x->shape[x->rank - 2], j.columns = x->shape[x->rank - 1];
-    j.lines = ag_elements(x->type) / j.n;
+    int64_t matrices = ag_product(x->shape, x->rank - 2);
+    j.lines = matrices * j.columns;
     j.each = j.columns == 1 ? ag_ceil_div(ITEM, j.n) : ag_even_part(j.columns, ITEM, 1);
-    ag_parallel_for(j.lines / run_length(&j) * items_in_run(&j), threads, perform_items, &j);
+    ag_parallel_for((j.columns == 1 ? 1 : matrices) * items_in_run(&j), threads, perform_items, &j);
 }
 
 void ag_prod_array(const ag_array *x, char *out) {
