@@ -73,11 +73,12 @@ fuzz:
 	    -max_total_time=$(FUZZ_SECONDS) -max_len=1500 -timeout=30 \
 	    $(addprefix -dict=,$(wildcard tests/$(FUZZ)/*.dict)) $(ARGS)
 
-# Counting slows the kernels down, so the checker leaves the benchmark's large rows out.
+# From scratch, since gcovr would count files that are gone. Counting slows the kernels down, so the
+# checker leaves the benchmark's rows out.
 coverage:
 	@tools/setup.sh gcovr
+	rm -rf $(BUILD)/coverage
 	$(call build,$(BUILD)/coverage,library_tests,$(COVERED))
-	find $(BUILD)/coverage -name '*.gcda' -delete
 	CRITERION_TEST_PATTERN='!(quiet/benchmark_workloads)' \
 	    $(CTEST) $(BUILD)/coverage/tests -E 'example|gradbench|nist' $(ARGS)
 	gcovr -j $(JOBS) --filter src/ --fail-under-line 95 --print-summary \
