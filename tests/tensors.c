@@ -145,3 +145,8 @@ Test(tensors, rows_are_gathered_and_added_at_any_size) {
                          2e-6, 0, "%ld rows, %ld picks", rows, picks);
         }
 }
+
+Test(tensors, a_mean_with_no_results_reads_none) {
+    ag_tensor *none = ag_zeros(ctx, AG_F64, AG_SHAPE(0, 3));
+    EXPECT_SAME(ag_mean(none, AG_AXES(1)), ag_zeros(ctx, AG_F64, AG_SHAPE(0)));
+}

@@ -7,7 +7,8 @@
 double ag_exact_share(double n) { return exp2(-ceil(log2(fmax(n, 1)))); }
 
 static bool is_finite(ag_tensor *y) {
-    if (y && y->count > 1) y = ag_reduce(AG_SUM, y, (1U << y->rank) - 1, false);
+    if (!y || y->count == 0) return true;
+    if (y->count > 1) y = ag_reduce(AG_SUM, y, (1U << y->rank) - 1, false);
     for (int k = 0; y && k <= ag_is_complex(y->dtype); k++)
         if (!isfinite(ag_real_dtype(y->dtype) == AG_F32 ? ((const float *)y->data)[k]
                                                         : ((const double *)y->data)[k]))

@@ -48,11 +48,11 @@ int axis(session *s);
 ag_dtype dtype(session *s);
 ag_ints ints(session *s, int low, int high);
 ag_ints shape(session *s);
-void *pick(session *s, int shelf);
+void *pick(session *s, int which);
 ag_tensor *tensor(session *s);
 
 /* Each returns its item. A tensor is kept only if it is small and of the session's context. */
-void *put(session *s, int shelf, void *item);
+void *put(session *s, int which, void *item);
 ag_tensor *keep(session *s, ag_tensor *x);
 void forget_since(session *s, int born);
 
