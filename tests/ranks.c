@@ -1,4 +1,4 @@
-/* libraries: ambigrad-mpi */
+/* libraries: ambigrad-mpi_static */
 /* Run by mpiexec, so no Criterion program. Each rank compares the sums over its shard of the data
  * with what it computes alone from all of it. */
 #include "support/compare.h"
