@@ -14,7 +14,7 @@ FUZZ_SECONDS ?= 60
 # $(call build,FOLDER,TARGETS,CMAKE OPTIONS)
 define build
 	@tools/setup.sh
-	@cmake -S . -B $(1) $(if $(wildcard $(1)/CMakeCache.txt),,-G Ninja) --log-level=WARNING $(3)
+	@CMAKE_GENERATOR=Ninja cmake -S . -B $(1) --log-level=WARNING $(3)
 	cmake --build $(1) -j $(JOBS) --target $(2)
 endef
 # Tests run side by side, so a thread that waits must give up its core.

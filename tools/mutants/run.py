@@ -35,6 +35,7 @@ LEFT_OUT = {
     "nist",
     "products",
     "properties",
+    "threads",
     "windows",
     "workloads",
 }
