@@ -128,3 +128,13 @@ Test(extremes, a_plan_keeps_the_signs_of_zeros) {
         }
     }
 }
+
+Test(extremes, functions_through_the_origin_keep_a_negative_zero) {
+    ag_tensor *(*const op[])(ag_tensor *) = {ag_sin,  ag_tan,   ag_asin,  ag_atan,  ag_sinh,
+                                             ag_tanh, ag_asinh, ag_atanh, ag_expm1, ag_log1p,
+                                             ag_erf,  ag_cbrt,  ag_sqrt};
+    for (size_t k = 0; k < sizeof op / sizeof *op; k++)
+        for (ag_dtype dtype = AG_F32; dtype <= AG_F64; dtype++)
+            EXPECT_CLOSE(ag_recip(op[k](ag_cast(REALS(-0.0, 0.0), dtype))),
+                         ag_cast(REALS(-INFINITY, INFINITY), dtype), 0, 0, "op %zu", k);
+}

@@ -56,7 +56,8 @@ AG_FLAT VEC AG_V(exp2)(VEC x) {
 AG_FLAT VEC AG_V(expm1)(VEC x) {
     AG_V(split) e = AG_V(split_any)(x);
     VEC scale = AG_V(first_factor)(e) * AG_V(second_factor)(e);
-    return AG_V(select)(x > 40, AG_V(exp)(x), AG_V(fused)(scale, e.rest, scale - 1));
+    return AG_V(signed_as)(
+        AG_V(select)(x > 40, AG_V(exp)(x), AG_V(fused)(scale, e.rest, scale - 1)), x);
 }
 
 AG_FLAT VEC AG_V(half_exp)(VEC x) { return AG_V(joined)(AG_V(split_any)(x), 0.5); }

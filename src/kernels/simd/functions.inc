@@ -2,7 +2,7 @@
 
 AG_FLAT VEC AG_V(abs)(VEC x) { return AG_V(magnitude)(x); }
 
-/* `size`, which is not negative, with the sign of x. */
+/* `size` with the sign of x. It must not be negative unless x is. */
 AG_FLAT VEC AG_V(signed_as)(VEC size, VEC x) {
     return (VEC)((BITS)size | ((BITS)x & (BITS)NUMBER(-0.0)));
 }
@@ -50,7 +50,7 @@ AG_FLAT VEC AG_V(log)(VEC x) { return SLEEF(log, u35)(x); }
 /* What rounding took from 1 + x comes back through the slope of log. */
 AG_FLAT VEC AG_V(log1p)(VEC x) {
     VEC u = 1 + x, mended = (x - (u - 1)) * (1 / u);
-    return AG_V(log)(u) + (VEC)((MASK)mended & (AG_V(abs)(mended) < 1));
+    return AG_V(signed_as)(AG_V(log)(u) + (VEC)((MASK)mended & (AG_V(abs)(mended) < 1)), x);
 }
 
 /* log1p(near), but log(2 x) where x is so large that `near` could overflow. */
@@ -93,7 +93,7 @@ AG_FLAT VEC AG_V(circle)(VEC x, int quarters) {
         if (__builtin_expect(AG_V(any)(far), 0)) y = AG_V(select)(far, SLEEF(name, u35)(x), y);    \
         return y;                                                                                  \
     }
-CIRCULAR(sin, AG_V(circle)(x, 0))
+CIRCULAR(sin, AG_V(signed_as)(AG_V(circle)(x, 0), (VEC)((MASK)x &(x == 0))))
 CIRCULAR(cos, AG_V(circle)(x, 1))
 
 AG_FLAT VEC AG_V(tan)(VEC x) { return SLEEF(tan, u35)(x); }
