@@ -31,7 +31,7 @@ static int hvp(const double *x, const double *w, const double *v, double *out, v
     return 0;
 }
 
-BODY(around, ag_softmax(CALL(user, ag_exp(x)), 0))
+BODY_OF_X(around, ag_softmax(CALL(user, ag_exp(x)), 0))
 
 static ag_report checked_code(ag_extern_callbacks code, int fault) {
     code.name = "model", code.inputs = 2, code.shape = AG_SHAPE(3);
@@ -62,7 +62,7 @@ static double log_slope(double x, double y) { return (void)y, 1 / x; }
 static double log_curvature(double x, double y) { return (void)y, -1 / (x * x); }
 static double exp_slope(double x, double y) { return (void)x, y; }
 static double zero(double x, double y) { return (void)x, (void)y, 0; }
-BODY(summed, SUM(CALL(user, x)))
+BODY_OF_X(summed, SUM(CALL(user, x)))
 
 static ag_fn *unary(double (*f)(double), double (*slope)(double, double),
                     double (*curvature)(double, double)) {
@@ -82,13 +82,13 @@ Test(carriers, an_elementwise_op_in_c) {
     EXPECT_PASS(checked(ag_grad(sum, AG_WRT(0)), x));
 }
 
-BODY(sine, ag_sin(x))
-BODY(sine_rule, ag_mul(in.at[2], ag_cos(x)))
-BODY(wrong_rule, ag_mul(1.001, sine_rule(in, user)))
-BODY(layer, ag_add(x, ag_mul(0.01, CALL(user, ag_tanh(x)))))
-BODY(stopping, ag_mul(x, ag_stop_gradient(x)))
-BODY(absolute, ag_abs(x))
-BODY(root, ag_sqrt(x))
+BODY_OF_X(sine, ag_sin(x))
+BODY_OF_X(sine_rule, ag_mul(in.at[2], ag_cos(x)))
+BODY_OF_X(wrong_rule, ag_mul(1.001, sine_rule(in, user)))
+BODY_OF_X(layer, ag_add(x, ag_mul(0.01, CALL(user, ag_tanh(x)))))
+BODY_OF_X(stopping, ag_mul(x, ag_stop_gradient(x)))
+BODY_OF_X(absolute, ag_abs(x))
+BODY_OF_X(root, ag_sqrt(x))
 
 static ag_fn *nested(ag_fn *f, bool scans) {
     ag_fn *step = ag_function(ctx, layer, f);
@@ -114,8 +114,8 @@ Test(carriers, checkpoints_and_scans_are_seen_through) {
 }
 
 /* x = p cos(x) / 2, by iteration to the tolerance that `user` points at. */
-BODY(contraction, ag_mul(ag_mul(in.at[1], 0.5), ag_cos(x)))
-BODY(other_map, ag_mul(contraction(in, user), 1.01))
+BODY_OF_X(contraction, ag_mul(ag_mul(in.at[1], 0.5), ag_cos(x)))
+BODY_OF_X(other_map, ag_mul(contraction(in, user), 1.01))
 
 static ag_tensor *iterate(ag_list in, void *tolerance) {
     ag_tensor *x = in.at[0], *last = NULL;
@@ -124,7 +124,7 @@ static ag_tensor *iterate(ag_list in, void *tolerance) {
     return x;
 }
 
-BODY(solved, SUM(ag_square(CALL(user, ag_zeros_like(x), x))))
+BODY_OF_X(solved, SUM(ag_square(CALL(user, ag_zeros_like(x), x))))
 
 Test(carriers, an_implicit_function_holds_to_its_solvers_tolerance) {
     ag_tensor *p = ag_linspace(ctx, AG_F64, 0.2, 1.5, 6);
@@ -140,9 +140,9 @@ Test(carriers, an_implicit_function_holds_to_its_solvers_tolerance) {
 }
 
 /* The value comes from a stopped copy of the first input, as it does from a matrix's factors. */
-BODY(of_copy, ag_sin(in.at[1]))
-BODY(copy_rule, ag_mul(ag_mul(in.at[3], ag_cos(x)), *(double *)user))
-BODY(with_copy, ag_exp(CALL(user, x, ag_stop_gradient(x))))
+BODY_OF_X(of_copy, ag_sin(in.at[1]))
+BODY_OF_X(copy_rule, ag_mul(ag_mul(in.at[3], ag_cos(x)), *(double *)user))
+BODY_OF_X(with_copy, ag_exp(CALL(user, x, ag_stop_gradient(x))))
 
 Test(carriers, a_rule_may_take_its_value_from_a_stopped_operand) {
     double factor = 1;

@@ -5,12 +5,12 @@
 
 SUITE_WITH_CONTEXT(diagnoses);
 
-BODY(sine, ag_sin(x))
-BODY(sine_rule, ag_mul(in.at[2], ag_cos(x)))
-BODY(doubled_rule, ag_mul(2, sine_rule(in, user)))
-BODY(reversed_rule, ag_flip(sine_rule(in, user), 0))
-BODY(frozen_rule, ag_mul(in.at[2], ag_stop_gradient(ag_cos(x))))
-BODY(around, ag_softmax(ag_mul(CALL(user, ag_named(ag_exp(x), "angle")), 3), 0))
+BODY_OF_X(sine, ag_sin(x))
+BODY_OF_X(sine_rule, ag_mul(in.at[2], ag_cos(x)))
+BODY_OF_X(doubled_rule, ag_mul(2, sine_rule(in, user)))
+BODY_OF_X(reversed_rule, ag_flip(sine_rule(in, user), 0))
+BODY_OF_X(frozen_rule, ag_mul(in.at[2], ag_stop_gradient(ag_cos(x))))
+BODY_OF_X(around, ag_softmax(ag_mul(CALL(user, ag_named(ag_exp(x), "angle")), 3), 0))
 
 Test(diagnoses, a_wrong_slope_is_placed_in_the_op_and_in_the_function) {
     ag_tensor *x = ag_named(REALS(0.1, 0.7, -0.4), "x");
@@ -48,10 +48,10 @@ Test(diagnoses, slope_transpose_and_second_order_are_told_apart) {
                   AG_FAILED, AG_WRONG_SECOND_ORDER, "r");
 }
 
-BODY(cube, ag_mul(x, ag_square(x)))
-BODY(cube_jvp, ag_mul(in.at[2], ag_mul(3, ag_square(x))))
-BODY(cube_vjp, ag_mul(in.at[2], ag_conj(ag_mul(3, ag_square(x)))))
-BODY(size_of, ag_abs(ag_add(CALL(user, x), 1)))
+BODY_OF_X(cube, ag_mul(x, ag_square(x)))
+BODY_OF_X(cube_jvp, ag_mul(in.at[2], ag_mul(3, ag_square(x))))
+BODY_OF_X(cube_vjp, ag_mul(in.at[2], ag_conj(ag_mul(3, ag_square(x)))))
+BODY_OF_X(size_of, ag_abs(ag_add(CALL(user, x), 1)))
 
 Test(diagnoses, a_forgotten_conjugate_is_a_wrong_transpose) {
     ag_tensor *z = ag_complex(REALS(0.5, -1), REALS(2, 0.25));
@@ -102,12 +102,12 @@ Test(diagnoses, a_faulty_op_of_the_library_is_named) {
 }
 
 /* The first relu and the maximum inside softmax have kinks too, which do not reach the result. */
-BODY(kinked, SUM(ag_mul(ag_softmax(ag_mul(0, ag_relu(x)), 0), ag_abs(ag_sub(x, 2)))))
-BODY(largest, ag_max(ag_square(x), AG_ALL_AXES))
-BODY(stepped, ag_mul(x, ag_floor(x)))
-BODY(signed_, ag_mul(x, ag_sign(x)))
-BODY(chosen, ag_where(ag_gt(x, 1), ag_square(x), x))
-BODY(bent, ag_square(ag_relu(x)))
+BODY_OF_X(kinked, SUM(ag_mul(ag_softmax(ag_mul(0, ag_relu(x)), 0), ag_abs(ag_sub(x, 2)))))
+BODY_OF_X(largest, ag_max(ag_square(x), AG_ALL_AXES))
+BODY_OF_X(stepped, ag_mul(x, ag_floor(x)))
+BODY_OF_X(signed_, ag_mul(x, ag_sign(x)))
+BODY_OF_X(chosen, ag_where(ag_gt(x, 1), ag_square(x), x))
+BODY_OF_X(bent, ag_square(ag_relu(x)))
 
 Test(diagnoses, kinks_ties_and_jumps_are_no_faults) {
     ag_report r = checked(FN(kinked), REALS(0, 1, 2, 3));
@@ -126,11 +126,11 @@ Test(diagnoses, kinks_ties_and_jumps_are_no_faults) {
     cr_expect_eq(r.pass, AG_PASS_SECOND);
 }
 
-BODY(stopped,
-     SUM(ag_mul(ag_softmax(x, 0), ag_log_softmax(ag_named(ag_stop_gradient(x), "target"), 0))))
-BODY(held, ag_softmax(ag_mul(ag_softmax(x, 0), ag_named(ag_stop_gradient(x), "scale")), 0))
-BODY(straight_through, ag_add(x, ag_stop_gradient(ag_sub(ag_round(x), x))))
-BODY(with_excuses, ag_add(ag_add(ag_abs(x), ag_stop_gradient(x)), CALL(user, x)))
+BODY_OF_X(stopped,
+          SUM(ag_mul(ag_softmax(x, 0), ag_log_softmax(ag_named(ag_stop_gradient(x), "target"), 0))))
+BODY_OF_X(held, ag_softmax(ag_mul(ag_softmax(x, 0), ag_named(ag_stop_gradient(x), "scale")), 0))
+BODY_OF_X(straight_through, ag_add(x, ag_stop_gradient(ag_sub(ag_round(x), x))))
+BODY_OF_X(with_excuses, ag_add(ag_add(ag_abs(x), ag_stop_gradient(x)), CALL(user, x)))
 
 Test(diagnoses, a_stop_gradient_is_named_unless_it_cancels) {
     ag_report r = checked(FN(stopped), REALS(0.3, 1, -2));
@@ -151,10 +151,10 @@ Test(diagnoses, a_kink_or_a_stop_gradient_does_not_excuse_a_wrong_rule) {
                   AG_FAILED, AG_WRONG_SECOND_ORDER, "r");
 }
 
-BODY(root_squared, ag_square(ag_sqrt(x)))
-BODY(length, ag_sqrt(SUM(ag_square(x))))
-BODY(exp_of_log, ag_exp(ag_log(x)))
-BODY(masked_root, ag_where(ag_gt(x, 0), ag_sqrt(x), 0))
+BODY_OF_X(root_squared, ag_square(ag_sqrt(x)))
+BODY_OF_X(length, ag_sqrt(SUM(ag_square(x))))
+BODY_OF_X(exp_of_log, ag_exp(ag_log(x)))
+BODY_OF_X(masked_root, ag_where(ag_gt(x, 0), ag_sqrt(x), 0))
 
 Test(diagnoses, a_zero_that_hid_an_infinite_slope) {
     ag_report r = checked(FN(root_squared), REALS(4, 0));
@@ -176,13 +176,13 @@ Test(diagnoses, a_function_that_is_not_deterministic) {
     cr_expect(strstr(r.detail, "operand 1"));
 }
 
-BODY(late_nan,
-     SUM(ag_add(masked_root(in, user), ag_tanh(ag_log(ag_named(ag_add(x, 2), "shifted"))))))
-BODY(overflow, ag_div(ag_exp(x), ag_add(1, ag_exp(x))))
-BODY(steep, SUM(ag_sin(ag_sqrt(ag_sub(x, 1)))))
-BODY(nan_rule, ag_mul(in.at[2], ag_div(ag_sin(ag_mul(2, x)), ag_mul(2, ag_sin(x)))))
-BODY(shifted_call, SUM(ag_exp(CALL(user, ag_sub(x, 1)))))
-BODY(power, ag_pow(x, 1.5))
+BODY_OF_X(late_nan,
+          SUM(ag_add(masked_root(in, user), ag_tanh(ag_log(ag_named(ag_add(x, 2), "shifted"))))))
+BODY_OF_X(overflow, ag_div(ag_exp(x), ag_add(1, ag_exp(x))))
+BODY_OF_X(steep, SUM(ag_sin(ag_sqrt(ag_sub(x, 1)))))
+BODY_OF_X(nan_rule, ag_mul(in.at[2], ag_div(ag_sin(ag_mul(2, x)), ag_mul(2, ag_sin(x)))))
+BODY_OF_X(shifted_call, SUM(ag_exp(CALL(user, ag_sub(x, 1)))))
+BODY_OF_X(power, ag_pow(x, 1.5))
 
 Test(diagnoses, a_nan_is_followed_to_its_op_pass_and_element) {
     ag_report r = checked(FN(late_nan), MATRIX(2, -1, 1, -5, 3));
@@ -203,9 +203,9 @@ Test(diagnoses, a_nan_is_followed_to_its_op_pass_and_element) {
     cr_expect_eq(r.pass, AG_PASS_SECOND);
 }
 
-BODY(branching, ag_item(x) > 1 ? ag_square(x) : x)
-BODY(leaking, ag_mul(ag_sin(x), ag_item(x)))
-BODY(sinc, ag_item(x) == 0 ? ag_ones_like(x) : ag_div(ag_expm1(x), x))
+BODY_OF_X(branching, ag_item(x) > 1 ? ag_square(x) : x)
+BODY_OF_X(leaking, ag_mul(ag_sin(x), ag_item(x)))
+BODY_OF_X(sinc, ag_item(x) == 0 ? ag_ones_like(x) : ag_div(ag_expm1(x), x))
 
 Test(diagnoses, c_code_may_branch_on_a_value_but_not_compute_with_it) {
     ag_report r = checked(FN(branching), SCALAR(2));
@@ -220,9 +220,9 @@ Test(diagnoses, c_code_may_branch_on_a_value_but_not_compute_with_it) {
     cr_expect(r.verdict == AG_FAILED && strstr(r.detail, "branch"));
 }
 
-BODY(mapped, SUM(CALL(ag_vmap(user, AG_INTS(0)), ag_exp(x))))
-BODY(called, CALL(user, x))
-BODY(called_jvp, ag_eval(ag_jvp(user, AG_WRT(0)), AG_LIST(x, in.at[2])))
+BODY_OF_X(mapped, SUM(CALL(ag_vmap(user, AG_INTS(0)), ag_exp(x))))
+BODY_OF_X(called, CALL(user, x))
+BODY_OF_X(called_jvp, ag_eval(ag_jvp(user, AG_WRT(0)), AG_LIST(x, in.at[2])))
 
 Test(diagnoses, a_rule_is_found_under_vmap_in_a_plan_and_inside_another) {
     ag_fn *wrong = with_rules("r", sine, doubled_rule, NULL);

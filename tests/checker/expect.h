@@ -7,7 +7,7 @@
 #include <math.h>
 
 /* A body of x, the first input, and of `in` and `user`. */
-#define BODY(name, result)                                                                         \
+#define BODY_OF_X(name, result)                                                                    \
     static ag_tensor *name(ag_list in, void *user) {                                               \
         ag_tensor *x = in.at[0];                                                                   \
         return (void)x, (void)user, (result);                                                      \

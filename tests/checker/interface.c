@@ -5,9 +5,9 @@
 
 SUITE_WITH_CONTEXT(interface);
 
-BODY(sine, ag_sin(x))
-BODY(doubled_rule, ag_mul(in.at[2], ag_mul(2, ag_cos(x))))
-BODY(misshapen, ag_matmul(x, ag_narrow(x, 0, 0, 1)))
+BODY_OF_X(sine, ag_sin(x))
+BODY_OF_X(doubled_rule, ag_mul(in.at[2], ag_mul(2, ag_cos(x))))
+BODY_OF_X(misshapen, ag_matmul(x, ag_narrow(x, 0, 0, 1)))
 
 Test(interface, bad_arguments_are_errors) {
     ag_report r;
@@ -77,10 +77,10 @@ static void release(void *memory, size_t bytes, void *user) {
     free(memory);
 }
 
-BODY(calling, SUM(ag_exp(CALL(user, x))))
-BODY(stopping, SUM(ag_mul(ag_abs(x), ag_stop_gradient(x))))
-BODY(singular, ag_sqrt(ag_square(ag_log(ag_add(x, 1)))))
-BODY(infinite, ag_sqrt(ag_sin(x)))
+BODY_OF_X(calling, SUM(ag_exp(CALL(user, x))))
+BODY_OF_X(stopping, SUM(ag_mul(ag_abs(x), ag_stop_gradient(x))))
+BODY_OF_X(singular, ag_sqrt(ag_square(ag_log(ag_add(x, 1)))))
+BODY_OF_X(infinite, ag_sqrt(ag_sin(x)))
 
 /* Refuses one allocation, and returns whether the check got by without it. */
 static bool survives(ag_body *body, int64_t refused) {

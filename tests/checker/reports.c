@@ -11,8 +11,8 @@ static void expect_words(ag_report report, const char *words) {
     cr_expect(strstr(text, words), "no \"%s\" in\n%s", words, text);
 }
 
-BODY(rectified, ag_relu(x))
-BODY(root, ag_sqrt(x))
+BODY_OF_X(rectified, ag_relu(x))
+BODY_OF_X(root, ag_sqrt(x))
 
 Test(reports, a_kink_shows_both_slopes_and_an_infinity_its_sign) {
     expect_words(checked(FN(rectified), SCALAR(0)),
@@ -29,7 +29,7 @@ static int unit_slope(const double *x, double *slope, void *user) {
     *slope = 1;
     return 0;
 }
-BODY(sine_of_call, ag_sin(CALL(user, x)))
+BODY_OF_X(sine_of_call, ag_sin(CALL(user, x)))
 
 Test(reports, an_op_that_does_not_repeat_is_found_inside_a_checkpoint) {
     int calls = 0;
@@ -45,7 +45,7 @@ Test(reports, an_op_that_does_not_repeat_is_found_inside_a_checkpoint) {
     expect_words(r, " inside checkpoint\n");
 }
 
-BODY(count_of_calls, SCALAR(++*(int *)user))
+BODY_OF_X(count_of_calls, SCALAR(++*(int *)user))
 
 Test(reports, a_constant_result_that_does_not_repeat_blames_no_op) {
     ag_report r = checked(ag_function(ctx, count_of_calls, &(int){0}), SCALAR(1));
@@ -74,7 +74,7 @@ Test(reports, reverse_mode_alone_gives_slopes_without_the_weight_of_the_result) 
 }
 
 /* In f32 the sum rounds x to a multiple of 1/16, and so moves the point at which sin is taken. */
-BODY(rounded_sine, ag_sin(ag_sub(ag_add(x, 1e6), 1e6)))
+BODY_OF_X(rounded_sine, ag_sin(ag_sub(ag_add(x, 1e6), 1e6)))
 
 Test(reports, rounding_between_right_ops_is_no_fault_of_single_precision) {
     ag_report r = checked(FN(rounded_sine), ag_cast(REALS(1.03, 2.02), AG_F32));

@@ -9,10 +9,10 @@ typedef struct {
     double factor;
 } scaled_rule;
 
-BODY(op_body, ((scaled_rule *)user)->op(x))
-BODY(op_rule, ag_mul(((scaled_rule *)user)->factor,
-                     CALL(ag_jvp(ag_function(ctx, op_body, user), AG_WRT(0)), x, in.at[2])))
-BODY(summed, SUM(CALL(user, x)))
+BODY_OF_X(op_body, ((scaled_rule *)user)->op(x))
+BODY_OF_X(op_rule, ag_mul(((scaled_rule *)user)->factor,
+                          CALL(ag_jvp(ag_function(ctx, op_body, user), AG_WRT(0)), x, in.at[2])))
+BODY_OF_X(summed, SUM(CALL(user, x)))
 
 static ag_report checked_rule(ag_tensor *(*op)(ag_tensor *), double factor, ag_tensor *x) {
     scaled_rule rule = {op, factor};
@@ -56,14 +56,14 @@ Test(scales, near_the_edge_of_a_domain) {
     }
 }
 
-BODY(cancelling, ag_sub(ag_add(ag_sin(x), 1e9), 1e9))
-BODY(constant_sum, ag_log(SUM(ag_softmax(x, 0))))
-BODY(through_single, ag_cast(ag_exp(ag_cast(x, AG_F32)), AG_F64))
-BODY(rapid, ag_sin(ag_mul(x, 1e6)))
-BODY(wiggle, ag_add(x, ag_mul(1e-7, ag_sin(ag_mul(x, 1e7)))))
-BODY(tail, ag_mul(x, ag_add(1, ag_erf(x))))
-BODY(at_minimum, SUM(ag_square(ag_sub(x, 0.1))))
-BODY(unused, ag_full_like(x, 3))
+BODY_OF_X(cancelling, ag_sub(ag_add(ag_sin(x), 1e9), 1e9))
+BODY_OF_X(constant_sum, ag_log(SUM(ag_softmax(x, 0))))
+BODY_OF_X(through_single, ag_cast(ag_exp(ag_cast(x, AG_F32)), AG_F64))
+BODY_OF_X(rapid, ag_sin(ag_mul(x, 1e6)))
+BODY_OF_X(wiggle, ag_add(x, ag_mul(1e-7, ag_sin(ag_mul(x, 1e7)))))
+BODY_OF_X(tail, ag_mul(x, ag_add(1, ag_erf(x))))
+BODY_OF_X(at_minimum, SUM(ag_square(ag_sub(x, 0.1))))
+BODY_OF_X(unused, ag_full_like(x, 3))
 
 Test(scales, noise_and_cancellation_raise_no_alarm) {
     ag_body *bodies[] = {cancelling, constant_sum, through_single, rapid,
@@ -87,15 +87,15 @@ Test(scales, where_differences_cannot_tell_nothing_passes) {
     EXPECT_PASS(checked_rule(drowned, 1, REALS(0.5, 1)));
 }
 
-BODY(cubed, ag_mul(x, ag_div(ag_square(x), 3)))
-BODY(rounded_rule, ag_mul(in.at[2], ag_mul(ag_square(x), 3 * (double)(1.0F / 3))))
+BODY_OF_X(cubed, ag_mul(x, ag_div(ag_square(x), 3)))
+BODY_OF_X(rounded_rule, ag_mul(in.at[2], ag_mul(ag_square(x), 3 * (double)(1.0F / 3))))
 
 static ag_tensor *needs_floats(ag_list in, void *user) {
     (void)user;
     return ag_dtype_of(in.at[0]) == AG_F32 ? ag_sin(in.at[0]) : ag_fail(ctx, "f32 only");
 }
-BODY(sine_rule, ag_mul(in.at[2], ag_cos(x)))
-BODY(wrong_sine_rule, ag_mul(in.at[2], ag_mul(1.01, ag_cos(x))))
+BODY_OF_X(sine_rule, ag_mul(in.at[2], ag_cos(x)))
+BODY_OF_X(wrong_sine_rule, ag_mul(in.at[2], ag_mul(1.01, ag_cos(x))))
 
 Test(scales, single_precision) {
     EXPECT_PASS(checked(with_rules("r", cubed, rounded_rule, NULL), SINGLES(0.5, 3)));

@@ -6,7 +6,8 @@
 #include "support/fixture.h"
 
 #define DEFAULTS ((ag_sparse_options){0})
-#define BODY(name) static inline ag_tensor *name(ag_list in, __attribute__((unused)) void *user)
+#define BODY_NAMED(name)                                                                           \
+    static inline ag_tensor *name(ag_list in, __attribute__((unused)) void *user)
 #define X in.at[0]
 
 static inline ag_tensor *random_reals(ag_ints shape) {
@@ -46,6 +47,6 @@ static inline int64_t entries(ag_fn *f, ag_list like) {
     return ag_pattern_of(ag_sparse_jacobian(f, AG_WRT(0), like, DEFAULTS)).count;
 }
 
-BODY(nothing) { return ag_floor(X); }
+BODY_NAMED(nothing) { return ag_floor(X); }
 
 #endif

@@ -14,37 +14,41 @@ static ag_tensor *planes(ag_tensor *x) { return ag_reshape(x, AG_SHAPE(1, 2, 4, 
 static ag_tensor *definite(ag_tensor *x) { return ag_add(x, ag_mul(9, ag_eye(ctx, AG_F64, 4))); }
 static ag_tensor *sides(ag_tensor *x) { return ag_sin(ag_narrow(ag_flip(x, 0), 2, 0, 2)); }
 
-BODY(rolled) { return ag_mul(X, ag_roll(X, 1, 2)); }
-BODY(padded) { return ag_pad(ag_slice(X, 1, 3, 0, -2), 2, 1, 2); }
-BODY(masked) { return ag_mul(ag_triu(X, 1), REALS(1, 0, 2, 3)); }
-BODY(frozen) { return ag_mul(X, ag_add(ag_stop_gradient(ag_flip(X, 1)), ag_floor(ag_flip(X, 2)))); }
-BODY(compared) { return ag_mul(X, ag_gt(ag_sum(X, AG_ALL_AXES), 0)); }
-BODY(picked) { return ag_index_select(X, INTEGERS(-1, 0, 0), 1); }
-BODY(scattered) { return ag_index_add(X, INTEGERS(1, 1, 3, 0), ag_square(X), 2); }
-BODY(running) { return ag_cumsum(X, 1); }
-BODY(rows) { return ag_softmax(X, 1); }
-BODY(norms) { return ag_norm(X, AG_AXES(0, 2)); }
-BODY(banded) { return ag_matmul(ag_triu(ag_tril(ag_ones(ctx, AG_F64, AG_SHAPE(4, 4)), 1), -1), X); }
-BODY(squared) { return ag_matmul(X, ag_tril(ag_at(X, 0), 0)); }
-BODY(diffused) {
+BODY_NAMED(rolled) { return ag_mul(X, ag_roll(X, 1, 2)); }
+BODY_NAMED(padded) { return ag_pad(ag_slice(X, 1, 3, 0, -2), 2, 1, 2); }
+BODY_NAMED(masked) { return ag_mul(ag_triu(X, 1), REALS(1, 0, 2, 3)); }
+BODY_NAMED(frozen) {
+    return ag_mul(X, ag_add(ag_stop_gradient(ag_flip(X, 1)), ag_floor(ag_flip(X, 2))));
+}
+BODY_NAMED(compared) { return ag_mul(X, ag_gt(ag_sum(X, AG_ALL_AXES), 0)); }
+BODY_NAMED(picked) { return ag_index_select(X, INTEGERS(-1, 0, 0), 1); }
+BODY_NAMED(scattered) { return ag_index_add(X, INTEGERS(1, 1, 3, 0), ag_square(X), 2); }
+BODY_NAMED(running) { return ag_cumsum(X, 1); }
+BODY_NAMED(rows) { return ag_softmax(X, 1); }
+BODY_NAMED(norms) { return ag_norm(X, AG_AXES(0, 2)); }
+BODY_NAMED(banded) {
+    return ag_matmul(ag_triu(ag_tril(ag_ones(ctx, AG_F64, AG_SHAPE(4, 4)), 1), -1), X);
+}
+BODY_NAMED(squared) { return ag_matmul(X, ag_tril(ag_at(X, 0), 0)); }
+BODY_NAMED(diffused) {
     return ag_conv2d(ag_reshape(X, AG_SHAPE(2, 1, 4, 4)), stencil(),
                      (ag_conv_options){.padding = {1, 1}});
 }
-BODY(self_convolved) {
+BODY_NAMED(self_convolved) {
     ag_tensor *kernel = ag_reshape(ag_narrow(ag_at(X, 1), 0, 0, 2), AG_SHAPE(2, 1, 2, 2));
     return ag_conv2d(planes(X), kernel, (ag_conv_options){.dilation = {2, 1}, .groups = 2});
 }
-BODY(spread) {
+BODY_NAMED(spread) {
     return ag_conv_transpose2d(planes(X), ag_ones(ctx, AG_F64, AG_SHAPE(2, 3, 2, 3)),
                                (ag_conv_options){.stride = {2, 1}, .padding = {0, 1}});
 }
-BODY(pooled) { return ag_avg_pool2d(planes(X), (ag_pool_options){{3, 2}, {2, 2}, {1, 0}}); }
-BODY(solved) { return ag_solve(definite(X), sides(X)); }
-BODY(forwards) { return ag_solve_triangular(definite(X), sides(X), true); }
-BODY(backwards) { return ag_solve_triangular(definite(X), sides(X), false); }
-BODY(factored) { return ag_cholesky(definite(X)); }
-BODY(determinants) { return ag_logdet(definite(X)); }
-BODY(sum_of_sines) { return ag_sum(ag_sin((*(ag_body **)user)(in, NULL)), AG_ALL_AXES); }
+BODY_NAMED(pooled) { return ag_avg_pool2d(planes(X), (ag_pool_options){{3, 2}, {2, 2}, {1, 0}}); }
+BODY_NAMED(solved) { return ag_solve(definite(X), sides(X)); }
+BODY_NAMED(forwards) { return ag_solve_triangular(definite(X), sides(X), true); }
+BODY_NAMED(backwards) { return ag_solve_triangular(definite(X), sides(X), false); }
+BODY_NAMED(factored) { return ag_cholesky(definite(X)); }
+BODY_NAMED(determinants) { return ag_logdet(definite(X)); }
+BODY_NAMED(sum_of_sines) { return ag_sum(ag_sin((*(ag_body **)user)(in, NULL)), AG_ALL_AXES); }
 
 static int64_t nonzeros(ag_tensor *x) {
     return (int64_t)ag_item(ag_sum(ag_gt(ag_abs(x), 1e-15), AG_ALL_AXES));
@@ -67,10 +71,10 @@ Test(patterns, patterns_of_single_ops_are_exact) {
         }
 }
 
-BODY(branched) { return ag_where(ag_gt(X, 0), X, ag_flip(X, 1)); }
-BODY(looked_up) { return ag_gather(X, in.at[1], 1); }
-BODY(dropped_in) { return ag_scatter_add(ag_zeros_like(X), in.at[1], X, 1); }
-BODY(largest) { return ag_max_pool2d(planes(X), (ag_pool_options){.kernel = {2, 2}}); }
+BODY_NAMED(branched) { return ag_where(ag_gt(X, 0), X, ag_flip(X, 1)); }
+BODY_NAMED(looked_up) { return ag_gather(X, in.at[1], 1); }
+BODY_NAMED(dropped_in) { return ag_scatter_add(ag_zeros_like(X), in.at[1], X, 1); }
+BODY_NAMED(largest) { return ag_max_pool2d(planes(X), (ag_pool_options){.kernel = {2, 2}}); }
 
 Test(patterns, choices_made_by_values_keep_every_alternative) {
     ag_tensor *x = random_reals(AG_SHAPE(8, 4)), *index = ag_zeros(ctx, AG_I64, AG_SHAPE(8, 4));
@@ -80,7 +84,7 @@ Test(patterns, choices_made_by_values_keep_every_alternative) {
     cr_expect_eq(entries(ag_function(ctx, largest, NULL), AG_LIST(x)), 8L * 4);
 }
 
-BODY(flipped_tangent) { return ag_flip(in.at[2], 0); }
+BODY_NAMED(flipped_tangent) { return ag_flip(in.at[2], 0); }
 
 Test(patterns, a_custom_rule_gives_the_pattern_and_not_the_body) {
     ag_fn *rule = ag_function(ctx, flipped_tangent, NULL), *body = ag_function(ctx, nothing, NULL);
@@ -112,7 +116,7 @@ static void switch_pattern(ag_dependence *trace) {
     for (int64_t k = 0; k < trace->step->in.at[0]->count; k++) trace->out[0][k] = trace->in[0][k];
 }
 
-BODY(switched) {
+BODY_NAMED(switched) {
     return ag_apply(user, AG_LIST(X, ag_stop_gradient(X)), X->type,
                     AG_INTS(((ag_op *)user)->pattern != NULL));
 }

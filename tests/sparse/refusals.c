@@ -3,8 +3,8 @@
 
 SUITE_WITH_CONTEXT(refusals);
 
-BODY(weighted) { return ag_matmul(user, X); }
-BODY(rated) { return ag_add(X, ag_mul(*(double *)user, ag_flip(X, 0))); }
+BODY_NAMED(weighted) { return ag_matmul(user, X); }
+BODY_NAMED(rated) { return ag_add(X, ag_mul(*(double *)user, ag_flip(X, 0))); }
 
 Test(refusals, a_changed_function_keeps_its_pattern_only_if_that_holds) {
     ag_tensor *x = REALS(1, 1), *weights = ag_copy(MATRIX(2, 1, 0, 2, 3));
@@ -23,10 +23,10 @@ Test(refusals, a_changed_function_keeps_its_pattern_only_if_that_holds) {
     EXPECT_SAME(ag_eval(eager, AG_LIST(x)), REALS(1, 2, 2, 1));
 }
 
-BODY(branches_in_c) { return ag_item(ag_at(X, 0)) > 0 ? X : ag_flip(X, 0); }
-BODY(out_of_range) { return ag_index_select(X, INTEGERS(2), 0); }
-BODY(integral) { return ag_cast(X, AG_I64); }
-BODY(centred) { return ag_sub(X, ag_mean(X, AG_ALL_AXES)); }
+BODY_NAMED(branches_in_c) { return ag_item(ag_at(X, 0)) > 0 ? X : ag_flip(X, 0); }
+BODY_NAMED(out_of_range) { return ag_index_select(X, INTEGERS(2), 0); }
+BODY_NAMED(integral) { return ag_cast(X, AG_I64); }
+BODY_NAMED(centred) { return ag_sub(X, ag_mean(X, AG_ALL_AXES)); }
 
 Test(refusals, bad_functions_and_arguments) {
     ag_tensor *x = REALS(1, 2);

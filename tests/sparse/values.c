@@ -29,12 +29,12 @@ Test(values, hessians_of_random_programs) {
 }
 
 /* Products of the elements that two constant lists pick: any graph that one likes. */
-BODY(edge_terms) {
+BODY_NAMED(edge_terms) {
     ag_tensor *const *ends = user;
     return ag_sin(ag_mul(ag_index_select(X, ends[0], 0), ag_index_select(X, ends[1], 0)));
 }
-BODY(edge_sum) { return ag_sum(edge_terms(in, user), AG_ALL_AXES); }
-BODY(edge_flows) { return ag_index_add(X, *(ag_tensor **)user, edge_terms(in, user), 0); }
+BODY_NAMED(edge_sum) { return ag_sum(edge_terms(in, user), AG_ALL_AXES); }
+BODY_NAMED(edge_flows) { return ag_index_add(X, *(ag_tensor **)user, edge_terms(in, user), 0); }
 
 Test(values, random_graphs_with_few_and_with_many_colours) {
     for (int k = 0; k < 60; k++) {
@@ -73,13 +73,13 @@ Test(values, a_lagrangian_takes_its_multipliers_as_inputs) {
     EXPECT_ERROR(ag_eval(lagrangian, AG_LIST(x)), AG_ERROR_ARGUMENT, "2 multipliers");
 }
 
-BODY(arrow) { return ag_sum(ag_sin(ag_mul(X, ag_at(X, -1))), AG_ALL_AXES); }
-BODY(bordered) {
+BODY_NAMED(arrow) { return ag_sum(ag_sin(ag_mul(X, ag_at(X, -1))), AG_ALL_AXES); }
+BODY_NAMED(bordered) {
     ag_tensor *total = ag_sum(ag_square(X), AG_KEEP_AXES(0));
     return ag_cat(AG_LIST(ag_mul(X, ag_at(X, 0)), total), 0);
 }
-BODY(deviation) { return ag_std(ag_softmax(X, 0), AG_ALL_AXES, 0); }
-BODY(few_parameters) { return ag_cumsum(ag_sin(ag_matmul(in.at[1], X)), 0); }
+BODY_NAMED(deviation) { return ag_std(ag_softmax(X, 0), AG_ALL_AXES, 0); }
+BODY_NAMED(few_parameters) { return ag_cumsum(ag_sin(ag_matmul(in.at[1], X)), 0); }
 
 /* Each has a part that would take n squared steps, or bytes, if its sets were written out. */
 Test(values, dense_rows_and_columns_cost_only_their_length) {
@@ -112,7 +112,7 @@ Test(values, dense_rows_and_columns_cost_only_their_length) {
     }
 }
 
-BODY(heavy) {
+BODY_NAMED(heavy) {
     ag_tensor *wide = ag_mul(ag_unsqueeze(X, 1), ag_linspace(ctx, AG_F64, 1, 2, 20000));
     return ag_cumsum(ag_mean(ag_square(wide), AG_AXES(1)), 0);
 }
@@ -128,9 +128,9 @@ Test(values, lanes_that_do_not_fit_together_run_in_chunks) {
                  "entries");
 }
 
-BODY(coupled) { return ag_mul(ag_sin(bordered(in, user)), ag_sum(in.at[1], AG_ALL_AXES)); }
-BODY(coupled_sum) { return ag_mul(arrow(in, user), ag_exp(ag_at(in.at[1], 0))); }
-BODY(dense_of) { return dense_jacobian(user, AG_WRT(1, 0), in); }
+BODY_NAMED(coupled) { return ag_mul(ag_sin(bordered(in, user)), ag_sum(in.at[1], AG_ALL_AXES)); }
+BODY_NAMED(coupled_sum) { return ag_mul(arrow(in, user), ag_exp(ag_at(in.at[1], 0))); }
+BODY_NAMED(dense_of) { return dense_jacobian(user, AG_WRT(1, 0), in); }
 
 Test(values, they_nest_in_every_transform) {
     ag_list in = AG_LIST(random_reals(AG_SHAPE(12)), random_reals(AG_SHAPE(1)));
