@@ -86,7 +86,7 @@ coverage:
 
 mutants:
 	@tools/setup.sh @optional python3
-	python3 -B tools/mutants/run.py $(BUILD)/mutants $(ARGS) --jobs $(JOBS)
+	python3 -B tools/mutants/mutants.py $(BUILD)/mutants $(ARGS) --jobs $(JOBS)
 
 # $(call compare,NAME,SCRIPT,CORES)
 compare = python3 -B bench/python/$(2).py '$(ROWS)' --cores $(3) --passes $(PASSES) --build $(BUILD) \

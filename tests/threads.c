@@ -70,8 +70,7 @@ static void call_pair(ag_ctx *own, int thread, void *shared) {
     ag_tensor *x = ag_share(own, p->x);
     double got[] = {total_at(p->compiled, spread(x, 1 + thread / 2)), total_at(p->compiled, x),
                     thread % 2 ? total_at(p->eager, x) : p->expected};
-    for (int k = 0; k < 3; k++)
-        expect_close(own, got[k], p->expected, 1e-9, p->driver, p->subject);
+    for (int k = 0; k < 3; k++) expect_close(own, got[k], p->expected, 1e-9, p->driver, p->subject);
 }
 
 static void share_each_transform_of_each_subject(void) {
@@ -125,7 +124,8 @@ static void share_large_functions(ag_dtype dtype) {
     ag_ctx *ctx = ag_ctx_new(NULL);
     ag_tensor *x = ag_uniform(ag_integer(ctx, 1), dtype, AG_SHAPE(1 << 17), 0, 1);
     ag_fn *f = ag_value_and_grad(FN(network), AG_WRT(0));
-    pair p = {"a gradient", "a network", {f, 1}, {ag_compile(f), 1}, x, total_at((driven){f, 1}, x)};
+    pair p = {"a gradient",       "a network", {f, 1},
+              {ag_compile(f), 1}, x,           total_at((driven){f, 1}, x)};
     on_threads(call_large, &p);
     ag_ctx_free(ctx);
 }

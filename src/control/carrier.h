@@ -20,7 +20,7 @@ typedef struct {
 #define AG_CARRIER_KIND(title, ...)                                                                \
     {                                                                                              \
         {.name = title, .invoke = ag_carrier_invoke, .clear = ag_carrier_clear}, {                 \
-            .name = title, .label = ag_carried_label, .calls_back = true, __VA_ARGS__                                  \
+            .name = title, .label = ag_carried_label, .calls_back = true, __VA_ARGS__              \
         }                                                                                          \
     }
 

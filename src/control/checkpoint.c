@@ -80,7 +80,8 @@ static void batch(const ag_step *step, const bool *batched, int64_t size, ag_ten
 
 #define CHECKPOINT(name)                                                                           \
     AG_CARRIER_KIND(name, .expand = ag_carried_value, .push = push, .pull = pull,                  \
-                    .reads = ag_reads_inputs, .retape = retape, .digest = ag_results_digest, .batch = batch)
+                    .reads = ag_reads_inputs, .retape = retape, .digest = ag_results_digest,       \
+                    .batch = batch)
 
 ag_fn *ag_checkpoint_in(ag_ctx *ctx, ag_fn *f, bool segment) {
     static const ag_carrier_kind kinds[] = {CHECKPOINT("checkpoint"), CHECKPOINT("scan")};

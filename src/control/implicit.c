@@ -4,8 +4,8 @@
 #include "control/rerun.h"
 #include "control/solvers.h"
 #include "core/digest.h"
-#include "plan/graph.h"
 #include "hybrid/vmap.h"
+#include "plan/graph.h"
 #include "reverse/derived.h"
 
 #define LARGEST_AUTO_DENSE 256
@@ -124,7 +124,8 @@ static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out
         out_tangent[0] = solve(&a, found[1], false);
 }
 
-/* The solver runs only once, so only the equation counts. That of a linear solve is the library's. */
+/* The solver runs only once, so only the equation counts. That of a linear solve is the library's.
+ */
 static uint64_t digest(const ag_step *step, ag_tensor *const *out) {
     const implicit *self = step->payload;
     ag_tensor *residual;

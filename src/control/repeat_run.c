@@ -115,7 +115,7 @@ void ag_repeat_planned(const ag_step *step, ag_tensor **out) {
             ag_error(ctx, AG_ERROR_LIMIT, "scan", step->in, "an output has too many axes");
     }
     /* The attribute makes the step a part of the digest of the loop's results. */
-    ag_dispatch(
-        &(ag_step){&ops[has_effects(plan)], ctx, step->in, type, step->outputs, AG_INTS((int64_t)plan->digest), self},
-        out);
+    ag_dispatch(&(ag_step){&ops[has_effects(plan)], ctx, step->in, type, step->outputs,
+                           AG_INTS((int64_t)plan->digest), self},
+                out);
 }

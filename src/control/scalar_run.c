@@ -117,7 +117,8 @@ static ag_recording record_value(ag_code_workspace *w, ag_strided at) {
     code->bodies.taped(x, y, code->user);
     if (w->ctx->captures) {
         for (int64_t i = 0; i < m; i++) rest[i] = y[i].value;
-        ag_tensor values = {.array = {.type = {AG_F64, 1, &m}, (int64_t[]){1}, (char *)rest}, w->ctx};
+        ag_tensor values = {.array = {.type = {AG_F64, 1, &m}, (int64_t[]){1}, (char *)rest},
+                            w->ctx};
         w->echo = ag_digest(AG_LIST(&values));
     }
     return (ag_recording){w->outer, y, m};

@@ -16,13 +16,13 @@ typedef struct ag_captures ag_captures;
 
 struct ag_ctx {
     ag_code status;
-    int calls;           /* functions now running */
-    uintptr_t *owned;    /* blocks, and odd numbers that stand for marks */
-    size_t height, room; /* of `owned` */
-    size_t floor;        /* what is below belongs to the callers of the running function */
-    uint64_t serial;     /* numbers levels and marks; never reused */
-    uint64_t produced;   /* bytes of all results so far, recorded ones too */
-    ag_level *recorder;  /* of the plan that is being recorded, if any */
+    int calls;             /* functions now running */
+    uintptr_t *owned;      /* blocks, and odd numbers that stand for marks */
+    size_t height, room;   /* of `owned` */
+    size_t floor;          /* what is below belongs to the callers of the running function */
+    uint64_t serial;       /* numbers levels and marks; never reused */
+    uint64_t produced;     /* bytes of all results so far, recorded ones too */
+    ag_level *recorder;    /* of the plan that is being recorded, if any */
     ag_captures *captures; /* of the innermost run that is being watched, if any */
     /* Of the sparse function that is being made or checked, if any; see core/pattern.h. */
     struct ag_assumptions *assumptions;

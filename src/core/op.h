@@ -45,7 +45,7 @@ typedef struct {
     ag_tensor *const *out;       /* the results, if `reads` asked for them */
     ag_tensor *const *cotangent; /* NULL means zero, but not all are NULL */
     ag_tensor *residual;         /* from `linearize`, if that ran */
-    const ag_captures *first; /* the run that was taped, if the op calls back */
+    const ag_captures *first;    /* the run that was taped, if the op calls back */
 } ag_pull;
 
 /* The cotangent of one use of an op that reads only a part of its first input. */
@@ -82,10 +82,10 @@ struct ag_op {
     const char *name; /* without "ag_" */
     ag_family family;
     int rule, order;
-    bool heavy;    /* calls a transcendental function for each element */
-    bool effects;  /* can fail or is not pure, so a plan keeps it even if its result is unused */
-    bool iterates; /* its results and derivatives hold only to the tolerance of a solver */
-    bool ordered;  /* a plan runs such ops in the order in which they were recorded */
+    bool heavy;      /* calls a transcendental function for each element */
+    bool effects;    /* can fail or is not pure, so a plan keeps it even if its result is unused */
+    bool iterates;   /* its results and derivatives hold only to the tolerance of a solver */
+    bool ordered;    /* a plan runs such ops in the order in which they were recorded */
     bool calls_back; /* its rules run a user's function again; see core/captures.h */
     /* Optional: the name that the user gave to what a step carries, or NULL. */
     const char *(*label)(const ag_step *step);

@@ -17,8 +17,8 @@ typedef struct {
 
 typedef struct kept_step {
     struct kept_step *previous;
-    ag_step step; /* without inputs */
-    int first;    /* the register of its first result */
+    ag_step step;          /* without inputs */
+    int first;             /* the register of its first result */
     ag_captures *captures; /* a reference, if the op calls back */
     operand in[];
 } kept_step;

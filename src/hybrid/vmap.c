@@ -27,7 +27,10 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
         rank = (int)ag_max64(rank, step->in.at[k]->rank);
     }
     for (int k = 0; k < step->outputs; k++) rank = (int)ag_max64(rank, step->type[k].rank);
-    if (!step->op->batch) ag_lacks_hook(step, "batch");
+    if (!step->op->batch) {
+        ag_lacks_hook(step, "batch");
+        return;
+    }
     if (ctx->status || !has_room(ctx, step->op->name, step->in, rank)) return;
     ag_step lower = ag_step_on(step, value);
     step->op->batch(&lower, batched, batch->size, out);
@@ -38,7 +41,8 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
 static uint64_t digest(const ag_tensor *x) { return ag_digest(AG_LIST(x->value)); }
 
 ag_batch *ag_batch_begin(ag_ctx *ctx, int64_t size) {
-    static const ag_level_kind kind = {.name = "vmap", .hides_value = true, .apply = apply, .digest = digest};
+    static const ag_level_kind kind = {
+        .name = "vmap", .hides_value = true, .apply = apply, .digest = digest};
     ag_batch *batch = ag_level_begin(ctx, &kind, sizeof *batch);
     if (batch) batch->size = size;
     return batch;

@@ -16,24 +16,30 @@ int ag_count_streams(const ag_program *program) {
     return streams;
 }
 
+/* An instruction's stream, or that of its vector. `stride` is room for its strides. */
+static ag_stream stream_of(const ag_program *program, const ag_instruction *in, bool vector,
+                           int64_t *stride) {
+    ag_dtype dtype = vector && in->action == AG_READ_ROWS ? AG_I64 : in->dtype;
+    const int64_t *given = vector ? in->vector_stride : in->stride;
+    int64_t totals = in->action == AG_FOLD;
+    for (int d = 0; d < program->rank; d++)
+        if ((stride[d] = given ? given[d] : 0)) totals *= program->shape[d];
+    if (vector && in->action == AG_FOLD_MATVEC) totals = in->columns;
+    return (ag_stream){.at = vector ? in->vector : in->memory,
+                       .dtype = dtype,
+                       .stride = stride,
+                       .size = ag_dtype_size(totals ? AG_F64 : dtype),
+                       .totals = totals,
+                       .reduction = in->reduction};
+}
+
 void ag_list_streams(ag_loop *loop, const ag_program *program, char **memory) {
+    size_t stride_bytes = sizeof(int64_t) * (size_t)(program->rank + 1);
     loop->streams = ag_count_streams(program);
     ag_stream *stream = loop->stream = ag_carve(memory, sizeof(ag_stream) * (size_t)loop->streams);
     for (const ag_instruction *in = program->code; in < program->code + program->length; in++)
-        for (int k = 0; k < ag_streams_of(in->action); k++, stream++) {
-            *stream = (ag_stream){.at = k ? in->vector : in->memory, .dtype = in->dtype};
-            if (k && in->action == AG_READ_ROWS) stream->dtype = AG_I64;
-            const int64_t *stride = k ? in->vector_stride : in->stride;
-            stream->stride = ag_carve(memory, sizeof(int64_t) * (size_t)(program->rank + 1));
-            stream->reduction = in->reduction;
-            stream->totals = in->action == AG_FOLD ? 1 : 0;
-            for (int d = 0; d < program->rank; d++) {
-                stream->stride[d] = stride ? stride[d] : 0;
-                if (stream->stride[d]) stream->totals *= program->shape[d];
-            }
-            if (k && in->action == AG_FOLD_MATVEC) stream->totals = in->columns;
-            stream->size = ag_dtype_size(stream->totals ? AG_F64 : stream->dtype);
-        }
+        for (int k = 0; k < ag_streams_of(in->action); k++)
+            *stream++ = stream_of(program, in, k, ag_carve(memory, stride_bytes));
 }
 
 void ag_merge_axes(ag_loop *loop, const ag_program *program) {

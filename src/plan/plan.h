@@ -25,7 +25,7 @@ typedef struct {
     ag_type *result; /* a skipped one has rank -1 */
     ag_capture *captures;
     uint64_t digest; /* its graph's */
-    int threads; /* the most that the scratch memory serves */
+    int threads;     /* the most that the scratch memory serves */
     /* The workspace: the buffers, the scratch of one step, the arrays of one call, the bases. */
     int64_t scratch_offset, arrays_offset, bases_offset, workspace_bytes;
 } ag_plan;

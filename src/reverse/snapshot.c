@@ -23,7 +23,8 @@ ag_tensor *ag_snapshot_slowly(ag_tensor *x, ag_list steady, ag_copies *copies) {
     ag_tensor *dense = x->row_major ? x : ag_copy(x);
     if (!dense) return NULL;
     for (int k = 0; k < AG_RECENT_COPIES; k++)
-        if (copies->copy[k] && copies->source[k] == x->data && same_elements(copies->copy[k], dense))
+        if (copies->copy[k] && copies->source[k] == x->data &&
+            same_elements(copies->copy[k], dense))
             return ag_own(x->ctx, ag_retain(copies->copy[k]));
     if (dense == x) dense = ag_copy(x);
     int k = copies->next;

@@ -6,7 +6,9 @@ int between(session *s, int low, int high) {
     return low + (s->next < s->end ? *s->next++ % (high - low + 1) : 0);
 }
 
-bool chance(session *s, double probability) { return between(s, 0, 255) >= 256 * (1 - probability); }
+bool chance(session *s, double probability) {
+    return between(s, 0, 255) >= 256 * (1 - probability);
+}
 
 int64_t integer(session *s) {
     static const int64_t extremes[] = {INT64_MIN, INT64_MAX, INT64_MIN + 1, 1LL << 57, -(1LL << 57),
@@ -24,7 +26,9 @@ int axis(session *s) {
     return chance(s, 0.04) ? ONE_OF(s, extremes) : between(s, -1, 1);
 }
 
-ag_dtype dtype(session *s) { return chance(s, 0.4) ? (ag_dtype)between(s, 0, AG_C128 + 1) : AG_F64; }
+ag_dtype dtype(session *s) {
+    return chance(s, 0.4) ? (ag_dtype)between(s, 0, AG_C128 + 1) : AG_F64;
+}
 
 ag_ints ints(session *s, int low, int high) {
     int64_t *at = s->ints[s->lists++ % 4];
@@ -35,7 +39,9 @@ ag_ints ints(session *s, int low, int high) {
 
 ag_ints shape(session *s) {
     static const int64_t square[] = {2, 2}, row[] = {4};
-    return chance(s, 0.3) ? ints(s, 0, 3) : chance(s, 0.4) ? (ag_ints){row, 1} : (ag_ints){square, 2};
+    return chance(s, 0.3)   ? ints(s, 0, 3)
+           : chance(s, 0.4) ? (ag_ints){row, 1}
+                            : (ag_ints){square, 2};
 }
 
 void *pick(session *s, int which) {

@@ -9,7 +9,8 @@
 long files_loaded;
 
 /* After a first byte of 1, 2 or 3 come a line of header and the elements, which get the prefix of
- * that version, since mutations rarely keep a length right. After any other comes the whole file. */
+ * that version, since mutations rarely keep a length right. After any other comes the whole file.
+ */
 static void write_file(FILE *file, const uint8_t *data, size_t size) {
     int version = size ? *data++ : 0;
     size -= size > 0;
