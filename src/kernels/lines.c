@@ -19,10 +19,8 @@ typedef struct job {
     const ag_array *array[ARRAYS];
     int axis, across; /* `across` is -1 if panels are single lines */
     int64_t width;
-
     ag_range_task *share;  /* if not NULL, how threads share the indices of a single panel */
     int64_t length, range; /* of the axis in the indices, and in what they point into */
-
     int64_t along[ARRAYS], step[ARRAYS]; /* the strides of `axis` and `across` */
     void (*visit)(const struct job *, char *const *panel, int64_t width, void *scratch);
     char *scratch;
@@ -182,7 +180,6 @@ bool ag_gather_array(const ag_array *x, const ag_array *index, int axis, const a
     job work = lay_out(x, index, axis, out, 1024);
     work.range = x->shape[axis];
     work.share = gather_stretch;
-
     work.visit = FOR_DTYPE(gather, out->dtype);
     return run(&work, threads, bad);
 }
@@ -221,7 +218,6 @@ bool ag_scatter_array(const ag_array *base, const ag_array *source, const ag_arr
     work.range = out->shape[axis];
     work.scratch_bytes = panel_scratch(index, axis, out);
     work.scratch = work.scratch_bytes ? scratch : NULL;
-
     work.visit = FOR_DTYPE(scatter, out->dtype);
     return run(&work, threads, bad);
 }

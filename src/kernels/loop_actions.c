@@ -1,4 +1,4 @@
-/* A tile's moves, folds, clears and matrix products. */
+/* A tile's moves, rolls, lookups, folds, clears and matrix products. */
 #include "kernels/gemm.h"
 #include "kernels/loop_cursor.h"
 #include "kernels/move.h"
