@@ -1,5 +1,6 @@
 # The static and the shared library, made from one set of objects.
-file(GLOB common_sources CONFIGURE_DEPENDS src/*/*.c)
+file(GLOB_RECURSE common_sources CONFIGURE_DEPENDS src/*.c)
+list(FILTER common_sources EXCLUDE REGEX "/src/(kernels/simd|interop/mpi)/[^/]*$")
 file(GLOB simd_sources CONFIGURE_DEPENDS src/kernels/simd/*.c)
 
 function(ag_objects name)

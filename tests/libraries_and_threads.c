@@ -2,7 +2,7 @@
  * the caller's may change. The build also runs this program under OMP_THREAD_LIMIT=1 and
  * OMP_DYNAMIC=true. */
 #define _GNU_SOURCE // NOLINT(bugprone-reserved-identifier): for the traps
-#include "kernels/blas_buffers.h"
+#include "kernels/vendor/blas_buffers.h"
 #include "support/compare.h"
 #include "support/random.h"
 

@@ -1,5 +1,5 @@
 /* The primitive of docs/architecture.md, and what its author is told on leaving a hook out. */
-#include "kernels/map.h"
+#include "backend/interpret/map.h"
 #include "ops/rules.h"
 #include "support/fixture.h"
 

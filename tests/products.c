@@ -1,6 +1,6 @@
 /* The matrix product against a plain loop. Operands are small whole numbers, so results are exact.
  */
-#include "kernels/matmul.h"
+#include "kernels/linalg/matmul.h"
 #include "support/compare.h"
 #include "support/random.h"
 

@@ -1,6 +1,6 @@
 /* Convolution and pooling against plain loops, on small whole numbers, whose sums are exact. */
-#include "kernels/conv.h"
-#include "kernels/pool.h"
+#include "kernels/image/conv.h"
+#include "kernels/image/pool.h"
 #include "support/compare.h"
 #include "support/random.h"
 

@@ -1,7 +1,7 @@
 /* A carrier over a batch. Each hook opens the batch again and runs the carrier's own hook in it, so
  * that the levels below vmap still see one op with those rules. */
+#include "batch/vmap.h"
 #include "control/carrier.h"
-#include "hybrid/vmap.h"
 
 /* The inner function is the carrier, and the integers say which inputs have a batch axis. */
 typedef struct {

@@ -2,9 +2,9 @@
  * of the transformed function, so the memory is saved at every order. */
 #include "control/checkpoint.h"
 
+#include "batch/vmap.h"
 #include "control/reach.h"
 #include "control/rerun.h"
-#include "hybrid/vmap.h"
 #include "plan/graph.h"
 #include "reverse/derived.h"
 

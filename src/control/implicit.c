@@ -1,10 +1,10 @@
 /* Implicit functions. Where F(x, p) = 0, the tangent of x solves dF/dx u = -dF/dp dp, and the
  * gradient is that of -F under the cotangent that solves the transposed system. A matrix-free solve
  * is an implicit function itself, of the equation M u - b, which gives every higher order. */
+#include "batch/vmap.h"
 #include "control/rerun.h"
 #include "control/solvers.h"
 #include "core/digest.h"
-#include "hybrid/vmap.h"
 #include "plan/graph.h"
 #include "reverse/derived.h"
 

@@ -1,7 +1,7 @@
 #include "control/lanes.h"
 
+#include "backend/interpret/map.h"
 #include "control/carrier.h"
-#include "kernels/map.h"
 #include "ops/view_ops.h"
 
 /* The scratch memory holds an array for each operand, then the strides and the data of each input

@@ -1,9 +1,9 @@
 /* The derivatives and the batching of a recorded loop: each is a loop over a transformed step. */
+#include "batch/vmap.h"
 #include "control/reach.h"
 #include "control/repeat.h"
 #include "control/rerun.h"
 #include "control/wiring.h"
-#include "hybrid/vmap.h"
 #include "plan/graph.h"
 #include "reverse/derived.h"
 

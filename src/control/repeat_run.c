@@ -1,7 +1,7 @@
 /* A recorded loop as one call, which runs the plan of its step again and again. */
+#include "backend/interpret/map.h"
 #include "control/inner_plan.h"
 #include "control/repeat.h"
-#include "kernels/map.h"
 
 typedef struct {
     ag_plan *plan;

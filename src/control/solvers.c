@@ -1,11 +1,11 @@
 /* Unlike other calls in a plan, these take memory from the context's pool while they run. */
 #include "control/solvers.h"
 
+#include "backend/interpret/map.h"
 #include "control/gmres.h"
 #include "control/inner_plan.h"
 #include "control/lanes.h"
 #include "core/evaluate.h"
-#include "kernels/map.h"
 
 #define MOST_PRODUCTS 10000
 #define RESTART 100

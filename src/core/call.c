@@ -1,8 +1,8 @@
 /* ag_call: checking a call, and putting its results into the caller's slots. */
+#include "backend/interpret/map.h"
 #include "core/evaluate.h"
 #include "core/function.h"
 #include "core/write.h"
-#include "kernels/map.h"
 
 const int64_t ag_skip_ = 0;
 

@@ -1,7 +1,7 @@
 #include "core/digest.h"
 
+#include "backend/interpret/map.h"
 #include "core/key.h"
-#include "kernels/map.h"
 
 #include <string.h>
 

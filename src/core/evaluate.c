@@ -1,8 +1,8 @@
 #include "core/evaluate.h"
 
+#include "backend/interpret/loop.h"
+#include "backend/interpret/map.h"
 #include "core/prepare.h"
-#include "kernels/loop.h"
-#include "kernels/map.h"
 #include "kernels/parallel.h"
 
 /* A new tensor laid out in memory as `model` is, so that a loop walks through both in order. */

@@ -1,7 +1,7 @@
 #include "core/write.h"
 
+#include "backend/interpret/map.h"
 #include "core/evaluate.h"
-#include "kernels/map.h"
 
 #include <math.h>
 #include <stdlib.h>

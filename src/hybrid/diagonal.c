@@ -1,9 +1,9 @@
 /* The Hessian's diagonal and the Laplacian. If no two elements of a seed s meet in the Hessian H,
  * then Hs holds their diagonal entries, and s'Hs is the sum of those. */
 #include "dual/jvp.h"
-#include "hybrid/compression.h"
 #include "ops/view_ops.h"
 #include "reverse/tape.h"
+#include "sparse/compression.h"
 
 /* With this few inputs, a product for each costs less than a look at the structure. */
 #define FEW_COLUMNS 4

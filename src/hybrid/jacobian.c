@@ -1,8 +1,8 @@
 /* Dense Jacobians and Hessians: products with a basis, under vmap, some lanes at a time. */
-#include "hybrid/structure.h"
-#include "hybrid/vmap.h"
+#include "batch/vmap.h"
 #include "ops/view_ops.h"
 #include "reverse/tape.h"
+#include "sparse/structure.h"
 
 /* A chunk has as many lanes as fit in this, if each takes what the function's value does. */
 #define CHUNK_BYTES ((int64_t)384 << 20)

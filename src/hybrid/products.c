@@ -1,7 +1,7 @@
 /* Hessian and Gauss-Newton products, and per-example gradients. */
+#include "batch/vmap.h"
 #include "dual/jvp.h"
 #include "hybrid/both_modes.h"
-#include "hybrid/vmap.h"
 
 #include <ambigrad/products.h>
 

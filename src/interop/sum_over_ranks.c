@@ -1,8 +1,8 @@
 /* Two linear ops, each the other's transpose. `spread` makes a shared vector each rank's own, which
  * sends nothing; `gather` adds the ranks' own vectors into a shared one. */
+#include "backend/interpret/map.h"
 #include "core/function.h"
 #include "interop/collective.h"
-#include "kernels/map.h"
 #include "ops/rules.h"
 
 #define OP "sum_over_ranks"

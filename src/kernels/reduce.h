@@ -46,9 +46,4 @@ static inline bool ag_reduces(uint32_t mask, int rank, int axis) {
     return mask >> (rank - 1 - axis) & 1;
 }
 
-/* The loop that reduces `x`, which is not empty, from base 0 into row-major memory at base 1.
- * It lives in `memory`, which has AG_SHORT_LOOP_BYTES. */
-const struct ag_loop *ag_schedule_reduction(ag_reduction how, const ag_array *x, uint32_t mask,
-                                            void *memory);
-
 #endif

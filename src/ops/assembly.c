@@ -1,5 +1,5 @@
 /* The assembly op, which builds cat, pad and their kin, and the gradients of slices. */
-#include "kernels/map.h"
+#include "backend/interpret/map.h"
 #include "ops/view_ops.h"
 
 static void evaluate(const ag_step *step, ag_tensor **out) {

@@ -1,7 +1,8 @@
-/* Three bilinear ops, each of which computes one array of kernels/conv.h from the other two, in the
- * order of their roles. They are each other's transposes, so every order of derivative follows. */
-#include "kernels/conv.h"
-#include "kernels/map.h"
+/* Three bilinear ops, each of which computes one array of kernels/image/conv.h from the other two,
+ * in the order of their roles. They are each other's transposes, so every order of derivative
+ * follows. */
+#include "kernels/image/conv.h"
+#include "backend/interpret/map.h"
 #include "ops/matrices.h"
 #include "ops/patterns.h"
 #include "ops/windows.h"

@@ -1,6 +1,6 @@
 /* Making tensors. */
+#include "backend/interpret/map.h"
 #include "core/evaluate.h"
-#include "kernels/map.h"
 #include "ops/view_ops.h"
 
 #include <math.h>

@@ -1,5 +1,5 @@
 /* Running sums. The attribute is the axis from the end, and whether the sum runs backwards. */
-#include "kernels/lines.h"
+#include "kernels/index/lines.h"
 #include "ops/patterns.h"
 #include "ops/rules.h"
 

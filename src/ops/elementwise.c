@@ -1,7 +1,7 @@
 #include "ops/elementwise.h"
 
+#include "backend/interpret/map.h"
 #include "core/write.h"
-#include "kernels/map.h"
 
 static void refuse_target(ag_level *level, const ag_step *step, ag_tensor **out) {
     (void)out;

@@ -1,10 +1,10 @@
 /* Gather and scatter, each the other's transpose. */
 #include "ops/indexing.h"
 
-#include "kernels/lines.h"
-#include "kernels/map.h"
+#include "backend/interpret/map.h"
+#include "kernels/index/lines.h"
+#include "kernels/index/scatter_rows.h"
 #include "kernels/parallel.h"
-#include "kernels/scatter_rows.h"
 #include "ops/patterns.h"
 #include "ops/view_ops.h"
 
@@ -51,9 +51,17 @@ static int64_t prepare_scatter(const ag_frame *frame, void *state) {
 }
 
 static bool run_scatter(const ag_frame *frame) {
+    const ag_array *base = &frame->in[0], *index = &frame->in[1], *source = &frame->in[2];
+    int axis = axis_of(frame), threads = *(const int *)frame->state;
     int64_t bad;
-    return ag_scatter_array(&frame->in[0], &frame->in[2], &frame->in[1], axis_of(frame), frame->out,
-                            frame->scratch, *(const int *)frame->state, &bad) ||
+    if (ag_scatter_goes_by_rows(source, index, axis, frame->out->type)) {
+        ag_rows rows = {.table = source->data, .step = source->stride[axis]};
+        return ag_scatter_rows(base, rows, index, axis, frame->out, frame->scratch, threads,
+                               &bad) ||
+               out_of_range(frame, bad);
+    }
+    ag_copy_array(base, frame->out);
+    return ag_scatter_array(source, index, axis, frame->out, frame->scratch, threads, &bad) ||
            out_of_range(frame, bad);
 }
 

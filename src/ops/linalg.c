@@ -1,6 +1,6 @@
 /* A matrix is factored once, by a constant op. The ops that use the factors take the matrix too,
  * only to be differentiated by it, so that every order of derivative shares that factorisation. */
-#include "kernels/factor.h"
+#include "kernels/linalg/factor.h"
 #include "ops/matrices.h"
 #include "ops/patterns.h"
 

@@ -1,4 +1,4 @@
-#include "kernels/matmul.h"
+#include "kernels/linalg/matmul.h"
 #include "ops/matrices.h"
 #include "ops/patterns.h"
 

@@ -1,5 +1,5 @@
 /* The patterns of matrix products and of linear algebra. */
-#include "kernels/factor.h"
+#include "kernels/linalg/factor.h"
 #include "ops/patterns.h"
 
 /* For each line: where it is not always zero, and the union of its sets. */

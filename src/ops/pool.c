@@ -1,6 +1,6 @@
 /* One op for each ag_pooling, over any leading axes. The maximum has the positions as a second
  * result; its derivatives pick from those positions, and place into them. */
-#include "kernels/pool.h"
+#include "kernels/image/pool.h"
 #include "ops/patterns.h"
 #include "ops/windows.h"
 

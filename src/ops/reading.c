@@ -1,6 +1,6 @@
 /* Reading a tensor's numbers in C. */
+#include "backend/interpret/map.h"
 #include "core/evaluate.h"
-#include "kernels/map.h"
 #include "ops/rules.h"
 
 #include <math.h>

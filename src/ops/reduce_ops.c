@@ -1,8 +1,8 @@
 #include "ops/reduce_ops.h"
 
+#include "backend/interpret/loop.h"
+#include "backend/interpret/map.h"
 #include "core/evaluate.h"
-#include "kernels/loop.h"
-#include "kernels/map.h"
 #include "kernels/parallel.h"
 #include "ops/view_ops.h"
 

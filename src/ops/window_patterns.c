@@ -1,5 +1,5 @@
 /* The patterns of convolution and pooling. */
-#include "kernels/conv.h"
+#include "kernels/image/conv.h"
 #include "ops/patterns.h"
 #include "ops/windows.h"
 

@@ -1,6 +1,6 @@
 #include "ops/windows.h"
 
-#include "kernels/map.h"
+#include "backend/interpret/map.h"
 
 #include <inttypes.h>
 

@@ -2,7 +2,7 @@
 #ifndef AG_OPS_WINDOWS_H
 #define AG_OPS_WINDOWS_H
 
-#include "kernels/window.h"
+#include "kernels/image/window.h"
 #include "ops/rules.h"
 
 static inline ag_ints ag_window_attr(const ag_window *window) {

@@ -1,7 +1,7 @@
 #include "plan/lookups.h"
 
-#include "kernels/lines.h"
-#include "kernels/scatter_rows.h"
+#include "kernels/index/lines.h"
+#include "kernels/index/scatter_rows.h"
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
 

@@ -3,8 +3,8 @@
 #ifndef AG_PLAN_PLAN_H
 #define AG_PLAN_PLAN_H
 
+#include "backend/interpret/loop.h"
 #include "core/prepare.h"
-#include "kernels/loop.h"
 #include "plan/groups.h"
 
 /* The bases of a plan's addresses: none, the workspace, each input, then each result. */

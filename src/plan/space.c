@@ -1,5 +1,5 @@
 /* The geometry of fusion: which vertices can share a loop, and with what strides. */
-#include "kernels/loop.h"
+#include "backend/interpret/loop.h"
 #include "plan/groups.h"
 #include "plan/products.h"
 

@@ -1,5 +1,5 @@
 /* Summing the terms of one gradient. */
-#include "kernels/map.h"
+#include "backend/interpret/map.h"
 #include "ops/rules.h"
 #include "reverse/tape.h"
 

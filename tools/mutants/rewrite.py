@@ -31,8 +31,8 @@ USES = [
     ("include/*/scalar/jet.inc", r"ag_double_##name##_(slope|da|db)\(|x\.part_\[k\] \* slope", "-"),
     ("src/kernels/simd/*.inc", r"PLAIN\((name##_(slope|da|db)|chain)\)\((?!VEC )", "-"),
     ("src/kernels/simd/sweep.c", r"\be(\.|->)d[ab]\b", "-"),
-    ("src/reverse/*.c", r"ag_double_chain\(", "-"),
-    ("src/control/scalar_run.c", r"ag_chain\(", "ag_neg"),
+    ("src/scalar/sweep.c", r"ag_double_chain\(", "-"),
+    ("src/scalar/run.c", r"ag_chain\(", "ag_neg"),
 ]
 
 # The hooks of ag_op, by their types. The last parameter of the first two receives derivatives.

@@ -1,5 +1,5 @@
 /* Matrix products in f32 and f64, for the shapes on which oneDNN and OpenBLAS are far from peak. */
-#include "kernels/gemm.h"
+#include "kernels/linalg/gemm.h"
 
 #include "shuffle.h"
 #include "typed.h"

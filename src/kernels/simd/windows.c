@@ -1,5 +1,5 @@
 /* The kernels of window.h. */
-#include "kernels/window.h"
+#include "kernels/image/window.h"
 
 #include "shuffle.h"
 #include "typed.h"

@@ -1,0 +1,212 @@
+/* The interpreter of scheduled loops. */
+#include "backend/interpret/cursor.h"
+#include "kernels/parallel.h"
+
+/* The work of one thread from which balancing costs nothing beside it. */
+#define BALANCE_FROM (8L * AG_PARALLEL_WORK)
+
+typedef struct {
+    const ag_loop *loop;
+    char *const *bases;
+    char *totals, *thread_memory;
+    int phase;
+} job;
+
+static inline void run_operations(const ag_cursor *at, const ag_operation *op, int count) {
+    for (const ag_operation *end = op + count; op < end; op++) {
+        char *argument[AG_MOST_ARGUMENTS];
+        for (int k = 0; k < 3; k++) argument[k] = ag_pointer_at(at, op->argument[k]);
+        if (op->arguments > 3)
+            for (int k = 3; k < AG_MOST_ARGUMENTS; k++)
+                argument[k] = ag_pointer_at(at, op->argument[k]);
+        if (op->action == AG_COMPUTE)
+            op->kernel(op->per_row ? at->rows : at->elements, argument, op->splat);
+        else
+            ag_run_action(at, op, argument);
+    }
+}
+
+/* Runs the body, and asks for a share of the next tile's memory before each operation. */
+static void run_prefetching(const ag_cursor *at) {
+    const ag_loop *loop = at->loop;
+    int64_t share = ag_ceil_div(at->elements, loop->length);
+    for (int i = 0; i < loop->length; i++) {
+        int64_t begin = at->elements + i * share, end = ag_min64(begin + share, 2 * at->elements);
+        for (int k = 0; k < loop->fetches; k++) {
+            int64_t size = loop->stream[loop->fetched[k]].size;
+            uintptr_t tile = at->slot[AG_SLOT_STREAMS + loop->fetched[k]];
+            for (int64_t line = (begin * size + 63) & -64; line < end * size; line += 64)
+                __builtin_prefetch((const char *)(tile + (uintptr_t)line)); // NOLINT(*-int-to-ptr)
+        }
+        run_operations(at, loop->body + i, 1);
+    }
+}
+
+static inline uintptr_t stream_start(const ag_stream *stream, const job *work, char *totals) {
+    return (uintptr_t)(stream->totals ? totals + stream->totals_offset
+                                      : ag_resolve(work->bases, stream->at));
+}
+
+static void enter_tile(ag_cursor *at, const job *work, char *totals) {
+    const ag_loop *loop = at->loop;
+    int64_t start[AG_RANK_CAPACITY];
+    at->elements = at->rows = 1;
+    for (int d = 0; d < loop->rank; d++) {
+        start[d] = at->block[d] * loop->tile[d];
+        at->elements *= at->extent[d] = ag_min64(loop->tile[d], loop->shape[d] - start[d]);
+        if (d < loop->row_axis) at->rows = at->elements;
+    }
+    for (int m = 0; m < loop->movers; m++) {
+        const ag_stream *stream = &loop->stream[loop->moving[m]];
+        int64_t offset = 0;
+        for (int d = 0; d < loop->rank; d++) offset += start[d] * stream->stride[d];
+        at->slot[AG_SLOT_STREAMS + loop->moving[m]] =
+            stream_start(stream, work, totals) + (uintptr_t)(offset * stream->size);
+    }
+}
+
+static void seek(ag_cursor *at, int64_t tile) {
+    const ag_loop *loop = at->loop;
+    for (int d = loop->rank - 1; d >= 0; d--) {
+        at->block[d] = 0;
+        if (d == loop->lead || !tile) continue;
+        at->block[d] = tile % loop->blocks[d];
+        tile /= loop->blocks[d];
+    }
+    at->block[loop->lead] = tile;
+}
+
+static void advance(ag_cursor *at) {
+    const ag_loop *loop = at->loop;
+    for (int d = loop->rank - 1; d >= 0; d--) {
+        if (d == loop->lead) continue;
+        if (++at->block[d] < loop->blocks[d]) return;
+        at->block[d] = 0;
+    }
+    at->block[loop->lead]++;
+}
+
+/* Goes on to the next tile if only the streams' places differ there, which is far cheaper. */
+static inline bool slide(ag_cursor *at) {
+    const ag_loop *loop = at->loop;
+
+    if (at->block[loop->fastest] + 1 >= loop->whole_blocks) return false;
+    at->block[loop->fastest]++;
+    for (const int *s = loop->moving, *end = s + loop->movers; s < end; s++)
+        at->slot[AG_SLOT_STREAMS + *s] += (uintptr_t)loop->stream[*s].tile_step;
+    return true;
+}
+
+static void run_chunks(const void *argument, int64_t begin, int64_t end, int thread) {
+    const job *work = argument;
+    const ag_loop *loop = work->loop;
+    _Alignas(AG_ALIGNMENT) char stack[AG_STACK_BYTES];
+    char *registers = loop->thread_bytes <= AG_STACK_BYTES || !work->thread_memory
+                          ? stack
+                          : work->thread_memory + thread * loop->thread_bytes;
+    ag_cursor at;
+    at.loop = loop;
+    at.slot = (uintptr_t *)(registers + loop->register_bytes);
+    at.slot[AG_SLOT_NULL] = 0;
+    at.slot[AG_SLOT_REGISTERS] = (uintptr_t)registers;
+    for (int s = 0; s < loop->streams; s++)
+        at.slot[AG_SLOT_STREAMS + s] = stream_start(&loop->stream[s], work, work->totals);
+    if (loop->tiles == 1) {
+        at.tile = at.chunk = 0;
+        for (int d = 0; d < loop->rank; d++) at.block[d] = 0;
+        enter_tile(&at, work, work->totals);
+        run_operations(&at, loop->body, loop->length);
+        return;
+    }
+    /* Neighbouring chunks of one tile each run as one stretch. */
+    int64_t together =
+        loop->chunks == loop->tiles && loop->copies == 1 && loop->phases == 1 ? end - begin : 1;
+    for (int64_t k = begin; k < end; k += together) {
+        int64_t chunk = at.chunk = k * loop->phases + work->phase;
+        at.tile = ag_first_tile(loop, chunk);
+        char *totals = loop->copies > 1 ? work->totals + chunk * loop->totals_bytes : work->totals;
+        bool jumped = k == begin || loop->phases > 1;
+        if (jumped) seek(&at, at.tile);
+        for (int64_t stop = ag_first_tile(loop, chunk + together); at.tile < stop; advance(&at)) {
+            enter_tile(&at, work, totals);
+            if (jumped || at.block[loop->fastest] == 0)
+                run_operations(&at, loop->setup, loop->setups);
+            jumped = false;
+            do {
+                if (loop->fetches)
+                    run_prefetching(&at);
+                else
+                    run_operations(&at, loop->body, loop->length);
+            } while (++at.tile < stop && slide(&at));
+        }
+    }
+}
+
+typedef struct {
+    const job *work;
+    const ag_stream *stream;
+} fold;
+
+static char *accumulator(const fold *f, int64_t copy, int64_t index) {
+    return f->work->totals + copy * f->work->loop->totals_bytes + f->stream->totals_offset +
+           index * (int64_t)sizeof(double);
+}
+
+static const ag_reducer *accumulator_reducer(const ag_stream *stream) {
+    return ag_reducer_for(stream->reduction, ag_accumulator_dtype(stream->dtype));
+}
+
+static void start_fold(const void *argument, int64_t begin, int64_t end, int thread) {
+    const fold *f = argument;
+    (void)thread;
+    for (int64_t copy = 0; copy < f->work->loop->copies; copy++)
+        accumulator_reducer(f->stream)->start(end - begin, accumulator(f, copy, begin));
+}
+
+static void finish_fold(const void *argument, int64_t begin, int64_t end, int thread) {
+    const fold *f = argument;
+    const ag_stream *stream = f->stream;
+    (void)thread;
+    char *total = accumulator(f, 0, begin);
+    for (int64_t copy = 1; copy < f->work->loop->copies; copy++)
+        accumulator_reducer(stream)->fold_columns(1, end - begin, accumulator(f, copy, begin),
+                                                  total, 1);
+    char *out = ag_resolve(f->work->bases, stream->at);
+    ag_cast_kernel(ag_accumulator_dtype(stream->dtype), stream->dtype)(
+        end - begin, (char *[]){total, out + begin * ag_dtype_size(stream->dtype)}, 0);
+}
+
+static void for_each_fold(const job *work, ag_range_task *task, int threads) {
+    const ag_loop *loop = work->loop;
+    for (int s = 0; loop->totals_bytes && s < loop->streams; s++) {
+        int64_t totals = loop->stream[s].totals;
+        if (totals)
+            ag_parallel_for(totals, totals * loop->copies < AG_PARALLEL_WORK ? 1 : threads, task,
+                            &(fold){work, &loop->stream[s]});
+    }
+}
+
+int ag_loop_threads(const ag_loop *loop) {
+    return loop->chunks > loop->phases ? ag_threads_for(loop->work) : 1;
+}
+
+int64_t ag_loop_scratch(const ag_loop *loop, int threads) {
+    return loop->copies * loop->totals_bytes +
+           (loop->thread_bytes > AG_STACK_BYTES ? threads * loop->thread_bytes : 0);
+}
+
+void ag_loop_run(const ag_loop *loop, char *const *bases, void *scratch, int threads) {
+    job work = {loop, bases, scratch, NULL, 0};
+    if (scratch) work.thread_memory = work.totals + loop->copies * loop->totals_bytes;
+    if (loop->tiles == 1 && !loop->totals_bytes) {
+        run_chunks(&work, 0, 1, 0);
+        return;
+    }
+    for_each_fold(&work, start_fold, threads);
+    for (; work.phase < loop->phases; work.phase++) {
+        int64_t count = loop->phases == 1 ? loop->chunks : (loop->chunks + 1 - work.phase) / 2;
+        bool long_enough = threads > 1 && loop->work / threads >= BALANCE_FROM;
+        (long_enough ? ag_parallel_balanced : ag_parallel_for)(count, threads, run_chunks, &work);
+    }
+    for_each_fold(&work, finish_fold, threads);
+}

@@ -1,0 +1,232 @@
+/* Turns a program into a loop: gives each value a place, which is its stream's own memory wherever
+ * a tile is contiguous there, and a register otherwise. */
+#include "backend/interpret/layout.h"
+
+/* For all live values of a tile. Not all are touched at once, so it may pass the size of L1. */
+#define TILE_BUDGET 40960
+#define SHORTEST_REGISTER 2048
+#define LONGEST_REGISTER 8192
+/* The rows of a matrix that one tile reads must still be in L2 for the transposed product. */
+#define MATRIX_BUDGET 65536
+
+typedef struct {
+    ag_pointer at;
+    int first_use, last_use;
+    int size; /* of an element */
+    bool placed, splat;
+    bool reusable; /* in a register that is free after the last use */
+    bool whole;    /* something other than a kernel takes it, so it cannot be a splat */
+} value;
+
+typedef struct {
+    ag_loop *loop;
+    const ag_program *program;
+    value *value;
+    int32_t *spare; /* offsets of free registers */
+    int spares;
+    int64_t register_size;
+} scheduler;
+
+/* What scheduling needs only while it runs. */
+static size_t temporary_bytes(const ag_program *program) {
+    return (size_t)program->values * (sizeof(value) + sizeof(int64_t));
+}
+
+size_t ag_loop_bytes(const ag_program *program) {
+    size_t axes = sizeof(int64_t) * (size_t)(program->rank + 1);
+    size_t stream = sizeof(ag_stream) + axes + 2 * sizeof(int) + sizeof(ag_operation);
+    return sizeof(ag_loop) + 3 * axes + (size_t)ag_count_streams(program) * stream +
+           (size_t)program->length * sizeof(ag_operation) + temporary_bytes(program);
+}
+
+size_t ag_loop_size(const ag_loop *loop) {
+    return (size_t)((const char *)(loop->body + loop->length) - (const char *)loop);
+}
+
+/* Finds each value's last use, and returns the most elements that a tile should have. */
+static int64_t survey_values(scheduler *s, int64_t *widest) {
+    const ag_program *program = s->program;
+    int64_t most = INT64_MAX, live = 0, peak = 1;
+    for (int i = 0; i < program->length; i++) {
+        const ag_instruction *in = &program->code[i];
+        int size = (int)ag_dtype_size(in->dtype);
+        *widest = ag_max64(*widest, size);
+        if (ag_is_matrix_action(in->action))
+            most = ag_min64(most, ag_max64(MATRIX_BUDGET / (in->columns * size), 16));
+        for (int k = 0; k < in->inputs + in->outputs; k++) {
+            if (in->value[k] == AG_NO_VALUE) continue;
+            value *v = &s->value[in->value[k]];
+            if (k >= in->inputs) *v = (value){.first_use = i, .size = size};
+            v->last_use = i;
+            v->whole = v->whole || (k < in->inputs && in->action != AG_COMPUTE);
+        }
+    }
+    for (int i = 0; program->values > 4 && i < program->length; i++) {
+        const ag_instruction *in = &program->code[i];
+        for (int k = 0; k < in->inputs + in->outputs; k++) {
+            if (in->value[k] == AG_NO_VALUE) continue;
+            bool repeated = k > 0 && in->value[k] == in->value[k - 1];
+            live += (k >= in->inputs) - (s->value[in->value[k]].last_use == i && !repeated);
+        }
+        peak = ag_max64(peak, live);
+    }
+    int64_t bytes =
+        ag_min64(ag_max64(TILE_BUDGET / (peak + 2), SHORTEST_REGISTER), LONGEST_REGISTER);
+    return ag_min64(most, bytes / 256 * 256 / *widest);
+}
+
+typedef enum { SCATTERED, CONTIGUOUS, UNIFORM, INVARIANT } pattern;
+
+static pattern pattern_in_tile(const ag_loop *loop, const int64_t *stride, bool per_row) {
+    bool contiguous = true, uniform = true, ragged = false;
+    bool invariant = loop->tiles > 1 && stride[loop->fastest] == 0;
+    int64_t inner = 1;
+    for (int d = (per_row ? loop->row_axis : loop->rank) - 1; d >= 0; d--) {
+        if (loop->tile[d] == 1) continue;
+        contiguous = contiguous && stride[d] == inner && !ragged;
+        uniform = uniform && stride[d] == 0;
+        invariant = invariant && !ragged;
+        inner *= loop->tile[d];
+        ragged = ragged || loop->blocks[d] > 1;
+    }
+    return contiguous ? CONTIGUOUS : uniform ? UNIFORM : invariant ? INVARIANT : SCATTERED;
+}
+
+static ag_pointer stream_pointer(int stream) { return (ag_pointer){AG_SLOT_STREAMS + stream, 0}; }
+
+static ag_pointer new_register(scheduler *s) {
+    s->loop->register_bytes += s->register_size;
+    return (ag_pointer){AG_SLOT_REGISTERS, (int32_t)(s->loop->register_bytes - s->register_size)};
+}
+
+static void place(scheduler *s, value *v) {
+    if (v->placed) return;
+    v->at = s->spares ? (ag_pointer){AG_SLOT_REGISTERS, s->spare[--s->spares]} : new_register(s);
+    v->placed = v->reusable = true;
+}
+
+/* The last use of the memory that instruction `write` overwrites. Reads that are still needed after
+ * the write lose their place in that memory. */
+static int vacate_for(scheduler *s, int write) {
+    const ag_instruction *code = s->program->code;
+    int last = 0;
+    for (int i = 0; i < write; i++) {
+        if (code[i].action != AG_READ || code[i].memory.base != code[write].memory.base ||
+            code[i].memory.offset != code[write].memory.offset)
+            continue;
+        value *old = &s->value[code[i].value[0]];
+        if (old->last_use > write) old->placed = false;
+        last = (int)ag_max64(last, old->last_use);
+    }
+    return last;
+}
+
+/* Values that are read or written contiguously need no register and no copy. */
+static void place_in_streams(scheduler *s) {
+    const ag_instruction *code = s->program->code;
+    for (int i = 0, stream = 0; i < s->program->length; stream += ag_streams_of(code[i++].action)) {
+        const ag_instruction *in = &code[i];
+        if (in->action != AG_READ && in->action != AG_WRITE) continue;
+        value *v = &s->value[in->value[0]];
+        pattern found = pattern_in_tile(s->loop, s->loop->stream[stream].stride, in->per_row);
+        bool splat = in->action == AG_READ && found == UNIFORM && !v->whole;
+        /* Shared memory must change in program order, and not under a value that is still used. */
+        bool in_order = !in->shared || (v->last_use == i && code[i - 1].outputs == 1 &&
+                                        code[i - 1].value[code[i - 1].inputs] == in->value[0]);
+        if (in->in_place && vacate_for(s, i) > v->first_use) in_order = false;
+        if (!v->placed && (splat || (found == CONTIGUOUS && in_order))) {
+            v->at = stream_pointer(stream);
+            v->placed = true;
+            v->splat = splat;
+        }
+    }
+}
+
+/* Frees the registers of the arguments [first, end) that are last used here and have this size,
+ * or any size if it is 0. */
+static void free_registers(scheduler *s, int i, int first, int end, int size) {
+    const ag_instruction *in = &s->program->code[i];
+    for (int k = first; k < end; k++) {
+        if (in->value[k] == AG_NO_VALUE) continue;
+        value *v = &s->value[in->value[k]];
+        if (!v->reusable || v->last_use != i || (size && v->size != size)) continue;
+        s->spare[s->spares++] = v->at.offset;
+        v->reusable = false;
+    }
+}
+
+static void schedule_instruction(scheduler *s, int i, int stream) {
+    ag_loop *loop = s->loop;
+    const ag_instruction *in = &s->program->code[i];
+    int arguments = in->inputs + in->outputs;
+    bool invariant = false;
+    if (in->action == AG_READ || in->action == AG_WRITE) {
+        value *v = &s->value[in->value[0]];
+        if (v->placed && v->at.slot == AG_SLOT_STREAMS + stream) return;
+        invariant = !v->placed &&
+                    pattern_in_tile(loop, loop->stream[stream].stride, in->per_row) == INVARIANT;
+        if (invariant) v->at = new_register(s), v->placed = true;
+    }
+    ag_operation *op = invariant ? &loop->setup[loop->setups++] : &loop->body[loop->length++];
+    *op = (ag_operation){.action = in->action,
+                         .dtype = in->dtype,
+                         .per_row = in->per_row,
+                         .arguments = (uint8_t)arguments,
+                         .stream = stream,
+                         .kernel = in->kernel};
+    if (in->action == AG_FOLD || in->action == AG_REDUCE_ROWS)
+        op->reducer = ag_reducer_for(in->reduction, in->dtype);
+    if (in->columns) op->columns = in->columns;
+    /* A kernel may work in place, if the elements have one size. */
+    if (in->action == AG_COMPUTE)
+        free_registers(s, i, 0, in->inputs, (int)ag_dtype_size(in->dtype));
+    for (int k = 0; k < arguments; k++) {
+        if (in->value[k] == AG_NO_VALUE) continue;
+        value *v = &s->value[in->value[k]];
+        place(s, v);
+        op->argument[k] = v->at;
+        op->splat |= (uint8_t)(v->splat << k);
+    }
+    free_registers(s, i, 0, arguments, 0);
+}
+
+const ag_loop *ag_loop_schedule(const ag_program *program, void *memory) {
+    char *rest = memory;
+    ag_loop *loop = ag_carve(&rest, sizeof *loop);
+    size_t axes = (size_t)program->rank + 1;
+    loop->shape = ag_carve(&rest, 3 * sizeof(int64_t) * axes);
+    loop->tile = loop->shape + axes;
+    loop->blocks = loop->tile + axes;
+    ag_list_streams(loop, program, &rest);
+    ag_merge_axes(loop, program);
+    loop->length = loop->setups = 0;
+    loop->register_bytes = 0;
+    loop->work = ag_product(loop->shape, loop->rank) * program->cost;
+
+    scheduler s = {.loop = loop, .program = program};
+    s.value = (value *)((char *)memory + ag_loop_bytes(program) - temporary_bytes(program));
+    s.spare = (int32_t *)(s.value + program->values);
+    int64_t widest = 1;
+    int64_t elements = survey_values(&s, &widest);
+    ag_choose_tile(loop, program, elements, widest);
+    ag_choose_chunks(loop, program);
+    loop->moving = ag_carve(&rest, 2 * sizeof(int) * (size_t)loop->streams);
+    loop->fetched = loop->moving + loop->streams;
+    ag_list_moving_streams(loop);
+    loop->setup =
+        ag_carve(&rest, sizeof(ag_operation) * (size_t)(loop->tiles > 1 ? loop->streams : 0));
+    loop->body = (ag_operation *)rest;
+    s.register_size = ag_round_up(ag_product(loop->tile, loop->rank) * widest, AG_ALIGNMENT);
+    /* Registers a multiple of 4 KiB apart would look alike to the store buffer. */
+    if (s.register_size % 1024 == 0) s.register_size += 2L * AG_ALIGNMENT;
+
+    place_in_streams(&s);
+    for (int i = 0, stream = 0; i < program->length; i++) {
+        schedule_instruction(&s, i, stream);
+        stream += ag_streams_of(program->code[i].action);
+    }
+    ag_list_fetched_streams(loop);
+    int64_t table = (int64_t)sizeof(char *) * (AG_SLOT_STREAMS + loop->streams);
+    loop->thread_bytes = loop->register_bytes + ag_round_up(table, AG_ALIGNMENT);
+    return loop;
+}

@@ -1,0 +1,117 @@
+/* One matrix product on the calling thread. These functions keep no state, allocate nothing of
+ * their own and follow IEEE: no zero is skipped. */
+#ifndef AG_KERNELS_LINALG_GEMM_H
+#define AG_KERNELS_LINALG_GEMM_H
+
+#include "kernels/array.h"
+#include "kernels/isa.h"
+
+/* Steps are in elements, and may be zero or negative. */
+typedef struct {
+    const char *data;
+    int64_t row_step, column_step;
+} ag_matrix;
+
+/* c[m, n] = a[m, k] b[k, n], or c += a b if `add`. No size is 0, and c's rows are contiguous. */
+typedef struct {
+    int64_t m, n, k;
+    ag_matrix a, b;
+    char *c;
+    int64_t c_step;
+    bool add;
+} ag_gemm;
+
+typedef void ag_gemm_kernel(const ag_gemm *product, void *scratch);
+
+/* Between contiguous vectors and a matrix whose contiguous rows start `step` elements apart. */
+typedef void ag_gemv_kernel(int64_t rows, int64_t columns, const void *matrix, int64_t step,
+                            const void *x, void *y);
+
+typedef struct {
+    ag_gemm_kernel *gemm;
+    ag_gemv_kernel *gemv;                /* y[rows] = A x[columns] */
+    ag_gemv_kernel *add_gemv_transposed; /* y[columns] += A' x[rows] */
+} ag_real_products;
+
+typedef struct {
+    ag_real_products f32, f64;
+} ag_product_table;
+AG_DECLARE_PER_ISA(ag_product_table, ag_product_kernels)
+
+/* The library's own kernels, for f32 or f64. */
+static inline const ag_real_products *ag_products_of(ag_dtype dtype) {
+    return dtype == AG_F32 ? &ag_product_kernels()->f32 : &ag_product_kernels()->f64;
+}
+
+enum {
+    AG_GEMM_DEPTH = 256,             /* how much of k is packed at a time */
+    AG_GEMM_BLOCK_BYTES = 256 << 10, /* the packed block of b, which stays in L2 */
+    AG_GEMM_ROWS = 6,                /* of a tile in registers */
+    AG_GEMM_FEW_ROWS = 12,           /* for which packing b does not pay */
+    AG_GEMV_FEW_COLUMNS = 64,        /* the most that stay in registers on any instruction set */
+    AG_GEMM_PANEL_BYTES = 256,       /* a multiple of a tile's width on every instruction set */
+};
+
+/* The fastest kernel for products of these sizes and steps; it is right for smaller sizes too.
+ * Takes every type but bool. */
+ag_gemm_kernel *ag_gemm_choose(ag_dtype dtype, const ag_gemm *product);
+
+/* Whether it must run through ag_parallel_blas. */
+bool ag_gemm_calls_blas(ag_gemm_kernel *kernel);
+
+/* The bytes of aligned scratch that a kernel needs for these or smaller sizes. */
+int64_t ag_gemm_scratch(ag_dtype dtype, const ag_gemm *product);
+
+/* Adds `parts` consecutive arrays of f32 or f64 to another, always in the same order. */
+void ag_add_parts(ag_dtype dtype, int64_t parts, int64_t length, const char *from, char *to);
+
+/* How BLAS reads a matrix; `leading` is 0 if it cannot. */
+typedef struct {
+    bool transposed;
+    int leading;
+} ag_blas_layout;
+
+ag_blas_layout ag_blas_layout_of(ag_matrix x, int64_t rows, int64_t columns);
+
+/* Copies x to row-major memory, and gives the copy. */
+ag_matrix ag_matrix_copy(ag_dtype dtype, ag_matrix x, int64_t rows, int64_t columns, char *to);
+
+/* The first matrix of a batch. The stride of a single row or column is arbitrary, and 1 opens the
+ * fast paths. */
+static inline ag_matrix ag_first_matrix(const ag_array *x) {
+    int d = x->rank - 2;
+    return (ag_matrix){x->data, x->shape[d] == 1 ? 1 : x->stride[d],
+                       x->shape[d + 1] == 1 ? 1 : x->stride[d + 1]};
+}
+
+static inline ag_matrix ag_matrix_transposed(ag_matrix x) {
+    return (ag_matrix){x.data, x.column_step, x.row_step};
+}
+
+/* The part of x from (row, column) on, for elements of `size` bytes. */
+static inline ag_matrix ag_matrix_from(ag_matrix x, int64_t row, int64_t column, int64_t size) {
+    x.data += (row * x.row_step + column * x.column_step) * size;
+    return x;
+}
+
+/* c' = b' a', for a product whose result is one contiguous column. */
+static inline ag_gemm ag_gemm_as_row(const ag_gemm *p) {
+    return (ag_gemm){1,    p->m, p->k,  ag_matrix_transposed(p->b), ag_matrix_transposed(p->a),
+                     p->c, p->m, p->add};
+}
+
+/* The block of up to m by n by k that starts at (i, j, l). Blocks past the first in k add. */
+static inline ag_gemm ag_gemm_block(const ag_gemm *p, int64_t size, const int64_t start[3],
+                                    const int64_t extent[3]) {
+    int64_t i = start[0], j = start[1], l = start[2];
+    return (ag_gemm){.m = ag_min64(extent[0], p->m - i),
+                     .n = ag_min64(extent[1], p->n - j),
+                     .k = ag_min64(extent[2], p->k - l),
+                     .a = ag_matrix_from(p->a, i, l, size),
+                     .b = ag_matrix_from(p->b, l, j, size),
+                     .c = p->c + (i * p->c_step + j) * size,
+                     .c_step = p->c_step,
+                     .add = p->add || l > 0};
+}
+
+#endif

@@ -1,0 +1,211 @@
+/* Sparse Jacobians and Hessians as functions. */
+#include "core/arena.h"
+#include "ops/rules.h"
+#include "plan/compile.h"
+#include "sparse/compression.h"
+
+/* The inner function of a Hessian is the gradient. */
+typedef struct {
+    ag_fn fn;
+    ag_pattern pattern;
+    ag_compression *compression;
+    ag_lists *rows; /* all entries, whatever the triangle */
+    uint64_t fingerprint;
+    ag_assumption *assumed;
+    ag_tensor *places; /* of the entries in a dense matrix, if that is asked for */
+    ag_arena arena;
+    ag_type *input;
+    int inputs;
+} sparse;
+
+static void clear(ag_ctx *ctx, ag_fn *f) {
+    sparse *self = (sparse *)f;
+    ag_release(ctx, self->compression);
+    ag_release(ctx, self->rows);
+    ag_release(ctx, self->assumed);
+    ag_release(ctx, self->places);
+    ag_arena_clear(ctx, &self->arena);
+}
+
+static bool check_inputs(const sparse *self, ag_ctx *ctx, ag_list in) {
+    const char *op = self->fn.kind->name;
+    if (in.count != self->inputs)
+        return ag_error(ctx, AG_ERROR_ARGUMENT, op, in, "the pattern is for %d inputs, not %d",
+                        self->inputs, in.count);
+    for (int k = 0; k < in.count; k++)
+        if (!ag_same_type(in.at[k]->type, self->input[k]))
+            return ag_error(ctx, ag_mismatch(in.at[k]->type, self->input[k]), op, AG_LIST(in.at[k]),
+                            "the pattern is for %s as input %d", ag_type_text(self->input[k]).text,
+                            k);
+    return true;
+}
+
+static bool covers(const ag_lists *known, const ag_lists *found) {
+    if (known->count != found->count) return false;
+    for (int64_t i = 0; i < found->count; i++) {
+        int64_t k = known->start[i], end = known->start[i + 1];
+        AG_EACH_ITEM (j, found, i) {
+            while (k < end && known->item[k] < *j) k++;
+            if (k == end || known->item[k] != *j) return false;
+        }
+    }
+    return true;
+}
+
+/* Traces the function if there is an `s`, and else runs it on values. */
+static bool run_stage(const sparse *self, ag_ctx *ctx, ag_assumptions *assumptions, ag_list in,
+                      ag_structure *s) {
+    ag_fn *f = self->fn.inner;
+    ag_assumptions *enclosing = ctx->assumptions;
+    assumptions->recorder = ctx->recorder;
+    ctx->assumptions = assumptions;
+    if (s) {
+        ag_find_structure(ctx, self->fn.kind->name, f, self->fn.ints, in, true, s);
+    } else {
+        size_t height = ctx->height;
+        AG_TEMPORARY(ctx, ag_tensor *, unused, f->results);
+        if (unused) ag_invoke(f, ctx, in, unused);
+        ag_unwind(ctx, height, AG_EMPTY);
+    }
+    ctx->assumptions = enclosing;
+    return !ctx->status;
+}
+
+static bool first_structure(sparse *self, ag_list like, ag_structure *s) {
+    ag_ctx *ctx = self->fn.ctx;
+    ag_assumptions assumptions = {.stage = AG_ASKING};
+    bool traced = run_stage(self, ctx, &assumptions, like, s);
+    self->assumed = assumptions.first;
+    /* A recording has no values to learn from. */
+    if (!traced || !self->assumed || ctx->recorder) return traced;
+    assumptions.stage = AG_LEARNING;
+    if (!run_stage(self, ctx, &assumptions, like, NULL)) return false;
+    assumptions.stage = AG_TRACING;
+    return run_stage(self, ctx, &assumptions, like, s);
+}
+
+/* A body can change between calls, through its user data or a tensor that it captures. So each
+ * eager call, and each recording, looks at its structure again. */
+static bool check_structure(const sparse *self, ag_ctx *ctx, ag_list in, ag_structure *now) {
+    const char *op = self->fn.kind->name;
+    ag_assumptions assumptions = {.stage = AG_TRACING, .first = self->assumed};
+    if (!run_stage(self, ctx, &assumptions, in, now)) return false;
+    assumptions.stage = AG_CHECKING;
+    if (self->assumed && !run_stage(self, ctx, &assumptions, in, NULL)) return false;
+    if (now->fingerprint == self->fingerprint) return true;
+    ag_entries entries = ag_find_entries(ctx, op, now, false, AG_MOST_ENTRIES);
+    return entries.rows && (covers(self->rows, entries.rows) ||
+                            ag_refuse_stale_pattern(
+                                ctx, op, "the function or a tensor that it captures has changed"));
+}
+
+static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
+    const sparse *self = (sparse *)f;
+    ag_structure now;
+    if (!check_inputs(self, ctx, in) || !check_structure(self, ctx, in, &now)) return;
+    out[0] = ag_recover(self->compression, ctx, f->inner, f->ints, in,
+                        (ag_list){now.result, f->inner->results});
+    if (!out[0] || !self->places) return;
+    int64_t shape[] = {now.rows, now.columns}, size = now.rows * now.columns;
+    ag_tensor *zeros = ag_constant(ctx, (ag_type){out[0]->dtype, 1, &size}, 0);
+    ag_tensor *filled = ag_index_add(zeros, ag_share(ctx, self->places), out[0], 0);
+    out[0] = ag_reshaped(filled, (ag_type){out[0]->dtype, 2, shape});
+}
+
+static const ag_fn_kind jacobian = {.name = "sparse_jacobian", .invoke = invoke, .clear = clear};
+static const ag_fn_kind hessian = {.name = "sparse_hessian", .invoke = invoke, .clear = clear};
+
+static const ag_lists *triangle_of(ag_ctx *ctx, const ag_lists *rows, ag_triangle triangle) {
+    if (triangle == AG_ALL_ENTRIES) return rows;
+    ag_lists *part = ag_lists_new(ctx);
+    for (int64_t i = 0; part && i < rows->count; i++) {
+        AG_EACH_ITEM (j, rows, i)
+            if (triangle == AG_LOWER_TRIANGLE ? *j <= i : *j >= i) ag_lists_add(part, *j);
+        ag_lists_close(part);
+    }
+    return part;
+}
+
+static void publish(sparse *self, const ag_lists *wanted, int64_t columns, bool dense) {
+    ag_ctx *ctx = self->fn.ctx;
+    int64_t m = wanted->count, count = wanted->size;
+    int64_t *start = ag_arena_take(ctx, &self->arena, sizeof *start * (size_t)(m + 1 + 2 * count));
+    if (dense) self->places = ag_retain(ag_tensor_new(ctx, (ag_type){AG_I64, 1, &count}));
+    if (ctx->status) return;
+    int64_t *row = start + m + 1, *column = row + count;
+    for (int64_t i = 0; i <= m; i++) start[i] = wanted->start[i];
+    for (int64_t i = 0; i < m; i++)
+        for (int64_t k = start[i]; k < start[i + 1]; k++) row[k] = i, column[k] = wanted->item[k];
+    for (int64_t k = 0; dense && k < count; k++)
+        ((int64_t *)self->places->data)[k] = row[k] * columns + column[k];
+    self->pattern = (ag_pattern){m, columns, count, start, row, column, 0};
+}
+
+static void analyse(sparse *self, ag_list like, ag_sparse_options options) {
+    ag_ctx *ctx = self->fn.ctx;
+    const char *op = self->fn.kind->name;
+    bool symmetric = self->fn.kind == &hessian;
+    ag_structure s;
+    if (!first_structure(self, like, &s)) return;
+    ag_entries entries = ag_find_entries(ctx, op, &s, symmetric, AG_MOST_ENTRIES);
+    if (!entries.rows) return;
+    self->fingerprint = s.fingerprint;
+    self->rows = ag_retain(entries.rows);
+    ag_colouring columns, rows = {0};
+    if (symmetric)
+        columns = ag_colour_star(ctx, entries.rows);
+    else
+        ag_colour_jacobian(ctx, entries, options.mode, &columns, &rows);
+    const ag_lists *wanted = triangle_of(ctx, entries.rows, options.triangle);
+    self->compression = ag_retain(ag_compress(ctx, &s, wanted, columns, symmetric ? NULL : &rows));
+    if (self->compression) publish(self, wanted, s.columns, options.dense);
+    self->pattern.products = columns.colours + rows.colours;
+}
+
+static bool check_arguments(ag_ctx *ctx, const char *op, ag_list like, ag_sparse_options options) {
+    if ((unsigned)options.mode > AG_REVERSE)
+        return ag_error(ctx, AG_ERROR_ARGUMENT, op, AG_EMPTY, "%d is no mode", options.mode);
+    if ((unsigned)options.triangle > AG_UPPER_TRIANGLE)
+        return ag_error(ctx, AG_ERROR_ARGUMENT, op, AG_EMPTY, "%d is no triangle",
+                        options.triangle);
+    if (like.count < 0 || (like.count && !like.at))
+        return ag_error(ctx, AG_ERROR_ARGUMENT, op, AG_EMPTY, "the input list is malformed");
+    for (int k = 0; k < like.count; k++)
+        if (!like.at[k] || like.at[k]->ctx != ctx)
+            return ag_error(ctx, AG_ERROR_ARGUMENT, op, AG_EMPTY, "input %d %s", k,
+                            like.at[k] ? "belongs to another context" : "is NULL");
+    return true;
+}
+
+static ag_fn *sparse_new(const ag_fn_kind *kind, ag_fn *f, ag_ints wrt, ag_list like,
+                         ag_sparse_options options) {
+    if (!f || !check_arguments(f->ctx, kind->name, like, options)) return NULL;
+    ag_ctx *ctx = f->ctx;
+    sparse *self = ag_transform_new(ctx, kind, sizeof *self, 1, f, wrt);
+    if (!self) return NULL;
+    size_t height = ctx->height;
+    self->inputs = like.count;
+    self->input = ag_arena_take(ctx, &self->arena, sizeof *self->input * (size_t)like.count);
+    for (int k = 0; self->input && k < like.count; k++)
+        self->input[k] = ag_arena_type(ctx, &self->arena, like.at[k]->type);
+    if (ag_primal_inputs(&self->fn, ctx, like, 0) && !ctx->status) analyse(self, like, options);
+    ag_unwind(ctx, height, AG_EMPTY);
+    return ctx->status ? NULL : &self->fn;
+}
+
+ag_fn *ag_sparse_jacobian(ag_fn *f, ag_ints wrt, ag_list like, ag_sparse_options options) {
+    return sparse_new(&jacobian, f, wrt, like, options);
+}
+
+ag_fn *ag_sparse_hessian(ag_fn *f, ag_ints wrt, ag_list like, ag_sparse_options options) {
+    return sparse_new(&hessian, ag_grad(f, wrt), wrt, like, options);
+}
+
+ag_pattern ag_pattern_of(const ag_fn *f) {
+    f = ag_uncompiled(f);
+    if (f && (f->kind == &jacobian || f->kind == &hessian)) return ((const sparse *)f)->pattern;
+    if (f)
+        ag_error(f->ctx, AG_ERROR_ARGUMENT, "pattern_of", AG_EMPTY,
+                 "a function from ag_%s is no sparse Jacobian or Hessian", f->kind->name);
+    return (ag_pattern){0};
+}
