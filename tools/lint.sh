@@ -41,7 +41,7 @@ check_layers() {
         grep -rnE "^\s*#\s*include\s*[\"<](\.\.${order#*"$folder"})/" "$path" |
             sed 's/$/  (not from a folder above)/'
     done | none || return
-    grep -rnE "^\s*#\s*include\s*[\"<](\.\./)*(src|$order)/" include |
+    grep -rnE "^\s*#\s*include\s*[\"<](\.\./)*(src|${order/|scalar/})/" include |
         sed 's/$/  (a public header includes a private one)/' | none
 }
 
