@@ -14,7 +14,7 @@ target_compile_options(test_support PRIVATE -ffp-contract=off)
 
 ag_programs(test bench_support test_support PkgConfig::TEST_LIBRARIES)
 
-# AG_ISA only lowers the choice, so on a machine without a set its run repeats the next one down.
+# These run once for each instruction set, and report a skip for one that the machine lacks.
 set(per_instruction_set cases accuracy products windows scalar_functions address_space)
 set(instruction_sets portable)
 foreach(isa avx2 avx512)
@@ -22,9 +22,18 @@ foreach(isa avx2 avx512)
     list(APPEND instruction_sets ${isa})
   endif()
 endforeach()
-if(AG_SANITIZE AND NOT AG_RUNS_AVX512)
-  list(REMOVE_ITEM instruction_sets avx512)
-endif()
+function(ag_test_on_instruction_set name isa)
+  add_test(NAME ${name} COMMAND test_on_instruction_set ${ARGN})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT AG_ISA=${isa} SKIP_RETURN_CODE 77)
+endfunction()
+
+# The harness itself: a leftover error must fail a test, and a missing instruction set skip it.
+list(REMOVE_ITEM programs on_instruction_set planted_error)
+add_test(NAME harness-leftover_error COMMAND test_planted_error)
+set_tests_properties(harness-leftover_error PROPERTIES PASS_REGULAR_EXPRESSION
+                     "left an error: ag_fail: planted.*Passing: 1 . Failing: 1")
+add_test(NAME harness-missing_instruction_set
+         COMMAND sh -c "AG_ISA=absent $<TARGET_FILE:test_on_instruction_set> true; test $? = 77")
 
 # `make test-huge` runs the one, and a sanitizer aborts when the other limits its mappings.
 list(REMOVE_ITEM programs huge)
@@ -35,9 +44,9 @@ endif()
 foreach(name ${programs})
   if(name IN_LIST per_instruction_set)
     foreach(isa ${instruction_sets})
-      add_test(NAME ${name}-${isa} COMMAND test_${name})
-      set_tests_properties(${name}-${isa} PROPERTIES ENVIRONMENT AG_ISA=${isa})
+      ag_test_on_instruction_set(${name}-${isa} ${isa} $<TARGET_FILE:test_${name}>)
     endforeach()
+    add_dependencies(test_${name} test_on_instruction_set)
   elseif(name STREQUAL "ranks")
     ag_test_on_ranks(${name} test_${name})
   else()

@@ -1,14 +1,10 @@
 /* Solves and factorisations, on both sides of the size at which LAPACK takes over. */
-#include "support/compare.h"
+#include "support/fixture.h"
 #include "support/random.h"
 
-#include <criterion/criterion.h>
 #include <math.h>
 
-static ag_ctx *ctx;
-static void begin(void) { ctx = ag_ctx_new(NULL); }
-static void end(void) { ag_ctx_free(ctx); }
-TestSuite(linear_algebra, .init = begin, .fini = end);
+SUITE_WITH_CONTEXT(linear_algebra);
 
 static const int64_t sides[] = {0, 1, 2, 3, 8, 9, 17, 70};
 

@@ -1,20 +1,16 @@
 /* The matrix product against a plain loop. Operands are small whole numbers, so results are exact.
  */
 #include "kernels/linalg/matmul.h"
-#include "support/compare.h"
+#include "support/fixture.h"
 #include "support/random.h"
 
 #include <complex.h>
-#include <criterion/criterion.h>
 #include <math.h>
 #include <omp.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
-static ag_ctx *ctx;
-static void begin(void) { ctx = ag_ctx_new(NULL); }
-static void end(void) { ag_ctx_free(ctx); }
-TestSuite(products, .init = begin, .fini = end);
+SUITE_WITH_CONTEXT(products);
 
 static ag_tensor *whole_numbers(rng *r, ag_dtype dtype, ag_ints shape) {
     ag_tensor *x = ag_cast(random_tensor(r, ctx, AG_I64, shape, -3, 4), dtype);

@@ -1,18 +1,14 @@
 /* Convolution and pooling against plain loops, on small whole numbers, whose sums are exact. */
 #include "kernels/image/conv.h"
 #include "kernels/image/pool.h"
-#include "support/compare.h"
+#include "support/fixture.h"
 #include "support/random.h"
 
-#include <criterion/criterion.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
-static ag_ctx *ctx;
-static void begin(void) { ctx = ag_ctx_new(NULL); }
-static void end(void) { ag_ctx_free(ctx); }
-TestSuite(windows, .init = begin, .fini = end);
+SUITE_WITH_CONTEXT(windows);
 
 /* Numbers in double for the plain loops, and in the kernel's type, each with no room to spare. */
 typedef struct {

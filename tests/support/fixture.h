@@ -11,10 +11,19 @@ static ag_ctx *ctx;
 
 static inline void open_context(void) { ctx = ag_ctx_new(NULL); }
 
-static inline void close_context(void) {
-    cr_expect_eq(ag_status(ctx), AG_OK, "%s", ag_message(ctx));
-    ag_ctx_free(ctx);
-}
+static inline void close_context(void) { ag_ctx_free(ctx); }
+
+/* A test fails if it leaves an error in the context. Criterion has fixed the verdict by the time
+ * it runs `.fini`, so the check is made a part of each test's body. */
+#undef Test
+#define Test(...) TEST_THEN_CHECK(__VA_ARGS__, .sentinel_ = 0)
+#define TEST_THEN_CHECK(suite, name, ...)                                                          \
+    static void suite##_##name##_body(void);                                                       \
+    CR_TEST_BASE(suite, name, __VA_ARGS__) {                                                       \
+        suite##_##name##_body();                                                                   \
+        if (ctx) cr_expect_eq(ag_status(ctx), AG_OK, "left an error: %s", ag_message(ctx));        \
+    }                                                                                              \
+    static void suite##_##name##_body(void)
 
 #define SUITE_WITH_CONTEXT(name) TestSuite(name, .init = open_context, .fini = close_context)
 

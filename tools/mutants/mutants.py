@@ -33,6 +33,8 @@ LEFT_OUT = {
     "memory",
     "misuse",
     "nist",
+    "on_instruction_set",
+    "planted_error",
     "products",
     "properties",
     "threads",
