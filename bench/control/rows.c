@@ -1,0 +1,138 @@
+/* Makes each row's function, inputs and results. */
+#include "rows.h"
+
+#include "support/models.h"
+
+#include <string.h>
+
+enum { ARM_BATCH = 64, LLSQ_POINTS = 16, LLSQ_COEFFICIENTS = 128 };
+
+static void take(control_row *row, ag_tensor *input) { row->in[row->input_count++] = input; }
+
+static void give(control_row *row, ag_ints shape) {
+    row->out[row->result_count++] = ag_zeros(row->ctx, AG_F64, shape);
+}
+
+static ag_tensor *counting(ag_ctx *ctx, int count) { return ag_arange(ctx, AG_F64, 0, count, 1); }
+
+/* Numbers in [-1, 1] that have no pattern which either side could use. */
+static ag_tensor *scattered(ag_ctx *ctx, int count) {
+    return ag_sin(ag_add(1, counting(ctx, count)));
+}
+
+static ag_fn *torque_jacobian(ag_ctx *ctx) {
+    return ag_jacobian(ag_function(ctx, arm_torques, NULL), AG_WRT(0), AG_AUTO);
+}
+
+static void arm_jacobian(control_row *row) {
+    row->function = torque_jacobian(row->ctx);
+    take(row, scattered(row->ctx, ARM_INPUTS));
+    give(row, AG_SHAPE(ARM_JOINTS, ARM_INPUTS));
+}
+
+static void arm_hessian(control_row *row) {
+    row->function = ag_hessian(ag_function(row->ctx, arm_effort, NULL), AG_WRT(0));
+    take(row, scattered(row->ctx, ARM_INPUTS));
+    give(row, AG_SHAPE(ARM_INPUTS, ARM_INPUTS));
+}
+
+static void arm_batch(control_row *row) {
+    row->function = ag_vmap(torque_jacobian(row->ctx), AG_INTS(0));
+    take(row, ag_reshape(scattered(row->ctx, ARM_BATCH * ARM_INPUTS), AG_SHAPE(ARM_BATCH, -1)));
+    give(row, AG_SHAPE(ARM_BATCH, ARM_JOINTS, ARM_INPUTS));
+}
+
+static void take_flight(control_row *row) {
+    take(row, ag_add(mpc_hovering(row->ctx), ag_mul(0.3, scattered(row->ctx, MPC_UNKNOWNS))));
+}
+
+static void give_entries(control_row *row) {
+    row->pattern = ag_pattern_of(row->function);
+    give(row, AG_SHAPE(row->pattern.count));
+}
+
+static void mpc_jacobian(control_row *row) {
+    take_flight(row);
+    row->function =
+        ag_sparse_jacobian(ag_function(row->ctx, mpc_defects, NULL), AG_WRT(0),
+                           (ag_list){row->in, row->input_count}, (ag_sparse_options){0});
+    give_entries(row);
+}
+
+static void mpc_hessian(control_row *row) {
+    take_flight(row);
+    take(row, ag_ones(row->ctx, AG_F64, AG_SCALAR));
+    take(row, ag_cos(counting(row->ctx, MPC_DEFECTS)));
+    ag_fn *lagrangian = ag_lagrangian(ag_function_n(row->ctx, mpc_cost_and_defects, 2, NULL));
+    row->function = ag_sparse_hessian(lagrangian, AG_WRT(0), (ag_list){row->in, row->input_count},
+                                      (ag_sparse_options){.triangle = AG_LOWER_TRIANGLE});
+    give_entries(row);
+}
+
+static ag_fn *reactions_with_inputs(control_row *row) {
+    const double concentrations[REACTION_SPECIES] = {0.7, 1e-5, 0.3};
+    const double parameters[REACTION_PARAMETERS] = {1, 1.05, 0.95, 1, 1.1, 1, 0, 0};
+    take(row, ag_from(row->ctx, AG_F64, AG_SHAPE(REACTION_SPECIES), concentrations));
+    take(row, ag_from(row->ctx, AG_F64, AG_SHAPE(REACTION_PARAMETERS), parameters));
+    return ag_function(row->ctx, reaction_rates, NULL);
+}
+
+static void reactions_value(control_row *row) {
+    row->function = reactions_with_inputs(row);
+    give(row, AG_SHAPE(REACTION_SPECIES));
+}
+
+static void reactions_jacobian(control_row *row) {
+    row->function = ag_jacobian(reactions_with_inputs(row), AG_WRT(0, 1), AG_AUTO);
+    give(row, AG_SHAPE(REACTION_SPECIES, REACTION_SPECIES));
+    give(row, AG_SHAPE(REACTION_SPECIES, REACTION_PARAMETERS));
+}
+
+/* The value and gradient of a workload that has one parameter, at its larger size. */
+static void workload_gradient(control_row *row, const workload *suite, const char *name) {
+    while (strcmp(suite->name, name) != 0) suite++;
+    problem_init(&row->problem, row->ctx, suite, true, 1);
+    bench_row shared = problem_row(&row->problem, MODE_GRAD);
+    row->function = shared.function;
+    for (int k = 0; k < shared.in.count; k++) take(row, shared.in.at[k]);
+    for (int k = 0; k < shared.out_count; k++) row->out[row->result_count++] = shared.out[k];
+}
+
+static void rosenbrock_grad(control_row *row) { workload_gradient(row, workloads, "rosenbrock"); }
+static void nbody_grad(control_row *row) { workload_gradient(row, programs, "nbody"); }
+static void diffusion_grad(control_row *row) { workload_gradient(row, programs, "diffusion"); }
+
+static void llsq_grad(control_row *row) {
+    row->function = ag_grad(ag_function(row->ctx, polynomial_misfit, NULL), AG_WRT(0));
+    take(row, stream_tensor(row->ctx, 0, AG_F64, AG_SHAPE(LLSQ_COEFFICIENTS), 0, 1));
+    take(row, counting(row->ctx, LLSQ_POINTS));
+    give(row, AG_SHAPE(LLSQ_COEFFICIENTS));
+}
+
+static ag_tensor *doubled(ag_list in, void *user) {
+    (void)user;
+    return ag_add(in.at[0], in.at[0]);
+}
+
+/* One addition, so that the time is that of the call. */
+static void trivial_call(control_row *row) {
+    row->function = ag_function(row->ctx, doubled, NULL);
+    take(row, scattered(row->ctx, 1));
+    give(row, AG_SHAPE(1));
+}
+
+const row_entry control_rows[] = {
+    {"arm/jacobian", arm_jacobian},
+    {"arm/hessian", arm_hessian},
+    {"arm/batch", arm_batch},
+    {"mpc/jacobian", mpc_jacobian},
+    {"mpc/hessian", mpc_hessian},
+    {"reactions/value", reactions_value},
+    {"reactions/jacobian", reactions_jacobian},
+    {"rosenbrock/grad", rosenbrock_grad},
+    {"nbody/grad", nbody_grad},
+    {"diffusion/grad", diffusion_grad},
+    {"llsq/grad", llsq_grad},
+    {"trivial/call", trivial_call},
+    {0},
+};
