@@ -15,10 +15,18 @@ static ag_tensor *rosenbrock(ag_list in, void *user) {
         AG_ALL_AXES);
 }
 
-/* NLopt passes NULL when it wants no gradient, which is then not computed. */
-static double objective(unsigned n, const double *x, double *gradient, void *f) {
+typedef struct {
+    ag_fn *f;
+    nlopt_opt solver;
+} problem;
+
+/* NLopt passes NULL when it wants no gradient, which is then not computed. It takes NaN for a
+ * number, so an error must stop it. */
+static double objective(unsigned n, const double *x, double *gradient, void *user) {
+    const problem *p = user;
     double value;
-    ag_call_arrays(f, AG_INPUTS(AG_1D(x, n)), AG_OUTPUTS(AG_0D(&value), AG_1D(gradient, n)));
+    if (ag_call_arrays(p->f, AG_INPUTS(AG_1D(x, n)), AG_OUTPUTS(AG_0D(&value), AG_1D(gradient, n))))
+        nlopt_force_stop(p->solver);
     return value;
 }
 
@@ -28,7 +36,8 @@ int main(void) {
 
     double x[N] = {0}, minimum, error = 0;
     nlopt_opt solver = nlopt_create(NLOPT_LD_LBFGS, N);
-    nlopt_set_min_objective(solver, objective, f);
+    problem p = {f, solver};
+    nlopt_set_min_objective(solver, objective, &p);
     nlopt_set_xtol_rel(solver, 1e-12);
     nlopt_result result = nlopt_optimize(solver, x, &minimum);
     for (int k = 0; k < N; k++) error += fabs(x[k] - 1);

@@ -114,6 +114,15 @@ static ag_tensor *fails_afterwards(ag_list in, void *f) {
     return rank == size - 1 ? ag_fail(ctx, "too late") : result;
 }
 
+/* The ranks that do not fail have written their slot by the time they hear of the error. */
+static void keep_weights_after_a_late_failure(ag_fn *f, ag_tensor *w, ag_tensor *index) {
+    ag_tensor *out[] = {ag_copy(w)};
+    ag_fn *late = ag_function(ctx, fails_afterwards, f);
+    ag_code code = ag_mpi_call(ctx, world, late, AG_LIST(out[0], index), AG_OUT(out));
+    ag_clear_error(ctx);
+    expect(code && ag_allclose(out[0], w, 0, 0), "a slot that is an input", "keeps its contents");
+}
+
 static void fail_on_the_last_rank(ag_tensor *w, bool compiled) {
     bool last = rank == size - 1;
     ag_fn *sum = ag_sum_over_ranks(ag_function(ctx, picked, NULL), AG_WRT(0));
@@ -123,6 +132,7 @@ static void fail_on_the_last_rank(ag_tensor *w, bool compiled) {
     expect_failure(f, AG_LIST(w, last ? w : first), "index_select");
     expect_failure(last ? NULL : f, AG_LIST(w, first), "NULL");
     expect_failure(ag_function(ctx, fails_afterwards, f), AG_LIST(w, first), "too late");
+    keep_weights_after_a_late_failure(f, w, first);
     if (last) ag_fail(ctx, "no data");
     expect_failure(f, AG_LIST(w, first), "no data");
     if (size > 1) expect_failure(f, AG_LIST(last ? ag_narrow(w, 0, 0, 2) : w, first), "disagree");

@@ -45,7 +45,9 @@ typedef struct {
 #define AG_OUTPUTS(...) AG_SPAN_(ag_outputs, ag_output, __VA_ARGS__)
 
 /** ag_call() on the arrays themselves, in the context of `f`, where it leaves nothing behind.
- * Fails as ag_wrap() and ag_call() do, and then fills the outputs with NaN. */
+ * Fails as ag_wrap() and ag_call() do, and then fills with NaN the outputs that overlap no
+ * input. So that a solver can try another point, the next ag_call_arrays() clears that error,
+ * unless an op or a call has been refused for it meanwhile. ag_message() keeps the text. */
 AG_API ag_code ag_call_arrays(ag_fn *f, ag_inputs in, ag_outputs out);
 
 #endif

@@ -30,7 +30,8 @@ AG_API void ag_ctx_free(ag_ctx *ctx);
 /** The kind of the first error, or AG_OK. A NULL context gives AG_ERROR_MEMORY. */
 AG_API ag_code ag_status(const ag_ctx *ctx);
 
-/** The first error in words, or "". The text is the context's, and changes with its error. */
+/** The first error in words, or "". The text is the context's, and changes with its error.
+ * It outlasts an error that ag_call_arrays() has cleared. */
 AG_API const char *ag_message(const ag_ctx *ctx);
 
 /** Forgets the error, so that the context works again. Cannot fail. */

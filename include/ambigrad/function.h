@@ -39,7 +39,8 @@ extern AG_API const int64_t ag_skip_;
  * tensor is written in place, and must have the result's shape and type; it may overlap an input.
  * The call runs in the context of its inputs, so threads with a context each can share `f`.
  * It fails if the counts, shapes or types do not fit, or if the body does. Then empty slots stay
- * NULL, and the tensors in the others are filled with NaN (0, if they are not floating). */
+ * NULL, and the tensors in the others are filled with NaN (0, if they are not floating), but for
+ * those that overlap an input, which keep their contents. */
 AG_API ag_code ag_call(ag_fn *f, ag_list in, ag_slots out);
 
 /** Calls `f` and returns its last result, which the context owns. Fails as ag_call() does. */

@@ -24,7 +24,7 @@ typedef struct {
 
 /** ag_call(), made by every rank at once, of a function with sums over ranks in it. `ctx` is the
  * context of the inputs. If it fails on one rank, or that rank's context held an error before, it
- * fails on all with that rank's message, and every tensor in a slot is filled with NaN. It also
+ * fails on all with that rank's message, and leaves the slots as a failed ag_call() does. It also
  * fails on all if they disagree about the number, size or type of the sums. */
 AG_API ag_code ag_call_on_ranks(ag_ctx *ctx, ag_ranks ranks, ag_fn *f, ag_list in, ag_slots out);
 

@@ -99,16 +99,18 @@ ag_ctx *ag_context_of_call(const ag_fn *f, ag_list in, ag_slots out) {
     return f ? f->ctx : NULL;
 }
 
-void ag_spoil_slots(const ag_ctx *ctx, ag_slots out) {
+void ag_spoil_slots(ag_ctx *ctx, ag_list in, ag_slots out) {
+    ctx->retryable = false;
     for (int k = 0; out.at && k < out.count; k++)
-        if (ag_slot_is_given(out.at[k]) && out.at[k]->ctx == ctx) ag_spoil(out.at[k]);
+        if (ag_slot_is_given(out.at[k]) && out.at[k]->ctx == ctx && !ag_overlaps_any(out.at[k], in))
+            ag_spoil(out.at[k]);
 }
 
 ag_code ag_call(ag_fn *f, ag_list in, ag_slots out) {
     ag_ctx *ctx = ag_context_of_call(f, in, out);
     if (!ctx) return AG_ERROR_ARGUMENT;
     if (check_call(f, ctx, in, out) && f) call_checked(f, ctx, in, out);
-    if (ctx->status) ag_spoil_slots(ctx, out);
+    if (ctx->status) ag_spoil_slots(ctx, in, out);
     return ctx->status;
 }
 

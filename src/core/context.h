@@ -16,8 +16,10 @@ typedef struct ag_captures ag_captures;
 
 struct ag_ctx {
     ag_code status;
-    int calls;             /* functions now running */
-    uintptr_t *owned;      /* blocks, and odd numbers that stand for marks */
+    bool retryable;   /* the error is one that ag_call_arrays returned, and it has stopped nothing
+                         else */
+    int calls;        /* functions now running */
+    uintptr_t *owned; /* blocks, and odd numbers that stand for marks */
     size_t height, room;   /* of `owned` */
     size_t floor;          /* what is below belongs to the callers of the running function */
     uint64_t serial;       /* numbers levels and marks; never reused */

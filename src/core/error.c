@@ -67,6 +67,7 @@ void *ag_error(ag_ctx *ctx, ag_code code, const char *op, ag_list operands, cons
                ...) {
     if (ctx->status) return NULL;
     ctx->status = code;
+    ctx->retryable = false;
     AG_IN_PLAIN_LOCALE;
     va_list arguments;
     va_start(arguments, format);
@@ -86,6 +87,8 @@ ag_tensor *ag_blame(const char *op, ag_list operands, ag_tensor *result) {
 ag_ctx *ag_refuse_operands(const char *op, ag_list operands) {
     ag_ctx *ctx = NULL;
     for (int k = 0; k < operands.count && !ctx; k++) ctx = ag_context_of(operands.at[k]);
+    /* What is refused may be a write, whose loss must not be forgotten. */
+    if (ctx) ctx->retryable = false;
     for (int k = 0; ag_usable(ctx) && k < operands.count; k++) {
         if (!operands.at[k])
             ag_error(ctx, AG_ERROR_ARGUMENT, op, operands, "operand %d is NULL", k);

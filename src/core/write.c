@@ -41,6 +41,18 @@ ag_span ag_strided_span(const ag_tensor *plain) {
     return (ag_span){(uintptr_t)(plain->data + low * size), (uintptr_t)(plain->data + high * size)};
 }
 
+static bool overlap(const ag_tensor *a, const ag_tensor *b) {
+    if (!a || !b) return false;
+    if (a->level) return overlap(b, a->value) || overlap(b, a->partner);
+    return b->level ? overlap(b, a) : ag_spans_overlap(ag_span_of(a), ag_span_of(b));
+}
+
+bool ag_overlaps_any(const ag_tensor *x, ag_list others) {
+    for (int k = 0; others.at && k < others.count; k++)
+        if (overlap(x, others.at[k])) return true;
+    return false;
+}
+
 ag_tensor *ag_apart_from(const ag_tensor *target, ag_tensor *source) {
     ag_note_use(source);
     if (!ag_spans_overlap(ag_span_of(target), ag_span_of(source))) return source;

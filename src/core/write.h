@@ -26,6 +26,10 @@ static inline bool ag_spans_overlap(ag_span a, ag_span b) {
     return a.begin < b.end && b.begin < a.end;
 }
 
+/* Whether the span of `x` meets that of any of `others`, or of what their wrappers hold. The list
+ * may be malformed, and its entries NULL. */
+bool ag_overlaps_any(const ag_tensor *x, ag_list others);
+
 /* `source`, or a copy if an elementwise loop into `target` could overwrite it before reading it. */
 ag_tensor *ag_apart_from(const ag_tensor *target, ag_tensor *source);
 

@@ -1,4 +1,6 @@
+/* ag_call_arrays: calls on plain arrays of doubles, for the callbacks of solvers. */
 #include "core/function.h"
+#include "core/write.h"
 
 #include <ambigrad/arrays.h>
 
@@ -30,21 +32,38 @@ static void wrap_and_call(ag_fn *f, ag_inputs in, ag_outputs out) {
     ag_call(f, (ag_list){x, in.count}, (ag_slots){slot, out.count});
 }
 
-/* Without tensors, since a context that holds an error makes none. */
-static void spoil(const ag_output *array) {
-    int64_t count = array->data && has_rank(array->rank);
-    for (int d = 0; count && d < array->rank; d++)
-        if (array->shape[d] < 0 || __builtin_mul_overflow(count, array->shape[d], &count)) return;
-    for (int64_t k = 0; count <= AG_MAX_ELEMENTS && k < count; k++) array->data[k] = NAN;
+/* Empty if the array is missing or malformed. */
+static ag_span span_of(const double *data, int rank, const int64_t *shape) {
+    int64_t count = data && has_rank(rank);
+    for (int d = 0; count && d < rank; d++)
+        if (shape[d] < 0 || __builtin_mul_overflow(count, shape[d], &count)) count = 0;
+    if (!count || count > AG_MAX_ELEMENTS) return (ag_span){0};
+    return (ag_span){(uintptr_t)data, (uintptr_t)data + (uintptr_t)count * sizeof *data};
+}
+
+/* The rule of ag_spoil_slots without tensors, since a context that holds an error makes none. */
+static void spoil(const ag_output *array, ag_inputs in) {
+    ag_span span = span_of(array->data, array->rank, array->shape);
+    for (int k = 0; in.at && k < in.count; k++)
+        if (ag_spans_overlap(span, span_of(in.at[k].data, in.at[k].rank, in.at[k].shape))) return;
+    for (size_t k = 0; k < (span.end - span.begin) / sizeof(double); k++) array->data[k] = NAN;
+}
+
+/* A solver answers a refused point by trying another, so the error of one call does not stop the
+ * next. Its message stays, for the user to read when the solver returns. */
+static ag_code attempt(ag_fn *f, ag_inputs in, ag_outputs out) {
+    ag_ctx *ctx = f->ctx;
+    if (ctx->status && !ctx->retryable) return ctx->status;
+    ctx->status = AG_OK;
+    size_t height = ctx->height;
+    wrap_and_call(f, in, out);
+    ag_unwind(ctx, height, AG_EMPTY);
+    ctx->retryable = ctx->status;
+    return ctx->status;
 }
 
 ag_code ag_call_arrays(ag_fn *f, ag_inputs in, ag_outputs out) {
-    if (f) {
-        size_t height = f->ctx->height;
-        wrap_and_call(f, in, out);
-        ag_unwind(f->ctx, height, AG_EMPTY);
-    }
-    ag_code code = f ? f->ctx->status : AG_ERROR_ARGUMENT;
-    for (int k = 0; code && out.at && k < out.count; k++) spoil(&out.at[k]);
+    ag_code code = f ? attempt(f, in, out) : AG_ERROR_ARGUMENT;
+    for (int k = 0; code && out.at && k < out.count; k++) spoil(&out.at[k], in);
     return code;
 }

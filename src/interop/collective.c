@@ -3,7 +3,10 @@
  * rank answers one, wherever the others are, and all stop there. */
 #include "interop/collective.h"
 
+#include "backend/interpret/map.h"
+#include "core/evaluate.h"
 #include "core/function.h"
+#include "core/write.h"
 
 #include <ambigrad/ranks.h>
 
@@ -60,6 +63,38 @@ bool ag_sum_on_ranks(ag_ctx *ctx, const ag_array *x) {
     return !why || stop(s, ctx, AG_ERROR_EXTERNAL, why);
 }
 
+static void release_copies(ag_ctx *ctx, void *block) {
+    ag_slots *copies = block;
+    for (int k = 0; k < copies->count; k++) ag_release(ctx, copies->at[k]);
+}
+
+/* A call may succeed here and fail on another rank, so the slots that overlap inputs are copied
+ * first. Gives a block with one reference and an entry for each slot, or NULL with an error. */
+static ag_slots *back_up(ag_ctx *ctx, ag_list in, ag_slots out) {
+    int count = out.at && out.count > 0 ? out.count : 0;
+    ag_slots *copies =
+        ag_block_zeroed(ctx, sizeof *copies + (size_t)count * sizeof(ag_tensor *), release_copies);
+    if (!copies) return NULL;
+    *copies = (ag_slots){(ag_tensor **)(copies + 1), count};
+    size_t height = ctx->height;
+    for (int k = 0; k < count; k++) {
+        ag_tensor *slot = out.at[k];
+        if (ag_slot_is_given(slot) && slot->ctx == ctx && ag_overlaps_any(slot, in) &&
+            (slot = ag_writable(OP, slot)))
+            copies->at[k] = ag_retain(ag_dense_copy(slot));
+    }
+    ag_unwind(ctx, height, AG_EMPTY);
+    return copies;
+}
+
+static void restore(const ag_slots *copies, ag_slots out) {
+    for (int k = 0; copies && k < copies->count; k++) {
+        if (!copies->at[k]) continue;
+        ag_copy_array(&copies->at[k]->array, &ag_current(out.at[k])->array);
+        ag_note_write(ag_current(out.at[k]));
+    }
+}
+
 ag_code ag_call_on_ranks(ag_ctx *ctx, ag_ranks ranks, ag_fn *f, ag_list in, ag_slots out) {
     session s = {ranks, false}, *outer = running;
     if (!ranks.sum || !ranks.largest || ranks.rank < 0)
@@ -68,12 +103,14 @@ ag_code ag_call_on_ranks(ag_ctx *ctx, ag_ranks ranks, ag_fn *f, ag_list in, ag_s
     if (ctx && used != ctx)
         ag_error(ctx, AG_ERROR_ARGUMENT, OP, AG_EMPTY, "the inputs belong to another context");
 
+    ag_slots *copies = ag_usable(ctx) ? back_up(ctx, in, out) : NULL;
     running = &s;
     if (ag_usable(ctx) && ag_call(f, in, out))
         ag_error(ctx, AG_ERROR_ARGUMENT, OP, AG_EMPTY, "the function or its inputs are unusable");
     running = outer;
 
     roll_call(&s, ctx, END_OF_CALL);
-    if (ag_status(ctx)) ag_spoil_slots(ctx, out);
+    if (ctx && ctx->status) ag_spoil_slots(ctx, in, out), restore(copies, out);
+    ag_release(ctx, copies);
     return ag_status(ctx);
 }
