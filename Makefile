@@ -23,7 +23,7 @@ SANITIZED = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None -DAG_SANITIZE
 SANITIZER_PACKAGES = clang libclang-rt-dev libomp-dev llvm
 COVERED = -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-Og --coverage"
 
-.PHONY: all demo test test-huge install docs lint sanitize fuzz coverage mutants bench bench-programs bench-ops bench-sparse bench-solvers clean
+.PHONY: all demo test test-huge install docs lint sanitize fuzz coverage mutants bench bench-programs bench-ops bench-sparse bench-solvers bench-control clean
 
 all:
 	@tools/setup.sh @optional
@@ -102,6 +102,11 @@ bench-programs bench-ops bench-sparse bench-solvers: bench-%:
 	@tools/setup.sh python3
 	$(call build,$(BUILD),bench_$(subst programs,peers,$*) bench_dispatch)
 	$(call compare,$*,compare_$*,$(lastword $(CORES)))
+
+bench-control:
+	@tools/setup.sh python3
+	$(call build,$(BUILD),bench_control bench_planning)
+	$(call compare,control,compare_control,1)
 
 clean:
 	rm -rf $(BUILD)

@@ -9,5 +9,13 @@ ag_programs(bench bench_support)
 # Scalar code is inlined into its user, and GradBench builds its C++ tools for the machine too.
 include(CheckCCompilerFlag)
 check_c_compiler_flag(-march=native AG_HAS_MARCH_NATIVE)
-target_compile_options(bench_gradbench PRIVATE -fno-math-errno
-                                               $<$<BOOL:${AG_HAS_MARCH_NATIVE}>:-march=native>)
+set(native $<$<BOOL:${AG_HAS_MARCH_NATIVE}>:-march=native>)
+target_compile_options(bench_gradbench PRIVATE -fno-math-errno ${native})
+
+# The peers that are written by hand. Compilers may prefer 256 bits even where there are 512.
+check_c_compiler_flag(-mprefer-vector-width=512 AG_HAS_VECTOR_WIDTH)
+set(widest $<$<BOOL:${AG_HAS_VECTOR_WIDTH}>:-mprefer-vector-width=512>)
+set_property(SOURCE control/manual.c PROPERTY COMPILE_OPTIONS -O3 ${native})
+set_property(SOURCE control/fused.c PROPERTY COMPILE_OPTIONS -O3 ${native} ${widest}
+                                             -fno-math-errno -fopenmp-simd)
+target_link_libraries(bench_control PRIVATE ${CMAKE_DL_LIBS})

@@ -28,12 +28,14 @@ int main(void) {
             call c = {ag_compile(gradient ? ag_grad(f, AG_WRT(0)) : f),
                       ag_full(ctx, AG_F64, AG_SHAPE(ops / OPS_PER_STEP, 4), 0.1)};
             timing time = measure(run, &c, 0.01);
+            const char *mode = gradient ? "grad" : "value";
             ag_code failed = ag_status(ctx);
             if (failed)
                 fprintf(stderr, "planning: %s\n", ag_message(ctx));
             else
-                printf("{\"ops\": %d, \"mode\": \"%s\", \"planning_seconds\": %.3g}\n", ops,
-                       gradient ? "grad" : "value", time.first_call - time.seconds);
+                printf("{\"row\": \"planning/%s/%d\", \"peer\": \"ambigrad\", \"mode\": \"%s\", "
+                       "\"ops\": %d, \"seconds\": %.3g}\n",
+                       mode, ops, mode, ops, time.first_call - time.seconds);
             ag_ctx_free(ctx);
             if (failed) return 1;
         }

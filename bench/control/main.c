@@ -1,86 +1,79 @@
-/* Times compiled plans on the rows of rows.c, and prints a JSON line a row. `making` is the time to
- * make the function, which finds a sparse pattern; `set_up` is the first call less a warm one. */
-#include "rows.h"
-#include "turns.h"
+/* Times compiled plans on the rows of rows.c, alone or in turns with their peers, and prints a JSON
+ * line for each side. `set_up` is the plan's first call less a warm one, and `pattern` the time to
+ * make a sparse derivative before that. */
+#include "sides.h"
 
+#include "support/compare.h"
 #include "support/timing.h"
 
 #include <getopt.h>
 #include <math.h>
 
 static const char usage[] =
-    "usage: control [REGEX] [--turns N] [--calls N] [--plan]\n"
+    "usage: control [REGEX] [--peers FOLDER] [--turns N] [--calls N] [--plan]\n"
     "  REGEX    picks rows by their names, MODEL/RESULT\n"
-    "  --turns  how often each row is timed; the best turn counts (25)\n"
+    "  --peers  also compares and times the peers; python/control_peers.py fills the folder\n"
+    "  --turns  how often each side is timed; its best turn counts (25)\n"
     "  --calls  the calls in a turn, for counting instructions (as many as take 10 ms)\n"
     "  --plan   also writes each row's plan to standard error\n";
 
 typedef struct {
-    int turns;
-    int64_t calls;
+    const char *peers;
+    int turns, calls;
     bool print_plan;
 } settings;
 
-/* A row's plan, with its tensors also as the plain arrays that a solver would pass. */
-typedef struct {
-    control_row *row;
-    ag_fn *plan;
-    ag_input in[MAX_INPUTS];
-    ag_output out[MAX_RESULTS];
-} plan_call;
-
-static void call_on_arrays(void *user) {
-    const plan_call *c = user;
-    ag_call_arrays(c->plan, (ag_inputs){c->in, c->row->input_count},
-                   (ag_outputs){c->out, c->row->result_count});
+/* Results are compared before the turns, and again after them, since a first call records. */
+static void take_turns_with_peer(side sides[2], const control_row *row, const peer_call *peer,
+                                 settings how) {
+    if (ag_status(row->ctx)) return;
+    sides[1].call(sides[1].user);
+    compare_results(row, peer);
+    if (ag_status(row->ctx)) return;
+    take_turns(sides, 2, how.turns, how.calls);
+    compare_results(row, peer);
 }
 
-static void call_on_tensors(void *user) {
-    const plan_call *c = user;
-    ag_call(c->plan, (ag_list){c->row->in, c->row->input_count},
-            (ag_slots){c->row->out, c->row->result_count});
-}
-
-static ag_output array_of(ag_tensor *x) {
-    ag_output array = {(double *)ag_data(x), ag_rank(x), {0}};
-    for (int k = 0; k < array.rank; k++) array.shape[k] = ag_size(x, k);
-    return array;
-}
-
-/* Calls go through ag_call_arrays(), unless a result has more axes than that takes. */
-static side our_side(plan_call *c) {
-    const control_row *row = c->row;
-    if (ag_rank(row->out[0]) > 2) return (side){.call = call_on_tensors, .user = c};
-    for (int k = 0; k < row->result_count; k++) c->out[k] = array_of(row->out[k]);
-    for (int k = 0; k < row->input_count; k++) {
-        ag_output array = array_of(row->in[k]);
-        c->in[k] = (ag_input){array.data, array.rank, {array.shape[0], array.shape[1]}};
+/* Times `sides[0]`, which is ours. If there is a peer to time, it becomes `sides[1]`. */
+static void time_sides(side sides[2], const row_entry *entry, const plan_call *ours, settings how) {
+    const control_row *row = ours->row;
+    peer_call peer;
+    if (how.peers && entry->by_hand) {
+        sides[1] = hand_side(&peer, ours, entry->by_hand);
+        take_turns_with_peer(sides, row, &peer, how);
+    } else if (how.peers && entry->casadi) {
+        sides[1] = casadi_side(&peer, row, say("%s/%s.so", how.peers, entry->name).text);
+        take_turns_with_peer(sides, row, &peer, how);
+        generated_close(&peer.casadi);
+    } else {
+        take_turns(sides, 1, how.turns, how.calls);
     }
-    return (side){.call = call_on_arrays, .user = c};
 }
 
 static bool time_row(const row_entry *entry, settings how) {
     control_row row = {.ctx = ag_ctx_new(NULL)};
     double start = seconds_now();
     entry->make(&row);
-    plan_call call = {.row = &row, .plan = ag_compile(row.function)};
     double making = seconds_now() - start;
 
-    side ours = our_side(&call);
-    ours.calls = how.calls;
-    double first_call = seconds_per_call(&ours, 1);
-    if (!ag_status(row.ctx)) take_turns(&ours, 1, how.turns);
-    if (how.print_plan)
-        ag_print_plan(stderr, call.plan, (ag_list){row.in, row.input_count}, AG_PLAN_TEXT);
+    plan_call ours;
+    side sides[2] = {plan_side(&ours, &row)};
+    double first_call = seconds_per_call(&sides[0], 1);
+    if (!ag_status(row.ctx)) time_sides(sides, entry, &ours, how);
+    if (how.print_plan) ag_print_plan(stderr, ours.plan, row_inputs(&row), AG_PLAN_TEXT);
 
     bool good = !ag_status(row.ctx);
-    printf("{\"row\": \"%s\", \"peer\": \"ambigrad\"", entry->name);
+    printf("{\"row\": \"%s\", \"peer\": \"%s\"", entry->name, sides[0].name);
     if (good)
-        printf(", \"seconds\": %.4g, \"set_up\": %.4g, \"making\": %.4g, \"isa\": \"%s\"",
-               ours.seconds, first_call - ours.seconds, making, ag_instruction_set());
+        printf(", \"seconds\": %.4g, \"set_up\": %.4g, \"isa\": \"%s\"", sides[0].seconds,
+               first_call - sides[0].seconds, ag_instruction_set());
     else
         print_error_field(ag_message(row.ctx));
+    if (row.pattern.count) printf(", \"pattern\": %.4g", making);
     printf("}\n");
+    if (good && sides[1].name)
+        printf("{\"row\": \"%s\", \"peer\": \"%s\", \"seconds\": %.4g}\n", entry->name,
+               sides[1].name, sides[1].seconds);
     fflush(stdout);
     ag_ctx_free(row.ctx);
     return good;
@@ -92,14 +85,14 @@ static int count_option(const char *option, const char *text) {
 }
 
 int main(int argc, char **argv) {
-    static const struct option options[] = {{"turns", required_argument, NULL, 't'},
-                                            {"calls", required_argument, NULL, 'c'},
-                                            {"plan", no_argument, NULL, 'p'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {NULL, 0, NULL, 0}};
+    static const struct option options[] = {
+        {"peers", required_argument, NULL, 'P'}, {"turns", required_argument, NULL, 't'},
+        {"calls", required_argument, NULL, 'c'}, {"plan", no_argument, NULL, 'p'},
+        {"help", no_argument, NULL, 'h'},        {NULL, 0, NULL, 0}};
     settings how = {.turns = 25};
     for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
         switch (option) {
+        case 'P': how.peers = optarg; break;
         case 't': how.turns = count_option("--turns", optarg); break;
         case 'c': how.calls = count_option("--calls", optarg); break;
         case 'p': how.print_plan = true; break;

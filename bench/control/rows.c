@@ -53,9 +53,8 @@ static void give_entries(control_row *row) {
 
 static void mpc_jacobian(control_row *row) {
     take_flight(row);
-    row->function =
-        ag_sparse_jacobian(ag_function(row->ctx, mpc_defects, NULL), AG_WRT(0),
-                           (ag_list){row->in, row->input_count}, (ag_sparse_options){0});
+    row->function = ag_sparse_jacobian(ag_function(row->ctx, mpc_defects, NULL), AG_WRT(0),
+                                       row_inputs(row), (ag_sparse_options){0});
     give_entries(row);
 }
 
@@ -64,7 +63,7 @@ static void mpc_hessian(control_row *row) {
     take(row, ag_ones(row->ctx, AG_F64, AG_SCALAR));
     take(row, ag_cos(counting(row->ctx, MPC_DEFECTS)));
     ag_fn *lagrangian = ag_lagrangian(ag_function_n(row->ctx, mpc_cost_and_defects, 2, NULL));
-    row->function = ag_sparse_hessian(lagrangian, AG_WRT(0), (ag_list){row->in, row->input_count},
+    row->function = ag_sparse_hessian(lagrangian, AG_WRT(0), row_inputs(row),
                                       (ag_sparse_options){.triangle = AG_LOWER_TRIANGLE});
     give_entries(row);
 }
@@ -122,17 +121,20 @@ static void trivial_call(control_row *row) {
 }
 
 const row_entry control_rows[] = {
-    {"arm/jacobian", arm_jacobian},
-    {"arm/hessian", arm_hessian},
-    {"arm/batch", arm_batch},
-    {"mpc/jacobian", mpc_jacobian},
-    {"mpc/hessian", mpc_hessian},
-    {"reactions/value", reactions_value},
-    {"reactions/jacobian", reactions_jacobian},
-    {"rosenbrock/grad", rosenbrock_grad},
-    {"nbody/grad", nbody_grad},
-    {"diffusion/grad", diffusion_grad},
-    {"llsq/grad", llsq_grad},
-    {"trivial/call", trivial_call},
+    {"arm/jacobian", arm_jacobian, .casadi = true},
+    {"arm/hessian", arm_hessian, .casadi = true},
+    {"arm/batch", arm_batch, .casadi = true},
+    {"mpc/jacobian", mpc_jacobian, .casadi = true},
+    {"mpc/hessian", mpc_hessian, .casadi = true},
+    {"reactions/value", reactions_value, .casadi = true},
+    {"reactions/jacobian", reactions_jacobian, .casadi = true},
+    /* The same again, beside a peer that has the spline written out in scalars. */
+    {"reactions/value_sx", reactions_value, .casadi = true},
+    {"reactions/jacobian_sx", reactions_jacobian, .casadi = true},
+    {"rosenbrock/grad", rosenbrock_grad, .by_hand = &fused_rosenbrock},
+    {"nbody/grad", nbody_grad, .by_hand = &fused_nbody},
+    {"diffusion/grad", diffusion_grad, .by_hand = &fused_diffusion},
+    {"llsq/grad", llsq_grad, .by_hand = &manual_llsq},
+    {"trivial/call", trivial_call, .by_hand = NULL},
     {0},
 };

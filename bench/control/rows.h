@@ -1,6 +1,8 @@
-/* The rows of the control benchmark: each is a function, its inputs, and the name of its peer. */
+/* The rows of the control benchmark: each is a function, its inputs, and its peer. */
 #ifndef BENCH_CONTROL_ROWS_H
 #define BENCH_CONTROL_ROWS_H
+
+#include "by_hand.h"
 
 #include "support/workloads.h"
 
@@ -16,9 +18,16 @@ typedef struct {
     ag_pattern pattern; /* of the one result, if that is sparse; else zeros */
 } control_row;
 
+static inline ag_list row_inputs(const control_row *row) {
+    return (ag_list){row->in, row->input_count};
+}
+
 typedef struct {
     const char *name;
     void (*make)(control_row *row); /* fills in a row that has only its context */
+    /* Its peer, if it has one: CasADi's library of the row's name, or code written by hand. */
+    bool casadi;
+    const hand_peer *by_hand;
 } row_entry;
 
 /* It ends with an entry that has no name. */

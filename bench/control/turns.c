@@ -21,9 +21,9 @@ static int64_t calls_in_a_turn(const side *s) {
     return (int64_t)ceil(TURN_SECONDS / fastest);
 }
 
-void take_turns(side *sides, int count, int turns) {
+void take_turns(side *sides, int count, int turns, int64_t calls) {
     for (side *s = sides; s < sides + count; s++) {
-        if (!s->calls) s->calls = calls_in_a_turn(s);
+        s->calls = calls ? calls : calls_in_a_turn(s);
         s->seconds = INFINITY;
     }
     for (int turn = 0; turn < turns; turn++)

@@ -1,5 +1,5 @@
 /* Small models from robotics, control and chemistry, in tensor ops on f64. Each is an ag_body that
- * ignores `user`. python/control_peers.py has the same ones for CasADi. */
+ * ignores `user`. python/control_models.py has the first three for CasADi. */
 #ifndef BENCH_MODELS_H
 #define BENCH_MODELS_H
 
