@@ -53,7 +53,7 @@ Test(errors, indices_and_types) {
     EXPECT_ERROR(ag_index_select(x, INTEGERS(0, -4), 1), AG_ERROR_INDEX,
                  "ag_index_select: index -4 is out of range for an axis of size 3: \"x\"");
     EXPECT_ERROR(ag_index_add(x, INTEGERS(0, 2), x, 0), AG_ERROR_INDEX, "ag_index_add: index 2");
-    EXPECT_ERROR(ag_cross_entropy(x, INTEGERS(0, 3)), AG_ERROR_INDEX, "ag_cross_entropy: index 3");
+    EXPECT_ERROR(ag_cross_entropy(x, INTEGERS(0, 3)), AG_ERROR_INDEX, "ag_cross_entropy: label 3");
     EXPECT_ERROR(ag_gather(x, x, 0), AG_ERROR_TYPE, "ag_gather: indices must be i64");
     EXPECT_ERROR(ag_gather(x, INTEGERS(0), 0), AG_ERROR_SHAPE, "must have the operand's rank");
     EXPECT_ERROR(ag_index_add(x, INTEGERS(0), x, 0), AG_ERROR_SHAPE,

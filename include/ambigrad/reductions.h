@@ -47,7 +47,7 @@ AG_API ag_tensor *ag_layer_norm(ag_tensor *x, double eps);
 /** @} */
 
 /** The mean over the rows of `logits` [N, C] of -log_softmax at each row's label, an i64 [N].
- * Fails on other shapes, or on a label out of range. */
+ * Fails on other shapes, or on a label that is not from 0 to C - 1. */
 AG_API ag_tensor *ag_cross_entropy(ag_tensor *logits, ag_tensor *labels);
 
 #endif

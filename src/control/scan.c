@@ -24,8 +24,9 @@ static ag_tensor *slice_at(ag_tensor *x, int64_t index) {
     return ag_view_part(&view);
 }
 
-/* A C number would yield its type to other operands in the first step only. */
-static ag_tensor *as_state(ag_tensor *x) { return x->weak ? ag_copy(x) : x; }
+/* A weak state could yield its type to other operands in some steps only, so a loop gives nothing
+ * weak. */
+static ag_tensor *strong(ag_tensor *x) { return x->weak ? ag_cast(x, x->dtype) : x; }
 
 /* One step, from the state in `x` to the next. Leaves in `kept` its outputs, then that state. */
 static bool take_step(const ag_repeat *self, ag_ctx *ctx, ag_list x, ag_tensor **y,
@@ -33,8 +34,8 @@ static bool take_step(const ag_repeat *self, ag_ctx *ctx, ag_list x, ag_tensor *
     int carried = self->course.carried, outputs = self->carrier.fn.results - carried;
     if (!ag_invoke(self->carrier.fn.inner, ctx, x, y)) return false;
     for (int k = 0; k < carried; k++)
-        if (ag_check_steady(ctx, k, y[k]->type, x.at[k]->type)) kept[outputs + k] = as_state(y[k]);
-    for (int k = 0; k < outputs; k++) kept[k] = ag_insert_axes(y[carried + k], 0, 1);
+        if (ag_check_steady(ctx, k, y[k]->type, x.at[k]->type)) kept[outputs + k] = strong(y[k]);
+    for (int k = 0; k < outputs; k++) kept[k] = ag_insert_axes(strong(y[carried + k]), 0, 1);
     return !ctx->status;
 }
 
@@ -155,7 +156,7 @@ static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     int64_t steps = count_steps(self->options, ctx, in);
     ag_tensor **x = steps < 0 ? NULL : ag_list_with_room(ctx, in, f->results);
     if (!x) return;
-    for (int k = 0; k < carried; k++) x[k] = as_state(x[k]);
+    for (int k = 0; k < carried; k++) x[k] = strong(x[k]);
     if (steps == 0) {
         run_no_steps(self, ctx, in, x, out);
     } else {

@@ -42,10 +42,27 @@ static void route(const ag_step *step, ag_tensor **out) {
     ag_evaluate(step, out);
 }
 
+/* An f64 is weak if all the floating operands that it is made of are. What a user's function gives
+ * is weak or not by the ops inside it. */
+static inline void pass_weakness_on(const ag_step *step, ag_tensor **out) {
+    bool any = false;
+    for (int k = 0; k < step->in.count; k++) {
+        if (!ag_is_floating(step->in.at[k]->dtype)) continue;
+        if (!step->in.at[k]->weak) return;
+        any = true;
+    }
+    if (!any || step->payload || step->op->sets_type) return;
+    for (int k = 0; k < step->outputs; k++)
+        if (out[k] && out[k]->dtype == AG_F64) ag_weaken(out[k]);
+}
+
 bool ag_dispatch(const ag_step *step, ag_tensor **out) {
     for (int k = 0; k < step->outputs; k++) out[k] = NULL;
     if (!step->ctx->status) route(step, out);
-    if (!step->ctx->status) return true;
+    if (!step->ctx->status) {
+        pass_weakness_on(step, out);
+        return true;
+    }
     for (int k = 0; k < step->outputs; k++) out[k] = NULL;
     return false;
 }

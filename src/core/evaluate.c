@@ -87,7 +87,9 @@ void ag_evaluate_kernel(ag_kernel *kernel, bool heavy, ag_list in, ag_type type,
 
 ag_tensor *ag_dense_copy(ag_tensor *x) {
     ag_tensor *copy = ag_tensor_new(x->ctx, x->type);
-    if (copy) ag_copy_array(&x->array, &copy->array);
+    if (!copy) return NULL;
+    ag_copy_array(&x->array, &copy->array);
+    copy->weak = x->weak;
     return copy;
 }
 

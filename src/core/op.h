@@ -86,6 +86,7 @@ struct ag_op {
     bool effects;    /* can fail or is not pure, so a plan keeps it even if its result is unused */
     bool iterates;   /* its results and derivatives hold only to the tolerance of a solver */
     bool ordered;    /* a plan runs such ops in the order in which they were recorded */
+    bool sets_type;  /* its caller names the type of the result, which is thus never weak */
     bool calls_back; /* its rules run a user's function again; see core/captures.h */
     /* Optional: the name that the user gave to what a step carries, or NULL. */
     const char *(*label)(const ag_step *step);

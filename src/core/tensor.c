@@ -147,8 +147,14 @@ ag_tensor *ag_constant(ag_ctx *ctx, ag_type type, double value) {
     return type.rank ? ag_tensor_on(ctx, type, no_strides, x->data, x) : x;
 }
 
+ag_tensor *ag_constant_like(const ag_tensor *like, ag_type type, double value) {
+    ag_tensor *x = ag_constant(like->ctx, type, value);
+    if (x) x->weak = like->weak;
+    return x;
+}
+
 ag_tensor *ag_scalar_like(const ag_tensor *like, double value) {
-    return like ? ag_constant(like->ctx, (ag_type){like->dtype, 0, NULL}, value) : NULL;
+    return like ? ag_constant_like(like, (ag_type){like->dtype, 0, NULL}, value) : NULL;
 }
 
 ag_ctx *ag_context_of(const ag_tensor *x) { return x ? x->ctx : NULL; }

@@ -27,9 +27,15 @@ struct ag_tensor {
     char *name;
     int8_t depth;   /* the wrappers down to a plain tensor */
     bool row_major; /* plain, and stored without gaps */
-    bool weak;      /* a C number, which yields its type to other operands */
+    bool weak;      /* made of C numbers, integers and bools: yields its type to other operands */
     int64_t dims[]; /* room for the shape and the strides */
 };
+
+/* Makes a new tensor weak, with all that it wraps, and returns it. It may be NULL. */
+static inline ag_tensor *ag_weaken(ag_tensor *x) {
+    for (ag_tensor *part = x; part; part = part->value) part->weak = true;
+    return x;
+}
 
 static inline ag_type ag_retyped(ag_type type, ag_dtype dtype) {
     type.dtype = dtype;
@@ -79,7 +85,10 @@ ag_tensor *ag_placeholder(ag_level *level, ag_type type, const int64_t *stride);
 /* An unchangeable tensor that holds one value everywhere, in the memory of one element. */
 ag_tensor *ag_constant(ag_ctx *ctx, ag_type type, double value);
 
-/* ag_constant of rank 0 with the context and dtype of `like`, which may be NULL. */
+/* ag_constant in the context of `like`, and weak if that is. */
+ag_tensor *ag_constant_like(const ag_tensor *like, ag_type type, double value);
+
+/* The same of rank 0, with the dtype of `like`, which may be NULL. */
 ag_tensor *ag_scalar_like(const ag_tensor *like, double value);
 
 #endif

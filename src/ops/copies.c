@@ -89,7 +89,7 @@ static ag_tensor *zeros_along(ag_tensor *x, int64_t axis, int64_t size) {
     ag_view view;
     ag_view_begin(&view, x);
     view.shape[axis] = size;
-    return ag_constant(x->ctx, view.type, 0);
+    return ag_constant_like(x, view.type, 0);
 }
 
 ag_tensor *ag_pad(ag_tensor *x, int axis, int64_t before, int64_t after) {

@@ -105,7 +105,8 @@ ag_tensor *ag_ones(ag_ctx *ctx, ag_dtype dtype, ag_ints shape) {
 }
 
 ag_tensor *ag_full_like(ag_tensor *x, double value) {
-    return ag_full(ag_context_of(x), ag_dtype_of(x), ag_shape_of(x), value);
+    ag_tensor *y = ag_full(ag_context_of(x), ag_dtype_of(x), ag_shape_of(x), value);
+    return y && x->weak ? ag_weaken(y) : y;
 }
 
 ag_tensor *ag_zeros_like(ag_tensor *x) { return ag_full_like(x, 0); }

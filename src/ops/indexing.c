@@ -17,15 +17,31 @@ static const char *const caller_names[] = {"gather", "index_select", "scatter_ad
 
 static int axis_of(const ag_frame *frame) { return frame->out->rank + (int)frame->attr.at[0]; }
 
+static bool are_labels(const ag_frame *frame) { return frame->attr.at[1] == CROSS_ENTROPY; }
+
 static bool out_of_range(const ag_frame *frame, int64_t index) {
     return ag_error(frame->ctx, AG_ERROR_INDEX, caller_names[frame->attr.at[1]], frame->operands,
-                    "index %lld is out of range for an axis of size %lld", (long long)index,
-                    (long long)frame->in[0].shape[axis_of(frame)]);
+                    are_labels(frame)
+                        ? "label %lld is out of range for %lld classes, which count from 0"
+                        : "index %lld is out of range for an axis of size %lld",
+                    (long long)index, (long long)frame->in[0].shape[axis_of(frame)]);
+}
+
+/* The least of 0 and the indices from `at` on, along `axis` and those after it. */
+static int64_t least_index(const ag_array *index, int axis, const int64_t *at) {
+    if (axis == index->rank) return ag_min64(*at, 0);
+    int64_t least = 0;
+    for (int64_t k = 0; k < index->shape[axis]; k++)
+        least = ag_min64(least, least_index(index, axis + 1, at + k * index->stride[axis]));
+    return least;
 }
 
 static bool run_gather(const ag_frame *frame) {
-    int64_t bad;
-    return ag_gather_array(&frame->in[0], &frame->in[1], axis_of(frame), frame->out, &bad) ||
+    const ag_array *index = &frame->in[1];
+    /* A label does not count from the end: -1 commonly marks padding. */
+    int64_t bad = are_labels(frame) ? least_index(index, 0, (const int64_t *)index->data) : 0;
+    if (bad) return out_of_range(frame, bad);
+    return ag_gather_array(&frame->in[0], index, axis_of(frame), frame->out, &bad) ||
            out_of_range(frame, bad);
 }
 
@@ -217,8 +233,8 @@ static ag_tensor *add_at(caller by, ag_list operands, bool slices, int64_t axis)
     bool whole = ag_same_shape(type, x->type);
     ag_tensor *base = ag_convert(x, dtype);
     ag_tensor *sum = ag_apply(&ag_scatter_op,
-                              AG_LIST(whole ? base : ag_constant(x->ctx, type, 0), index,
-                                      ag_broadcast(source, index->type)),
+                              AG_LIST(whole || !base ? base : ag_constant_like(base, type, 0),
+                                      index, ag_broadcast(source, index->type)),
                               type, AG_INTS(axis - x->rank, by));
     if (!whole)
         sum = ag_assemble(AG_LIST(base, sum), ag_retyped(x->type, dtype),

@@ -15,7 +15,7 @@ extern const ag_op ag_positions_op;
  * more attributes, the step and `chain`, are the fields of an ag_rows. */
 extern const ag_op ag_scatter_rows_op;
 
-/* ag_gather along axis 1, whose errors name ag_cross_entropy. */
+/* ag_gather along axis 1, which takes no negative index, and whose errors name ag_cross_entropy. */
 ag_tensor *ag_at_labels(ag_tensor *logits, ag_tensor *labels);
 
 #endif

@@ -24,7 +24,8 @@ bool ag_check_real(const char *op, ag_list operands);
 /* Widens `shape`, which has `*rank` axes, so that `other` broadcasts to it. False if it cannot. */
 bool ag_broadcast_shape(int *rank, int64_t *shape, ag_ints other);
 
-/* ag_cast without its checks: complex to real takes the real part. */
+/* ag_cast without its checks: complex to real takes the real part, and an integer or bool
+ * gives a weak f64. */
 ag_tensor *ag_convert(ag_tensor *x, ag_dtype dtype);
 
 /* These use only the shape of `type`, and return `x` itself if it has that shape already. */

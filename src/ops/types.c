@@ -40,13 +40,13 @@ static void pull_complex(const ag_pull *p, ag_tensor **gradient) {
     if (p->wanted[1]) gradient[1] = ag_sum_to(ag_imag(p->cotangent[0]), p->in_type[1]);
 }
 
-#define LINEAR(text)                                                                               \
+#define LINEAR(text, ...)                                                                          \
     {                                                                                              \
         .name = #text, .family = AG_ELEMENTWISE, .kernel = text##_kernel, .push = ag_linear_push,  \
-        .pull = pull_##text, .batch = ag_batch_elementwise                                         \
+        .pull = pull_##text, .batch = ag_batch_elementwise, __VA_ARGS__                            \
     }
-const ag_op ag_cast_op = LINEAR(cast);
-static const ag_op conj_op = LINEAR(conj), complex_op = LINEAR(complex);
+const ag_op ag_cast_op = LINEAR(cast, .sets_type = true);
+static const ag_op conj_op = LINEAR(conj, ), complex_op = LINEAR(complex, );
 
 /* A part of a complex tensor is a view of it. The kernel serves plans and targets. */
 static void view_part(const ag_step *step, ag_tensor **out) {
@@ -67,14 +67,15 @@ static const ag_op real_op = PART("real", cast, 0), imag_op = PART("imag", imag,
 
 ag_tensor *ag_convert(ag_tensor *x, ag_dtype dtype) {
     if (!x || x->dtype == dtype) return x;
-    if (x->weak && !x->level && x->dtype == AG_F64)
+    if (x->weak && !x->level && x->dtype == AG_F64 && !x->rank && ag_header_of(x->memory)->constant)
         return ag_constant(x->ctx, ag_retyped(x->type, dtype), *(const double *)x->data);
-    return ag_apply(&ag_cast_op, AG_LIST(x), ag_retyped(x->type, dtype), AG_NO_ATTR);
+    ag_tensor *y = ag_apply(&ag_cast_op, AG_LIST(x), ag_retyped(x->type, dtype), AG_NO_ATTR);
+    return dtype == AG_F64 && !ag_is_floating(x->dtype) ? ag_weaken(y) : y;
 }
 
-/* Where the op changes nothing, the operand itself will do, unless it would stay a C number. */
+/* Where the op changes nothing, the operand itself will do. */
 static ag_tensor *apply_unless(bool needless, ag_mapping *m, const ag_op *op, ag_dtype dtype) {
-    if (needless && !m->target && !m->in[0]->weak) return m->in[0];
+    if (needless && !m->target) return m->in[0];
     return ag_mapping_apply(m, needless ? &ag_cast_op : op, dtype);
 }
 
@@ -88,7 +89,7 @@ ag_tensor *ag_cast(ag_tensor *x, ag_dtype dtype) {
         return ag_error(m.ctx, AG_ERROR_TYPE, "cast", operands,
                         "a cast to %s would drop the imaginary part; use ag_real",
                         ag_dtype_name(dtype));
-    return apply_unless(x->dtype == dtype, &m, &ag_cast_op, dtype);
+    return apply_unless(x->dtype == dtype && !x->weak, &m, &ag_cast_op, dtype);
 }
 
 ag_tensor *ag_conj(ag_tensor *x) {
@@ -109,7 +110,7 @@ ag_tensor *ag_imag(ag_tensor *x) {
     ag_mapping m;
     ag_list operands = AG_LIST(x);
     if (!ag_mapping_begin(&m, "imag", operands)) return NULL;
-    if (!ag_is_complex(x->dtype)) return ag_mapping_end(&m, ag_constant(m.ctx, x->type, 0));
+    if (!ag_is_complex(x->dtype)) return ag_mapping_end(&m, ag_constant_like(x, x->type, 0));
     return ag_mapping_apply(&m, &imag_op, ag_real_dtype(x->dtype));
 }
 

@@ -117,6 +117,7 @@ static void run_into_slots(const ag_plan *plan, ag_ctx *ctx, ag_list in, ag_tens
             ag_note_write(out[k]);
         } else {
             out[k] = ag_tensor_new(ctx, plan->result[k]);
+            if (plan->weak_result[k]) ag_weaken(out[k]);
             pending[k] = slot[k];
             all_direct = false;
         }

@@ -96,6 +96,7 @@ typedef struct {
     ag_vertex *first, *last;
     uint64_t digest; /* of the results, if a run was being watched */
     int inputs, results, buffers, fence;
+    bool *weak_result;
     const ag_ref **input, **result; /* NULL for an empty input, and for a skipped result */
     ag_capture *captures;
     ag_table vertices, constants, captured;

@@ -96,6 +96,9 @@ ag_plan *ag_plan_build(ag_graph *graph, ag_group *groups) {
         plan->result[k] = graph->result[k]
                               ? ag_arena_type(ctx, &plan->arena, graph->result[k]->type)
                               : (ag_type){.rank = -1};
+    plan->weak_result = ag_arena_take(ctx, &plan->arena, (size_t)plan->results);
+    for (int k = 0; plan->weak_result && k < plan->results; k++)
+        plan->weak_result[k] = graph->weak_result[k];
     keep_captures(graph, plan);
     if (!ctx->status) build_steps(graph, groups, plan);
     if (!ctx->status) return plan;

@@ -23,6 +23,7 @@ typedef struct {
     ag_plan_step *step;
     int steps, inputs, results;
     ag_type *result; /* a skipped one has rank -1 */
+    bool *weak_result;
     ag_capture *captures;
     uint64_t digest; /* its graph's */
     int threads;     /* the most that the scratch memory serves */

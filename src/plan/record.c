@@ -155,9 +155,10 @@ static void record_call(recorder *r, ag_fn *f, ag_list in, ag_tensor *const *slo
     graph->results = f->results;
     graph->input = ag_graph_take(graph, sizeof *graph->input * (size_t)in.count);
     graph->result = ag_graph_take(graph, sizeof *graph->result * (size_t)f->results);
+    graph->weak_result = ag_graph_take(graph, (size_t)f->results);
     AG_TEMPORARY(ctx, ag_tensor *, x, in.count);
     AG_TEMPORARY(ctx, ag_tensor *, y, f->results);
-    if (!x || !y || !graph->input || !graph->result) return;
+    if (!x || !y || !graph->input || !graph->result || !graph->weak_result) return;
     for (int k = 0; k < in.count && !ctx->status; k++)
         x[k] = record_input(r, k, ag_current(in.at[k]),
                             ag_graph_buffers(graph, AG_FROM_INPUT, &in.at[k]->type, 1));
@@ -166,6 +167,7 @@ static void record_call(recorder *r, ag_fn *f, ag_list in, ag_tensor *const *slo
     for (int k = 0; k < f->results && !ctx->status; k++) {
         if (slot && slot[k] == AG_SKIP) continue;
         const ag_ref *result = ref_of(r, y[k]);
+        graph->weak_result[k] = y[k]->weak;
         /* Each result gets a buffer of its own, which can then be the caller's memory. */
         if (result && y[k]->count && (!ag_ref_is_whole(result) || result->buffer->live))
             result = ag_graph_own_buffer(graph, result);

@@ -47,7 +47,7 @@ bool ag_call_on_lanes(ag_ctx *ctx, ag_fn *f, ag_list in, ag_list seeded, int cop
     for (int k = 0; k < seeded.count; start += seeded.at[k++]->count) {
         ag_type type = ag_batched_type(seeded.at[k]->type, lanes.count, shape);
         ag_tensor *hit = ag_eq(ag_narrowed(colour, 0, start, seeded.at[k]->count), own);
-        x[in.count + k] = ag_batch_enter(batch, ag_reshaped(ag_convert(hit, type.dtype), type));
+        x[in.count + k] = ag_batch_enter(batch, ag_reshaped(ag_cast(hit, type.dtype), type));
     }
     for (int k = in.count + seeded.count; k < count; k++) x[k] = x[k - seeded.count];
     if (!ag_invoke(f, ctx, (ag_list){x, count}, out)) return false;
