@@ -78,11 +78,7 @@ Test(implicit, equations_in_very_different_units) {
             ag_root(ag_function(ctx, in_units, units), FN(until_settled), (ag_implicit_options){0});
         ag_list x = problem(&r, AG_F64, n, in);
         EXPECT_NO_DIFFERENCE(nesting_difference(f, FN(unrolled), x, AG_WRT(2), "f", 1e-6));
-        /* Transposed, the units scale the columns, which GMRES may refuse but must not get wrong.
-         */
-        phrase why = nesting_difference(f, FN(unrolled), x, AG_WRT(2), "r", 1e-6);
-        cr_expect(!why.text[0] || (n > 5 && ag_status(ctx) == AG_ERROR_DERIVATIVE), "%s", why.text);
-        ag_clear_error(ctx);
+        EXPECT_NO_DIFFERENCE(nesting_difference(f, FN(unrolled), x, AG_WRT(2), "r", 1e-6));
     }
 }
 
@@ -91,7 +87,7 @@ BODY(square_root, ag_sqrt(in.at[1]))
 
 static ag_fn *root_by(ag_solve_method method) {
     return ag_root(FN(square_minus), FN(square_root),
-                   (ag_implicit_options){"side", method, 0, 0, 0});
+                   (ag_implicit_options){"side", .method = method});
 }
 
 Test(implicit, the_guess_has_no_derivative_and_cotangents_have_any_size) {
@@ -174,6 +170,10 @@ Test(implicit, bad_arguments) {
                  "one result each, not 2 and 1");
     EXPECT_ERROR(ag_fixed_point(f, solver, (ag_implicit_options){.tolerance = 1}),
                  AG_ERROR_ARGUMENT, "the tolerance in [0, 1)");
+    EXPECT_ERROR(ag_root(f, solver, (ag_implicit_options){.max_residual = NAN}), AG_ERROR_ARGUMENT,
+                 "`max_residual` must be 0 or more");
+    EXPECT_ERROR(ag_root(f, solver, (ag_implicit_options){.linear_solver = ag_jvp(f, AG_WRT(0))}),
+                 AG_ERROR_ARGUMENT, "a linear solver needs one result");
     EXPECT_ERROR(ag_eval(root_by(AG_SOLVE_AUTO), AG_EMPTY), AG_ERROR_ARGUMENT, "must be a guess");
     EXPECT_ERROR(ag_eval(root_by(AG_SOLVE_AUTO), AG_LIST(INTEGERS(1), REALS(1))), AG_ERROR_TYPE,
                  "f32 or f64");

@@ -22,8 +22,7 @@ void ag_carrier_invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
 void ag_carrier_clear(ag_ctx *ctx, ag_fn *f) {
     ag_carrier *self = (ag_carrier *)f;
     ag_release(ctx, self->name);
-    ag_release(ctx, self->held[0]);
-    ag_release(ctx, self->held[1]);
+    for (size_t k = 0; k < sizeof self->held / sizeof(ag_fn *); k++) ag_release(ctx, self->held[k]);
 }
 
 const char *ag_carried_label(const ag_step *step) { return ((ag_carrier *)step->payload)->name; }

@@ -28,7 +28,7 @@ typedef struct {
 typedef struct {
     ag_fn fn;
     char *name;     /* the user's, as a block; may be NULL */
-    ag_fn *held[2]; /* references, for the kind to use */
+    ag_fn *held[3]; /* references, for the kind to use */
 } ag_carrier;
 
 /* Gives a new carrier a copy of `name`. Returns it, or NULL if there is an error. */

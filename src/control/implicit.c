@@ -1,5 +1,5 @@
 /* Implicit functions. Where F(x, p) = 0, the tangent of x solves dF/dx u = -dF/dp dp, and the
- * gradient is that of -F under the cotangent that solves the transposed system. A matrix-free solve
+ * gradient is that of -F under the cotangent that solves the transposed system. A solve by products
  * is an implicit function itself, of the equation M u - b, which gives every higher order. */
 #include "batch/vmap.h"
 #include "control/rerun.h"
@@ -8,14 +8,9 @@
 #include "plan/graph.h"
 #include "reverse/derived.h"
 
-#define LARGEST_AUTO_DENSE 256
+#include <math.h>
 
-/* The inner function is the solver, or M: (u, x, p) -> M u. The first held one is F. */
-typedef struct {
-    ag_carrier carrier;
-    ag_implicit_options options;
-    bool linear;
-} implicit;
+#define LARGEST_AUTO_DENSE 256
 
 static void invoke_minus_x(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     /* A map of another type is left as it is, for the caller to refuse. */
@@ -47,9 +42,33 @@ static ag_fn *made_of(ag_ctx *ctx, const ag_fn_kind *kind, ag_fn *f) {
     return f ? ag_fn_new(ctx, kind, sizeof *f, 1, f, AG_NO_ATTR) : NULL;
 }
 
+/* A fixed number for each row, so that the units of the equations do not choose the pivots. */
+static ag_tensor *row_sizes(ag_tensor *a) {
+    ag_tensor *largest = ag_max(ag_abs(ag_stop_gradient(a)), AG_KEEP_AXES(1));
+    return ag_where(ag_gt(largest, 0), largest, 1);
+}
+
+static ag_tensor *largest_entry(ag_tensor *x) { return ag_max(ag_abs(x), AG_ALL_AXES); }
+
+/* One step of refinement makes LU accurate in the small entries too (Skeel, 1980). If that step is
+ * not small, or if rounding the terms of a u could change u by all its size, the matrix is singular
+ * but for rounding. It then gives NaN, as an exactly singular one does. */
+static ag_tensor *solve_refined(ag_tensor *a, ag_tensor *b, double epsilon) {
+    const double small = 0.01;
+    ag_tensor *size = row_sizes(a);
+    a = ag_div(a, size), b = ag_div(b, size);
+    ag_tensor *u = ag_solve(a, b), *residual = ag_sub(b, ag_matmul(a, u));
+    ag_tensor *terms = ag_matmul(ag_abs(ag_stop_gradient(a)), ag_abs(ag_stop_gradient(u)));
+    ag_tensor *steps = ag_solve(a, ag_cat(AG_LIST(residual, ag_mul(small * epsilon, terms)), 1));
+    ag_tensor *singular = ag_gt(largest_entry(steps), ag_mul(small, largest_entry(u)));
+    return ag_mul(ag_add(u, ag_narrow(steps, 1, 0, 1)),
+                  ag_where(singular, NAN, ag_ones_like(size)));
+}
+
 static ag_tensor *solve_dense(ag_ctx *ctx, ag_fn *matrix, ag_tensor **in, int inputs) {
     ag_tensor *b = in[0], *image;
     int64_t n = b->count, shape[AG_RANK_CAPACITY];
+    if (n == 0) return b;
     ag_tensor *units = ag_reshaped(ag_eye(ctx, b->dtype, n), ag_batched_type(b->type, n, shape));
     ag_batch *batch = ag_batch_begin(ctx, n);
     in[0] = ag_batch_enter(batch, units);
@@ -57,18 +76,29 @@ static ag_tensor *solve_dense(ag_ctx *ctx, ag_fn *matrix, ag_tensor **in, int in
     ag_tensor *columns =
         ag_reshaped(ag_batch_leave(batch, image), (ag_type){0, 2, (int64_t[]){n, n}});
     ag_tensor *right = ag_reshaped(b, (ag_type){0, 2, (int64_t[]){n, 1}});
-    return ag_reshaped(ag_solve(ag_transpose(columns, 0, 1), right), b->type);
+    ag_tensor *u = solve_refined(ag_transpose(columns, 0, 1), right, ag_epsilon_of(b->dtype));
+    return ag_reshaped(u, b->type);
 }
 
-static ag_tensor *solve_matrix_free(const ag_step *step, ag_fn *matrix, ag_list in) {
+static ag_fn *users_solver(const ag_implicit *self, bool transposed) {
+    return self->carrier.held[transposed ? AG_TRANSPOSED_SOLVER : AG_LINEAR_SOLVER];
+}
+
+static ag_tensor *solve_by_products(const ag_step *step, ag_fn *matrix, bool transposed,
+                                    ag_list in) {
     ag_ctx *ctx = step->ctx;
-    const implicit *self = step->payload;
-    implicit *linear = ag_fn_new(ctx, self->carrier.fn.kind, sizeof *linear, 1, matrix, AG_NO_ATTR);
+    const ag_implicit *self = step->payload;
+    ag_implicit *linear =
+        ag_fn_new(ctx, self->carrier.fn.kind, sizeof *linear, 1, matrix, AG_NO_ATTR);
     if (!linear) return NULL;
     linear->carrier.name = ag_retain(self->carrier.name);
-    linear->carrier.held[0] = ag_retain(made_of(ctx, &linear_residual, matrix));
+    ag_fn **held = linear->carrier.held;
+    held[AG_EQUATION] = ag_retain(made_of(ctx, &linear_residual, matrix));
+    held[AG_LINEAR_SOLVER] = ag_retain(users_solver(self, transposed));
+    held[AG_TRANSPOSED_SOLVER] = ag_retain(users_solver(self, !transposed));
     linear->options = self->options;
     linear->linear = true;
+    linear->user_arguments = self->linear ? self->user_arguments : step->in.count;
     ag_tensor *u = NULL;
     ag_carrier_invoke(&linear->carrier.fn, ctx, in, &u);
     return u;
@@ -85,8 +115,9 @@ typedef struct {
 } arguments;
 
 static arguments arguments_at(const ag_step *step, ag_tensor *solution) {
-    const implicit *self = step->payload;
-    arguments a = {step, self->carrier.held[0], NULL, step->in.count + self->linear, self->linear};
+    const ag_implicit *self = step->payload;
+    arguments a = {step, self->carrier.held[AG_EQUATION], NULL, step->in.count + self->linear,
+                   self->linear};
     ag_tensor **room = ag_list_with_room(step->ctx, AG_EMPTY, 2 * a.count + 1);
     if (!room || step->ctx->status) return a;
     a.at = room + 1;
@@ -98,14 +129,16 @@ static arguments arguments_at(const ag_step *step, ag_tensor *solution) {
 /* Solves dF/dx u = -b, or the transposed system. */
 static ag_tensor *solve(const arguments *a, ag_tensor *b, bool transposed) {
     ag_ctx *ctx = a->step->ctx;
-    const implicit *self = a->step->payload;
+    const ag_implicit *self = a->step->payload;
     ag_derivation d = {.wrt = AG_INTS(0), .seeded = transposed ? AG_INTS(0) : AG_NO_ATTR};
     ag_fn *matrix = made_of(ctx, &product, ag_derived(ctx, a->residual, &d));
     if (!matrix || !(a->at[-1] = ag_neg(b))) return NULL;
     ag_solve_method method = self->options.method;
-    if (method == AG_SOLVE_DENSE || (method == AG_SOLVE_AUTO && b->count <= LARGEST_AUTO_DENSE))
+    bool dense =
+        method == AG_SOLVE_DENSE || (method == AG_SOLVE_AUTO && b->count <= LARGEST_AUTO_DENSE);
+    if (dense && !users_solver(self, transposed))
         return solve_dense(ctx, matrix, a->at - 1, a->count + 1);
-    return solve_matrix_free(a->step, matrix, (ag_list){a->at - 1, a->count + 1});
+    return solve_by_products(a->step, matrix, transposed, (ag_list){a->at - 1, a->count + 1});
 }
 
 static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
@@ -127,12 +160,12 @@ static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out
 /* The solver runs only once, so only the equation counts. That of a linear solve is the library's.
  */
 static uint64_t digest(const ag_step *step, ag_tensor *const *out) {
-    const implicit *self = step->payload;
+    const ag_implicit *self = step->payload;
     ag_tensor *residual;
     (void)out;
     if (self->linear) return 0;
     int trial = ag_trial_begin(step->ctx);
-    ag_invoke(self->carrier.held[0], step->ctx, step->in, &residual);
+    ag_invoke(self->carrier.held[AG_EQUATION], step->ctx, step->in, &residual);
     ag_trial_end(step->ctx, trial);
     return ag_digest(AG_LIST(residual));
 }
@@ -156,9 +189,9 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
 }
 
 static void expand(const ag_step *step, ag_tensor **out) {
-    const implicit *self = step->payload;
+    const ag_implicit *self = step->payload;
     if (self->linear) {
-        out[0] = ag_run_gmres(step, self->options);
+        out[0] = ag_run_linear_solve(step);
         return;
     }
     ag_tensor *guess = step->in.count ? step->in.at[0] : NULL, *residual;
@@ -169,7 +202,7 @@ static void expand(const ag_step *step, ag_tensor **out) {
     }
     /* Only now can a tensor that F captures be seen to be tracked. A plan drops this evaluation. */
     const char *role = "the equation";
-    if (ag_invoke_closed(step, role, self->carrier.held[0], step->in, &residual) &&
+    if (ag_invoke_closed(step, role, self->carrier.held[AG_EQUATION], step->in, &residual) &&
         ag_check_like_guess(step, role, residual->type, guess->type))
         out[0] = ag_run_solver(step);
 }
@@ -191,9 +224,18 @@ static ag_fn *implicit_new(const ag_fn_kind *kind, ag_fn *equation, ag_fn *resid
         options.restart < 0 || !(options.tolerance >= 0 && options.tolerance < 1))
         return ag_error(ctx, AG_ERROR_ARGUMENT, kind->name, AG_EMPTY,
                         "the method must be known, no count negative, and the tolerance in [0, 1)");
-    implicit *self = ag_fn_new(ctx, kind, sizeof *self, 1, solver, AG_NO_ATTR);
+    if (!(options.max_residual >= 0))
+        return ag_error(ctx, AG_ERROR_ARGUMENT, kind->name, AG_EMPTY,
+                        "`max_residual` must be 0 or more, not %g", options.max_residual);
+    if ((options.linear_solver && options.linear_solver->results != 1) ||
+        (options.transposed_solver && options.transposed_solver->results != 1))
+        return ag_error(ctx, AG_ERROR_ARGUMENT, kind->name, AG_EMPTY,
+                        "a linear solver needs one result");
+    ag_implicit *self = ag_fn_new(ctx, kind, sizeof *self, 1, solver, AG_NO_ATTR);
     if (!self) return NULL;
-    self->carrier.held[0] = ag_retain(residual);
+    self->carrier.held[AG_EQUATION] = ag_retain(residual);
+    self->carrier.held[AG_LINEAR_SOLVER] = ag_retain(options.linear_solver);
+    self->carrier.held[AG_TRANSPOSED_SOLVER] = ag_retain(options.transposed_solver);
     self->options = options;
     return ag_carrier_named(&self->carrier, options.name);
 }

@@ -134,6 +134,7 @@ Test(carriers, an_implicit_function_holds_to_its_solvers_tolerance) {
         ag_implicit_options options = {.name = "balance",
                                        .method = k / 2 ? AG_SOLVE_MATRIX_FREE : AG_SOLVE_DENSE};
         EXPECT_PASS(checked_around(solved, ag_fixed_point(FN(contraction), solver, options), p));
+        options.max_residual = INFINITY;
         EXPECT_REPORT(checked_around(solved, ag_fixed_point(FN(other_map), solver, options), p),
                       AG_FAILED, AG_WRONG_SLOPE, "balance");
     }

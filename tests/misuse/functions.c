@@ -84,8 +84,14 @@ static ag_fn *carrier(session *s, ag_fn *f) {
                                     chance(s, 0.4) ? NULL : operand(s)});
     case 2: return ag_sum_over_ranks(f, chance(s, 0.5) ? wrt(s) : ints(s, 0, 1));
     case 3: {
-        ag_implicit_options options = {NULL, (ag_solve_method)between(s, 0, 3),
-                                       chance(s, 0.1) ? real(s) : 0, between(s, 1, 5), count(s)};
+        ag_implicit_options options = {NULL,
+                                       (ag_solve_method)between(s, 0, 3),
+                                       chance(s, 0.1) ? real(s) : 0,
+                                       between(s, 1, 5),
+                                       count(s),
+                                       chance(s, 0.5) ? INFINITY : real(s),
+                                       chance(s, 0.2) ? operand(s) : NULL,
+                                       chance(s, 0.2) ? operand(s) : NULL};
         return (chance(s, 0.5) ? ag_root : ag_fixed_point)(f, operand(s), options);
     }
     default:
