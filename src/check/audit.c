@@ -125,7 +125,8 @@ static bool leans_on_operand(const ag_traced_step *t, const ag_report *local) {
     bool drifts = false;
     for (int k = 0; k < t->step.in.count; k++)
         drifts = drifts || (t->in[k]->drifts && !ag_is_remade(t, k));
-    return drifts && (t->step.op->label || t->step.op->family == AG_OPAQUE) &&
+    const ag_op *op = t->step.op;
+    return drifts && (op->label || op->family == AG_OPAQUE || op->family == AG_FACTORISATION) &&
            !local->op.inside[0] && !local->detail[0] &&
            (local->cause == AG_WRONG_SLOPE || local->cause == AG_WRONG_SECOND_ORDER);
 }

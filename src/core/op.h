@@ -73,6 +73,11 @@ typedef enum {
     /* [..., m, k] times [..., k, n], of one rank; batch sizes of 1 broadcast. With an attribute,
      * which only a plan gives, it adds to what its result holds. */
     AG_PRODUCT,
+    AG_COPY,          /* its input's elements, in row-major memory */
+    AG_GATHER,        /* see ops/indexing.h */
+    AG_SCATTER,       /* likewise */
+    AG_CUMSUM,        /* attr: the axis from the end, and whether the sum runs backwards */
+    AG_FACTORISATION, /* or a solve with one; `rule` is an ag_factor_task */
 } ag_family;
 
 /* The largest state that `prepare` may have unless the op has `discard`. */

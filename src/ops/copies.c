@@ -10,6 +10,7 @@ static void expand_copy(const ag_step *step, ag_tensor **out) {
 static void pull_copy(const ag_pull *p, ag_tensor **gradient) { gradient[0] = p->cotangent[0]; }
 
 const ag_op ag_copy_op = {.name = "copy",
+                          .family = AG_COPY,
                           .expand = expand_copy,
                           .push = ag_linear_push,
                           .pull = pull_copy,

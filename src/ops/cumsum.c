@@ -17,6 +17,7 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
 
 ag_tensor *ag_cumsum(ag_tensor *x, int axis) {
     static const ag_op op = {.name = "cumsum",
+                             .family = AG_CUMSUM,
                              .run = run,
                              .push = ag_linear_push,
                              .pull = pull,

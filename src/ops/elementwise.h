@@ -44,6 +44,6 @@ ag_tensor *ag_complex_sign(ag_list in, ag_ints attr);
 /* The primitives that plans rewrite into one another. */
 extern const ag_op ag_unary_ops[AG_UNARY_RULE_COUNT][AG_COMPILED_ORDER + 1];
 extern const ag_op ag_binary_ops[AG_BINARY_RULE_COUNT];
-extern const ag_op ag_cast_op, ag_where_op, ag_copy_op;
+extern const ag_op ag_cast_op, ag_where_op, ag_copy_op, ag_real_op, ag_imag_op, ag_complex_op;
 
 #endif

@@ -147,6 +147,7 @@ static void pull_scatter(const ag_pull *p, ag_tensor **gradient) {
 }
 
 const ag_op ag_gather_op = {.name = "gather",
+                            .family = AG_GATHER,
                             .effects = true,
                             .run = run_gather,
                             .push = ag_linear_push,
@@ -156,6 +157,7 @@ const ag_op ag_gather_op = {.name = "gather",
                             .batch = ag_batch_leading};
 
 const ag_op ag_scatter_op = {.name = "scatter_add",
+                             .family = AG_SCATTER,
                              .effects = true,
                              .run = run_scatter,
                              .prepare = prepare_scatter,

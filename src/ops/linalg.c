@@ -164,7 +164,8 @@ static void pull_logdet(const ag_pull *from, ag_tensor **gradient) {
 }
 
 #define OP(task, ...)                                                                              \
-    [task] = {.rule = task,                                                                        \
+    [task] = {.family = AG_FACTORISATION,                                                          \
+              .rule = task,                                                                        \
               .run = run,                                                                          \
               .prepare = prepare,                                                                  \
               .state_bytes = sizeof(ag_factor_plan),                                               \

@@ -138,7 +138,7 @@ static void pull_sum(const ag_pull *p, ag_tensor **gradient) {
     .name = (text), .family = AG_REDUCTION, .rule = (how), .expand = evaluate,                     \
     .batch = ag_batch_leading
 
-static const ag_op reductions[] = {
+const ag_op ag_reduction_ops[] = {
     {REDUCTION("sum", AG_SUM), .push = ag_linear_push, .pull = pull_sum},
     {REDUCTION("prod", AG_PROD)},
     {REDUCTION("max", AG_MAX), AG_BY_SLOPES},
@@ -152,7 +152,7 @@ ag_tensor *ag_reduce(ag_reduction how, ag_tensor *x, uint32_t mask, bool keepdim
     if (!x) return NULL;
     ag_type type = ag_reduced_type(x->type, mask, keepdims, shape);
     if (ag_reduced_count(x->type, mask) == 1) return ag_reshaped(x, type);
-    return ag_apply(&reductions[how], AG_LIST(x), type, AG_INTS(mask));
+    return ag_apply(&ag_reduction_ops[how], AG_LIST(x), type, AG_INTS(mask));
 }
 
 ag_tensor *ag_sum_to(ag_tensor *x, ag_type type) {

@@ -4,6 +4,9 @@
 
 #include "ops/fused.h"
 
+/* One for each ag_reduction. */
+extern const ag_op ag_reduction_ops[];
+
 /* The type of a reduction of `type`; `shape` is room for AG_RANK_CAPACITY sizes. */
 ag_type ag_reduced_type(ag_type type, uint32_t mask, bool keepdims, int64_t *shape);
 

@@ -45,8 +45,8 @@ static void pull_complex(const ag_pull *p, ag_tensor **gradient) {
         .name = #text, .family = AG_ELEMENTWISE, .kernel = text##_kernel, .push = ag_linear_push,  \
         .pull = pull_##text, .batch = ag_batch_elementwise, __VA_ARGS__                            \
     }
-const ag_op ag_cast_op = LINEAR(cast, .sets_type = true);
-static const ag_op conj_op = LINEAR(conj, ), complex_op = LINEAR(complex, );
+const ag_op ag_cast_op = LINEAR(cast, .sets_type = true), ag_complex_op = LINEAR(complex, );
+static const ag_op conj_op = LINEAR(conj, );
 
 /* A part of a complex tensor is a view of it. The kernel serves plans and targets. */
 static void view_part(const ag_step *step, ag_tensor **out) {
@@ -63,7 +63,7 @@ static void view_part(const ag_step *step, ag_tensor **out) {
         .expand = view_part, .push = ag_linear_push, .pull = pull_##like,                          \
         .batch = ag_batch_elementwise                                                              \
     }
-static const ag_op real_op = PART("real", cast, 0), imag_op = PART("imag", imag, 1);
+const ag_op ag_real_op = PART("real", cast, 0), ag_imag_op = PART("imag", imag, 1);
 
 ag_tensor *ag_convert(ag_tensor *x, ag_dtype dtype) {
     if (!x || x->dtype == dtype) return x;
@@ -103,7 +103,7 @@ ag_tensor *ag_real(ag_tensor *x) {
     ag_mapping m;
     ag_list operands = AG_LIST(x);
     if (!ag_mapping_begin(&m, "real", operands)) return NULL;
-    return apply_unless(!ag_is_complex(x->dtype), &m, &real_op, ag_real_dtype(x->dtype));
+    return apply_unless(!ag_is_complex(x->dtype), &m, &ag_real_op, ag_real_dtype(x->dtype));
 }
 
 ag_tensor *ag_imag(ag_tensor *x) {
@@ -111,7 +111,7 @@ ag_tensor *ag_imag(ag_tensor *x) {
     ag_list operands = AG_LIST(x);
     if (!ag_mapping_begin(&m, "imag", operands)) return NULL;
     if (!ag_is_complex(x->dtype)) return ag_mapping_end(&m, ag_constant_like(x, x->type, 0));
-    return ag_mapping_apply(&m, &imag_op, ag_real_dtype(x->dtype));
+    return ag_mapping_apply(&m, &ag_imag_op, ag_real_dtype(x->dtype));
 }
 
 ag_tensor *(ag_complex)(ag_tensor *real, ag_tensor *imaginary) {
@@ -121,7 +121,7 @@ ag_tensor *(ag_complex)(ag_tensor *real, ag_tensor *imaginary) {
         return NULL;
     ag_dtype dtype = ag_floating(ag_promoted(operands));
     ag_mapping_convert(&m, 0, dtype);
-    return ag_mapping_apply(&m, &complex_op, dtype == AG_F32 ? AG_C64 : AG_C128);
+    return ag_mapping_apply(&m, &ag_complex_op, dtype == AG_F32 ? AG_C64 : AG_C128);
 }
 
 ag_tensor *ag_complex_abs(ag_list in, ag_ints attr) {

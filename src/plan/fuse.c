@@ -2,7 +2,6 @@
  * one. A second pass, backwards, moves work to where it is used. Every search is bounded, so both
  * passes are linear. */
 #include "plan/groups.h"
-#include "plan/products.h"
 
 #define LARGEST_GROUP 512
 #define MOST_HOISTED 32
@@ -28,7 +27,7 @@ static ag_group *needed_group(const ag_vertex *v, int k) {
 static bool can_share_loop(const ag_vertex *v, int k) {
     if (k < v->inputs) return ag_edge_of(v, k) != AG_APART;
     /* Additions commute; any other write must be complete before the next begins. */
-    return !v->overlaps || (v->adds && v->after->adds);
+    return !v->place.overlaps || (v->place.adds && v->after->place.adds);
 }
 
 /* Lists `group` and what it needs, as far as they come after `target`. False if that includes
@@ -70,7 +69,7 @@ static void enter(fuser *f, ag_vertex *v, ag_group *group) {
 
 static bool try_to_join(fuser *f, ag_vertex *v, ag_group *group) {
     if (!group || !group->space.count || group->vertices == LARGEST_GROUP) return false;
-    if (group->founder < v->fence) return false;
+    if (group->founder < v->recorded.fence) return false;
     f->search++;
     f->hoists = 0;
     f->budget = SEARCH_BUDGET;
@@ -109,13 +108,14 @@ static void assign(fuser *f, ag_vertex *v) {
             below = latest->position;
         }
         /* Zeros written early would only hold their buffer for longer. */
-        bool fills = v->kind == AG_PLACE && v->overlaps && !v->after && !v->in[0]->buffer->writer;
+        bool fills =
+            v->kind == AG_PLACE && v->place.overlaps && !v->after && !v->in[0]->buffer->writer;
         if (!fills && *recent && (*recent)->space.count == v->count && try_to_join(f, v, *recent))
             return;
     }
     ag_group *group = ag_graph_take(f->graph, sizeof *group);
     if (!group) return;
-    group->founder = v->number;
+    group->founder = v->recorded.time;
     group->pinned = v->kind == AG_CALL && v->op->ordered;
     if (v->kind != AG_CALL) {
         group->space.count = v->count;
@@ -165,7 +165,6 @@ static void sink(ag_graph *graph) {
     for (int k = 0; k < graph->results; k++)
         if (graph->result[k]) graph->result[k]->buffer->note = &many;
     for (ag_vertex *v = graph->last; v; v = v->previous) {
-        if (!v->live) continue;
         if (v->kind == AG_MAP) try_to_sink(v);
         for (int k = 0; k < v->inputs; k++) {
             ag_buffer *x = v->in[k]->buffer;
@@ -187,7 +186,6 @@ static void list_vertices(fuser *f) {
         group->vertices = 0;
     }
     for (ag_vertex *v = f->graph->first; v && !f->graph->ctx->status; v = v->next) {
-        if (!v->live) continue;
         v->group->vertex[v->group->vertices++] = v;
         for (int k = 0; k < v->inputs; k++) v->in[k]->buffer->note = NULL;
         for (int k = 0; k < v->outputs; k++) v->out[k].note = NULL;
@@ -196,12 +194,7 @@ static void list_vertices(fuser *f) {
 
 ag_group *ag_fuse(ag_graph *graph) {
     fuser f = {.graph = graph};
-    ag_accumulate_products(graph);
-    for (ag_vertex *v = graph->first; v && !graph->ctx->status; v = v->next) {
-        if (!v->live) continue;
-        ag_find_matrix_loop(graph, v);
-        assign(&f, v);
-    }
+    for (ag_vertex *v = graph->first; v && !graph->ctx->status; v = v->next) assign(&f, v);
     if (graph->ctx->status) return NULL;
     sink(graph);
     list_vertices(&f);

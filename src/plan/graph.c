@@ -1,12 +1,15 @@
+/* Building a graph: its buffers, views and constants, and the sharing of equal vertices. */
 #include "plan/graph.h"
 
 #include "core/key.h"
+#include "ops/elementwise.h"
 
+#include <math.h>
 #include <string.h>
 
 static void finalize(ag_ctx *ctx, void *block) {
     ag_graph *graph = block;
-    for (ag_vertex *v = graph->first; v; v = v->next) ag_release(ctx, v->payload);
+    for (ag_capture *c = graph->payloads; c; c = c->next) ag_release(ctx, c->memory);
     for (ag_capture *c = graph->captures; c; c = c->next) ag_release(ctx, c->memory);
     ag_release(ctx, graph->vertices.entry);
     ag_release(ctx, graph->constants.entry);
@@ -56,10 +59,14 @@ static void **look_up(ag_ctx *ctx, ag_table *table, uint64_t hash, equality *equ
 
 ag_buffer *ag_graph_buffers(ag_graph *graph, ag_origin origin, const ag_type *type, int count) {
     ag_buffer *buffer = ag_graph_take(graph, sizeof *buffer * (size_t)count);
-    for (int k = 0; buffer && k < count; k++)
-        buffer[k] =
-            (ag_buffer){origin, graph->buffers++, ag_arena_type(graph->ctx, &graph->arena, type[k]),
-                        .count = ag_elements(type[k])};
+    for (int k = 0; buffer && k < count; k++) {
+        int64_t stride[AG_RANK_CAPACITY];
+        ag_row_major_strides(type[k], stride);
+        const ag_ref *whole = ag_graph_ref(graph, &buffer[k], type[k], stride, 0);
+        if (!whole) return NULL;
+        buffer[k] = (ag_buffer){origin, graph->buffers++, whole->type, ag_elements(type[k]),
+                                .whole = origin == AG_COMPUTED ? whole : NULL};
+    }
     return graph->ctx->status ? NULL : buffer;
 }
 
@@ -77,16 +84,29 @@ const ag_ref *ag_graph_ref(ag_graph *graph, ag_buffer *buffer, ag_type type, con
     return ref;
 }
 
-const ag_ref *ag_graph_whole(ag_graph *graph, ag_buffer *buffer) {
+const ag_ref *ag_graph_broadcast(ag_graph *graph, const ag_ref *x, ag_type type) {
+    if (!x || ag_same_shape(x->type, type)) return x;
     int64_t stride[AG_RANK_CAPACITY];
-    if (!buffer) return NULL;
-    ag_row_major_strides(buffer->type, stride);
-    return ag_graph_ref(graph, buffer, buffer->type, stride, 0);
+    for (int d = 0; d < type.rank; d++) stride[d] = ag_ref_stride(x, type.rank, d);
+    return ag_graph_ref(graph, x->buffer, ag_retyped(type, x->type.dtype), stride, x->offset);
+}
+
+const ag_ref *ag_graph_narrow(ag_graph *graph, const ag_ref *x, int axis, int64_t start,
+                              int64_t length) {
+    if (!x || length == x->type.shape[axis]) return x;
+    int64_t shape[AG_RANK_CAPACITY];
+    for (int d = 0; d < x->type.rank; d++) shape[d] = d == axis ? length : x->type.shape[d];
+    return ag_graph_ref(graph, x->buffer, (ag_type){x->type.dtype, x->type.rank, shape}, x->stride,
+                        x->offset + start * x->stride[axis]);
+}
+
+bool ag_same_strides(const ag_ref *a, const ag_ref *b) {
+    return ag_same_words((ag_ints){a->stride, a->type.rank}, (ag_ints){b->stride, b->type.rank});
 }
 
 bool ag_same_ref(const ag_ref *a, const ag_ref *b) {
     return a->buffer == b->buffer && a->offset == b->offset && ag_same_shape(a->type, b->type) &&
-           ag_same_words((ag_ints){a->stride, a->type.rank}, (ag_ints){b->stride, b->type.rank});
+           ag_same_strides(a, b);
 }
 
 bool ag_ref_is_whole(const ag_ref *ref) {
@@ -151,25 +171,91 @@ const ag_ref *ag_graph_constant(ag_graph *graph, const ag_tensor *plain) {
     return ag_graph_ref(graph, place ? *place : NULL, plain->type, stride, 0);
 }
 
+const ag_ref *ag_graph_number(ag_graph *graph, ag_type type, double value) {
+    const ag_tensor *x = ag_constant(graph->ctx, type, value);
+    return x ? ag_graph_constant(graph, x) : NULL;
+}
+
+double ag_number_in(const ag_ref *x) {
+    const ag_buffer *buffer = x->buffer;
+    if (buffer->origin != AG_FROM_CONSTANT || buffer->memory) return NAN;
+    if (x->type.dtype == AG_F32) return *(const float *)buffer->data;
+    return x->type.dtype == AG_F64 ? *(const double *)buffer->data : NAN;
+}
+
+void ag_graph_append(ag_graph *graph, ag_vertex *v) {
+    if (v == graph->rewritten) graph->rewritten = NULL;
+    v->previous = graph->last;
+    v->next = NULL;
+    v->number = graph->last ? graph->last->number + 1 : 0;
+    *(graph->last ? &graph->last->next : &graph->first) = v;
+    graph->last = v;
+}
+
+static ag_type domain_of(const ag_vertex *v) {
+    ag_type first = v->inputs ? v->in[0]->type : (ag_type){0};
+    if (v->kind == AG_ROW_PRODUCTS || v->kind == AG_WEIGHTED_ROWS) first.rank = 1;
+    return v->kind == AG_CALL || v->kind == AG_ASSEMBLE ? (ag_type){0} : first;
+}
+
+static void *payload_of(const ag_vertex *v) { return v->kind == AG_CALL ? v->call.payload : NULL; }
+
+static void hold_payload(ag_graph *graph, void *payload) {
+    ag_capture *held = payload ? ag_graph_take(graph, sizeof *held) : NULL;
+    if (held) *held = (ag_capture){graph->payloads, ag_retain(payload), 0}, graph->payloads = held;
+}
+
+static ag_vertex *add_writer(ag_graph *graph, const ag_vertex *model, ag_buffer *out) {
+    ag_ctx *ctx = graph->ctx;
+    size_t input_bytes = sizeof *model->in * (size_t)model->inputs;
+    ag_vertex *v = ctx->status ? NULL : ag_arena_take(ctx, &graph->arena, sizeof *v + input_bytes);
+    if (!v) return NULL;
+    *v = *model;
+    v->recorded = graph->now;
+    v->in = memcpy(v + 1, model->in, input_bytes);
+    v->out = out;
+    v->attr.at = ag_arena_words(ctx, &graph->arena, model->attr.at, model->attr.count);
+    hold_payload(graph, payload_of(v));
+    if (ctx->status) return NULL;
+    v->domain = domain_of(v);
+    v->count = ag_elements(v->domain);
+    v->after = out->writer;
+    for (int k = 0; k < v->outputs; k++) out[k].writer = v;
+    ag_graph_append(graph, v);
+    return v;
+}
+
+ag_vertex *ag_graph_add(ag_graph *graph, const ag_vertex *model, const ag_type *type) {
+    ag_buffer *out = ag_graph_buffers(graph, AG_COMPUTED, type, model->outputs);
+    return out ? add_writer(graph, model, out) : NULL;
+}
+
+ag_vertex *ag_graph_write(ag_graph *graph, ag_vertex model, ag_buffer *buffer) {
+    model.outputs = 1;
+    return add_writer(graph, &model, buffer);
+}
+
+/* A vertex that is asked for. Without types, those of its buffers are meant. */
 typedef struct {
     const ag_vertex *vertex;
     const ag_type *type;
     int fence;
-} vertex_model;
+} request;
 
 static bool same_vertex(const void *item, const void *model) {
-    const ag_vertex *a = item, *b = ((const vertex_model *)model)->vertex;
-    bool same = a->op == b->op && a->payload == b->payload && a->inputs == b->inputs &&
-                a->outputs == b->outputs && ag_same_words(a->attr, b->attr) &&
-                a->fence == ((const vertex_model *)model)->fence;
+    const request *wanted = model;
+    const ag_vertex *a = item, *b = wanted->vertex;
+    bool same = a->op == b->op && a->kind == b->kind && payload_of(a) == payload_of(b) &&
+                a->inputs == b->inputs && a->outputs == b->outputs &&
+                ag_same_words(a->attr, b->attr) && a->recorded.fence == wanted->fence;
     for (int k = 0; same && k < a->inputs; k++) same = ag_same_ref(a->in[k], b->in[k]);
     for (int k = 0; same && k < a->outputs; k++)
-        same = ag_same_type(a->out[k].type, ((const vertex_model *)model)->type[k]);
+        same = ag_same_type(a->out[k].type, wanted->type ? wanted->type[k] : b->out[k].type);
     return same;
 }
 
-static uint64_t hash_vertex(const ag_vertex *v) {
-    uint64_t hash = ag_hash_words((uintptr_t)v->op, v->attr);
+static uint64_t hash_vertex(const ag_vertex *v, int fence) {
+    uint64_t hash = ag_hash_words((uintptr_t)v->op + (uintptr_t)fence, v->attr);
     for (int k = 0; k < v->inputs; k++) {
         const ag_ref *ref = v->in[k];
         hash = ag_hash_word(ag_hash_word(hash, ref->buffer->number), ref->offset);
@@ -178,47 +264,74 @@ static uint64_t hash_vertex(const ag_vertex *v) {
     return hash;
 }
 
-ag_vertex *ag_graph_add(ag_graph *graph, const ag_vertex *model, const ag_type *type) {
-    ag_ctx *ctx = graph->ctx;
-    if (ctx->status) return NULL;
-    /* Foreign code may give other results each time that it is called. */
-    bool shared = type && !(model->op->effects && model->payload);
+ag_vertex *ag_graph_share(ag_graph *graph, const ag_vertex *model, const ag_type *type) {
+    if (graph->ctx->status) return NULL;
+    request wanted = {model, type, graph->now.fence};
     void *unshared = NULL, **place = &unshared;
-    if (shared)
-        place = look_up(ctx, &graph->vertices, ag_hash_word(hash_vertex(model), graph->fence),
-                        same_vertex, &(vertex_model){model, type, graph->fence});
-    if (place && *place) ((ag_vertex *)*place)->tried = false;
-    if (!place || *place) return place ? *place : NULL;
+    /* Foreign code may give other results each time that it is called. */
+    if (!(model->op->effects && payload_of(model)))
+        place = look_up(graph->ctx, &graph->vertices, hash_vertex(model, wanted.fence), same_vertex,
+                        &wanted);
+    if (!place) return NULL;
+    ag_vertex *v = *place;
+    if (!v && graph->rewritten && same_vertex(graph->rewritten, &wanted))
+        ag_graph_append(graph, v = graph->rewritten);
+    if (!v) v = ag_graph_add(graph, model, type);
+    if (v) v->required = v->required || model->required;
+    return *place = v;
+}
 
-    ag_vertex *v = ag_graph_take(graph, sizeof *v + sizeof *v->in * (size_t)model->inputs);
-    if (!v) return NULL;
-    *v = *model;
-    v->fence = graph->fence;
-    v->in = memcpy(v + 1, model->in, sizeof *v->in * (size_t)model->inputs);
-    v->attr.at = ag_arena_words(ctx, &graph->arena, model->attr.at, model->attr.count);
-    if (type) v->out = ag_graph_buffers(graph, AG_COMPUTED, type, model->outputs);
-    if (ctx->status) return NULL;
-    if (v->kind != AG_CALL) v->domain = v->in[0]->type;
-    v->count = ag_elements(v->domain);
-    for (int k = 0; k < v->outputs; k++) v->out[k].writer = v;
-    ag_retain(v->payload);
-    v->previous = graph->last;
-    v->number = graph->last ? graph->last->number + 1 : 0;
-    *(graph->last ? &graph->last->next : &graph->first) = v;
-    return *place = graph->last = v;
+ag_vertex *ag_graph_keep(ag_graph *graph, ag_vertex *v) {
+    assert(v == graph->rewritten);
+    return ag_graph_share(graph, v, NULL);
+}
+
+const ag_ref *ag_graph_value(ag_graph *graph, ag_vertex model, ag_type type) {
+    model.outputs = 1;
+    const ag_vertex *v = ag_graph_share(graph, &model, &type);
+    return v ? v->out->whole : NULL;
+}
+
+const ag_ref *ag_graph_copy(ag_graph *graph, const ag_ref *x) {
+    ag_vertex model = {.kind = AG_MAP, .op = &ag_cast_op, .in = &x, .inputs = 1};
+    return x ? ag_graph_value(graph, model, x->type) : NULL;
+}
+
+bool ag_is_copy(const ag_vertex *v) {
+    return v->op == &ag_cast_op && v->in[0]->type.dtype == v->out->type.dtype;
+}
+
+ag_vertex *ag_graph_begin_pass(ag_graph *graph) {
+    ag_vertex *first = graph->first;
+    graph->first = graph->last = NULL;
+    ag_release(graph->ctx, graph->vertices.entry);
+    graph->vertices = (ag_table){0};
+    return first;
+}
+
+static void forget_readers(ag_buffer *buffer) {
+    buffer->live = false;
+    buffer->readers = 0;
+    buffer->replacement = NULL;
 }
 
 static void note_reader(const ag_ref *ref) {
+    if (ref->buffer->origin != AG_COMPUTED) return;
     ref->buffer->live = true;
     ref->buffer->readers++;
 }
 
-void ag_graph_find_live(ag_graph *graph) {
+void ag_graph_prune(ag_graph *graph) {
+    for (ag_vertex *v = graph->first; v; v = v->next)
+        for (int k = 0; k < v->outputs; k++) forget_readers(&v->out[k]);
     for (int k = 0; k < graph->results; k++)
         if (graph->result[k]) note_reader(graph->result[k]);
     for (ag_vertex *v = graph->last; v; v = v->previous) {
-        v->live = v->op->effects && !v->tried;
-        for (int k = 0; k < v->outputs; k++) v->live = v->live || v->out[k].live;
-        for (int k = 0; v->live && k < v->inputs; k++) note_reader(v->in[k]);
+        bool needed = v->required;
+        for (int k = 0; k < v->outputs; k++) needed = needed || v->out[k].live;
+        for (int k = 0; needed && k < v->inputs; k++) note_reader(v->in[k]);
+        if (needed) continue;
+        *(v->previous ? &v->previous->next : &graph->first) = v->next;
+        *(v->next ? &v->next->previous : &graph->last) = v->previous;
     }
 }

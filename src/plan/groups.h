@@ -1,4 +1,4 @@
-/* Fusion: the live vertices of a graph, in groups that each become one step of a plan. */
+/* Fusion: the vertices of a graph, in groups that each become one step of a plan. */
 #ifndef AG_PLAN_GROUPS_H
 #define AG_PLAN_GROUPS_H
 
@@ -24,7 +24,7 @@ struct ag_group {
     ag_group *previous, *next; /* in the order of execution */
     int64_t position;          /* grows along that order */
     int number;                /* in that order, once fusion is done */
-    int founder;               /* the number of the vertex that began it */
+    int founder;               /* when the vertex that began it was recorded */
     bool pinned;               /* never moves before another group */
     ag_space space;
     ag_link *needs; /* groups that must run before */
@@ -35,9 +35,6 @@ struct ag_group {
 
 /* Returns the first group, or NULL if there is none or no memory. */
 ag_group *ag_fuse(ag_graph *graph);
-
-/* Changes a call into a loop over rows, if it is a product of a tall matrix and a vector. */
-void ag_find_matrix_loop(ag_graph *graph, ag_vertex *v);
 
 /* How a vertex of a loop gets an input that the same loop computes. */
 typedef enum { AG_APART, AG_SAME_INDEX, AG_SAME_ROW } ag_edge;
@@ -56,6 +53,11 @@ void ag_space_strides(const ag_space *space, const ag_vertex *v, ag_type type, c
 
 /* The strides of a reduction's result over its domain. */
 void ag_result_strides(const ag_vertex *v, int64_t *stride);
+
+/* Whether a vertex reads just the element of each input that its loop is at. */
+static inline bool ag_reads_in_order(const ag_vertex *v) {
+    return v->kind == AG_MAP || v->kind == AG_REDUCE || v->kind == AG_PLACE;
+}
 
 /* Whether a vertex leaves its result in a register, for others in its loop. */
 static inline bool ag_yields_value(const ag_vertex *v) {

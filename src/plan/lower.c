@@ -174,21 +174,21 @@ static void lower_reduction(ag_lowering *l, const ag_vertex *v) {
 }
 
 static void lower_place(ag_lowering *l, const ag_vertex *v) {
-    int x, shared = v->adds || v->clears ? v->out->number + 1 : 0;
-    if (v->clears) {
+    int x, shared = v->place.adds || v->place.clears ? v->out->number + 1 : 0;
+    if (v->place.clears) {
         ag_instruction *in = ag_emit(l, AG_CLEAR, v->out->type.dtype, v->per_row);
-        point_at(l, in, v, v->target);
+        point_at(l, in, v, v->place.target);
         in->memory = ag_home_of(v->out)->address;
         in->columns = v->out->count;
         in->shared = shared;
     }
-    if (v->adds) {
+    if (v->place.adds) {
         ag_term term = ag_operand_term(l, v, 0);
-        x = ag_sum_of_terms(l, v, ag_plain_term(emit_read(l, v, v->target)), term);
+        x = ag_sum_of_terms(l, v, ag_plain_term(emit_read(l, v, v->place.target)), term);
     } else {
         x = ag_operand(l, v, 0);
     }
-    emit_write(l, v, v->target, x)->shared = shared;
+    emit_write(l, v, v->place.target, x)->shared = shared;
 }
 
 static void lower_lookup(ag_lowering *l, const ag_vertex *v) {

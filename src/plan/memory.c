@@ -85,7 +85,8 @@ static void find_lifetimes(ag_graph *graph, const ag_group *group, ag_arena *con
             note_use(graph, x, group, !x->writer || x->writer->group != group, constants);
             if (!x->note) return;
             ag_home_of(x)->last_reader = v;
-            if (v->kind >= AG_CALL || !ag_ref_is_whole(v->in[k])) ag_home_of(x)->read_apart = true;
+            if (!ag_reads_in_order(v) || !ag_ref_is_whole(v->in[k]))
+                ag_home_of(x)->read_apart = true;
         }
         for (int k = 0; k < v->outputs; k++)
             note_use(graph, &v->out[k], group, !ag_yields_value(v), constants);

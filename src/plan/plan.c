@@ -2,6 +2,7 @@
 #include "plan/plan.h"
 
 #include "kernels/parallel.h"
+#include "plan/rewrite/rewrite.h"
 
 static void finalize(ag_ctx *ctx, void *block) {
     ag_plan *plan = block;
@@ -19,9 +20,8 @@ static void lower_call(ag_graph *graph, const ag_vertex *v, ag_arena *arena, ag_
     ag_array *array = ag_arena_zeroed(ctx, arena, count * sizeof *array);
     step->address = ag_arena_zeroed(ctx, arena, count * sizeof *step->address);
     for (int k = 0; array && step->address && k < (int)count; k++) {
-        const ag_ref *ref =
-            k < v->inputs ? v->in[k] : ag_graph_whole(graph, &v->out[k - v->inputs]);
-        int64_t *stride = ref ? ag_arena_words(ctx, arena, ref->stride, ref->type.rank) : NULL;
+        const ag_ref *ref = k < v->inputs ? v->in[k] : v->out[k - v->inputs].whole;
+        int64_t *stride = ag_arena_words(ctx, arena, ref->stride, ref->type.rank);
         if (!stride) return;
         array[k] = (ag_array){.type = ag_arena_type(ctx, arena, ref->type), .stride = stride};
         if (!ctx->status && ag_is_row_major(&array[k])) ag_row_major_strides(ref->type, stride);
@@ -37,10 +37,10 @@ static void lower_call(ag_graph *graph, const ag_vertex *v, ag_arena *arena, ag_
                              v->inputs,
                              v->outputs,
                              attr,
-                             ag_retain(v->payload),
+                             ag_retain(v->call.payload),
                              NULL,
                              NULL};
-    step->frame.operands = ag_describe_operands(ctx, arena, v->operands);
+    step->frame.operands = ag_describe_operands(ctx, arena, v->call.operands);
     step->prepared = ag_prepare_cached(&step->frame);
     if (step->prepared) step->frame.state = step->prepared->state;
 }
@@ -48,7 +48,7 @@ static void lower_call(ag_graph *graph, const ag_vertex *v, ag_arena *arena, ag_
 /* Keeps the memory of constants, and watches what others can still write. */
 static void keep_captures(ag_graph *graph, ag_plan *plan) {
     for (const ag_vertex *v = graph->first; v; v = v->next)
-        for (int k = 0; v->live && k < v->inputs; k++) ag_retain(v->in[k]->buffer->memory);
+        for (int k = 0; k < v->inputs; k++) ag_retain(v->in[k]->buffer->memory);
     for (const ag_capture *c = graph->captures; c; c = c->next) {
         ag_capture *kept =
             ag_is_unique(c->memory) ? NULL : ag_arena_take(graph->ctx, &plan->arena, sizeof *kept);
@@ -57,8 +57,7 @@ static void keep_captures(ag_graph *graph, ag_plan *plan) {
             plan->captures = kept;
     }
     for (const ag_vertex *v = graph->first; v; v = v->next)
-        for (int k = 0; v->live && k < v->inputs; k++)
-            ag_release(graph->ctx, v->in[k]->buffer->memory);
+        for (int k = 0; k < v->inputs; k++) ag_release(graph->ctx, v->in[k]->buffer->memory);
 }
 
 static void build_steps(ag_graph *graph, ag_group *groups, ag_plan *plan) {
@@ -106,10 +105,14 @@ ag_plan *ag_plan_build(ag_graph *graph, ag_group *groups) {
     return NULL;
 }
 
+ag_group *ag_plan_groups(ag_graph *graph) {
+    return ag_simplify(graph) && ag_prepare_loops(graph) ? ag_fuse(graph) : NULL;
+}
+
 ag_plan *ag_plan_of(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot) {
     size_t height = ctx->height;
     ag_graph *graph = ag_record(ctx, f, in, slot);
-    ag_plan *plan = graph ? ag_plan_build(graph, ag_fuse(graph)) : NULL;
+    ag_plan *plan = graph ? ag_plan_build(graph, ag_plan_groups(graph)) : NULL;
     if (plan) plan->digest = graph->digest;
     ag_unwind(ctx, height, AG_EMPTY);
     return plan;

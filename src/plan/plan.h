@@ -31,7 +31,10 @@ typedef struct {
     int64_t scratch_offset, arrays_offset, bases_offset, workspace_bytes;
 } ag_plan;
 
-/* Gives one reference, or NULL with an error. `groups` is what ag_fuse gave. */
+/* Rewrites a recorded graph and fuses it. Gives what ag_fuse does. */
+ag_group *ag_plan_groups(ag_graph *graph);
+
+/* Gives one reference, or NULL with an error. `groups` is what ag_plan_groups gave. */
 ag_plan *ag_plan_build(ag_graph *graph, ag_group *groups);
 
 /* Records, fuses and builds, with the arguments of ag_record. */

@@ -34,9 +34,9 @@ static void print_ref(FILE *stream, const ag_ref *ref) {
 
 static void print_vertex(FILE *stream, const ag_vertex *v) {
     if (v->kind == AG_PLACE) {
-        if (v->clears) fprintf(stream, "t%d = 0; ", v->out->number);
-        print_ref(stream, v->target);
-        fputs(v->adds ? " += " : " = ", stream);
+        if (v->place.clears) fprintf(stream, "t%d = 0; ", v->out->number);
+        print_ref(stream, v->place.target);
+        fputs(v->place.adds ? " += " : " = ", stream);
         print_ref(stream, v->in[0]);
         return;
     }
@@ -46,7 +46,7 @@ static void print_vertex(FILE *stream, const ag_vertex *v) {
         fputs(printed++ ? ", " : "", stream);
         print_buffer(stream, &v->out[k]);
     }
-    fputs(v->adds ? " +=" : " =", stream);
+    fputs(v->after ? " +=" : " =", stream);
     for (int k = 0, printed = 0; k < (jet ? v->outputs : 1); k++)
         if (!jet || v->out[k].live)
             fprintf(stream, "%s%s%.*s", printed++ ? ", " : " ", v->op->name, k, "'''");
@@ -128,9 +128,8 @@ static void print_graphviz(FILE *stream, const void *argument) {
         fputs("  }\n", stream);
     }
     for (const ag_vertex *v = s->graph->first; v; v = v->next) {
-        for (int k = 0; v->live && k < v->inputs; k++)
-            print_edge(stream, v->in[k]->buffer, "v", v->number);
-        if (v->live && v->after)
+        for (int k = 0; k < v->inputs; k++) print_edge(stream, v->in[k]->buffer, "v", v->number);
+        if (v->after)
             fprintf(stream, "  v%d -> v%d [style=dashed];\n", v->after->number, v->number);
     }
     for (int k = 0; k < s->graph->results; k++) {
@@ -155,7 +154,7 @@ ag_code ag_print_plan(FILE *stream, ag_fn *compiled, ag_list in, ag_plan_format 
     /* A plan keeps no graph, so it is made again. */
     size_t height = ctx->height;
     ag_graph *graph = ag_record(ctx, compiled->inner, in, NULL);
-    ag_group *groups = graph ? ag_fuse(graph) : NULL;
+    ag_group *groups = graph ? ag_plan_groups(graph) : NULL;
     subject s = {graph, groups, graph ? ag_own(ctx, ag_plan_build(graph, groups)) : NULL, in};
     ag_print_with(ctx, "print_plan", stream, format == AG_PLAN_TEXT ? print_text : print_graphviz,
                   &s);

@@ -1,12 +1,7 @@
 /* The level that records. Its tensors are placeholders, each for a view of a buffer of the graph.
  * What depends on no input is computed at once, and so becomes a constant. */
 #include "core/digest.h"
-#include "ops/elementwise.h"
-#include "ops/indexing.h"
-#include "ops/reduce_ops.h"
-#include "plan/assembly.h"
-#include "plan/lookups.h"
-#include "plan/products.h"
+#include "plan/graph.h"
 
 typedef struct {
     ag_level level;
@@ -59,55 +54,41 @@ static const ag_ref *record_view(recorder *r, const ag_step *step, const ag_ref 
     return ag_graph_ref(r->graph, x->buffer, step->type[0], stride, x->offset + offset);
 }
 
-static void record_vertex(recorder *r, const ag_step *step, const ag_ref **in, ag_tensor **out) {
-    ag_vertex model = {.kind = step->op->family == AG_REDUCTION ? AG_REDUCE : AG_CALL,
+static void record_vertex(recorder *r, ag_vertex_kind kind, const ag_step *step, const ag_ref **in,
+                          ag_tensor **out) {
+    for (int k = 0; kind == AG_MAP && k < step->in.count; k++)
+        in[k] = ag_graph_broadcast(r->graph, in[k], step->type[0]);
+    ag_vertex model = {.kind = kind,
                        .op = step->op,
                        .attr = step->attr,
-                       .payload = step->payload,
                        .in = in,
                        .inputs = step->in.count,
-                       .outputs = step->outputs};
+                       .outputs = step->outputs,
+                       .call.payload = step->payload,
+                       .required = step->op->effects};
     if (step->op->effects)
-        model.operands = ag_describe_operands(step->ctx, &r->graph->arena, step->in);
+        model.call.operands = ag_describe_operands(step->ctx, &r->graph->arena, step->in);
     ag_vertex *v = ag_graph_add(r->graph, &model, step->type);
     for (int k = 0; v && k < step->outputs; k++)
-        out[k] = v->out[k].count ? tensor_of(r, ag_graph_whole(r->graph, &v->out[k]))
+        out[k] = v->out[k].count ? tensor_of(r, v->out[k].whole)
                                  : ag_constant(step->ctx, step->type[k], 0);
-}
-
-static ag_tensor *sum_by_parts(const ag_step *step) {
-    ag_tensor *z = step->in.at[0];
-    uint32_t mask = (uint32_t)step->attr.at[0];
-    bool keepdims = step->type->rank == z->rank;
-    return ag_complex(ag_reduce(AG_SUM, ag_real(z), mask, keepdims),
-                      ag_reduce(AG_SUM, ag_imag(z), mask, keepdims));
 }
 
 /* Returns false for an op that is recorded as what it expands into. */
 static bool record_step(recorder *r, const ag_step *step, const ag_ref **in, ag_tensor **out) {
     const ag_op *op = step->op;
-    ag_graph *graph = r->graph;
-    if (op->family == AG_PRODUCT && (out[0] = ag_simpler_product(step, in))) return true;
-    if (op == &ag_gather_op && (out[0] = tensor_of(r, ag_graph_lookup(graph, step, in))))
-        return true;
-    if (op == &ag_scatter_op && (out[0] = tensor_of(r, ag_graph_scatter_rows(graph, step, in))))
-        return true;
-    if (op->family == AG_REDUCTION && op->rule == AG_SUM && ag_negated(in[0]))
-        out[0] = /* a negation would make a sum of -0 */
-            ag_sub(0,
-                   ag_apply(op, AG_LIST(tensor_of(r, ag_negated(in[0]))), *step->type, step->attr));
-    else if (op->view)
+    if (op->view)
         out[0] = tensor_of(r, record_view(r, step, in[0]));
-    else if (op == &ag_copy_op)
-        out[0] = tensor_of(r, ag_ref_is_whole(in[0]) ? in[0] : ag_graph_copy(graph, in[0]));
+    else if (op->family == AG_COPY)
+        out[0] = tensor_of(r, ag_graph_copy(r->graph, in[0]));
     else if (op->kernel || op->family == AG_UNARY)
-        out[0] = tensor_of(r, ag_graph_map(graph, op, in, step->in.count, step->type[0]));
+        record_vertex(r, AG_MAP, step, in, out);
+    else if (op->family == AG_REDUCTION)
+        record_vertex(r, AG_REDUCE, step, in, out);
     else if (op->family == AG_ASSEMBLY)
-        out[0] = tensor_of(r, ag_graph_assemble(graph, step, in));
-    else if (op->family == AG_REDUCTION && ag_is_complex(step->type->dtype))
-        out[0] = sum_by_parts(step);
-    else if (op->family == AG_REDUCTION || op->run)
-        record_vertex(r, step, in, out);
+        record_vertex(r, AG_ASSEMBLE, step, in, out);
+    else if (op->run)
+        record_vertex(r, AG_CALL, step, in, out);
     else
         return false;
     return true;
@@ -166,25 +147,21 @@ static void record_call(recorder *r, ag_fn *f, ag_list in, ag_tensor *const *slo
     if (ctx->captures) graph->digest = ag_digest((ag_list){y, f->results});
     for (int k = 0; k < f->results && !ctx->status; k++) {
         if (slot && slot[k] == AG_SKIP) continue;
-        const ag_ref *result = ref_of(r, y[k]);
+        graph->result[k] = ref_of(r, y[k]);
         graph->weak_result[k] = y[k]->weak;
-        /* Each result gets a buffer of its own, which can then be the caller's memory. */
-        if (result && y[k]->count && (!ag_ref_is_whole(result) || result->buffer->live))
-            result = ag_graph_own_buffer(graph, result);
-        if ((graph->result[k] = result)) result->buffer->live = true;
     }
 }
 
 int ag_fence_begin(ag_ctx *ctx) {
     if (!ctx->recorder) return 0;
     ag_graph *graph = ((recorder *)ctx->recorder)->graph;
-    int outer = graph->fence;
-    graph->fence = graph->last ? graph->last->number + 1 : 0;
+    int outer = graph->now.fence;
+    graph->now.fence = ++graph->now.time;
     return outer;
 }
 
 void ag_fence_end(ag_ctx *ctx, int begun) {
-    if (ctx->recorder) ((recorder *)ctx->recorder)->graph->fence = begun;
+    if (ctx->recorder) ((recorder *)ctx->recorder)->graph->now.fence = begun;
 }
 
 int ag_trial_begin(ag_ctx *ctx) {
@@ -194,7 +171,7 @@ int ag_trial_begin(ag_ctx *ctx) {
 
 void ag_trial_end(ag_ctx *ctx, int begun) {
     ag_vertex *v = ctx->recorder ? ((recorder *)ctx->recorder)->graph->last : NULL;
-    for (; v && v->number >= begun; v = v->previous) v->tried = true;
+    for (; v && v->number >= begun; v = v->previous) v->required = false;
 }
 
 static uint64_t digest_of(const ag_tensor *x) { return ((recorded *)x->node)->digest; }
@@ -215,7 +192,5 @@ ag_graph *ag_record(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot) {
     record_call(r, f, in, slot);
     ctx->recorder = outer;
     ag_unwind(ctx, height, AG_EMPTY);
-    if (ctx->status) return NULL;
-    ag_graph_find_live(graph);
-    return graph;
+    return ctx->status ? NULL : graph;
 }

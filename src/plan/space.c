@@ -1,14 +1,10 @@
 /* The geometry of fusion: which vertices can share a loop, and with what strides. */
 #include "backend/interpret/loop.h"
 #include "plan/groups.h"
-#include "plan/products.h"
 
 /* A row that is the whole loop makes it one tile, which must stay in L1. */
 #define LONGEST_SINGLE_ROW 1024
 _Static_assert(AG_LONGEST_SEARCH <= LONGEST_SINGLE_ROW, "a search alone always makes a loop");
-
-/* A product joins a loop only if there are enough rows to cut into tiles. */
-#define FEWEST_MATRIX_ROWS 64
 
 static bool add_cut(ag_space *space, int64_t cut) {
     if (cut == 1 || cut == space->count) return true;
@@ -41,7 +37,7 @@ static bool add_cuts(ag_space *space, const ag_vertex *v, const int64_t *stride)
 void ag_result_strides(const ag_vertex *v, int64_t *stride) {
     int64_t step = 1;
     for (int d = v->domain.rank - 1; d >= 0; d--) {
-        stride[d] = ag_reduces((uint32_t)v->attr.at[0], v->domain.rank, d) ? 0 : step;
+        stride[d] = ag_reduces(ag_reduced_axes(v), v->domain.rank, d) ? 0 : step;
         if (stride[d]) step *= v->domain.shape[d];
     }
 }
@@ -80,14 +76,14 @@ bool ag_space_admit(ag_space *space, ag_vertex *v) {
     }
     for (int k = 0; k < v->inputs; k++)
         if (!add_cuts(space, v, v->in[k]->stride)) return false;
-    if (v->kind == AG_PLACE) return add_cuts(space, v, v->target->stride);
+    if (v->kind == AG_PLACE) return add_cuts(space, v, v->place.target->stride);
     return v->kind != AG_REDUCE || admit_reduction(space, v);
 }
 
 ag_edge ag_edge_of(const ag_vertex *reader, int input) {
     const ag_ref *ref = reader->in[input];
     const ag_vertex *writer = ref->buffer->writer;
-    bool streamed = reader->kind < AG_CALL || (reader->kind == AG_WEIGHTED_ROWS && input == 1);
+    bool streamed = ag_reads_in_order(reader) || (reader->kind == AG_WEIGHTED_ROWS && input == 1);
     if (!streamed || !ag_yields_value(writer)) return AG_APART;
     if (ag_ref_is_whole(ref)) return AG_SAME_INDEX;
     const ag_space *space = &writer->group->space;
@@ -114,33 +110,4 @@ void ag_space_strides(const ag_space *space, const ag_vertex *v, ag_type type, c
         for (int d = type.rank - 1; d >= 0 && index; index /= type.shape[d--])
             stride[axis] += index % type.shape[d] * own[d];
     }
-}
-
-/* The view as a matrix of its last two axes, or of their transpose. */
-static const ag_ref *matrix_of(ag_graph *graph, const ag_ref *x, bool transposed) {
-    int rows = x->type.rank - 2 + transposed, columns = x->type.rank - 1 - transposed;
-    ag_type type = {x->type.dtype, 2, (int64_t[]){x->type.shape[rows], x->type.shape[columns]}};
-    return ag_graph_ref(graph, x->buffer, type, (int64_t[]){x->stride[rows], x->stride[columns]},
-                        x->offset);
-}
-
-void ag_find_matrix_loop(ag_graph *graph, ag_vertex *v) {
-    ag_type result = v->out->type;
-    if (v->op->family != AG_PRODUCT || !ag_is_real_float(result.dtype)) return;
-    if (!ag_is_matrix_times_vector(v)) return;
-    int64_t n = result.shape[result.rank - 1];
-    /* With the vector on the right, the result has an element for each row of `a`. */
-    const ag_ref *a = matrix_of(graph, v->in[n > 1], n > 1),
-                 *x = matrix_of(graph, v->in[n == 1], n > 1);
-    if (!a || !x || x->type.shape[0] == 0) return;
-    bool weighted = a->stride[1] != 1;
-    if (weighted) a = matrix_of(graph, a, true);
-    if (!a || a->stride[1] != 1 || (!weighted && x->stride[0] != 1)) return;
-    int64_t rows = a->type.shape[0], columns = a->type.shape[1];
-    if (rows < FEWEST_MATRIX_ROWS || rows < columns || columns > AG_MOST_COLUMNS) return;
-    v->kind = weighted ? AG_WEIGHTED_ROWS : AG_ROW_PRODUCTS;
-    v->in[0] = a;
-    v->in[1] = x;
-    v->domain = (ag_type){result.dtype, 1, a->type.shape};
-    v->count = rows;
 }

@@ -1,6 +1,6 @@
-/* Elementwise ops on their way into a graph. No rewrite here changes a result. */
+/* Simpler forms of elementwise ops. No rewrite here changes a result. */
 #include "ops/elementwise.h"
-#include "plan/graph.h"
+#include "plan/rewrite/pass.h"
 
 #include <math.h>
 
@@ -16,30 +16,14 @@ static const ag_ref *add_map(ag_graph *graph, const ag_op *op, const ag_ref **in
                        .in = in,
                        .inputs = inputs,
                        .outputs = jet ? AG_COMPILED_ORDER + 1 : 1};
-    ag_vertex *v = ag_graph_add(graph, &model, type);
-    return v ? ag_graph_whole(graph, &v->out[jet ? op->order : 0]) : NULL;
-}
-
-const ag_ref *ag_graph_copy(ag_graph *graph, const ag_ref *x) {
-    return x ? add_map(graph, &ag_cast_op, &x, 1, x->type.dtype) : NULL;
-}
-
-double ag_number_in(const ag_ref *x) {
-    const ag_buffer *buffer = x->buffer;
-    if (buffer->origin != AG_FROM_CONSTANT || buffer->memory) return NAN;
-    if (x->type.dtype == AG_F32) return *(const float *)buffer->data;
-    return x->type.dtype == AG_F64 ? *(const double *)buffer->data : NAN;
+    const ag_vertex *v = ag_graph_share(graph, &model, type);
+    return v ? v->out[jet ? op->order : 0].whole : NULL;
 }
 
 static bool is_false(const ag_ref *x) {
     const ag_buffer *buffer = x->buffer;
     return x->type.dtype == AG_BOOL && buffer->origin == AG_FROM_CONSTANT && !buffer->memory &&
            !*buffer->data;
-}
-
-static const ag_ref *uniform(ag_graph *graph, ag_type type, double value) {
-    const ag_tensor *x = ag_constant(graph->ctx, type, value);
-    return x ? ag_graph_constant(graph, x) : NULL;
 }
 
 const ag_ref *ag_negated(const ag_ref *x) {
@@ -53,10 +37,10 @@ static const ag_ref *binary(ag_graph *graph, ag_binary_rule rule, const ag_ref *
 static const ag_ref *unary(ag_graph *graph, const ag_op *op, const ag_ref *x) {
     if (op->rule == AG_RULE_neg && ag_negated(x)) return ag_negated(x);
     if (op->rule == AG_RULE_square && op->order == 1 && !ag_is_complex(x->type.dtype))
-        return binary(graph, AG_RULE_mul, uniform(graph, x->type, 2), x);
+        return binary(graph, AG_RULE_mul, ag_graph_number(graph, x->type, 2), x);
     /* The slope of relu can be read off its value, which is usually kept anyway. */
     if (op->rule == AG_RULE_relu && op->order == 1 && !(x = unary(graph, op - 1, x))) return NULL;
-    if (op->rule == AG_RULE_square && op->order == 2) return uniform(graph, x->type, 2);
+    if (op->rule == AG_RULE_square && op->order == 2) return ag_graph_number(graph, x->type, 2);
     return add_map(graph, op, &x, 1, x->type.dtype);
 }
 
@@ -73,7 +57,7 @@ static const ag_ref *product(ag_graph *graph, ag_binary_rule rule, const ag_ref 
     if (rule == AG_RULE_chain && isfinite(number) && number != 0)
         return binary(graph, AG_RULE_mul, a, b);
     if (ag_negated(b) && !isnan(number))
-        return binary(graph, rule, uniform(graph, a->type, -number), ag_negated(b));
+        return binary(graph, rule, ag_graph_number(graph, a->type, -number), ag_negated(b));
     if (ag_negated(a)) return negate(graph, binary(graph, rule, ag_negated(a), b));
     if (ag_negated(b)) return negate(graph, binary(graph, rule, a, ag_negated(b)));
     return add_map(graph, &ag_binary_ops[rule], (const ag_ref *[]){a, b}, 2, a->type.dtype);
@@ -98,35 +82,28 @@ static const ag_ref *binary(ag_graph *graph, ag_binary_rule rule, const ag_ref *
     return add_map(graph, &ag_binary_ops[rule], (const ag_ref *[]){a, b}, 2, a->type.dtype);
 }
 
-static int64_t stride_in(const ag_ref *x, int rank, int axis) {
-    int own = axis - (rank - x->type.rank);
-    return own < 0 ? 0 : x->stride[own];
-}
-
-/* `x` with this shape: broadcast, or cut along axes on which it does not vary. */
-static const ag_ref *with_shape(ag_graph *graph, const ag_ref *x, ag_type type) {
-    if (!x || ag_same_shape(x->type, type)) return x;
-    int64_t stride[AG_RANK_CAPACITY];
-    for (int d = 0; d < type.rank; d++) stride[d] = stride_in(x, type.rank, d);
-    return ag_graph_ref(graph, x->buffer, ag_retyped(type, x->type.dtype), stride, x->offset);
-}
-
 const ag_ref *ag_graph_map(ag_graph *graph, const ag_op *op, const ag_ref *const *in, int inputs,
                            ag_type type) {
+    if (graph->ctx->status) return NULL;
     /* Along an axis on which no input varies, one element is computed and broadcast. */
     int64_t varying[AG_RANK_CAPACITY];
     for (int d = 0; d < type.rank; d++) {
         varying[d] = 1;
         for (int k = 0; k < inputs; k++)
-            if (stride_in(in[k], type.rank, d)) varying[d] = type.shape[d];
+            if (ag_ref_stride(in[k], type.rank, d)) varying[d] = type.shape[d];
     }
     const ag_ref *x[3] = {0};
     for (int k = 0; k < inputs; k++)
-        x[k] = with_shape(graph, in[k], (ag_type){type.dtype, type.rank, varying});
+        x[k] = ag_graph_broadcast(graph, in[k], (ag_type){type.dtype, type.rank, varying});
     if (graph->ctx->status || !x[0]) return NULL;
-    if (op == &ag_where_op && is_false(x[0])) return with_shape(graph, x[2], type);
+    if (op == &ag_where_op && is_false(x[0])) return ag_graph_broadcast(graph, x[2], type);
     const ag_ref *y = op->family == AG_UNARY    ? unary(graph, op, x[0])
                       : op->family == AG_BINARY ? binary(graph, op->rule, x[0], x[1])
                                                 : add_map(graph, op, x, inputs, type.dtype);
-    return with_shape(graph, y, type);
+    return ag_graph_broadcast(graph, y, type);
+}
+
+const ag_ref *ag_graph_binary(ag_graph *graph, ag_binary_rule rule, const ag_ref *a,
+                              const ag_ref *b, ag_type type) {
+    return ag_graph_map(graph, &ag_binary_ops[rule], (const ag_ref *[]){a, b}, 2, type);
 }

@@ -1,0 +1,161 @@
+/* An assembly (a cat, a pad, the gradient of slices) becomes one AG_PLACE for each part, so that
+ * the loop which computes a part writes it straight into the whole. */
+#include "core/view.h"
+#include "kernels/index/lines.h"
+#include "ops/elementwise.h"
+#include "plan/rewrite/rules.h"
+
+/* How far back an assembly looks for a part that has the same place. */
+#define MERGE_WINDOW 8
+
+static void place(ag_graph *graph, const ag_ref *part, ag_placement how) {
+    static const ag_op op = {.name = "place"};
+    if (part && how.target)
+        ag_graph_write(
+            graph, (ag_vertex){.kind = AG_PLACE, .op = &op, .in = &part, .inputs = 1, .place = how},
+            how.target->buffer);
+}
+
+static void place_at(ag_graph *graph, const ag_ref *part, const ag_ref *target) {
+    place(graph, part, (ag_placement){.target = target});
+}
+
+void ag_separate_results(ag_graph *graph) {
+    for (int k = 0; k < graph->results; k++) {
+        const ag_ref *result = graph->result[k];
+        if (!result || !ag_elements(result->type)) continue;
+        if (!ag_ref_is_whole(result) || result->buffer->is_result) {
+            ag_buffer *own = ag_graph_buffers(graph, AG_COMPUTED, &result->type, 1);
+            if (!own) return;
+            place_at(graph, result, own->whole);
+            own->live = true;
+            own->readers = 1;
+            graph->result[k] = own->whole;
+        }
+        graph->result[k]->buffer->is_result = true;
+    }
+}
+
+static bool moves_in_order(const ag_ref *part, const ag_ref *target) {
+    for (int d = 0; d < part->type.rank; d++)
+        if (part->stride[d] != target->stride[d] || part->stride[d] < 0) return false;
+    return true;
+}
+
+/* Two parts that cover the whole, as a vertex that can join a loop, if they roll dense memory. */
+static const ag_ref *roll(ag_graph *graph, const ag_ref *const *part, const ag_ref *const *target) {
+    static const ag_op roll_op = {.name = "roll"};
+    int head = target[0]->offset != 0, tail = !head;
+    if (part[0]->buffer != part[1]->buffer || !moves_in_order(part[0], target[0]) ||
+        !moves_in_order(part[1], target[1]))
+        return NULL;
+    const ag_buffer *whole = target[0]->buffer;
+    int64_t wrapped = target[tail]->offset, shift = part[head]->offset - part[tail]->offset;
+    int64_t period = whole->count / (ag_elements(part[head]->type) / wrapped);
+    if (wrapped + shift != period || period < ag_min64(2L * AG_SHORTEST_ROW, whole->count))
+        return NULL;
+    const ag_ref *x =
+        ag_graph_ref(graph, part[0]->buffer, whole->type, whole->whole->stride, part[tail]->offset);
+    ag_vertex model = {
+        .kind = AG_ROLL, .op = &roll_op, .attr = AG_INTS(period, shift), .in = &x, .inputs = 1};
+    return ag_graph_value(graph, model, whole->type);
+}
+
+/* Whether a part is most of a loop's result, and the rest of that would lie outside the whole. */
+static bool is_shift(const ag_ref *part, const ag_ref *target) {
+    const ag_buffer *source = part->buffer;
+    int64_t length = ag_elements(part->type), rest = source->count - length;
+    return source->writer && source->writer->kind == AG_MAP && rest > 0 && rest <= length / 4 &&
+           ag_ref_is_dense(part) && ag_ref_is_dense(target) &&
+           (part->offset == 0 || target->offset == 0) &&
+           (part->offset == rest || target->offset + length == target->buffer->count);
+}
+
+static const ag_ref *run_of(ag_graph *graph, ag_buffer *buffer, int64_t start, int64_t length) {
+    return ag_graph_ref(graph, buffer, (ag_type){buffer->type.dtype, 1, &length}, (int64_t[]){1},
+                        start);
+}
+
+/* Lets that loop write all of its result into a longer buffer, which saves the copy. The parts
+ * are disjoint. Returns the whole, as a view of that buffer. */
+static const ag_ref *place_shifted(ag_graph *graph, const ag_ref **part, const ag_ref **target,
+                                   int count, int shifted) {
+    ag_buffer *source = part[shifted]->buffer;
+    const ag_ref *whole = target[0]->buffer->whole;
+    int64_t size = target[0]->buffer->count, origin = part[shifted]->offset;
+    int64_t start = target[shifted]->offset, length = ag_elements(part[shifted]->type);
+    ag_type longer = {source->type.dtype, 1, (int64_t[]){size + source->count - length}};
+    ag_buffer *buffer = ag_graph_buffers(graph, AG_COMPUTED, &longer, 1);
+    if (!buffer) return NULL;
+    place_at(graph, run_of(graph, source, 0, source->count),
+             run_of(graph, buffer, start, source->count));
+    for (int k = 0; k < count; k++)
+        if (k != shifted)
+            place_at(graph, part[k],
+                     ag_graph_ref(graph, buffer, target[k]->type, target[k]->stride,
+                                  origin + target[k]->offset));
+    /* A lone part touches one end of the whole, and the other end is zero. */
+    const ag_ref *gap = count == 1 && length < size
+                            ? run_of(graph, buffer, start ? origin : origin + length, size - length)
+                            : NULL;
+    if (gap) place_at(graph, ag_graph_number(graph, gap->type, 0), gap);
+    return ag_graph_ref(graph, buffer, whole->type, whole->stride, origin);
+}
+
+/* Finds where each part goes, and adds up the parts that go to one place. Returns their number. */
+static int gather_parts(ag_graph *graph, const ag_vertex *v, const ag_ref **part,
+                        const ag_ref **target) {
+    const ag_ref *whole = v->out->whole;
+    int count = 0, rank = whole->type.rank;
+    for (int k = 0; k < v->inputs && !graph->ctx->status; k++) {
+        ag_type type = v->in[k]->type;
+        if (ag_elements(type) == 0) continue;
+        int64_t stride[AG_RANK_CAPACITY];
+        int64_t offset =
+            ag_map_strides(ag_assembly_map(v->attr, rank, k), rank, whole->stride, type, stride);
+        part[count] = v->in[k];
+        target[count] = ag_graph_ref(graph, whole->buffer, type, stride, offset);
+        int j = count > MERGE_WINDOW ? count - MERGE_WINDOW : 0;
+        while (j < count && target[count] && !ag_same_ref(target[j], target[count])) j++;
+        if (j == count)
+            count++;
+        else
+            part[j] = ag_graph_binary(graph, AG_RULE_add, part[j], part[count], type);
+    }
+    return count;
+}
+
+static const ag_ref *assemble(ag_graph *graph, const ag_vertex *v) {
+    const ag_ref *whole = v->out->whole;
+    AG_TEMPORARY(graph->ctx, const ag_ref *, part, v->inputs);
+    AG_TEMPORARY(graph->ctx, const ag_ref *, target, v->inputs);
+    int count = part && target ? gather_parts(graph, v, part, target) : 0;
+    if (!part || !target || graph->ctx->status) return NULL;
+    bool exact = v->attr.at[0];
+    const ag_ref *rolled = exact && count == 2 ? roll(graph, part, target) : NULL;
+    if (rolled) return rolled;
+    for (int k = 0; k < count && (exact || count == 1); k++)
+        if (is_shift(part[k], target[k])) return place_shifted(graph, part, target, count, k);
+    if (count == 2 && ag_same_ref(target[0], whole) && is_shift(part[1], target[1]))
+        return ag_graph_binary(graph, AG_RULE_add, part[0],
+                               place_shifted(graph, part + 1, target + 1, 1, 0), whole->type);
+    int64_t size = whole->buffer->count, first = count ? ag_elements(part[0]->type) : 0;
+    bool covered = exact || first == size;
+    /* A loop that writes most of the buffer clears it as it goes, which saves a pass. */
+    bool cleared_apart = !covered && 2 * first < size;
+    v->out->writer = NULL;
+    if (cleared_apart)
+        place(graph, ag_graph_number(graph, whole->type, 0),
+              (ag_placement){.target = whole, .overlaps = true});
+    for (int k = 0; k < count; k++)
+        place(graph, part[k],
+              (ag_placement){.target = target[k],
+                             .clears = k == 0 && !covered && !cleared_apart,
+                             .adds = !exact && (k > 0 || (!covered && count > 1)),
+                             .overlaps = !exact});
+    return whole;
+}
+
+bool ag_assemble_in_place(ag_graph *graph, ag_vertex *v) {
+    return ag_replace(v->out, assemble(graph, v));
+}

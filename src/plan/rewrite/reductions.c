@@ -1,0 +1,32 @@
+/* Simpler forms of reductions. */
+#include "ops/elementwise.h"
+#include "ops/reduce_ops.h"
+#include "plan/rewrite/pass.h"
+
+/* Loops reduce only real numbers. */
+static const ag_ref *sum_by_parts(ag_graph *graph, const ag_ref *z, uint32_t mask, ag_type type) {
+    ag_dtype real = ag_real_dtype(type.dtype);
+    const ag_op *part_op[] = {&ag_real_op, &ag_imag_op};
+    const ag_ref *sum[2];
+    for (int k = 0; k < 2; k++) {
+        const ag_ref *part = ag_graph_map(graph, part_op[k], &z, 1, ag_retyped(z->type, real));
+        sum[k] = ag_graph_reduce(graph, AG_SUM, part, mask, ag_retyped(type, real));
+    }
+    return ag_graph_map(graph, &ag_complex_op, sum, 2, type);
+}
+
+const ag_ref *ag_graph_reduce(ag_graph *graph, ag_reduction how, const ag_ref *x, uint32_t mask,
+                              ag_type type) {
+    if (!x) return NULL;
+    /* 0 - sum, since a negation would make a sum of -0. */
+    if (how == AG_SUM && ag_negated(x))
+        return ag_graph_binary(graph, AG_RULE_sub, ag_graph_number(graph, type, 0),
+                               ag_graph_reduce(graph, how, ag_negated(x), mask, type), type);
+    if (ag_is_complex(type.dtype)) return sum_by_parts(graph, x, mask, type);
+    ag_vertex model = {.kind = AG_REDUCE,
+                       .op = &ag_reduction_ops[how],
+                       .attr = AG_INTS(mask),
+                       .in = &x,
+                       .inputs = 1};
+    return ag_graph_value(graph, model, type);
+}

@@ -1,0 +1,48 @@
+/* Which rules run, and in what order. */
+#include "plan/rewrite/rewrite.h"
+#include "plan/rewrite/rules.h"
+
+static bool share(ag_graph *graph, ag_vertex *v) {
+    const ag_vertex *equal = ag_graph_keep(graph, v);
+    for (int k = 0; equal && k < v->outputs; k++) ag_replace(&v->out[k], equal->out[k].whole);
+    return true;
+}
+
+/* A copy is kept, since it was made for its layout, unless its input has that already. */
+static bool simplify(ag_graph *graph, ag_vertex *v) {
+    ag_buffer *out = v->out;
+    if (ag_is_copy(v))
+        return ag_ref_is_whole(v->in[0]) ? ag_replace(out, v->in[0]) : share(graph, v);
+    if (v->kind == AG_MAP && v->outputs == 1)
+        return ag_replace(out, ag_graph_map(graph, v->op, v->in, v->inputs, out->type));
+    if (v->kind == AG_REDUCE)
+        return ag_replace(
+            out, ag_graph_reduce(graph, v->op->rule, v->in[0], ag_reduced_axes(v), out->type));
+    if (v->op->family == AG_PRODUCT)
+        return ag_replace(out, ag_graph_product(graph, v->op, v->in[0], v->in[1]));
+    return share(graph, v);
+}
+
+bool ag_simplify(ag_graph *graph) {
+    ag_graph_prune(graph);
+    return ag_rewrite(graph, simplify);
+}
+
+static bool index_in_loops(ag_graph *graph, ag_vertex *v) {
+    switch (v->op->family) {
+    case AG_ASSEMBLY: return ag_assemble_in_place(graph, v);
+    case AG_GATHER: return ag_gather_in_loop(graph, v);
+    case AG_SCATTER: return ag_scatter_from_table(graph, v);
+    default: return false;
+    }
+}
+
+static bool prepare_product(ag_graph *graph, ag_vertex *v) {
+    return ag_accumulate_product(graph, v) || ag_product_in_loop(graph, v);
+}
+
+bool ag_prepare_loops(ag_graph *graph) {
+    if (ag_rewrite(graph, index_in_loops) && ag_rewrite(graph, prepare_product))
+        ag_separate_results(graph);
+    return !graph->ctx->status;
+}
