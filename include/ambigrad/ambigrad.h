@@ -8,7 +8,8 @@
  *   Arguments are borrowed and never changed.
  * - **Errors.** The first error sticks to the context. The failing call returns NULL (or an
  *   ag_code), and so does every later one until ag_clear_error(). A NULL argument is passed on.
- * - **Threads.** A context, with its tensors, is used by one thread at a time.
+ * - **Threads.** A context, with its tensors, is used by one thread at a time, and may change
+ *   threads between calls. A second thread is refused with AG_ERROR_STATE.
  */
 #ifndef AMBIGRAD_H
 #define AMBIGRAD_H

@@ -27,7 +27,8 @@
  * - `ag_code T_backward(tape, T y)` ends the recording, and sweeps it from `y`.
  *   `T_backward_n(tape, count, const T *y, const N *cotangent)` sweeps from several results. A tape
  *   can be swept again. Both fail if memory ran out, or if the recording used a tracked scalar of
- *   an enclosing tape of the same type, or of another thread.
+ *   an enclosing tape of the same type or of another thread, or one that another thread has
+ * computed from two tracked ones.
  * - `N T_gradient(tape, T x)` reads the last sweep. Fails with NaN unless `x` is from T_watch().
  */
 #ifndef AMBIGRAD_SCALAR_H

@@ -66,8 +66,8 @@ AG_API ag_tensor *ag_uniform(ag_tensor *seed, ag_dtype dtype, ag_ints shape, dou
 AG_API ag_tensor *ag_normal(ag_tensor *seed, ag_dtype dtype, ag_ints shape, double mean,
                             double deviation);
 
-/** @name Properties. They cannot fail; a NULL tensor gives NULL, 0, false or an empty list.
- * Lists and text are the tensor's own. @{ */
+/** @name Properties. They fail only on a collected tensor; NULL gives NULL, 0, false or an empty
+ * list. Lists and text are the tensor's own. @{ */
 AG_API ag_ctx *ag_context_of(const ag_tensor *x);
 AG_API ag_dtype ag_dtype_of(const ag_tensor *x);
 AG_API ag_ints ag_shape_of(const ag_tensor *x);

@@ -19,6 +19,7 @@ static bool value(const ag_subject *s, const double *x, const double *seed, doub
     const by_hand *self = (const by_hand *)s;
     (void)seed;
     ++*self->evaluations;
+    AG_IN_USER_CODE;
     if (self->scalar)
         *y = self->scalar(x, self->user);
     else
@@ -30,6 +31,7 @@ static bool value(const ag_subject *s, const double *x, const double *seed, doub
 static bool hessian_times(const ag_subject *s, const double *x, const double *v, double *out) {
     const by_hand *self = (const by_hand *)s;
     ++*self->evaluations;
+    AG_IN_USER_CODE;
     self->product(x, v, memset(out, 0, sizeof *out * (size_t)s->n), self->user);
     return true;
 }
@@ -102,7 +104,7 @@ static void examine(by_hand *self, ag_report *report) {
     if (!y || s->ctx->status) return;
     value(s, s->x, NULL, y);
     s->y = y;
-    if (matrix) self->jacobian(s->x, matrix, self->user), ++*self->evaluations;
+    if (matrix) AG_CALL_BACK(self->jacobian(s->x, matrix, self->user), ++*self->evaluations);
     self->matrix = matrix;
     ag_finding found;
     ag_compare_values(s, &found);
@@ -112,10 +114,9 @@ static void examine(by_hand *self, ag_report *report) {
     add(self, report, self->product ? AG_PASS_SECOND : AG_PASS_FORWARD, &found);
 }
 
-static ag_code check(const char *op, by_hand self, int64_t m, int64_t n, const double *x,
-                     ag_report *report) {
-    if (!report) return AG_ERROR_ARGUMENT;
-    ag_ctx *ctx = ag_ctx_new(NULL);
+static ag_code check_in(ag_ctx *ctx, const char *op, by_hand self, int64_t m, int64_t n,
+                        const double *x, ag_report *report) {
+    AG_HOLD_OR_RETURN(ctx, AG_ERROR_STATE);
     ag_report_reset(report);
     self.evaluations = &report->evaluations;
     self.subject = (ag_subject){ctx, n, m, x, .one_rule = true, .value = value};
@@ -131,6 +132,14 @@ static ag_code check(const char *op, by_hand self, int64_t m, int64_t n, const d
         examine(&self, report);
     ag_code code = ag_report_end(report, ctx);
     report->by_hand = true;
+    return code;
+}
+
+static ag_code check(const char *op, by_hand self, int64_t m, int64_t n, const double *x,
+                     ag_report *report) {
+    if (!report) return AG_ERROR_ARGUMENT;
+    ag_ctx *ctx = ag_ctx_new(NULL);
+    ag_code code = check_in(ctx, op, self, m, n, x, report);
     ag_ctx_free(ctx);
     return code;
 }

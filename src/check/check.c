@@ -233,6 +233,7 @@ ag_code ag_check(ag_fn *f, ag_ints wrt, ag_list in, ag_report *report) {
     ag_ctx *ctx = ag_context_of_call(f, in, (ag_slots){0});
     if (report) *report = (ag_report){0};
     if (!ctx) return AG_ERROR_ARGUMENT;
+    AG_HOLD_OR_RETURN(ctx, AG_ERROR_STATE);
     if (!report) {
         ag_error(ctx, AG_ERROR_ARGUMENT, "check", AG_EMPTY, "the report is NULL");
         return ctx->status;

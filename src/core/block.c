@@ -13,6 +13,7 @@
 #endif
 
 #define HUGE_PAGE ((size_t)2 << 20)
+#define LARGEST_IN_QUARANTINE (4 * AG_MOST_INLINE_BYTES)
 #define LARGEST_BLOCK ((size_t)1 << 61)
 
 static void *allocate(size_t bytes, void *user) {
@@ -47,10 +48,43 @@ static int size_class(size_t *bytes) {
 
 static void give_back(ag_header *header) {
     ASAN_UNPOISON_MEMORY_REGION(header, header->bytes);
-    header->release(header, header->bytes, header->user);
+    AG_CALL_BACK(header->release(header, header->bytes, header->user));
+}
+
+static void add_to_pool(ag_pool *pool, ag_header *header) {
+    header->next = pool->free[header->size_class];
+    pool->free[header->size_class] = header;
+    ASAN_POISON_MEMORY_REGION(header + 1, header->bytes - sizeof *header);
+}
+
+static bool quarantined(ag_pool *pool, ag_header *header) {
+    if (!header->quarantine) return false;
+    ag_quarantine *q = &pool->quarantine[header->quarantine - AG_AFTER_COLLECT];
+    if (q->count == AG_QUARANTINE_BLOCKS || header->bytes > LARGEST_IN_QUARANTINE) return false;
+    /* So far below zero that a stray ag_retain or ag_release changes nothing. */
+    atomic_init(&header->references, INT64_MIN / 2);
+    header->scope = q->scope;
+    header->next = q->newest;
+    q->newest = header;
+    q->count++;
+    return true;
+}
+
+void ag_renew_quarantine(ag_pool *pool, ag_quarantine_kind kind, size_t scope) {
+    ag_quarantine q = pool->quarantine[kind - AG_AFTER_COLLECT];
+    for (; q.count > AG_QUARANTINE_BLOCKS / 2 || (q.newest && q.newest->scope >= scope);
+         q.count--) {
+        ag_header *header = q.newest;
+        q.newest = header->next;
+        add_to_pool(pool, header);
+    }
+    q.scope = scope;
+    pool->quarantine[kind - AG_AFTER_COLLECT] = q;
 }
 
 void ag_pool_drain(ag_pool *pool) {
+    ag_renew_quarantine(pool, AG_AFTER_COLLECT, 0);
+    ag_renew_quarantine(pool, AG_AFTER_BODY, 0);
     for (int k = 0; k < AG_SIZE_CLASSES; k++)
         while (pool->free[k]) {
             ag_header *header = pool->free[k];
@@ -61,7 +95,8 @@ void ag_pool_drain(ag_pool *pool) {
 }
 
 static ag_header *from_allocator(ag_pool *pool, size_t bytes, int class) {
-    ag_header *header = pool->allocator.allocate(bytes, pool->allocator.user);
+    ag_header *header;
+    AG_CALL_BACK(header = pool->allocator.allocate(bytes, pool->allocator.user));
     pool->usage.allocations++;
     if (!header && pool->usage.pooled_bytes) {
         ag_pool_drain(pool);
@@ -102,6 +137,7 @@ void *ag_block_new(ag_ctx *ctx, size_t bytes, ag_finalizer *finalize) {
     header->slack = (uint32_t)ag_min64((int64_t)(whole - sizeof *header - bytes), UINT32_MAX);
     ASAN_POISON_MEMORY_REGION((char *)header + whole - header->slack, header->slack);
     header->epoch = pool->epoch;
+    header->quarantine = AG_NO_QUARANTINE;
     header->foreign = header->constant = false;
     return header + 1;
 }
@@ -134,8 +170,6 @@ void ag_block_destroy(ag_ctx *ctx, void *block) {
         give_back(header);
         return;
     }
-    header->next = pool->free[header->size_class];
-    pool->free[header->size_class] = header;
     pool->usage.pooled_bytes += bytes;
-    ASAN_POISON_MEMORY_REGION(block, bytes - sizeof(ag_header));
+    if (!quarantined(pool, header)) add_to_pool(pool, header);
 }

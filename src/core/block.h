@@ -14,29 +14,50 @@ typedef void ag_finalizer(ag_ctx *ctx, void *block);
 
 typedef struct ag_header {
     _Alignas(AG_ALIGNMENT) atomic_llong references;
-    uint64_t version; /* counts the writes into a tensor's memory */
-    size_t bytes;     /* header included */
+    union {
+        uint64_t version; /* in use: counts the writes into a tensor's memory */
+        size_t scope;     /* in quarantine: the depth of the scope whose end put it there */
+    };
+    size_t bytes; /* header included */
     ag_finalizer *finalize;
     void (*release)(void *memory, size_t bytes, void *user);
     void *user;
     union {
-        struct ag_header *next; /* in the pool */
+        struct ag_header *next; /* in the pool, or in quarantine */
         uint64_t epoch;         /* in use: the pool's, when it was made */
     };
     uint32_t slack; /* of `bytes`, those that were not asked for */
-    uint16_t size_class;
-    bool foreign;  /* wraps the user's memory */
-    bool constant; /* is never written */
+    uint16_t size_class : 14;
+    uint16_t quarantine : 2; /* the ag_quarantine_kind that it is bound for */
+    bool foreign;            /* wraps the user's memory */
+    bool constant;           /* is never written */
 } ag_header;
 
 /* Multiples of 64 bytes up to 1 KiB, then eight classes for each doubling. */
 #define AG_SIZE_CLASSES (17 + 8 * 52)
+
+/* The user may still have a pointer to a tensor, function or tape whose scope has ended. So its
+ * block is not reused at once, but waits in quarantine, where ag_is_collected recognises it. It is
+ * let out when that scope, or one around it, next ends: a loop then needs the blocks of just two
+ * rounds, and an inner loop does not let out what an outer one has freed. */
+typedef enum { AG_NO_QUARANTINE, AG_AFTER_COLLECT, AG_AFTER_BODY } ag_quarantine_kind;
+
+/* The most blocks in one quarantine, half of which are always free for the latest scope. */
+#define AG_QUARANTINE_BLOCKS 4096
+/* The elements of a tensor have a block of their own if they are larger, and are reused at once. */
+#define AG_MOST_INLINE_BYTES 512
+
+typedef struct {
+    ag_header *newest;
+    size_t count, scope;
+} ag_quarantine;
 
 typedef struct {
     ag_allocator allocator;
     size_t limit;
     ag_usage usage;
     uint64_t epoch; /* tells old blocks from new ones; it starts far from that of any other pool */
+    ag_quarantine quarantine[2]; /* after a collect, and after a body */
     ag_header *free[AG_SIZE_CLASSES];
 } ag_pool;
 
@@ -57,6 +78,13 @@ static inline size_t ag_block_capacity(const void *block) {
 }
 
 void ag_block_destroy(ag_ctx *ctx, void *block);
+
+/* A scope at this depth is ending: lets out what it, or a deeper one, put in quarantine before. */
+void ag_renew_quarantine(ag_pool *pool, ag_quarantine_kind kind, size_t scope);
+
+static inline bool ag_is_collected(const void *block) {
+    return atomic_load_explicit(&ag_header_of(block)->references, memory_order_relaxed) < 0;
+}
 
 /* Gives all pooled memory back to the allocator. */
 void ag_pool_drain(ag_pool *pool);

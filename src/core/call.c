@@ -84,10 +84,13 @@ static bool check_call(const ag_fn *f, ag_ctx *ctx, ag_list in, ag_slots out) {
         return ag_error(ctx, AG_ERROR_ARGUMENT, "call", AG_EMPTY,
                         "the function has %d results, but there are %d slots", f->results,
                         out.at ? out.count : 0);
-    for (int k = 0; k < out.count; k++)
-        if (ag_slot_is_given(out.at[k]) && out.at[k]->ctx != ctx)
+    for (int k = 0; k < out.count; k++) {
+        if (!ag_slot_is_given(out.at[k])) continue;
+        if (out.at[k]->ctx != ctx)
             return ag_error(ctx, AG_ERROR_ARGUMENT, "call", AG_EMPTY,
                             "slot %d belongs to another context than the inputs", k);
+        if (!ag_check_alive(ctx, "call", "the tensor in a slot", out.at[k])) return false;
+    }
     return true;
 }
 
@@ -109,6 +112,7 @@ void ag_spoil_slots(ag_ctx *ctx, ag_list in, ag_slots out) {
 ag_code ag_call(ag_fn *f, ag_list in, ag_slots out) {
     ag_ctx *ctx = ag_context_of_call(f, in, out);
     if (!ctx) return AG_ERROR_ARGUMENT;
+    AG_HOLD_OR_RETURN(ctx, AG_ERROR_STATE);
     if (check_call(f, ctx, in, out) && f) call_checked(f, ctx, in, out);
     if (ctx->status) ag_spoil_slots(ctx, in, out);
     return ctx->status;
@@ -116,6 +120,7 @@ ag_code ag_call(ag_fn *f, ag_list in, ag_slots out) {
 
 ag_tensor *ag_eval(ag_fn *f, ag_list in) {
     ag_ctx *ctx = ag_context_of_call(f, in, (ag_slots){0});
+    AG_HOLD_OR_RETURN(ctx, NULL);
     if (!ag_usable(ctx)) return NULL;
     int count = f ? f->results : 1;
     AG_TEMPORARY(ctx, ag_tensor *, slot, count);

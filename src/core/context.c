@@ -19,14 +19,19 @@ ag_ctx *ag_ctx_new(const ag_options *options) {
     return ctx;
 }
 
-void ag_ctx_free(ag_ctx *ctx) {
-    if (!ctx) return;
+static bool empty(ag_ctx *ctx) {
+    AG_HOLD_OR_RETURN(ctx, false);
     ag_unwind(ctx, 0, AG_EMPTY);
     for (int k = 0; k < AG_CACHE_SLOTS; k++) ag_release(ctx, ctx->cache[k]);
     ag_release(ctx, ctx->workspace);
     ag_release(ctx, ctx->owned);
     ag_pool_drain(&ctx->pool);
-    ctx->pool.allocator.release(ctx, CONTEXT_BYTES, ctx->pool.allocator.user);
+    return true;
+}
+
+void ag_ctx_free(ag_ctx *ctx) {
+    if (ctx && empty(ctx))
+        ctx->pool.allocator.release(ctx, CONTEXT_BYTES, ctx->pool.allocator.user);
 }
 
 bool ag_make_room(ag_ctx *ctx, size_t more) {
@@ -64,7 +69,18 @@ bool ag_unwind(ag_ctx *ctx, size_t height, ag_list keep) {
     return fits;
 }
 
+void ag_quarantine_scope(ag_ctx *ctx, size_t height, ag_quarantine_kind kind, size_t depth) {
+    ag_renew_quarantine(&ctx->pool, kind, depth);
+    if (ctx->height - height > AG_QUARANTINE_BLOCKS / 2)
+        height = ctx->height - AG_QUARANTINE_BLOCKS / 2;
+    for (const uintptr_t *entry = ctx->owned + height, *end = ctx->owned + ctx->height; entry < end;
+         entry++)
+        if (!is_mark(*entry))
+            ag_header_of((void *)*entry)->quarantine = kind; // NOLINT(performance-no-int-to-ptr)
+}
+
 ag_mark ag_mark_now(ag_ctx *ctx) {
+    AG_HOLD_OR_RETURN(ctx, (ag_mark){.ctx = ctx});
     if (!ctx) return (ag_mark){0};
     /* Marks with nothing between them are one, so marking in a loop takes no memory. */
     if (ctx->height == ctx->floor || !is_mark(ctx->owned[ctx->height - 1])) {
@@ -80,6 +96,7 @@ static ag_code refuse_collect(ag_ctx *ctx, ag_code code, const char *why) {
 }
 
 ag_code ag_collect(ag_mark mark, ag_list keep) {
+    AG_HOLD_OR_RETURN(mark.ctx, AG_ERROR_STATE);
     ag_ctx *ctx = mark.ctx;
     if (!ctx || !mark.height) return ag_status(ctx);
     if (mark.height > ctx->height || ctx->owned[mark.height - 1] != mark_entry(mark.serial))
@@ -90,12 +107,17 @@ ag_code ag_collect(ag_mark mark, ag_list keep) {
                               "the mark was made outside the function that is running");
     if (keep.count < 0 || (keep.count && !keep.at))
         return refuse_collect(ctx, AG_ERROR_ARGUMENT, "the list of tensors to keep is malformed");
-    for (int k = 0; k < keep.count; k++)
+    for (int k = 0; k < keep.count; k++) {
         if (keep.at[k] && keep.at[k]->ctx != ctx)
             return refuse_collect(ctx, AG_ERROR_ARGUMENT,
                                   "a tensor to keep belongs to another context");
+        if (keep.at[k] && !ag_check_alive(ctx, "collect", "a tensor to keep", keep.at[k]))
+            return ctx->status;
+    }
     /* Without room nothing is freed, so that what was to be kept is not lost. */
-    if (ag_make_room(ctx, (size_t)keep.count)) ag_unwind(ctx, mark.height, keep);
+    if (!ag_make_room(ctx, (size_t)keep.count)) return ctx->status;
+    ag_quarantine_scope(ctx, mark.height, AG_AFTER_COLLECT, mark.height);
+    ag_unwind(ctx, mark.height, keep);
     return ctx->status;
 }
 

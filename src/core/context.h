@@ -16,16 +16,18 @@ typedef struct ag_captures ag_captures;
 
 struct ag_ctx {
     ag_code status;
-    bool retryable;   /* the error is one that ag_call_arrays returned, and it has stopped nothing
-                         else */
-    int calls;        /* functions now running */
-    uintptr_t *owned; /* blocks, and odd numbers that stand for marks */
-    size_t height, room;   /* of `owned` */
-    size_t floor;          /* what is below belongs to the callers of the running function */
-    uint64_t serial;       /* numbers levels and marks; never reused */
-    uint64_t produced;     /* bytes of all results so far, recorded ones too */
-    ag_level *recorder;    /* of the plan that is being recorded, if any */
-    ag_captures *captures; /* of the innermost run that is being watched, if any */
+    bool retryable; /* the error is one that ag_call_arrays returned, and it has stopped nothing
+                       else */
+    int calls;      /* functions now running */
+    const void *_Atomic holder; /* the thread that works in it now, if any; see core/hold.h */
+    atomic_bool intruded;       /* another thread came meanwhile */
+    uintptr_t *owned;           /* blocks, and odd numbers that stand for marks */
+    size_t height, room;        /* of `owned` */
+    size_t floor;               /* what is below belongs to the callers of the running function */
+    uint64_t serial;            /* numbers levels and marks; never reused */
+    uint64_t produced;          /* bytes of all results so far, recorded ones too */
+    ag_level *recorder;         /* of the plan that is being recorded, if any */
+    ag_captures *captures;      /* of the innermost run that is being watched, if any */
     /* Of the sparse function that is being made or checked, if any; see core/pattern.h. */
     struct ag_assumptions *assumptions;
     void *workspace; /* for plans; NULL while one of them uses it */
@@ -61,6 +63,10 @@ ag_tensor **ag_list_with_room(ag_ctx *ctx, ag_list first, int more);
 /* Drops all that the context has come to own since its height was `height`, except `keep`, whose
  * entries may be NULL. Returns false if there was no room, and then `keep` is no longer valid. */
 bool ag_unwind(ag_ctx *ctx, size_t height, ag_list keep);
+
+/* Before the end of a scope that the user sees: what it owns above `height` is to go into
+ * quarantine when it is freed, which may be later if a view or a tape needs it. */
+void ag_quarantine_scope(ag_ctx *ctx, size_t height, ag_quarantine_kind kind, size_t depth);
 
 /* ag_unwind that keeps `count` results, or nothing after an error, when they may not be set. */
 static inline void ag_unwind_to_results(ag_ctx *ctx, size_t height, ag_tensor *const *result,

@@ -65,6 +65,7 @@ static void compose_message(ag_ctx *ctx, const char *op, ag_list operands) {
 
 void *ag_error(ag_ctx *ctx, ag_code code, const char *op, ag_list operands, const char *format,
                ...) {
+    AG_HOLD_OR_RETURN(ctx, NULL);
     if (ctx->status) return NULL;
     ctx->status = code;
     ctx->retryable = false;
@@ -84,9 +85,16 @@ ag_tensor *ag_blame(const char *op, ag_list operands, ag_tensor *result) {
     return NULL;
 }
 
+bool ag_refuse_collected(ag_ctx *ctx, const char *op, const char *what) {
+    return ag_error(ctx, AG_ERROR_STATE, op, AG_EMPTY,
+                    "%s has been collected, by ag_collect or at the end of the body that made it",
+                    what);
+}
+
 ag_ctx *ag_refuse_operands(const char *op, ag_list operands) {
     ag_ctx *ctx = NULL;
     for (int k = 0; k < operands.count && !ctx; k++) ctx = ag_context_of(operands.at[k]);
+    AG_HOLD_OR_RETURN(ctx, NULL);
     /* What is refused may be a write, whose loss must not be forgotten. */
     if (ctx) ctx->retryable = false;
     for (int k = 0; ag_usable(ctx) && k < operands.count; k++) {
@@ -95,24 +103,38 @@ ag_ctx *ag_refuse_operands(const char *op, ag_list operands) {
         else if (operands.at[k]->ctx != ctx)
             ag_error(ctx, AG_ERROR_ARGUMENT, op, operands,
                      "operand %d belongs to another context (ag_share brings it over)", k);
+        else if (ag_is_collected(operands.at[k])) {
+            char what[32];
+            snprintf(what, sizeof what, "operand %d", k);
+            ag_refuse_collected(ctx, op, what);
+        }
     }
     return NULL;
 }
 
 ag_code ag_failure(ag_list operands) {
     for (int k = 0; k < operands.count; k++)
-        if (operands.at[k] && operands.at[k]->ctx->status) return operands.at[k]->ctx->status;
+        if (operands.at[k] && ag_status(operands.at[k]->ctx)) return ag_status(operands.at[k]->ctx);
     return AG_ERROR_ARGUMENT;
 }
 
-ag_code ag_status(const ag_ctx *ctx) { return ctx ? ctx->status : AG_ERROR_MEMORY; }
+/* An intrusion counts from the moment of it, though no holder may have noticed yet. */
+ag_code ag_status(const ag_ctx *ctx) {
+    if (!ctx) return AG_ERROR_MEMORY;
+    return !ctx->status && ctx->intruded ? AG_ERROR_STATE : ctx->status;
+}
 
 const char *ag_message(const ag_ctx *ctx) {
-    return ctx ? ctx->message : "ag_ctx_new: no context could be made";
+    if (!ctx) return "ag_ctx_new: no context could be made";
+    return !ctx->status && ctx->intruded ? "ag_ctx: " AG_INTRUSION : ctx->message;
 }
 
 void ag_clear_error(ag_ctx *ctx) {
     if (!ctx) return;
+    /* The library clears errors of its own attempts, but only the user may forget an intrusion. */
+    bool by_user = !ag_this_thread.in_library;
+    AG_HOLD_OR_RETURN(ctx, );
+    if (by_user) ctx->intruded = false;
     ctx->status = AG_OK;
     ctx->message[0] = '\0';
 }

@@ -2,6 +2,7 @@
 #ifndef AG_CORE_ERROR_H
 #define AG_CORE_ERROR_H
 
+#include "core/hold.h"
 #include "core/tensor.h"
 
 /* Records the first error, as "ag_OP: REASON: "name" is f32[2, 3], ...". Returns NULL. */
@@ -12,17 +13,39 @@ ag_error(ag_ctx *ctx, ag_code code, const char *op, ag_list operands, const char
  * and makes an error that arose inside name this op and these operands. */
 ag_tensor *ag_blame(const char *op, ag_list operands, ag_tensor *result);
 
+/* For the holder of a context: makes it the error that another thread has been turned away. */
+static inline void ag_notice_intrusion(ag_ctx *ctx) {
+    if (atomic_load_explicit(&ctx->intruded, memory_order_relaxed) && !ctx->status)
+        ag_error(ctx, AG_ERROR_STATE, "ctx", AG_EMPTY, AG_INTRUSION);
+}
+
+/* Fails, saying that `what` has been collected. */
+__attribute__((cold)) bool ag_refuse_collected(ag_ctx *ctx, const char *op, const char *what);
+
+/* Fails if the user's pointer is to a block in quarantine. */
+static inline bool ag_check_alive(ag_ctx *ctx, const char *op, const char *what,
+                                  const void *block) {
+    return !ag_is_collected(block) || ag_refuse_collected(ctx, op, what);
+}
+
 /* The slow path of ag_enter. Returns NULL. */
 ag_ctx *ag_refuse_operands(const char *op, ag_list operands);
 
 /* Begins a public op: gives the context of its operands, of which there is at least one. Gives NULL
- * if there is an error already, if one of them is NULL, or if their contexts differ. */
+ * if there is an error already, if one of them is NULL or collected, or if their contexts differ.
+ */
 static inline ag_ctx *ag_enter(const char *op, ag_list operands) {
     ag_ctx *ctx = operands.at[0] ? operands.at[0]->ctx : NULL;
-    bool fine = ctx && !ctx->status;
+    bool fine = ctx && !ctx->status && !ag_is_collected(operands.at[0]);
     for (int k = 1; k < operands.count; k++)
-        fine = fine && operands.at[k] && operands.at[k]->ctx == ctx;
+        fine = fine && operands.at[k] && operands.at[k]->ctx == ctx &&
+               !ag_is_collected(operands.at[k]);
     return fine ? ctx : ag_refuse_operands(op, operands);
+}
+
+/* The context of a list that has not been checked yet, or NULL. */
+static inline ag_ctx *ag_context_of_first(ag_list list) {
+    return list.count > 0 && list.at && list.at[0] ? list.at[0]->ctx : NULL;
 }
 
 /* The code to return after ag_enter has refused these operands. */

@@ -53,7 +53,7 @@ static void evaluate_strided(ag_kernel *kernel, bool heavy, ag_list in, ag_type 
         if (!(wanted >> k & 1)) continue;
         for (int d = 0; d < type.rank; d++)
             stride[d] = ag_broadcast_stride(&out[k]->array, type.rank, d);
-        out[k] = ag_tensor_on(ctx, type, stride, out[k]->data, out[k]);
+        out[k] = ag_tensor_on(ctx, type, stride, out[k]->data, out[k]->memory);
     }
 }
 

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+/* It leaves nothing that points to other blocks, since a message may yet describe the tensor. */
 static void finalize(ag_ctx *ctx, void *block) {
     ag_tensor *x = block;
     if (x->level) {
@@ -10,10 +11,11 @@ static void finalize(ag_ctx *ctx, void *block) {
         ag_release(ctx, x->value);
         ag_release(ctx, x->partner);
         ag_release(ctx, x->level);
+        x->level = NULL, x->value = NULL, x->rank = 0;
     } else if (x->memory != x) {
         ag_release(ctx, x->memory);
     }
-    ag_release(ctx, x->name);
+    if (x->name) ag_release(ctx, x->name), x->name = NULL;
 }
 
 /* Sizes of 0 count as 1 here, since strides are products of the other sizes. */
@@ -68,7 +70,7 @@ static inline ag_tensor *handle(ag_ctx *ctx, size_t bytes, ag_type type, int64_t
     x->level = NULL;
     x->value = x->partner = NULL;
     x->depth = 0;
-    x->row_major = x->weak = false;
+    x->row_major = x->allocated = x->weak = false;
     return ag_own(ctx, x);
 }
 
@@ -78,7 +80,8 @@ static inline ag_tensor *shaped(ag_ctx *ctx, ag_type type, const int64_t *stride
     int64_t count = ag_elements(type), bytes = stride ? 0 : count * ag_dtype_size(type.dtype);
     size_t head = sizeof(ag_tensor) + 2 * sizeof(int64_t) * (size_t)type.rank;
     head = (head + AG_ALIGNMENT - 1) & ~(size_t)(AG_ALIGNMENT - 1);
-    ag_tensor *x = handle(ctx, head + (size_t)bytes, type, count);
+    bool apart = bytes > AG_MOST_INLINE_BYTES;
+    ag_tensor *x = handle(ctx, head + (apart ? 0 : (size_t)bytes), type, count);
     if (!x) return NULL;
     int64_t step = 1;
     for (int d = type.rank - 1; d >= 0; d--) {
@@ -88,18 +91,15 @@ static inline ag_tensor *shaped(ag_ctx *ctx, ag_type type, const int64_t *stride
     }
     x->shape = x->dims;
     x->stride = x->dims + type.rank;
-    if (!stride) x->data = (char *)x + head;
+    if (stride) return x;
+    x->memory = apart ? ag_block_new(ctx, (size_t)bytes, NULL) : x;
+    x->data = apart ? x->memory : (char *)x + head;
+    x->row_major = x->allocated = true;
     ctx->produced += (uint64_t)bytes;
-    return x;
+    return x->memory ? x : NULL;
 }
 
-ag_tensor *ag_tensor_new(ag_ctx *ctx, ag_type type) {
-    ag_tensor *x = shaped(ctx, type, NULL);
-    if (!x) return NULL;
-    x->memory = x;
-    x->row_major = true;
-    return x;
-}
+ag_tensor *ag_tensor_new(ag_ctx *ctx, ag_type type) { return shaped(ctx, type, NULL); }
 
 ag_tensor *ag_tensor_on(ag_ctx *ctx, ag_type type, const int64_t *stride, char *data,
                         void *memory) {
@@ -158,10 +158,17 @@ ag_tensor *ag_scalar_like(const ag_tensor *like, double value) {
 }
 
 ag_ctx *ag_context_of(const ag_tensor *x) { return x ? x->ctx : NULL; }
-ag_dtype ag_dtype_of(const ag_tensor *x) { return x ? x->dtype : AG_BOOL; }
-ag_ints ag_shape_of(const ag_tensor *x) { return x ? (ag_ints){x->shape, x->rank} : AG_SCALAR; }
-int ag_rank(const ag_tensor *x) { return x ? x->rank : 0; }
-int64_t ag_count(const ag_tensor *x) { return x ? x->count : 0; }
+
+static bool exists(const char *op, const ag_tensor *x) {
+    return x && ag_check_alive(x->ctx, op, "the tensor", x);
+}
+
+ag_dtype ag_dtype_of(const ag_tensor *x) { return exists("dtype_of", x) ? x->dtype : AG_BOOL; }
+ag_ints ag_shape_of(const ag_tensor *x) {
+    return exists("shape_of", x) ? (ag_ints){x->shape, x->rank} : AG_SCALAR;
+}
+int ag_rank(const ag_tensor *x) { return exists("rank", x) ? x->rank : 0; }
+int64_t ag_count(const ag_tensor *x) { return exists("count", x) ? x->count : 0; }
 
 bool ag_is_tracked(const ag_tensor *x) { return x && ag_current((ag_tensor *)x)->level; }
 
@@ -171,12 +178,14 @@ const char *ag_name_of(const ag_tensor *x) {
 }
 
 char *ag_name_block(ag_ctx *ctx, const char *name) {
+    AG_HOLD_OR_RETURN(ctx, NULL);
     size_t bytes = strlen(name) + 1;
     char *copy = ag_block_new(ctx, bytes, NULL);
     return copy ? memcpy(copy, name, bytes) : NULL;
 }
 
 ag_tensor *ag_named(ag_tensor *x, const char *name) {
+    AG_HOLD_FOR_OP(x);
     ag_ctx *ctx = ag_enter("named", AG_LIST(x));
     if (!ctx) return NULL;
     if (!name) return ag_error(ctx, AG_ERROR_ARGUMENT, "named", AG_LIST(x), "the name is NULL");

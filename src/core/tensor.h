@@ -26,6 +26,7 @@ struct ag_tensor {
     void *node;         /* wrapper: the level's own record of it */
     char *name;
     int8_t depth;   /* the wrappers down to a plain tensor */
+    bool allocated; /* plain, and `memory` was made for it: it is no view */
     bool row_major; /* plain, and stored without gaps */
     bool weak;      /* made of C numbers, integers and bools: yields its type to other operands */
     int64_t dims[]; /* room for the shape and the strides */
@@ -35,6 +36,12 @@ struct ag_tensor {
 static inline ag_tensor *ag_weaken(ag_tensor *x) {
     for (ag_tensor *part = x; part; part = part->value) part->weak = true;
     return x;
+}
+
+/* Whether a plain tensor's elements may be changed unseen: nothing else refers to it or to them. */
+static inline bool ag_is_exclusive(const ag_tensor *x) {
+    return x->allocated && ag_is_unique(x) && ag_is_unique(x->memory) &&
+           !ag_header_of(x->memory)->constant;
 }
 
 static inline ag_type ag_retyped(ag_type type, ag_dtype dtype) {

@@ -20,6 +20,7 @@ static bool overlaps_itself(const ag_tensor *x) {
 }
 
 static const char *why_not_writable(const ag_tensor *x) {
+    if (ag_is_collected(x)) return "the target has been collected";
     if (x->level) return "a tracked tensor cannot be written";
     if (x->ctx->recorder) return "a plan cannot record a write; return the value instead";
     if (ag_header_of(x->memory)->constant) return "the target is constant; write to an ag_copy";
@@ -89,6 +90,7 @@ static void write_checked(ag_ctx *ctx, ag_list both) {
 }
 
 ag_code ag_write(ag_tensor *target, ag_tensor *source) {
+    AG_HOLD_OR_RETURN(ag_context_of(target), AG_ERROR_STATE);
     ag_ctx *ctx = ag_enter("write", AG_LIST(target, source));
     if (!ctx || !target || !source) return ag_failure(AG_LIST(target, source));
     size_t height = ctx->height;

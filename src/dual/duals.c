@@ -41,6 +41,7 @@ void ag_duals_end(ag_duals *duals) {
 }
 
 ag_tensor *ag_make_dual(ag_duals *duals, ag_tensor *x, ag_tensor *tangent) {
+    AG_HOLD_OR_RETURN(duals ? duals->level.ctx : NULL, NULL);
     if (!duals) return NULL;
     ag_level *level = &duals->level;
     x = ag_trackable(level, "make_dual", x);
@@ -56,11 +57,13 @@ ag_tensor *ag_make_dual(ag_duals *duals, ag_tensor *x, ag_tensor *tangent) {
 static ag_tensor *part(ag_level *level, ag_tensor *x) { return ag_own(level->ctx, ag_retain(x)); }
 
 ag_tensor *ag_primal(ag_duals *duals, ag_tensor *y) {
+    AG_HOLD_OR_RETURN(duals ? duals->level.ctx : NULL, NULL);
     y = duals ? ag_seen_by(&duals->level, "primal", y) : NULL;
     return y ? part(&duals->level, ag_unwrap(&duals->level, y)) : NULL;
 }
 
 ag_tensor *ag_tangent(ag_duals *duals, ag_tensor *y) {
+    AG_HOLD_OR_RETURN(duals ? duals->level.ctx : NULL, NULL);
     y = duals ? ag_seen_by(&duals->level, "tangent", y) : NULL;
     if (!y) return NULL;
     if (y->level == &duals->level) return part(&duals->level, y->partner);

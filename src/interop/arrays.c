@@ -52,6 +52,7 @@ static void spoil(const ag_output *array, ag_inputs in) {
 /* A solver answers a refused point by trying another, so the error of one call does not stop the
  * next. Its message stays, for the user to read when the solver returns. */
 static ag_code attempt(ag_fn *f, ag_inputs in, ag_outputs out) {
+    AG_HOLD_OR_RETURN(f->ctx, AG_ERROR_STATE);
     ag_ctx *ctx = f->ctx;
     if (ctx->status && !ctx->retryable) return ctx->status;
     ctx->status = AG_OK;

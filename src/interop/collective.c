@@ -96,11 +96,12 @@ static void restore(const ag_slots *copies, ag_slots out) {
 }
 
 ag_code ag_call_on_ranks(ag_ctx *ctx, ag_ranks ranks, ag_fn *f, ag_list in, ag_slots out) {
+    AG_HOLD_OR_RETURN(ctx, AG_ERROR_STATE);
     session s = {ranks, false}, *outer = running;
     if (!ranks.sum || !ranks.largest || ranks.rank < 0)
         stop(&s, ctx, AG_ERROR_ARGUMENT, "a callback is NULL, or the rank is negative");
-    ag_ctx *used = in.count > 0 && in.at && in.at[0] ? in.at[0]->ctx : ctx;
-    if (ctx && used != ctx)
+    const ag_ctx *used = ag_context_of_first(in);
+    if (ctx && used && used != ctx)
         ag_error(ctx, AG_ERROR_ARGUMENT, OP, AG_EMPTY, "the inputs belong to another context");
 
     ag_slots *copies = ag_usable(ctx) ? back_up(ctx, in, out) : NULL;

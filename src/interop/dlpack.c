@@ -24,6 +24,7 @@ static void give_back(void *user) {
 }
 
 ag_tensor *ag_from_dlpack(ag_ctx *ctx, DLManagedTensor *managed) {
+    AG_HOLD_OR_RETURN(ctx, NULL);
     const char *op = "from_dlpack";
     if (!ag_usable(ctx)) return NULL;
     if (!managed) return ag_error(ctx, AG_ERROR_ARGUMENT, op, AG_EMPTY, "the tensor is NULL");
@@ -60,6 +61,7 @@ static void release_memory(ag_ctx *ctx, void *block) {
 static void end_loan(DLManagedTensor *managed) { ag_release(&(ag_ctx){0}, managed); }
 
 DLManagedTensor *ag_to_dlpack(ag_tensor *x) {
+    AG_HOLD_FOR_OP(x);
     ag_ctx *ctx = ag_enter("to_dlpack", AG_LIST(x));
     if (!ctx) return NULL;
     ag_tensor *plain = ag_current(x);

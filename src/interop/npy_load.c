@@ -130,6 +130,7 @@ static ag_tensor *read_elements(const source *in, const ag_npy_header *header) {
 }
 
 ag_tensor *ag_load_npy(ag_ctx *ctx, const char *path) {
+    AG_HOLD_OR_RETURN(ctx, NULL);
     if (!ag_usable(ctx)) return NULL;
     if (!path) return ag_error(ctx, AG_ERROR_ARGUMENT, "load_npy", AG_EMPTY, "the path is NULL");
     source in = {ctx, path, fopen(path, "rbe")};

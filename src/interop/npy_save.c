@@ -55,6 +55,7 @@ static int save(const char *path, ag_type type, const void *data) {
 }
 
 ag_code ag_save_npy(const char *path, ag_tensor *x) {
+    AG_HOLD_OR_RETURN(ag_context_of(x), AG_ERROR_STATE);
     if (!ag_plain_value("save_npy", x)) return ag_failure(AG_LIST(x));
     ag_ctx *ctx = x->ctx;
     size_t height = ctx->height;

@@ -3,6 +3,7 @@
 
 #include "kernels/array.h"
 #include "kernels/room.h"
+#include "kernels/traps.h"
 
 #include <fenv.h>
 #include <omp.h>
@@ -33,6 +34,7 @@ typedef struct {
     ag_range_task *task;
     const void *job;
     femode_t callers;
+    ag_thread_state callers_state;
 } range;
 
 static void take_share(void *argument) {
@@ -44,9 +46,9 @@ static void take_share(void *argument) {
     int64_t end = begin + share + (thread < extra);
     /* A worker has the rounding and the flushing of whenever it was made, or last used. */
     femode_t own;
-    if (thread) fegetmode(&own), fesetmode(&r->callers);
+    if (thread) fegetmode(&own), fesetmode(&r->callers), ag_this_thread = r->callers_state;
     if (begin < end) r->task(r->job, begin, end, thread);
-    if (thread) fesetmode(&own);
+    if (thread) fesetmode(&own), ag_this_thread = (ag_thread_state){0};
 }
 
 /* OMP_STACKSIZE is a number and then a unit, which is K if left out. */
@@ -82,7 +84,7 @@ void ag_parallel_for(int64_t count, int threads, ag_range_task *task, const void
         task(job, 0, count, 0);
         return;
     }
-    range all = {.count = count, .task = task, .job = job};
+    range all = {.count = count, .task = task, .job = job, .callers_state = ag_this_thread};
     fegetmode(&all.callers);
 #if defined(__clang__) && !defined(_OPENMP)
     GOMP_parallel(take_share, &all, (unsigned)startable(threads), 0);

@@ -133,6 +133,7 @@ static int64_t or_one(int64_t setting) { return setting ? setting : 1; }
 
 static ag_tensor *convolve(ag_conv_role target, ag_tensor *x, ag_tensor *kernel,
                            ag_conv_options options) {
+    AG_HOLD_FOR_OP(x);
     const char *op = ops[target].name;
     ag_list operands = AG_LIST(x, kernel);
     bool transposed = target == AG_CONV_IMAGE;

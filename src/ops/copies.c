@@ -17,6 +17,7 @@ const ag_op ag_copy_op = {.name = "copy",
                           .batch = ag_batch_leading};
 
 ag_tensor *ag_copy(ag_tensor *x) {
+    AG_HOLD_FOR_OP(x);
     return ag_enter("copy", AG_LIST(x)) ? ag_apply(&ag_copy_op, AG_LIST(x), x->type, AG_NO_ATTR)
                                         : NULL;
 }
@@ -47,6 +48,7 @@ static bool shapes_agree(const char *op, ag_list parts, int64_t axis) {
 }
 
 ag_tensor *ag_cat(ag_list parts, int axis) {
+    AG_HOLD_OR_RETURN(ag_context_of_first(parts), NULL);
     int64_t along = axis;
     ag_tensor **converted = begin_join("cat", parts);
     if (!converted || !ag_check_axis("cat", parts, parts.at[0]->rank, &along) ||
@@ -56,6 +58,7 @@ ag_tensor *ag_cat(ag_list parts, int axis) {
 }
 
 ag_tensor *ag_stack(ag_list parts, int axis) {
+    AG_HOLD_OR_RETURN(ag_context_of_first(parts), NULL);
     int64_t along = axis, shape[AG_RANK_CAPACITY];
     ag_tensor **converted = begin_join("stack", parts);
     if (!converted) return NULL;
@@ -77,6 +80,7 @@ ag_tensor *ag_stack(ag_list parts, int axis) {
 }
 
 ag_tensor *ag_roll(ag_tensor *x, int64_t shift, int axis) {
+    AG_HOLD_FOR_OP(x);
     int64_t along = axis;
     if (!ag_enter("roll", AG_LIST(x)) || !ag_check_axis("roll", AG_LIST(x), x->rank, &along))
         return NULL;
@@ -94,6 +98,7 @@ static ag_tensor *zeros_along(ag_tensor *x, int64_t axis, int64_t size) {
 }
 
 ag_tensor *ag_pad(ag_tensor *x, int axis, int64_t before, int64_t after) {
+    AG_HOLD_FOR_OP(x);
     int64_t along = axis;
     if (!ag_enter("pad", AG_LIST(x)) || !ag_check_axis("pad", AG_LIST(x), x->rank, &along))
         return NULL;
@@ -106,6 +111,7 @@ ag_tensor *ag_pad(ag_tensor *x, int axis, int64_t before, int64_t after) {
 }
 
 static ag_tensor *triangle(const char *op, ag_tensor *x, int64_t k, bool lower) {
+    AG_HOLD_FOR_OP(x);
     int64_t axis = -2;
     ag_ctx *ctx = ag_enter(op, AG_LIST(x));
     if (!ctx || !ag_check_axis(op, AG_LIST(x), x->rank, &axis)) return NULL;
@@ -125,6 +131,7 @@ ag_tensor *ag_tril(ag_tensor *x, int64_t k) { return triangle("tril", x, k, true
 ag_tensor *ag_triu(ag_tensor *x, int64_t k) { return triangle("triu", x, k, false); }
 
 ag_tensor *ag_diag_embed(ag_tensor *x) {
+    AG_HOLD_FOR_OP(x);
     int64_t last = -1;
     if (!ag_enter("diag_embed", AG_LIST(x)) ||
         !ag_check_axis("diag_embed", AG_LIST(x), x->rank, &last) ||

@@ -12,6 +12,7 @@ static bool begin(ag_ctx *ctx, const char *op, ag_dtype dtype, ag_ints shape, ag
 }
 
 ag_tensor *ag_from(ag_ctx *ctx, ag_dtype dtype, ag_ints shape, const void *data) {
+    AG_HOLD_OR_RETURN(ctx, NULL);
     ag_type type;
     if (!begin(ctx, "from", dtype, shape, &type)) return NULL;
     size_t bytes = (size_t)ag_bytes_of(type);
@@ -25,7 +26,7 @@ ag_tensor *ag_from(ag_ctx *ctx, ag_dtype dtype, ag_ints shape, const void *data)
 static void release_foreign(ag_ctx *ctx, void *block) {
     const ag_layout *layout = block;
     (void)ctx;
-    if (layout->release) layout->release(layout->user);
+    if (layout->release) AG_CALL_BACK(layout->release(layout->user));
 }
 
 static bool strides_overflow(ag_type type, const int64_t *stride) {
@@ -36,6 +37,7 @@ static bool strides_overflow(ag_type type, const int64_t *stride) {
 }
 
 ag_tensor *ag_wrap_as(ag_ctx *ctx, ag_dtype dtype, ag_ints shape, void *data, ag_layout layout) {
+    AG_HOLD_OR_RETURN(ctx, NULL);
     ag_type type;
     if (!begin(ctx, "wrap", dtype, shape, &type)) return NULL;
     int64_t stride[AG_MAX_RANK], step = 1, alignment = ag_dtype_size(ag_real_dtype(dtype));
@@ -66,8 +68,10 @@ ag_tensor *ag_wrap(ag_ctx *ctx, ag_dtype dtype, ag_ints shape, void *data) {
 }
 
 ag_tensor *ag_share(ag_ctx *ctx, ag_tensor *x) {
+    AG_HOLD_OR_RETURN(ctx, NULL);
     if (!ag_usable(ctx)) return NULL;
     if (!x) return ag_error(ctx, AG_ERROR_ARGUMENT, "share", AG_EMPTY, "the tensor is NULL");
+    if (!ag_check_alive(ctx, "share", "the tensor", x)) return NULL;
     const ag_tensor *plain = ag_current(x);
     if (plain->level) return ag_error(ctx, AG_ERROR_STATE, "share", AG_LIST(x), "it is tracked");
     ag_tensor *view = ag_tensor_on(ctx, plain->type, plain->stride, plain->data, plain->memory);
@@ -76,6 +80,7 @@ ag_tensor *ag_share(ag_ctx *ctx, ag_tensor *x) {
 }
 
 static ag_tensor *c_number(ag_ctx *ctx, ag_dtype dtype, const void *value) {
+    AG_HOLD_OR_RETURN(ctx, NULL);
     ag_tensor *x = ag_usable(ctx) ? ag_tensor_new(ctx, (ag_type){dtype, 0, NULL}) : NULL;
     if (!x) return NULL;
     memcpy(x->data, value, sizeof(double));
@@ -87,6 +92,7 @@ ag_tensor *ag_number(ag_ctx *ctx, double value) { return c_number(ctx, AG_F64, &
 ag_tensor *ag_integer(ag_ctx *ctx, int64_t value) { return c_number(ctx, AG_I64, &value); }
 
 static ag_tensor *filled(ag_ctx *ctx, const char *op, ag_dtype dtype, ag_ints shape, double value) {
+    AG_HOLD_OR_RETURN(ctx, NULL);
     ag_type type;
     ag_tensor *x = begin(ctx, op, dtype, shape, &type) ? ag_constant(ctx, type, value) : NULL;
     /* Nothing can be written while a plan is recorded, so one element serves there. */
@@ -123,6 +129,7 @@ ag_tensor *ag_iota(ag_ctx *ctx, int64_t count, int trailing) {
 /* start + k step, with `last` for the last element unless that is NaN. */
 static ag_tensor *sequence(ag_ctx *ctx, const char *op, ag_dtype dtype, int64_t count, double start,
                            double step, double last) {
+    AG_HOLD_OR_RETURN(ctx, NULL);
     ag_type type;
     ag_ints shape = AG_SHAPE(count);
     if (!begin(ctx, op, dtype, shape, &type)) return NULL;
@@ -133,6 +140,7 @@ static ag_tensor *sequence(ag_ctx *ctx, const char *op, ag_dtype dtype, int64_t 
 }
 
 ag_tensor *ag_arange(ag_ctx *ctx, ag_dtype dtype, double start, double stop, double step) {
+    AG_HOLD_OR_RETURN(ctx, NULL);
     if (ctx && (step == 0 || !isfinite(start) || !isfinite(stop) || !isfinite(step)))
         return ag_error(ctx, AG_ERROR_ARGUMENT, "arange", AG_EMPTY,
                         "the bounds and the step must be finite, and the step not 0");
@@ -141,6 +149,7 @@ ag_tensor *ag_arange(ag_ctx *ctx, ag_dtype dtype, double start, double stop, dou
 }
 
 ag_tensor *ag_linspace(ag_ctx *ctx, ag_dtype dtype, double start, double stop, int64_t count) {
+    AG_HOLD_OR_RETURN(ctx, NULL);
     if (isinf(stop - start) && isfinite(start) && isfinite(stop) && dtype == AG_F64)
         return ag_mul(ag_linspace(ctx, dtype, start / 2, stop / 2, count), 2);
     double step = count > 1 ? (stop - start) / (double)(count - 1) : 0;
@@ -148,6 +157,7 @@ ag_tensor *ag_linspace(ag_ctx *ctx, ag_dtype dtype, double start, double stop, i
 }
 
 ag_tensor *ag_eye(ag_ctx *ctx, ag_dtype dtype, int64_t n) {
+    AG_HOLD_OR_RETURN(ctx, NULL);
     ag_type type;
     if (!begin(ctx, "eye", dtype, AG_SHAPE(n, n), &type)) return NULL;
     return ag_diag_embed(ag_constant(ctx, (ag_type){dtype, 1, &n}, 1));

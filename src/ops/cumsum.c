@@ -23,6 +23,7 @@ ag_tensor *ag_cumsum(ag_tensor *x, int axis) {
                              .pull = pull,
                              .pattern = ag_cumsum_pattern,
                              .batch = ag_batch_leading};
+    AG_HOLD_FOR_OP(x);
     int64_t along = axis;
     if (!ag_enter(op.name, AG_LIST(x)) || !ag_check_real(op.name, AG_LIST(x)) ||
         !ag_check_axis(op.name, AG_LIST(x), x->rank, &along))

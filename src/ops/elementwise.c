@@ -13,6 +13,7 @@ static void refuse_target(ag_level *level, const ag_step *step, ag_tensor **out)
 static const ag_level_kind into = {.name = "into", .hides_value = true, .apply = refuse_target};
 
 ag_tensor *ag_into(ag_tensor *target, ag_tensor *operand) {
+    AG_HOLD_FOR_OP(target);
     ag_ctx *ctx = ag_enter("into", AG_LIST(target, operand));
     ag_level *level = ag_level_begin(ctx, &into, sizeof *level);
     return level ? ag_wrapper(level, operand->type, operand, target) : NULL;

@@ -29,6 +29,7 @@ static ag_tensor *hard_sigmoid_formula(ag_list in, ag_ints attr) {
 }
 
 static ag_tensor *composite(const char *name, ag_formula *formula, ag_list operands) {
+    AG_HOLD_FOR_OP(operands.at[0]);
     ag_mapping m;
     if (!ag_mapping_begin(&m, name, operands)) return NULL;
     return ag_mapping_end(&m, ag_fused(formula, ag_mapping_operands(&m), AG_NO_ATTR));
@@ -38,6 +39,7 @@ ag_tensor *ag_isnan(ag_tensor *x) { return composite("isnan", isnan_formula, AG_
 ag_tensor *ag_isfinite(ag_tensor *x) { return composite("isfinite", isfinite_formula, AG_LIST(x)); }
 
 ag_tensor *(ag_clamp)(ag_tensor *x, ag_tensor *low, ag_tensor *high) {
+    AG_HOLD_FOR_OP(x);
     ag_mapping m;
     ag_list operands = AG_LIST(x, low, high);
     if (!ag_mapping_begin(&m, "clamp", operands)) return NULL;

@@ -209,6 +209,7 @@ static ag_tensor *corner(ag_tensor *x, const ag_tensor *index, int64_t axis) {
 }
 
 static ag_tensor *pick(caller by, ag_list operands, bool slices, int64_t axis) {
+    AG_HOLD_FOR_OP(operands.at[0]);
     const char *op = caller_names[by];
     ag_tensor *index = full_index(op, operands, slices, &axis), *x = operands.at[0];
     if (!index) return NULL;
@@ -218,6 +219,7 @@ static ag_tensor *pick(caller by, ag_list operands, bool slices, int64_t axis) {
 }
 
 static ag_tensor *add_at(caller by, ag_list operands, bool slices, int64_t axis) {
+    AG_HOLD_FOR_OP(operands.at[0]);
     const char *op = caller_names[by];
     ag_tensor *index = full_index(op, operands, slices, &axis);
     if (!index) return NULL;

@@ -201,6 +201,7 @@ static bool begin(const char *op, ag_list operands) {
 }
 
 static ag_tensor *solve(ag_factor_task task, ag_tensor *a, ag_tensor *b) {
+    AG_HOLD_FOR_OP(a);
     const char *op = ops[task].name;
     ag_list operands = AG_LIST(a, b);
     if (!begin(op, operands)) return NULL;
@@ -221,6 +222,7 @@ ag_tensor *ag_solve_triangular(ag_tensor *a, ag_tensor *b, bool lower) {
 }
 
 static ag_tensor *of_matrices(ag_factor_task task, ag_tensor *a) {
+    AG_HOLD_FOR_OP(a);
     const char *op = ops[task].name;
     if (!begin(op, AG_LIST(a))) return NULL;
     ag_type type = {ag_floating(a->dtype), task == AG_LOGDET ? a->rank - 2 : a->rank, a->shape};

@@ -119,6 +119,7 @@ static ag_tensor *without_added_axes(ag_tensor *y, bool had_rows, bool had_colum
 }
 
 ag_tensor *ag_matmul(ag_tensor *a, ag_tensor *b) {
+    AG_HOLD_FOR_OP(a);
     ag_list operands = AG_LIST(a, b);
     ag_ctx *ctx = ag_enter("matmul", operands);
     if (!ctx) return NULL;

@@ -80,6 +80,7 @@ static const ag_op ops[AG_POOL_SPREAD + 1] = {
 };
 
 static ag_tensor *pool(ag_pooling pooling, ag_tensor *x, ag_pool_options options) {
+    AG_HOLD_FOR_OP(x);
     const char *op = ops[pooling].name;
     ag_list operands = AG_LIST(x);
     ag_ctx *ctx = ag_enter_images(op, operands);

@@ -85,6 +85,7 @@ static void print_tensor(FILE *stream, const void *subject) {
 }
 
 ag_code ag_print(FILE *stream, ag_tensor *x) {
+    AG_HOLD_OR_RETURN(ag_context_of(x), AG_ERROR_STATE);
     if (!ag_plain_value("print", x)) return ag_failure(AG_LIST(x));
     return ag_print_with(x->ctx, "print", stream, print_tensor, x);
 }

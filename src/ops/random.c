@@ -75,6 +75,7 @@ static ag_tensor *uniform_formula(ag_list in, ag_ints attr) {
 }
 
 ag_tensor *ag_uniform(ag_tensor *seed, ag_dtype dtype, ag_ints shape, double low, double high) {
+    AG_HOLD_FOR_OP(seed);
     if (!begin("uniform", seed, dtype, shape)) return NULL;
     if (!(low < high) || !isfinite(high - low))
         return ag_error(seed->ctx, AG_ERROR_ARGUMENT, "uniform", AG_EMPTY,
@@ -97,6 +98,7 @@ static ag_tensor *normal_formula(ag_list in, ag_ints attr) {
 
 ag_tensor *ag_normal(ag_tensor *seed, ag_dtype dtype, ag_ints shape, double mean,
                      double deviation) {
+    AG_HOLD_FOR_OP(seed);
     if (!begin("normal", seed, dtype, shape)) return NULL;
     ag_ctx *ctx = seed->ctx;
     size_t height = ctx->height;

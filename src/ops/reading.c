@@ -6,6 +6,7 @@
 #include <math.h>
 
 double ag_item(ag_tensor *x) {
+    AG_HOLD_OR_RETURN(ag_context_of(x), NAN);
     const ag_tensor *plain = ag_plain_value("item", x);
     double value = NAN;
     if (!plain || !ag_check_real("item", AG_LIST(x))) return value;
@@ -17,6 +18,7 @@ double ag_item(ag_tensor *x) {
 }
 
 ag_code ag_read(ag_tensor *x, ag_dtype dtype, void *out) {
+    AG_HOLD_OR_RETURN(ag_context_of(x), AG_ERROR_STATE);
     const ag_tensor *plain = ag_plain_value("read", x);
     if (!plain) return ag_failure(AG_LIST(x));
     ag_ctx *ctx = x->ctx;
@@ -35,12 +37,14 @@ ag_code ag_read(ag_tensor *x, ag_dtype dtype, void *out) {
 }
 
 const void *ag_data(ag_tensor *x) {
+    AG_HOLD_FOR_OP(x);
     ag_tensor *plain = ag_plain_value("data", x);
     if (plain && !plain->row_major) plain = ag_dense_copy(plain);
     return plain ? plain->data : NULL;
 }
 
 bool ag_allclose(ag_tensor *a, ag_tensor *b, double rtol, double atol) {
+    AG_HOLD_OR_RETURN(ag_context_of(a), false);
     ag_list operands = AG_LIST(a, b);
     ag_ctx *ctx = ag_enter("allclose", operands);
     if (!ctx) return false;

@@ -44,18 +44,22 @@ static ag_tensor *primitive(const char *op, ag_reduction how, ag_tensor *x, ag_a
 }
 
 ag_tensor *ag_sum(ag_tensor *x, ag_axes axes) {
+    AG_HOLD_FOR_OP(x);
     return primitive("sum", AG_SUM, x, axes, TAKES_COMPLEX);
 }
 
 ag_tensor *ag_max(ag_tensor *x, ag_axes axes) {
+    AG_HOLD_FOR_OP(x);
     return ag_convert(primitive("max", AG_MAX, x, axes, NEEDS_ELEMENTS), ag_dtype_of(x));
 }
 
 ag_tensor *ag_min(ag_tensor *x, ag_axes axes) {
+    AG_HOLD_FOR_OP(x);
     return ag_convert(primitive("min", AG_MIN, x, axes, NEEDS_ELEMENTS), ag_dtype_of(x));
 }
 
 ag_tensor *ag_mean(ag_tensor *x, ag_axes axes) {
+    AG_HOLD_FOR_OP(x);
     uint32_t mask = 0;
     ag_tensor *operand = begin("mean", x, axes.axes, TAKES_COMPLEX, &mask);
     return ag_reduce_mean(operand, mask, axes.keepdims);
@@ -71,6 +75,7 @@ static ag_tensor *finish(const char *op, ag_tensor *x, ag_axes axes, uint32_t ma
 /* Runs a formula that keeps the reduced axes. */
 static ag_tensor *composite(const char *op, ag_formula *formula, ag_tensor *x, ag_axes axes,
                             int traits, int64_t word) {
+    AG_HOLD_FOR_OP(x);
     uint32_t mask = 0;
     ag_tensor *operand = begin(op, x, axes.axes, traits, &mask);
     if (!operand) return NULL;
@@ -80,6 +85,7 @@ static ag_tensor *composite(const char *op, ag_formula *formula, ag_tensor *x, a
 static uint32_t mask_of(ag_ints attr) { return (uint32_t)attr.at[0]; }
 
 ag_tensor *ag_prod(ag_tensor *x, ag_axes axes) {
+    AG_HOLD_FOR_OP(x);
     uint32_t mask = 0;
     ag_tensor *operand = begin("prod", x, axes.axes, KEEPS_INTEGERS, &mask);
     return operand ? ag_blame("prod", AG_LIST(x),
@@ -88,6 +94,7 @@ ag_tensor *ag_prod(ag_tensor *x, ag_axes axes) {
 }
 
 ag_tensor *ag_norm(ag_tensor *x, ag_axes axes) {
+    AG_HOLD_FOR_OP(x);
     uint32_t mask = 0;
     ag_tensor *operand = begin("norm", x, axes.axes, 0, &mask);
     return operand ? finish("norm", x, axes, mask, ag_reduce_squares(operand, mask, 1, true))
@@ -221,6 +228,7 @@ static ag_tensor *cross_entropy_formula(ag_list in, ag_ints attr) {
 }
 
 ag_tensor *ag_cross_entropy(ag_tensor *logits, ag_tensor *labels) {
+    AG_HOLD_FOR_OP(logits);
     ag_list operands = AG_LIST(logits, labels);
     ag_ctx *ctx = ag_enter("cross_entropy", operands);
     if (!ctx || !ag_check_real("cross_entropy", operands)) return NULL;

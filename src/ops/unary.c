@@ -98,9 +98,11 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
 const ag_op ag_unary_ops[AG_UNARY_RULE_COUNT][AG_COMPILED_ORDER + 1] = {AG_UNARY_RULES(ORDERS)};
 
 static ag_tensor *unary(ag_unary_rule rule, ag_tensor *x) {
+    AG_HOLD_FOR_OP(x);
     const ag_op *op = &ag_unary_ops[rule][0];
     if (!x) return NULL;
-    if (!x->level && ag_real_dtype(x->dtype) == x->dtype && ag_is_floating(x->dtype))
+    if (!x->level && !ag_is_collected(x) && ag_real_dtype(x->dtype) == x->dtype &&
+        ag_is_floating(x->dtype))
         return ag_apply(op, AG_LIST(x), x->type, AG_NO_ATTR);
     ag_mapping m;
     ag_list operands = AG_LIST(x);
@@ -150,6 +152,9 @@ ag_code ag_sincos(ag_tensor *x, ag_tensor **sine, ag_tensor **cosine) {
                              .pull = pull_sincos,
                              .reads = ag_reads_all,
                              .batch = ag_batch_leading};
+    if (sine) *sine = NULL;
+    if (cosine) *cosine = NULL;
+    AG_HOLD_OR_RETURN(ag_context_of(x), AG_ERROR_STATE);
     ag_ctx *ctx = ag_enter("sincos", AG_LIST(x));
     ag_tensor *both[2] = {0};
     if (ctx && (!sine || !cosine))
@@ -159,7 +164,6 @@ ag_code ag_sincos(ag_tensor *x, ag_tensor **sine, ag_tensor **cosine) {
         ag_dispatch(&(ag_step){&op, ctx, AG_LIST(angle), (ag_type[]){angle->type, angle->type}, 2,
                                AG_NO_ATTR, NULL},
                     both);
-    if (sine) *sine = ag_usable(ctx) ? both[0] : NULL;
-    if (cosine) *cosine = ag_usable(ctx) ? both[1] : NULL;
+    if (sine && cosine) *sine = both[0], *cosine = both[1];
     return ctx ? ctx->status : ag_failure(AG_LIST(x));
 }

@@ -12,11 +12,13 @@ static bool begin_on_axis(const char *op, ag_view *view, ag_tensor *x, int *axis
 }
 
 int64_t ag_size(ag_tensor *x, int axis) {
+    AG_HOLD_OR_RETURN(ag_context_of(x), 0);
     ag_view view;
     return begin_on_axis("size", &view, x, &axis) ? x->shape[axis] : 0;
 }
 
 ag_tensor *ag_reshape(ag_tensor *x, ag_ints shape) {
+    AG_HOLD_FOR_OP(x);
     ag_ctx *ctx = ag_enter("reshape", AG_LIST(x));
     if (!ctx) return NULL;
     int64_t sizes[AG_MAX_RANK] = {0};
@@ -40,6 +42,7 @@ ag_tensor *ag_reshape(ag_tensor *x, ag_ints shape) {
 }
 
 ag_tensor *ag_broadcast_to(ag_tensor *x, ag_ints shape) {
+    AG_HOLD_FOR_OP(x);
     ag_ctx *ctx = ag_enter("broadcast_to", AG_LIST(x));
     if (!ctx) return NULL;
     ag_type type = {x->dtype, shape.count, shape.at};
@@ -51,6 +54,7 @@ ag_tensor *ag_broadcast_to(ag_tensor *x, ag_ints shape) {
 }
 
 ag_tensor *ag_permute(ag_tensor *x, ag_ints axes) {
+    AG_HOLD_FOR_OP(x);
     ag_ctx *ctx = ag_enter("permute", AG_LIST(x));
     if (!ctx) return NULL;
     if (axes.count != x->rank || (axes.count && !axes.at))
@@ -73,6 +77,7 @@ ag_tensor *ag_permute(ag_tensor *x, ag_ints axes) {
 }
 
 ag_tensor *ag_transpose(ag_tensor *x, int axis0, int axis1) {
+    AG_HOLD_FOR_OP(x);
     ag_view view;
     if (!begin_on_axis("transpose", &view, x, &axis0) ||
         !begin_on_axis("transpose", &view, x, &axis1))
@@ -85,6 +90,7 @@ ag_tensor *ag_transpose(ag_tensor *x, int axis0, int axis1) {
 }
 
 ag_tensor *ag_squeeze(ag_tensor *x, int axis) {
+    AG_HOLD_FOR_OP(x);
     ag_view view;
     if (!begin_on_axis("squeeze", &view, x, &axis)) return NULL;
     if (x->shape[axis] != 1)
@@ -95,6 +101,7 @@ ag_tensor *ag_squeeze(ag_tensor *x, int axis) {
 }
 
 ag_tensor *ag_unsqueeze(ag_tensor *x, int axis) {
+    AG_HOLD_FOR_OP(x);
     int64_t place = axis;
     if (!ag_enter("unsqueeze", AG_LIST(x)) ||
         !ag_check_rank("unsqueeze", AG_LIST(x), x->rank + 1) ||
@@ -104,6 +111,7 @@ ag_tensor *ag_unsqueeze(ag_tensor *x, int axis) {
 }
 
 ag_tensor *ag_flip(ag_tensor *x, int axis) {
+    AG_HOLD_FOR_OP(x);
     ag_view view;
     if (!begin_on_axis("flip", &view, x, &axis)) return NULL;
     view.map[axis] = (ag_axis_map){axis, x->shape[axis] - 1, -1};
@@ -111,6 +119,7 @@ ag_tensor *ag_flip(ag_tensor *x, int axis) {
 }
 
 ag_tensor *ag_narrow(ag_tensor *x, int axis, int64_t start, int64_t length) {
+    AG_HOLD_FOR_OP(x);
     ag_view view;
     if (!begin_on_axis("narrow", &view, x, &axis)) return NULL;
     int64_t size = x->shape[axis], first = start < 0 ? start + size : start;
@@ -127,6 +136,7 @@ static int64_t clip_bound(int64_t bound, int64_t size, bool backwards) {
 }
 
 ag_tensor *ag_slice(ag_tensor *x, int axis, int64_t start, int64_t stop, int64_t step) {
+    AG_HOLD_FOR_OP(x);
     ag_view view;
     if (!begin_on_axis("slice", &view, x, &axis)) return NULL;
     if (step == 0) return ag_error(x->ctx, AG_ERROR_ARGUMENT, "slice", AG_LIST(x), "the step is 0");
@@ -140,6 +150,7 @@ ag_tensor *ag_slice(ag_tensor *x, int axis, int64_t start, int64_t stop, int64_t
 }
 
 ag_tensor *ag_at(ag_tensor *x, int64_t index) {
+    AG_HOLD_FOR_OP(x);
     ag_view view;
     int axis = 0;
     if (!begin_on_axis("at", &view, x, &axis)) return NULL;
@@ -151,6 +162,7 @@ ag_tensor *ag_at(ag_tensor *x, int64_t index) {
 }
 
 ag_tensor *ag_diagonal(ag_tensor *x) {
+    AG_HOLD_FOR_OP(x);
     ag_view view;
     int rows = -2;
     if (!begin_on_axis("diagonal", &view, x, &rows)) return NULL;

@@ -140,6 +140,7 @@ static void print_graphviz(FILE *stream, const void *argument) {
 }
 
 ag_code ag_print_plan(FILE *stream, ag_fn *compiled, ag_list in, ag_plan_format format) {
+    AG_HOLD_OR_RETURN(ag_context_of_call(compiled, in, (ag_slots){0}), AG_ERROR_STATE);
     ag_ctx *ctx = in.count > 0 && in.at ? ag_enter("print_plan", in)
                   : compiled            ? compiled->ctx
                                         : NULL;

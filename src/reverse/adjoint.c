@@ -18,8 +18,7 @@ static bool is_single(const ag_adjoint *adjoint) {
 }
 
 static bool can_add_in_place(const ag_ctx *ctx, ag_tensor *sum, ag_tensor *term) {
-    return ag_all_plain(ctx, AG_LIST(sum, term)) && sum->memory == sum && ag_is_unique(sum) &&
-           !ag_header_of(sum)->constant;
+    return ag_all_plain(ctx, AG_LIST(sum, term)) && ag_is_exclusive(sum);
 }
 
 static void count_terms(ag_ctx *ctx, ag_adjoint *adjoint, int terms) {

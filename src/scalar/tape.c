@@ -52,9 +52,11 @@ static void finalize(ag_ctx *ctx, void *block) {
     ag_scalar_tape_end(tape);
     ag_release(ctx, tape->entries);
     ag_release(ctx, tape->adjoints);
+    *tape = no_tape;
 }
 
 ag_scalar_tape *ag_scalar_tape_new(ag_ctx *ctx) {
+    AG_HOLD_OR_RETURN(ctx, NULL);
     owned_tape *self = ag_usable(ctx) ? ag_block_zeroed(ctx, sizeof *self, finalize) : NULL;
     if (!self) return NULL;
     self->ctx = ctx;
@@ -73,7 +75,7 @@ static void measure_room(owned_tape *self) {
 
 void ag_scalar_tape_begin_(ag_scalar_tape *tape, int type, size_t number_bytes) {
     owned_tape *self = (owned_tape *)tape;
-    if (!self) return;
+    if (!self || !ag_check_alive(self->ctx, "scalar_tape", "the tape", self)) return;
     ag_scalar_tape_end(tape);
     if (self->number_bytes != number_bytes) {
         self->number_bytes = number_bytes;
@@ -89,6 +91,11 @@ void ag_scalar_tape_begin_(ag_scalar_tape *tape, int type, size_t number_bytes) 
     tape->size = tape->leading = tape->watched = tape->swept = 0;
 }
 
+static bool grow_entries(owned_tape *self, size_t bytes) {
+    AG_HOLD_OR_RETURN(self->ctx, false);
+    return ag_block_grow(self->ctx, &self->tape.entries, bytes);
+}
+
 bool ag_scalar_tape_grow_(ag_scalar_tape *tape, int type) {
     owned_tape *self = (owned_tape *)tape;
     if (!self || self->failed) return false;
@@ -98,14 +105,17 @@ bool ag_scalar_tape_grow_(ag_scalar_tape *tape, int type) {
     if (tape->size == MOST_ENTRIES)
         return fail(self, AG_ERROR_LIMIT, "a recording is past the limit of 2^32 - 1 entries");
     size_t room = tape->size ? 2 * tape->size : FIRST_ROOM;
-    self->failed = !ag_block_grow(self->ctx, &tape->entries, room * entry_bytes(self));
+    self->failed = !grow_entries(self, room * entry_bytes(self));
     measure_room(self);
     return !self->failed;
 }
 
 bool ag_scalar_tape_outlived_(ag_scalar_tape *tape, uint64_t slot) {
-    bool ended = (uint32_t)((uint32_t)(slot >> 32) - first_stamp()) < recordings;
-    const char *reason = "a tracked scalar comes from another thread";
+    bool lost = slot == AG_LOST_SLOT_;
+    bool ended = !lost && (uint32_t)((uint32_t)(slot >> 32) - first_stamp()) < recordings;
+    const char *reason = lost ? "tracked scalars were combined on another thread, or in another "
+                                "recording, where this one could not follow"
+                              : "a tracked scalar comes from another thread";
     for (int type = 0; type < AG_TAPED_TYPES; type++)
         for (ag_scalar_tape *open = ag_open_tapes_[type]; open != NO_TAPE;
              open = ((owned_tape *)open)->enclosing)
@@ -122,12 +132,14 @@ ag_code ag_scalar_tape_turn_(ag_scalar_tape *tape, int type) {
     owned_tape *self = (owned_tape *)tape;
     if (!self) return AG_ERROR_ARGUMENT;
     ag_ctx *ctx = self->ctx;
+    if (!ag_check_alive(ctx, "scalar_tape", "the tape", self)) return AG_ERROR_STATE;
     ag_scalar_tape_end(tape);
     tape->swept = 0;
     if (self->type != type) fail(self, AG_ERROR_STATE, "the tape holds no recording of this type");
     if (self->failed) fail(self, AG_ERROR_STATE, "the recording failed");
-    if (ctx->status) return ctx->status;
+    if (ctx->status || self->failed) return ctx->status ? ctx->status : AG_ERROR_STATE;
     if (!tape->adjoints || ag_block_capacity(tape->adjoints) < tape->size * self->number_bytes) {
+        AG_HOLD_OR_RETURN(ctx, AG_ERROR_STATE);
         ag_release(ctx, tape->adjoints);
         tape->adjoints = ag_block_new(ctx, tape->size * self->number_bytes, NULL);
         if (!tape->adjoints) return ctx->status;

@@ -179,6 +179,7 @@ static bool check_arguments(ag_ctx *ctx, const char *op, ag_list like, ag_sparse
 
 static ag_fn *sparse_new(const ag_fn_kind *kind, ag_fn *f, ag_ints wrt, ag_list like,
                          ag_sparse_options options) {
+    AG_HOLD_OR_RETURN(f ? f->ctx : NULL, NULL);
     if (!f || !check_arguments(f->ctx, kind->name, like, options)) return NULL;
     ag_ctx *ctx = f->ctx;
     sparse *self = ag_transform_new(ctx, kind, sizeof *self, 1, f, wrt);

@@ -199,4 +199,5 @@ Test(scalar_tape, each_thread_has_its_own) {
     pthread_join(thread, NULL);
     ag_taped_backward(tape, operands[0]);
     cr_expect(isnan(ag_taped_gradient(tape, x)), "an op that no tape saw must not pass unnoticed");
+    EXPECT_ERROR(0, AG_ERROR_STATE, "another thread");
 }

@@ -49,7 +49,7 @@ AG_FN(merge_rarely_)(uint64_t a, AG_INNER_S da, uint64_t b, AG_INNER_S db) {
     if (!has_a && ag_scalar_tape_outlived_(tape, a)) return AG_FN(make_)(lost, db, b);
     if (!has_b && ag_scalar_tape_outlived_(tape, b)) return AG_FN(make_)(lost, da, a);
     if (!has_a || !has_b || !ag_scalar_tape_grow_(tape, AG_TAPE))
-        return AG_FN(make_)(lost, lost, a);
+        return AG_FN(make_)(lost, lost, AG_LOST_SLOT_);
     return AG_FN(append_)(tape, lost, a, da, b, db);
 }
 

@@ -39,6 +39,10 @@ extern AG_API
 #endif
 __thread ag_scalar_tape *ag_open_tapes_[AG_TAPED_TYPES] __attribute__((tls_model("initial-exec")));
 
+/* The slot of a result that no tape could record. No recording has it, so one that meets it fails.
+ */
+#define AG_LOST_SLOT_ ((uint64_t)1)
+
 AG_API void ag_scalar_tape_begin_(ag_scalar_tape *tape, int type, size_t number_bytes);
 /* Makes room for an entry, or fails unless `tape` is the one open for `type`. */
 AG_API bool ag_scalar_tape_grow_(ag_scalar_tape *tape, int type);
