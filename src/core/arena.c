@@ -23,6 +23,15 @@ void *ag_arena_zeroed(ag_ctx *ctx, ag_arena *arena, size_t bytes) {
     return memory ? memset(memory, 0, bytes) : NULL;
 }
 
+static void *allocate(void *owner, size_t bytes) {
+    const ag_arena_user *user = owner;
+    return user->ctx->status ? NULL : ag_arena_take(user->ctx, user->arena, bytes);
+}
+
+ag_bump_allocator ag_arena_allocator(ag_arena_user *user) {
+    return (ag_bump_allocator){allocate, user};
+}
+
 void ag_arena_clear(ag_ctx *ctx, ag_arena *arena) {
     while (arena->chunk) {
         void **chunk = arena->chunk;

@@ -3,6 +3,7 @@
 #define AG_CORE_ARENA_H
 
 #include "core/tensor.h"
+#include "ir/allocator.h"
 
 /* Starts zeroed. */
 typedef struct {
@@ -20,9 +21,6 @@ static inline void *ag_arena_take(ag_ctx *ctx, ag_arena *arena, size_t bytes) {
     return (char *)arena->chunk + arena->used - bytes;
 }
 
-/* Returns the unused end, a multiple of 8 bytes, of what was taken last. */
-static inline void ag_arena_give_back(ag_arena *arena, size_t bytes) { arena->used -= bytes; }
-
 void *ag_arena_zeroed(ag_ctx *ctx, ag_arena *arena, size_t bytes);
 
 /* A copy of `count` words, or NULL with an error. */
@@ -38,6 +36,13 @@ static inline ag_type ag_arena_type(ag_ctx *ctx, ag_arena *arena, ag_type type) 
     type.shape = ag_arena_words(ctx, arena, type.shape, type.rank);
     return type;
 }
+
+/* An arena as the compiler's allocator, which is valid for as long as this struct is. */
+typedef struct {
+    ag_ctx *ctx;
+    ag_arena *arena;
+} ag_arena_user;
+ag_bump_allocator ag_arena_allocator(ag_arena_user *user);
 
 void ag_arena_clear(ag_ctx *ctx, ag_arena *arena);
 

@@ -17,11 +17,6 @@ __attribute__((format(printf, 3, 4))) static void append(char *text, size_t room
     va_end(arguments);
 }
 
-const char *ag_dtype_name(ag_dtype dtype) {
-    static const char *const names[] = {"bool", "i64", "f32", "f64", "c64", "c128"};
-    return names[dtype];
-}
-
 ag_text ag_ints_text(ag_ints ints) {
     ag_text out = {"["};
     for (int k = 0; k < ints.count && k < AG_RANK_CAPACITY; k++)

@@ -61,8 +61,6 @@ static inline ag_code ag_mismatch(ag_type a, ag_type b) {
     return a.dtype == b.dtype ? AG_ERROR_SHAPE : AG_ERROR_TYPE;
 }
 
-const char *ag_dtype_name(ag_dtype dtype);
-
 /* Short text that is returned by value, so that messages need no allocation. */
 typedef struct {
     char text[200];

@@ -4,8 +4,7 @@
 #define AG_CORE_OP_H
 
 #include "core/error.h"
-#include "kernels/elementwise.h"
-#include "kernels/reduce.h"
+#include "ir/program.h"
 
 typedef struct ag_op ag_op;
 typedef struct ag_dependence ag_dependence;
@@ -87,6 +86,9 @@ struct ag_op {
     const char *name; /* without "ag_" */
     ag_family family;
     int rule, order;
+    /* What an op of the family AG_ELEMENTWISE is in a program; with none, a call of its kernel. */
+    ag_opcode opcode;
+    bool mirrored;   /* the opcode takes the two operands the other way round */
     bool heavy;      /* calls a transcendental function for each element */
     bool effects;    /* can fail or is not pure, so a plan keeps it even if its result is unused */
     bool iterates;   /* its results and derivatives hold only to the tolerance of a solver */

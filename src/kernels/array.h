@@ -47,6 +47,10 @@ static inline int64_t ag_dtype_size(ag_dtype dtype) {
     static const int8_t size[] = {1, 8, 4, 8, 8, 16};
     return size[dtype];
 }
+static inline const char *ag_dtype_name(ag_dtype dtype) {
+    static const char *const names[] = {"bool", "i64", "f32", "f64", "c64", "c128"};
+    return names[dtype];
+}
 static inline bool ag_is_floating(ag_dtype dtype) { return dtype >= AG_F32; }
 static inline bool ag_is_real_float(ag_dtype dtype) { return dtype == AG_F32 || dtype == AG_F64; }
 static inline bool ag_is_complex(ag_dtype dtype) { return dtype >= AG_C64; }

@@ -12,6 +12,7 @@
  * is set, input k is one element that stands for all n. An output may be one of the inputs that
  * are not splat. An element's result depends on neither its position nor its neighbours. */
 typedef void ag_kernel(int64_t n, char *const *arg, unsigned splat);
+#define AG_MOST_ARGUMENTS 6
 
 /* unit_clip is clamp(x, 0, 1) with slope 0 at the corners. */
 #define AG_UNARY_RULES(X)                                                                          \

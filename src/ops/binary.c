@@ -48,6 +48,7 @@ static ag_kernel *selection_kernel(const ag_op *op, ag_dtype from, ag_dtype to) 
     [AG_RULE_##text] = {.name = #text "'",                                                         \
                         .family = AG_ELEMENTWISE,                                                  \
                         .rule = AG_RULE_##text,                                                    \
+                        .opcode = AG_OP_PARTIAL,                                                   \
                         .kernel = selection_kernel},
 static const ag_op selections[AG_BINARY_RULE_COUNT] = {SELECTING_RULES(SELECTION)};
 

@@ -7,10 +7,17 @@ static ag_kernel *comparison_kernel(const ag_op *op, ag_dtype from, ag_dtype to)
     return ag_comparison_kernel(op->rule, from);
 }
 
+#define OPCODE_eq .opcode = AG_OP_EQ
+#define OPCODE_ne .opcode = AG_OP_NE
+#define OPCODE_lt .opcode = AG_OP_LT
+#define OPCODE_le .opcode = AG_OP_LE
+#define OPCODE_gt OPCODE_lt, .mirrored = true
+#define OPCODE_ge OPCODE_le, .mirrored = true
 #define OP(text, ...)                                                                              \
     {.name = #text,                                                                                \
      .family = AG_ELEMENTWISE,                                                                     \
      .rule = AG_RULE_##text,                                                                       \
+     OPCODE_##text,                                                                                \
      .kernel = comparison_kernel,                                                                  \
      .batch = ag_batch_elementwise},
 static const ag_op comparisons[] = {AG_COMPARISON_OPS(OP)};
@@ -51,6 +58,7 @@ static void pull_where(const ag_pull *p, ag_tensor **gradient) {
 
 const ag_op ag_where_op = {.name = "where",
                            .family = AG_ELEMENTWISE,
+                           .opcode = AG_OP_SELECT,
                            .kernel = where_kernel,
                            .push = ag_linear_push,
                            .pull = pull_where,

@@ -45,8 +45,9 @@ static void pull_complex(const ag_pull *p, ag_tensor **gradient) {
         .name = #text, .family = AG_ELEMENTWISE, .kernel = text##_kernel, .push = ag_linear_push,  \
         .pull = pull_##text, .batch = ag_batch_elementwise, __VA_ARGS__                            \
     }
-const ag_op ag_cast_op = LINEAR(cast, .sets_type = true), ag_complex_op = LINEAR(complex, );
-static const ag_op conj_op = LINEAR(conj, );
+const ag_op ag_cast_op = LINEAR(cast, .opcode = AG_OP_CAST, .sets_type = true),
+            ag_complex_op = LINEAR(complex, .opcode = AG_OP_COMPLEX);
+static const ag_op conj_op = LINEAR(conj, .opcode = AG_OP_CONJ);
 
 /* A part of a complex tensor is a view of it. The kernel serves plans and targets. */
 static void view_part(const ag_step *step, ag_tensor **out) {
@@ -59,9 +60,9 @@ static void view_part(const ag_step *step, ag_tensor **out) {
 
 #define PART(text, like, place)                                                                    \
     {                                                                                              \
-        .name = (text), .family = AG_ELEMENTWISE, .rule = (place), .kernel = like##_kernel,        \
-        .expand = view_part, .push = ag_linear_push, .pull = pull_##like,                          \
-        .batch = ag_batch_elementwise                                                              \
+        .name = (text), .family = AG_ELEMENTWISE, .rule = (place),                                 \
+        .opcode = (place) ? AG_OP_IMAG : AG_OP_CAST, .kernel = like##_kernel, .expand = view_part, \
+        .push = ag_linear_push, .pull = pull_##like, .batch = ag_batch_elementwise                 \
     }
 const ag_op ag_real_op = PART("real", cast, 0), ag_imag_op = PART("imag", imag, 1);
 

@@ -2,6 +2,7 @@
 #include "plan/plan.h"
 
 #include "kernels/parallel.h"
+#include "plan/lower.h"
 #include "plan/rewrite/rewrite.h"
 
 static void finalize(ag_ctx *ctx, void *block) {
@@ -11,6 +12,7 @@ static void finalize(ag_ctx *ctx, void *block) {
         ag_release(ctx, plan->step[k].frame.payload);
     }
     for (ag_capture *c = plan->captures; c; c = c->next) ag_release(ctx, c->memory);
+    ag_unload_code(plan->code);
     ag_arena_clear(ctx, &plan->arena);
 }
 
@@ -60,6 +62,13 @@ static void keep_captures(ag_graph *graph, ag_plan *plan) {
         for (int k = 0; k < v->inputs; k++) ag_release(graph->ctx, v->in[k]->buffer->memory);
 }
 
+static const ag_loop *build_loop(const ag_group *group, ag_module *module, ag_bump_allocator kept) {
+    ag_program program;
+    bool lowered =
+        ag_lower_loop(group, module->assembler.target, module->assembler.scratch, &program);
+    return lowered ? ag_translate_loop(&program, module, kept) : NULL;
+}
+
 static void build_steps(ag_graph *graph, ag_group *groups, ag_plan *plan) {
     ag_ctx *ctx = graph->ctx;
     plan->scratch_offset = ag_place_buffers(graph, groups, &plan->arena);
@@ -67,16 +76,25 @@ static void build_steps(ag_graph *graph, ag_group *groups, ag_plan *plan) {
     for (const ag_group *group = groups; group; group = group->next) steps++;
     plan->step = ag_arena_zeroed(ctx, &plan->arena, steps * sizeof *plan->step);
     int64_t scratch = 0, arrays = 0;
+    ag_arena of_one_loop = {0};
+    ag_arena_user kept = {ctx, &plan->arena}, code = {ctx, &graph->arena},
+                  brief = {ctx, &of_one_loop};
+    ag_module module = {
+        .assembler = {ag_native_target(), ag_arena_allocator(&code), ag_arena_allocator(&brief)}};
     for (const ag_group *group = groups; group && !ctx->status; group = group->next) {
         ag_plan_step *step = &plan->step[plan->steps++];
         if (group->space.count)
-            step->loop = ag_lower_loop(graph, group, &plan->arena);
+            step->loop = build_loop(group, &module, ag_arena_allocator(&kept));
         else
             lower_call(graph, group->vertex[0], &plan->arena, step);
         if (step->loop) scratch = ag_max64(scratch, ag_loop_scratch(step->loop, plan->threads));
         if (step->prepared) scratch = ag_max64(scratch, step->prepared->scratch_bytes);
         arrays = ag_max64(arrays, step->frame.inputs + step->frame.outputs);
+        ag_arena_clear(ctx, &of_one_loop);
     }
+    if (!ctx->status && !ag_load_module(&module, &plan->code))
+        ag_error(ctx, AG_ERROR_MEMORY, "compile", AG_EMPTY,
+                 "no memory for the plan's machine code");
     plan->arrays_offset = plan->scratch_offset + ag_round_up(scratch, AG_ALIGNMENT);
     plan->bases_offset = plan->arrays_offset + arrays * (int64_t)sizeof(ag_array);
     plan->workspace_bytes = plan->bases_offset + (AG_BASE_INPUTS + plan->inputs + plan->results) *
@@ -141,7 +159,7 @@ static bool run_call(const ag_plan *plan, const ag_plan_step *step, ag_ctx *ctx,
 
 char **ag_plan_bind(const ag_plan *plan, char *workspace) {
     char **bases = (char **)(workspace + plan->bases_offset);
-    bases[AG_BASE_NONE] = NULL;
+    bases[AG_BASE_POOL] = NULL;
     bases[AG_BASE_WORKSPACE] = workspace;
     return bases + AG_BASE_INPUTS;
 }

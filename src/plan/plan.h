@@ -7,9 +7,6 @@
 #include "core/prepare.h"
 #include "plan/groups.h"
 
-/* The bases of a plan's addresses: none, the workspace, each input, then each result. */
-enum { AG_BASE_NONE, AG_BASE_WORKSPACE, AG_BASE_INPUTS };
-
 /* A loop, or else a call of an op's `run`. */
 typedef struct {
     const ag_loop *loop;
@@ -20,6 +17,7 @@ typedef struct {
 
 typedef struct {
     ag_arena arena;
+    ag_mapping_of_code code;
     ag_plan_step *step;
     int steps, inputs, results;
     ag_type *result; /* a skipped one has rank -1 */
@@ -51,13 +49,6 @@ void ag_plan_run(const ag_plan *plan, ag_ctx *ctx, ag_tensor *const *in, ag_tens
 char **ag_plan_bind(const ag_plan *plan, char *workspace);
 bool ag_plan_run_steps(const ag_plan *plan, ag_ctx *ctx, char *workspace);
 
-/* A number times one value of a loop, or times the product of two. */
-typedef struct {
-    double scale;
-    int factor[2];
-    bool chain;
-} ag_term;
-
 /* Where a buffer lives, as its note during lowering. */
 typedef struct {
     bool stored; /* in memory, and not only in the registers of its loop */
@@ -67,18 +58,13 @@ typedef struct {
     const ag_vertex *last_reader;
     bool read_apart; /* the last group reads it at other indices than its own */
     bool in_place;   /* it takes over the memory of an input of its loop */
-    /* While a loop is lowered: */
-    const ag_group *loop;
-    int readers;
-    ag_term term; /* what it is, until `value` has been computed */
-    int value, spread;
-    struct ag_read *reads;
+    ag_value value;  /* in the program of the loop that computes it */
 } ag_home;
 
 static inline ag_home *ag_home_of(const ag_buffer *buffer) { return buffer->note; }
 
 static inline ag_address ag_fixed_address(const void *data) {
-    return (ag_address){AG_BASE_NONE, (intptr_t)data};
+    return (ag_address){AG_BASE_POOL, (intptr_t)data};
 }
 
 static inline ag_address ag_address_of(const ag_ref *ref) {
@@ -89,8 +75,5 @@ static inline ag_address ag_address_of(const ag_ref *ref) {
 
 /* Gives each buffer a home, and returns the bytes of those in the workspace. */
 int64_t ag_place_buffers(ag_graph *graph, ag_group *groups, ag_arena *constants);
-
-/* The loop of a group, in the arena; NULL with an error. */
-const ag_loop *ag_lower_loop(ag_graph *graph, const ag_group *group, ag_arena *arena);
 
 #endif

@@ -11,15 +11,14 @@ typedef struct {
     const int64_t *extent, *stride;
     int outer;
     int64_t rows, length, row, step, memory_size;
-    char *dense;         /* advances from plane to plane */
-    const char *origin;  /* of a roll's memory */
-    const int64_t *roll; /* its period and shift */
+    char *dense;        /* advances from plane to plane */
+    const char *origin; /* of a roll's memory */
 } planes;
 
 static void read_rolled(const planes *p, const char *memory, char *dense) {
-    int64_t size = p->memory_size, period = p->roll[0], first = (memory - p->origin) / size;
+    int64_t size = p->memory_size, period = p->op->roll.period, first = (memory - p->origin) / size;
     for (int64_t k = 0, count; k < p->length; k += count) {
-        int64_t at = first + k * p->step, phase = at % period, from = phase + p->roll[1];
+        int64_t at = first + k * p->step, phase = at % period, from = phase + p->op->roll.shift;
         if (from >= period) from -= period;
         count = p->step == 1 ? ag_min64(p->length - k, period - ag_max64(phase, from)) : 1;
         memcpy(dense + k * size, p->origin + (at - phase + from) * size, (size_t)(count * size));
@@ -91,10 +90,8 @@ static void transfer(const ag_cursor *at, const ag_operation *op) {
     p.memory_size = loop->stream[op->stream].size;
     p.dense = ag_pointer_at(at, op->argument[0]);
     char *memory = ag_stream_at(at, op->stream);
-    if (op->action == AG_READ_ROLLED) {
+    if (op->action == AG_READ_ROLLED)
         p.origin = memory - offset_of(at, &loop->stream[op->stream]) * p.memory_size;
-        p.roll = (const int64_t *)ag_stream_at(at, op->stream + 1);
-    }
     visit_planes(&p, loop->first_tiled, memory);
 }
 
@@ -178,7 +175,7 @@ static int64_t share_start(const ag_loop *loop, const ag_stream *stream, int64_t
 static void clear_ahead(const ag_cursor *at, const ag_operation *op) {
     const ag_loop *loop = at->loop;
     const ag_stream *stream = &loop->stream[op->stream];
-    int64_t bytes = op->columns * stream->size, begin = 0, end = at->tile ? 0 : bytes;
+    int64_t bytes = op->cleared * stream->size, begin = 0, end = at->tile ? 0 : bytes;
     char *memory = ag_stream_at(at, op->stream);
     if (stream->gradual) {
         int64_t chunk = loop->chunks == loop->tiles ? at->tile : at->chunk;

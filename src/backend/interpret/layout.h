@@ -1,4 +1,4 @@
-/* A scheduled loop: what loop_schedule.c gives loop_run.c. */
+/* A scheduled loop: what schedule.c gives run.c. */
 #ifndef AG_BACKEND_INTERPRET_LAYOUT_H
 #define AG_BACKEND_INTERPRET_LAYOUT_H
 
@@ -39,8 +39,12 @@ typedef struct {
     int stream;
     union {
         ag_kernel *kernel;
+        ag_native_function *native;
         const ag_reducer *reducer;
-        int64_t columns, row_step;
+        int64_t columns, row_step, cleared;
+        struct {
+            int64_t period, shift;
+        } roll;
     };
     ag_pointer argument[AG_MOST_ARGUMENTS];
 } ag_operation;
@@ -72,11 +76,11 @@ static inline void *ag_carve(char **memory, size_t bytes) {
     return *memory - bytes;
 }
 
-int ag_count_streams(const ag_program *program);
-void ag_list_streams(ag_loop *loop, const ag_program *program, char **memory);
+int ag_count_streams(const ag_tile_program *program);
+void ag_list_streams(ag_loop *loop, const ag_tile_program *program, char **memory);
 
 /* Drops axes of size 1, and joins neighbours that every stream walks through as one. */
-void ag_merge_axes(ag_loop *loop, const ag_program *program);
+void ag_merge_axes(ag_loop *loop, const ag_tile_program *program);
 
 /* The first needs the chunks, and the second the body. */
 void ag_list_moving_streams(ag_loop *loop);
@@ -84,20 +88,24 @@ void ag_list_fetched_streams(ag_loop *loop);
 
 /* Sets the tile's shape and what follows from it, for `elements` elements or the nearest, of up to
  * `widest` bytes. */
-void ag_choose_tile(ag_loop *loop, const ag_program *program, int64_t elements, int64_t widest);
+void ag_choose_tile(ag_loop *loop, const ag_tile_program *program, int64_t elements,
+                    int64_t widest);
 
 /* Sets `lead`, `chunks`, `copies`, `phases` and the places of the accumulators. */
-void ag_choose_chunks(ag_loop *loop, const ag_program *program);
+void ag_choose_chunks(ag_loop *loop, const ag_tile_program *program);
 
-static inline bool ag_touches_memory(ag_action action) {
-    return action != AG_COMPUTE && action != AG_REDUCE_ROWS && action != AG_SPREAD_ROWS;
+static inline bool ag_computes(ag_action action) {
+    return action == AG_COMPUTE || action == AG_COMPUTE_NATIVE;
 }
 
-static inline bool ag_is_matrix_action(ag_action action) { return action >= AG_MATVEC; }
+static inline bool ag_is_matrix_action(ag_action action) {
+    return action == AG_MATVEC || action == AG_FOLD_MATVEC;
+}
 
-/* An action with a vector has a second stream for it. */
+/* A lookup has a second stream for its positions, and a matrix action for its vector. */
 static inline int ag_streams_of(ag_action action) {
-    return ag_touches_memory(action) + (action >= AG_READ_ROWS);
+    if (ag_computes(action) || action == AG_REDUCE_ROWS || action == AG_SPREAD_ROWS) return 0;
+    return action == AG_READ_ROWS || ag_is_matrix_action(action) ? 2 : 1;
 }
 
 #endif

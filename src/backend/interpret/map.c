@@ -33,28 +33,29 @@ static void run(ag_kernel *kernel, int64_t cost, const ag_array *const *array, i
     for (int d = 0; d < rank; d++) shape[d] = result->shape[order[d]];
 
     char *bases[AG_MOST_ARGUMENTS];
-    ag_instruction code[AG_MOST_ARGUMENTS + 1];
-    ag_instruction compute = {.action = AG_COMPUTE, .dtype = result->dtype, .kernel = kernel};
+    ag_tile_instruction code[AG_MOST_ARGUMENTS + 1];
+    ag_tile_instruction compute = {.action = AG_COMPUTE, .dtype = result->dtype, .kernel = kernel};
     compute.inputs = inputs;
     compute.outputs = count - inputs;
-    for (int k = 0; k < count; k++) compute.value[k] = array[k] ? k : AG_NO_VALUE;
+    int value[AG_MOST_ARGUMENTS];
+    for (int k = 0; k < count; k++) value[k] = array[k] ? k : AG_NO_VALUE;
+    compute.value = value;
     for (int k = 0; k < count; k++) {
         bool reads = k < inputs;
         if (k == inputs && kernel) code[length++] = compute;
         if (!array[k]) continue;
         bases[k] = array[k]->data;
         for (int d = 0; d < rank; d++) stride[k][d] = ag_broadcast_stride(array[k], rank, order[d]);
-        code[length++] = (ag_instruction){.action = reads ? AG_READ : AG_WRITE,
-                                          .dtype = array[k]->dtype,
-                                          .inputs = !reads,
-                                          .outputs = reads,
-                                          .value = {kernel ? k : 0},
-                                          .memory = {k, 0},
-                                          .stride = stride[k]};
+        code[length++] = (ag_tile_instruction){.action = reads ? AG_READ : AG_WRITE,
+                                               .dtype = array[k]->dtype,
+                                               .inputs = !reads,
+                                               .outputs = reads,
+                                               .value = &value[kernel ? k : 0],
+                                               .access.memory = {{k, 0}, .stride = stride[k]}};
     }
     _Alignas(AG_ALIGNMENT) char memory[AG_SHORT_LOOP_BYTES];
-    const ag_loop *loop =
-        ag_loop_schedule(&(ag_program){rank, 0, shape, code, length, count, cost}, memory);
+    const ag_loop *loop = ag_loop_schedule(
+        &(ag_tile_program){rank, 0, shape, code, length, count, cost, NULL}, memory);
     ag_loop_run(loop, bases, NULL, ag_loop_threads(loop));
 }
 

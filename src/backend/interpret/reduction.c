@@ -20,13 +20,16 @@ const ag_loop *ag_schedule_reduction(ag_reduction how, const ag_array *x, uint32
     for (int d = rank - 1; d >= 0 && (!to[d] || shape[d] == 1); d--, row_rank++) row *= shape[d];
     /* Short rows go straight to the result, with no accumulators between. */
     bool by_rows = row * step == ag_elements(x->type) && row <= AG_LONGEST_ROW;
-    ag_instruction code[] = {
-        {AG_READ, x->dtype, .outputs = 1, .value = {0}, .stride = from},
+    static const int value[] = {0, 1};
+    ag_access source = {.memory = {{0, 0}, .stride = from}},
+              result = {.memory = {{1, 0}, .stride = to}};
+    ag_tile_instruction code[] = {
+        {AG_READ, x->dtype, .outputs = 1, .value = value, .access = source},
         {by_rows ? AG_REDUCE_ROWS : AG_FOLD, x->dtype, .inputs = 1, .outputs = by_rows,
-         .value = {0, 1}, .reduction = how, .memory = {1, 0}, .stride = to},
-        {AG_WRITE, x->dtype, .per_row = true, .inputs = 1, .value = {1}, .memory = {1, 0},
-         .stride = to},
+         .value = value, .reduction = how, .access = result},
+        {AG_WRITE, x->dtype, .per_row = true, .inputs = 1, .value = value + 1, .access = result},
     };
-    ag_program program = {rank, by_rows ? row_rank : 0, shape, code, by_rows ? 3 : 2, 2, 1};
+    ag_tile_program program = {rank, by_rows ? row_rank : 0, shape, code, by_rows ? 3 : 2, 2, 1,
+                               NULL};
     return ag_loop_schedule(&program, memory);
 }

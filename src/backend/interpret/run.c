@@ -14,6 +14,10 @@ typedef struct {
 
 static inline void run_operations(const ag_cursor *at, const ag_operation *op, int count) {
     for (const ag_operation *end = op + count; op < end; op++) {
+        if (op->action == AG_COMPUTE_NATIVE) {
+            op->native(op->per_row ? at->rows : at->elements, (char *const *)at->slot);
+            continue;
+        }
         char *argument[AG_MOST_ARGUMENTS];
         for (int k = 0; k < 3; k++) argument[k] = ag_pointer_at(at, op->argument[k]);
         if (op->arguments > 3)

@@ -20,7 +20,7 @@ typedef struct {
 
 typedef struct {
     ag_loop *loop;
-    const ag_program *program;
+    const ag_tile_program *program;
     value *value;
     int32_t *spare; /* offsets of free registers */
     int spares;
@@ -28,41 +28,37 @@ typedef struct {
 } scheduler;
 
 /* What scheduling needs only while it runs. */
-static size_t temporary_bytes(const ag_program *program) {
+static size_t temporary_bytes(const ag_tile_program *program) {
     return (size_t)program->values * (sizeof(value) + sizeof(int64_t));
 }
 
-size_t ag_loop_bytes(const ag_program *program) {
+size_t ag_loop_bytes(const ag_tile_program *program) {
     size_t axes = sizeof(int64_t) * (size_t)(program->rank + 1);
     size_t stream = sizeof(ag_stream) + axes + 2 * sizeof(int) + sizeof(ag_operation);
     return sizeof(ag_loop) + 3 * axes + (size_t)ag_count_streams(program) * stream +
            (size_t)program->length * sizeof(ag_operation) + temporary_bytes(program);
 }
 
-size_t ag_loop_size(const ag_loop *loop) {
-    return (size_t)((const char *)(loop->body + loop->length) - (const char *)loop);
-}
-
 /* Finds each value's last use, and returns the most elements that a tile should have. */
 static int64_t survey_values(scheduler *s, int64_t *widest) {
-    const ag_program *program = s->program;
+    const ag_tile_program *program = s->program;
     int64_t most = INT64_MAX, live = 0, peak = 1;
     for (int i = 0; i < program->length; i++) {
-        const ag_instruction *in = &program->code[i];
+        const ag_tile_instruction *in = &program->code[i];
         int size = (int)ag_dtype_size(in->dtype);
         *widest = ag_max64(*widest, size);
         if (ag_is_matrix_action(in->action))
-            most = ag_min64(most, ag_max64(MATRIX_BUDGET / (in->columns * size), 16));
+            most = ag_min64(most, ag_max64(MATRIX_BUDGET / (in->access.matrix.columns * size), 16));
         for (int k = 0; k < in->inputs + in->outputs; k++) {
             if (in->value[k] == AG_NO_VALUE) continue;
             value *v = &s->value[in->value[k]];
             if (k >= in->inputs) *v = (value){.first_use = i, .size = size};
             v->last_use = i;
-            v->whole = v->whole || (k < in->inputs && in->action != AG_COMPUTE);
+            v->whole = v->whole || (k < in->inputs && !ag_computes(in->action));
         }
     }
     for (int i = 0; program->values > 4 && i < program->length; i++) {
-        const ag_instruction *in = &program->code[i];
+        const ag_tile_instruction *in = &program->code[i];
         for (int k = 0; k < in->inputs + in->outputs; k++) {
             if (in->value[k] == AG_NO_VALUE) continue;
             bool repeated = k > 0 && in->value[k] == in->value[k - 1];
@@ -105,14 +101,16 @@ static void place(scheduler *s, value *v) {
     v->placed = v->reusable = true;
 }
 
-/* The last use of the memory that instruction `write` overwrites. Reads that are still needed after
- * the write lose their place in that memory. */
+/* An in-place write goes over memory that earlier instructions read. A value that stands there and
+ * is still needed after the write gets a register instead. Returns the last use of any of them. */
 static int vacate_for(scheduler *s, int write) {
-    const ag_instruction *code = s->program->code;
+    const ag_tile_instruction *code = s->program->code;
+    ag_address target = code[write].access.memory.at;
     int last = 0;
     for (int i = 0; i < write; i++) {
-        if (code[i].action != AG_READ || code[i].memory.base != code[write].memory.base ||
-            code[i].memory.offset != code[write].memory.offset)
+        ag_address source = code[i].access.memory.at;
+        if (code[i].action != AG_READ || source.base != target.base ||
+            source.offset != target.offset)
             continue;
         value *old = &s->value[code[i].value[0]];
         if (old->last_use > write) old->placed = false;
@@ -121,20 +119,31 @@ static int vacate_for(scheduler *s, int write) {
     return last;
 }
 
+/* A value that is placed in the memory of its write lands there when it is computed, which is
+ * earlier than the write stands. That is safe only if nothing in between needs what was there
+ * before. */
+static bool can_write_early(scheduler *s, int write) {
+    const ag_tile_instruction *code = s->program->code;
+    const value *v = &s->value[code[write].value[0]];
+    if (code[write].access.in_place) return vacate_for(s, write) <= v->first_use;
+    if (!code[write].access.shared) return true;
+    /* Other shared writes go over the same memory: none may come between, or spoil a later use. */
+    for (int i = v->first_use; i < write; i++)
+        if (code[i].access.shared) return false;
+    return v->last_use == write;
+}
+
 /* Values that are read or written contiguously need no register and no copy. */
 static void place_in_streams(scheduler *s) {
-    const ag_instruction *code = s->program->code;
+    const ag_tile_instruction *code = s->program->code;
     for (int i = 0, stream = 0; i < s->program->length; stream += ag_streams_of(code[i++].action)) {
-        const ag_instruction *in = &code[i];
+        const ag_tile_instruction *in = &code[i];
         if (in->action != AG_READ && in->action != AG_WRITE) continue;
         value *v = &s->value[in->value[0]];
         pattern found = pattern_in_tile(s->loop, s->loop->stream[stream].stride, in->per_row);
         bool splat = in->action == AG_READ && found == UNIFORM && !v->whole;
-        /* Shared memory must change in program order, and not under a value that is still used. */
-        bool in_order = !in->shared || (v->last_use == i && code[i - 1].outputs == 1 &&
-                                        code[i - 1].value[code[i - 1].inputs] == in->value[0]);
-        if (in->in_place && vacate_for(s, i) > v->first_use) in_order = false;
-        if (!v->placed && (splat || (found == CONTIGUOUS && in_order))) {
+        bool safe = in->action == AG_READ || can_write_early(s, i);
+        if (!v->placed && (splat || (found == CONTIGUOUS && safe))) {
             v->at = stream_pointer(stream);
             v->placed = true;
             v->splat = splat;
@@ -145,7 +154,7 @@ static void place_in_streams(scheduler *s) {
 /* Frees the registers of the arguments [first, end) that are last used here and have this size,
  * or any size if it is 0. */
 static void free_registers(scheduler *s, int i, int first, int end, int size) {
-    const ag_instruction *in = &s->program->code[i];
+    const ag_tile_instruction *in = &s->program->code[i];
     for (int k = first; k < end; k++) {
         if (in->value[k] == AG_NO_VALUE) continue;
         value *v = &s->value[in->value[k]];
@@ -155,9 +164,29 @@ static void free_registers(scheduler *s, int i, int first, int end, int size) {
     }
 }
 
+static ag_operation operation_of(const ag_tile_instruction *in, int stream) {
+    ag_operation op = {in->action, in->dtype, in->per_row, (uint8_t)(in->inputs + in->outputs),
+                       .stream = stream};
+    switch (in->action) {
+    case AG_COMPUTE: op.kernel = in->kernel; break;
+    case AG_FOLD:
+    case AG_REDUCE_ROWS: op.reducer = ag_reducer_for(in->reduction, in->dtype); break;
+    case AG_CLEAR: op.cleared = in->access.cleared; break;
+    case AG_READ_ROWS: op.row_step = in->access.lookup.row_step; break;
+    case AG_READ_ROLLED:
+        op.roll.period = in->access.roll.period;
+        op.roll.shift = in->access.roll.shift;
+        break;
+    case AG_MATVEC:
+    case AG_FOLD_MATVEC: op.columns = in->access.matrix.columns; break;
+    default: break;
+    }
+    return op;
+}
+
 static void schedule_instruction(scheduler *s, int i, int stream) {
     ag_loop *loop = s->loop;
-    const ag_instruction *in = &s->program->code[i];
+    const ag_tile_instruction *in = &s->program->code[i];
     int arguments = in->inputs + in->outputs;
     bool invariant = false;
     if (in->action == AG_READ || in->action == AG_WRITE) {
@@ -168,29 +197,24 @@ static void schedule_instruction(scheduler *s, int i, int stream) {
         if (invariant) v->at = new_register(s), v->placed = true;
     }
     ag_operation *op = invariant ? &loop->setup[loop->setups++] : &loop->body[loop->length++];
-    *op = (ag_operation){.action = in->action,
-                         .dtype = in->dtype,
-                         .per_row = in->per_row,
-                         .arguments = (uint8_t)arguments,
-                         .stream = stream,
-                         .kernel = in->kernel};
-    if (in->action == AG_FOLD || in->action == AG_REDUCE_ROWS)
-        op->reducer = ag_reducer_for(in->reduction, in->dtype);
-    if (in->columns) op->columns = in->columns;
+    *op = operation_of(in, stream);
     /* A kernel may work in place, if the elements have one size. */
-    if (in->action == AG_COMPUTE)
-        free_registers(s, i, 0, in->inputs, (int)ag_dtype_size(in->dtype));
+    if (ag_computes(in->action)) free_registers(s, i, 0, in->inputs, (int)ag_dtype_size(in->dtype));
     for (int k = 0; k < arguments; k++) {
         if (in->value[k] == AG_NO_VALUE) continue;
         value *v = &s->value[in->value[k]];
         place(s, v);
-        op->argument[k] = v->at;
-        op->splat |= (uint8_t)(v->splat << k);
+        if (in->action == AG_COMPUTE_NATIVE) {
+            s->program->placed[in->value[k]] = ag_run_at(v->at.slot, v->at.offset, !v->splat);
+        } else {
+            op->argument[k] = v->at;
+            op->splat |= (uint8_t)(v->splat << k);
+        }
     }
     free_registers(s, i, 0, arguments, 0);
 }
 
-const ag_loop *ag_loop_schedule(const ag_program *program, void *memory) {
+ag_loop *ag_loop_schedule(const ag_tile_program *program, void *memory) {
     char *rest = memory;
     ag_loop *loop = ag_carve(&rest, sizeof *loop);
     size_t axes = (size_t)program->rank + 1;

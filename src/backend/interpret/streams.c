@@ -10,22 +10,26 @@
 #define SHORT_BODY_PREFETCH_FROM (24 << 20)
 #define MOST_FETCHES 32
 
-int ag_count_streams(const ag_program *program) {
+int ag_count_streams(const ag_tile_program *program) {
     int streams = 0;
     for (int i = 0; i < program->length; i++) streams += ag_streams_of(program->code[i].action);
     return streams;
 }
 
-/* An instruction's stream, or that of its vector. `stride` is room for its strides. */
-static ag_stream stream_of(const ag_program *program, const ag_instruction *in, bool vector,
-                           int64_t *stride) {
-    ag_dtype dtype = vector && in->action == AG_READ_ROWS ? AG_I64 : in->dtype;
-    const int64_t *given = vector ? in->vector_stride : in->stride;
+/* An instruction's first or second stream. `stride` is room for its strides. */
+static ag_stream stream_of(const ag_tile_program *program, const ag_tile_instruction *in,
+                           bool second, int64_t *stride) {
+    bool positions = second && in->action == AG_READ_ROWS;
+    const ag_access *access = &in->access;
+    const ag_walk *walk = !second     ? &access->memory
+                          : positions ? &access->lookup.positions
+                                      : &access->matrix.vector;
+    ag_dtype dtype = positions ? AG_I64 : in->dtype;
     int64_t totals = in->action == AG_FOLD;
     for (int d = 0; d < program->rank; d++)
-        if ((stride[d] = given ? given[d] : 0)) totals *= program->shape[d];
-    if (vector && in->action == AG_FOLD_MATVEC) totals = in->columns;
-    return (ag_stream){.at = vector ? in->vector : in->memory,
+        if ((stride[d] = walk->stride ? walk->stride[d] : 0)) totals *= program->shape[d];
+    if (second && in->action == AG_FOLD_MATVEC) totals = access->matrix.columns;
+    return (ag_stream){.at = walk->at,
                        .dtype = dtype,
                        .stride = stride,
                        .size = ag_dtype_size(totals ? AG_F64 : dtype),
@@ -33,16 +37,16 @@ static ag_stream stream_of(const ag_program *program, const ag_instruction *in, 
                        .reduction = in->reduction};
 }
 
-void ag_list_streams(ag_loop *loop, const ag_program *program, char **memory) {
+void ag_list_streams(ag_loop *loop, const ag_tile_program *program, char **memory) {
     size_t stride_bytes = sizeof(int64_t) * (size_t)(program->rank + 1);
     loop->streams = ag_count_streams(program);
     ag_stream *stream = loop->stream = ag_carve(memory, sizeof(ag_stream) * (size_t)loop->streams);
-    for (const ag_instruction *in = program->code; in < program->code + program->length; in++)
+    for (const ag_tile_instruction *in = program->code; in < program->code + program->length; in++)
         for (int k = 0; k < ag_streams_of(in->action); k++)
             *stream++ = stream_of(program, in, k, ag_carve(memory, stride_bytes));
 }
 
-void ag_merge_axes(ag_loop *loop, const ag_program *program) {
+void ag_merge_axes(ag_loop *loop, const ag_tile_program *program) {
     int rank = 0, row_start = program->rank - program->row_rank;
     loop->row_axis = -1;
     for (int d = 0; d < program->rank; d++) {

@@ -24,8 +24,8 @@ static int transposed_axis(const ag_loop *loop) {
 
 /* A bare reduction of dense memory keeps nothing in L1, and gains from folding many rows at once.
  */
-static bool reduces_in_place(const ag_loop *loop, const ag_program *program) {
-    const ag_instruction *code = program->code;
+static bool reduces_in_place(const ag_loop *loop, const ag_tile_program *program) {
+    const ag_tile_instruction *code = program->code;
     bool bare = program->length == 2 ? code[1].action == AG_FOLD
                                      : program->length == 3 && code[1].action == AG_REDUCE_ROWS &&
                                            code[2].action == AG_WRITE;
@@ -33,7 +33,8 @@ static bool reduces_in_place(const ag_loop *loop, const ag_program *program) {
     return bare && code[0].action == AG_READ && ag_is_row_major(&source);
 }
 
-void ag_choose_tile(ag_loop *loop, const ag_program *program, int64_t elements, int64_t widest) {
+void ag_choose_tile(ag_loop *loop, const ag_tile_program *program, int64_t elements,
+                    int64_t widest) {
     bool wide = reduces_in_place(loop, program);
     if (wide) elements = TILE_WITHOUT_REGISTERS;
     int last = loop->rank - 1, across = wide ? -1 : transposed_axis(loop);
@@ -84,14 +85,15 @@ static bool ascends(const ag_loop *loop, const int64_t *stride) {
 }
 
 /* Sets the range of the shared writes that go with instruction `first`, whose stream is `own`. */
-static void survey_shared_writes(const ag_loop *loop, const ag_program *program, int first,
+static void survey_shared_writes(const ag_loop *loop, const ag_tile_program *program, int first,
                                  ag_stream *own) {
-    const ag_instruction *code = program->code;
+    const ag_tile_instruction *code = program->code;
     own->gradual = ascends(loop, own->stride);
     own->lowest = INT64_MAX, own->highest = INT64_MIN;
     const ag_stream *other = own;
     for (int i = first; i < program->length; other += ag_streams_of(code[i++].action)) {
-        if (code[i].shared != code[first].shared || code[i].action != AG_WRITE) continue;
+        if (code[i].access.shared != code[first].access.shared || code[i].action != AG_WRITE)
+            continue;
         own->lowest = ag_min64(own->lowest, other->at.offset - own->at.offset);
         own->highest = ag_max64(own->highest, other->at.offset - own->at.offset);
         for (int d = 0; d < loop->rank; d++)
@@ -100,11 +102,11 @@ static void survey_shared_writes(const ag_loop *loop, const ag_program *program,
 }
 
 /* How far apart, in elements, two shared writes to one buffer can be at one index. */
-static int64_t reach_of_shared_writes(const ag_loop *loop, const ag_program *program) {
+static int64_t reach_of_shared_writes(const ag_loop *loop, const ag_tile_program *program) {
     int64_t reach = 0;
     ag_stream *stream = loop->stream;
     for (int i = 0; i < program->length; stream += ag_streams_of(program->code[i++].action)) {
-        if (!program->code[i].shared) continue;
+        if (!program->code[i].access.shared) continue;
         survey_shared_writes(loop, program, i, stream);
         reach = ag_max64(reach, stream->gradual ? (stream->highest - stream->lowest) / stream->size
                                                 : INT64_MAX);
@@ -116,14 +118,14 @@ static int64_t power_of_two_below(int64_t n) {
     return n < 1 ? 1 : 1LL << (63 - __builtin_clzll(n));
 }
 
-void ag_choose_chunks(ag_loop *loop, const ag_program *program) {
+void ag_choose_chunks(ag_loop *loop, const ag_tile_program *program) {
     int64_t totals = 0, elements = ag_product(loop->shape, loop->rank);
     for (int s = 0; s < loop->streams; s++) totals += loop->stream[s].totals;
     int64_t wanted = ag_min64(loop->tiles, loop->work / (AG_PARALLEL_WORK / 2));
     wanted = power_of_two_below(ag_min64(wanted, MOST_CHUNKS));
     int64_t reach = loop->tiles > 1 ? reach_of_shared_writes(loop, program) : 0;
     bool shares = false;
-    for (int i = 0; i < program->length; i++) shares = shares || program->code[i].shared;
+    for (int i = 0; i < program->length; i++) shares = shares || program->code[i].access.shared;
     loop->lead = 0;
     loop->phases = reach ? 2 : 1;
     loop->chunks = totals || reach ? wanted : loop->tiles;

@@ -1,11 +1,12 @@
 /* The terms are sorted by their row, so that each row is finished at once, by one thread. */
 #include "kernels/index/scatter_rows.h"
 
+#include "kernels/elementwise.h"
+#include "kernels/index/add_multiple.h"
 #include "kernels/index/lines.h"
 #include "kernels/move.h"
 #include "kernels/parallel.h"
 #include "kernels/reduce.h"
-#include "kernels/terms.h"
 
 #include <string.h>
 
@@ -49,7 +50,8 @@ static inline int64_t term_at(const job *work, int64_t k) {
 
 static void add_terms(const job *work, int64_t begin, int64_t end, char *row) {
     const ag_rows from = work->source;
-    ag_term_weights weights = {{1, 1}, {from.chain, false}};
+    ag_add_multiple *add_multiple =
+        work->dtype == AG_F32 ? ag_add_multiples()->f32 : ag_add_multiples()->f64;
     int64_t size = ag_dtype_size(work->dtype);
     for (int64_t k = begin; k < end; k++) {
         /* A row can be asked for only once its pick has arrived. */
@@ -60,9 +62,7 @@ static void add_terms(const job *work, int64_t begin, int64_t end, char *row) {
                         work->row_bytes);
         char *x = from.table + offset_of(&from, term) * size;
         if (from.weight)
-            work->add(work->width,
-                      (char *[]){from.weight + term * size, x, row, NULL, (char *)&weights, row},
-                      1);
+            add_multiple(work->width, from.weight + term * size, from.chain, x, row);
         else
             work->add(work->width, (char *[]){row, x, row}, 0);
     }
@@ -133,8 +133,7 @@ bool ag_scatter_rows(const ag_array *base, ag_rows rows, const ag_array *index, 
     uint32_t *term = first + range + 2;
     if (!sort_terms(index, axis, range, first, term, bad)) return false;
     job work = {.dtype = out->dtype,
-                .add = rows.weight ? ag_terms_kernel(AG_TERMS_2_1, out->dtype)
-                                   : ag_binary_kernel(AG_RULE_add, out->dtype),
+                .add = ag_binary_kernel(AG_RULE_add, out->dtype),
                 .width = width,
                 .row_bytes = width * size,
                 .terms = terms,

@@ -1,0 +1,147 @@
+/* A kernel as a function: its constants, its pointer registers, and the loops around its body.
+ *
+ * A chain costs seven instructions where a product costs one, and differs only where that gives
+ * NaN. So a loop runs plain products first, and repeats a vector exactly if a NaN has come out. */
+#include "backend/native/machine_code.h"
+
+#include <assert.h>
+
+#define MOST_POINTERS 32
+enum { POOL_POINTER, SPILL_POINTER, FIRST_BASE_POINTER };
+
+typedef struct {
+    ag_assembler *a;
+    ag_kernel_frame frame;
+    int32_t pool;                 /* where the constants begin in the code */
+    int32_t bound[MOST_POINTERS]; /* the base in each pointer register */
+    int pointers;
+    ag_machine_code fast, careful;
+    int64_t spill_bytes;
+} kernel;
+
+static void align(ag_assembler *a) {
+    static const char padding[AG_ALIGNMENT];
+    ag_put_bytes(a, padding, -a->code.count & (AG_ALIGNMENT - 1));
+}
+
+/* A constant with these bits in each lane. The pool lies just before the function. */
+static ag_machine_operand pooled(kernel *k, uint64_t bits) {
+    const ag_target *target = k->a->target;
+    ag_dtype dtype = k->frame.source->dtype;
+    bool splat = target->splat_operands || k->frame.source->length == AG_ONE_ELEMENT;
+    ag_machine_operand at = {AG_NO_REGISTER, POOL_POINTER, .splat = splat,
+                             .offset = k->a->code.count - k->pool};
+    for (int lane = 0; lane < (splat ? 1 : ag_lanes_of(target, dtype)); lane++)
+        ag_put_bytes(k->a, &bits, (int)ag_dtype_size(dtype));
+    return at;
+}
+
+static uint64_t bits_of(const ag_program *p, const ag_instruction *constant) {
+    const ag_number_entry *number = &p->number.at[constant->number];
+    if (constant->dtype == AG_BOOL) return number->real ? UINT64_MAX : 0;
+    uint64_t bits;
+    memcpy(&bits, number->bytes, sizeof bits);
+    return bits;
+}
+
+/* The bases that come first get the registers. */
+static int pointer_for(kernel *k, int32_t base) {
+    for (int pointer = FIRST_BASE_POINTER; pointer < k->pointers; pointer++)
+        if (k->bound[pointer] == base) return pointer;
+    if (k->pointers == k->a->target->pointers) return AG_NO_REGISTER;
+    k->bound[k->pointers] = base;
+    return k->pointers++;
+}
+
+static ag_machine_operand accessed(kernel *k, const ag_instruction *in) {
+    const ag_kernel_source *source = k->frame.source;
+    const ag_walk *walk = &source->program->access.at[in->access].memory;
+    assert(walk->at.offset == (int32_t)walk->at.offset && (!walk->stride || *walk->stride == 1));
+    bool loops = source->length == AG_WHOLE_VECTORS || source->length == AG_ANY_LENGTH;
+    return (ag_machine_operand){AG_NO_REGISTER,
+                                (int8_t)pointer_for(k, walk->at.base),
+                                .indexed = walk->stride && loops,
+                                .splat = !walk->stride && in->opcode == AG_OP_LOAD,
+                                walk->at.base,
+                                (int32_t)walk->at.offset};
+}
+
+static bool lay_out_frame(kernel *k) {
+    ag_kernel_frame *frame = &k->frame;
+    const ag_program *p = frame->source->program;
+    frame->memory = ag_allocate(k->a->scratch, p->code.count, sizeof *frame->memory);
+    if (!frame->memory) return false;
+    align(k->a);
+    k->pool = k->a->code.count;
+    uint64_t sign = frame->source->dtype == AG_F64 ? 1ULL << 63 : 1ULL << 31;
+    frame->zero = pooled(k, 0);
+    frame->sign = pooled(k, sign);
+    frame->magnitude = pooled(k, sign - 1);
+    frame->spills = (ag_machine_operand){AG_NO_REGISTER, .pointer = SPILL_POINTER};
+    for (ag_value v = 0; v < p->code.count; v++) {
+        const ag_instruction *in = &p->code.at[v];
+        if (in->opcode == AG_OP_CONSTANT) frame->memory[v] = pooled(k, bits_of(p, in));
+        if (ag_info_of(in)->has == AG_HAS_ACCESS) frame->memory[v] = accessed(k, in);
+    }
+    align(k->a);
+    return true;
+}
+
+static int32_t assemble(kernel *k, const ag_machine_code *code) {
+    ag_assembled done = ag_assemble_code(k->a, code, k->frame.spills);
+    k->spill_bytes = ag_max64(k->spill_bytes, done.spill_bytes);
+    return done.jump;
+}
+
+/* One pass over the elements. Returns the jump that a failed speculation takes, or -1. */
+static int32_t emit_pass(kernel *k, bool scalar, bool loops) {
+    ag_assembler *a = k->a;
+    const ag_target *target = a->target;
+    const ag_kernel_source *source = k->frame.source;
+    int lanes = scalar ? 1 : ag_lanes_of(target, source->dtype);
+    a->scalar = scalar;
+    int32_t bias = target->spill_bias * lanes * (int32_t)ag_dtype_size(source->dtype);
+    target->bind_base(a, SPILL_POINTER, source->spills.base, (int32_t)source->spills.offset + bias);
+    int32_t begun = loops ? target->begin_loop(a, lanes) : 0, failed = assemble(k, &k->fast);
+    if (failed >= 0 && !source->program->speculative) {
+        int32_t done = target->jump(a);
+        target->land(a, failed);
+        failed = assemble(k, &k->careful);
+        target->land(a, done);
+    }
+    if (loops) target->end_loop(a, lanes, begun);
+    return failed;
+}
+
+static void emit_function(kernel *k) {
+    ag_assembler *a = k->a;
+    const ag_target *target = a->target;
+    ag_kernel_length length = k->frame.source->length;
+    target->enter(a, k->pointers);
+    target->bind_code(a, POOL_POINTER, k->pool);
+    for (int pointer = FIRST_BASE_POINTER; pointer < k->pointers; pointer++)
+        target->bind_base(a, pointer, k->bound[pointer], 0);
+    int32_t failed = emit_pass(k, length == AG_ONE_ELEMENT,
+                               length == AG_WHOLE_VECTORS || length == AG_ANY_LENGTH);
+    if (length == AG_ANY_LENGTH) emit_pass(k, true, true);
+    target->leave(a, k->pointers, 0);
+    if (failed < 0) return;
+    target->land(a, failed);
+    target->leave(a, k->pointers, 1);
+}
+
+int64_t ag_compile_kernel(ag_module *module, const ag_kernel_source *source) {
+    ag_assembler *a = &module->assembler;
+    ag_program *p = source->program;
+    assert(!p->speculative || source->length != AG_ANY_LENGTH);
+    kernel k = {a, {.source = source}, .pointers = FIRST_BASE_POINTER};
+    a->dtype = source->dtype;
+    if (!p->speculative && !ag_place_guards(p, a->scratch)) return -1;
+    if (!lay_out_frame(&k) || !ag_select_instructions(&k.frame, false, a->scratch, &k.fast) ||
+        (!p->speculative && !ag_select_instructions(&k.frame, true, a->scratch, &k.careful)))
+        return -1;
+    ag_symbol symbol = {source->entry, a->code.count, 0};
+    emit_function(&k);
+    symbol.end = a->code.count;
+    return !a->failed && AG_APPEND(a->memory, module->symbols, symbol) ? k.spill_bytes : -1;
+}

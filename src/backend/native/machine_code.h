@@ -1,0 +1,46 @@
+/* The body of a kernel between instruction selection and register allocation: machine instructions
+ * on as many virtual registers as they like. */
+#ifndef AG_BACKEND_NATIVE_MACHINE_CODE_H
+#define AG_BACKEND_NATIVE_MACHINE_CODE_H
+
+#include "backend/native/native.h"
+
+/* Instruction k defines virtual register k. */
+typedef struct {
+    enum {
+        AG_NAME_MEMORY, /* its register is loaded, or read in place, wherever it is used */
+        AG_COMPUTE_REGISTER,
+        AG_STORE_REGISTER,
+        AG_JUMP_IF_NAN,
+    } role : 8;
+    ag_machine_op op : 8;
+    int operands : 8;
+    int32_t operand[3];
+    ag_machine_operand memory; /* that it names or stores to */
+} ag_machine_instruction;
+
+typedef AG_VECTOR_OF(ag_machine_instruction) ag_machine_code;
+
+/* Where a kernel finds things. */
+typedef struct {
+    const ag_kernel_source *source;
+    ag_machine_operand *memory;               /* for each constant, load and store of the program */
+    ag_machine_operand zero, sign, magnitude; /* constants: 0, the sign bit, and all other bits */
+    ag_machine_operand spills;                /* the first slot */
+} ag_kernel_frame;
+
+/* With `careful`, a chain is exact. Without, it is a product, and a jump is taken if a guard fails:
+ * at the end of a speculative program, and otherwise before its stores. False without memory. */
+bool ag_select_instructions(const ag_kernel_frame *frame, bool careful, ag_bump_allocator memory,
+                            ag_machine_code *code);
+
+typedef struct {
+    int64_t spill_bytes;
+    int32_t jump; /* for the target's `land`, or -1 if the code has none */
+} ag_assembled;
+
+/* Allocates registers, and encodes. Lack of memory makes the assembler fail. */
+ag_assembled ag_assemble_code(ag_assembler *a, const ag_machine_code *code,
+                              ag_machine_operand spills);
+
+#endif

@@ -1,0 +1,73 @@
+/* The native back end: machine code that is made in the process, with no external compiler.
+ *
+ * Read ag_compile_kernel in kernel.c first. A kernel is a program of primitives on one real type.
+ * select.c picks its machine instructions, registers.c gives them registers, and a target
+ * (target.h) encodes them. All kernels of a plan go into one module, which is mapped once. */
+#ifndef AG_BACKEND_NATIVE_NATIVE_H
+#define AG_BACKEND_NATIVE_NATIVE_H
+
+#include "backend/native/target.h"
+#include "ir/program.h"
+
+/* Runs over n elements. Gives 0, unless a guard of a speculative program has failed. */
+typedef int ag_native_function(int64_t n, char *const *bases);
+
+/* Executable memory. Starts zeroed. */
+typedef struct {
+    void *start;
+    size_t bytes;
+} ag_mapping_of_code;
+
+typedef struct {
+    ag_native_function **entry;
+    int32_t begin, end; /* in the code */
+} ag_symbol;
+
+typedef struct {
+    ag_assembler assembler;
+    AG_VECTOR_OF(ag_symbol) symbols;
+} ag_module;
+
+/* The target for this processor. NULL if there is none, if AG_BACKEND asks for the interpreter, or
+ * if the system refuses executable memory. */
+const ag_target *ag_native_target(void);
+
+static inline int ag_lanes_of(const ag_target *target, ag_dtype dtype) {
+    return target->vector_bytes / (int)ag_dtype_size(dtype);
+}
+
+/* Memory as a kernel sees it: a run of elements, or one element that stands for all. */
+static inline ag_walk ag_run_at(int base, int64_t offset, bool advances) {
+    static const int64_t one = 1;
+    return (ag_walk){{base, offset}, .stride = advances ? &one : NULL};
+}
+
+typedef enum {
+    AG_ONE_ELEMENT,
+    AG_ONE_VECTOR,
+    AG_WHOLE_VECTORS, /* n is a multiple of the lanes */
+    AG_ANY_LENGTH,
+} ag_kernel_length;
+
+/* A kernel's loads and stores have a stride of 1 or none, and offsets below 2^30. Its masks have
+ * the size of its real type in memory too. Unless the program is speculative, each element's stores
+ * follow all its loads, so the two may overlap. */
+typedef struct {
+    ag_program *program;
+    ag_dtype dtype;
+    ag_kernel_length length;
+    ag_address spills;          /* aligned to 64 */
+    ag_native_function **entry; /* is set when the module is loaded */
+} ag_kernel_source;
+
+/* Adds a kernel to the module, and returns the bytes that it spills, or -1 if there is no memory.
+ */
+int64_t ag_compile_kernel(ag_module *module, const ag_kernel_source *source);
+
+/* Maps the code and sets each kernel's entry. The pages are never writable and executable at once.
+ * False if there is no memory. */
+bool ag_load_module(const ag_module *module, ag_mapping_of_code *mapping);
+
+void ag_unload_code(ag_mapping_of_code mapping);
+
+#endif

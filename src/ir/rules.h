@@ -1,0 +1,20 @@
+/* The generic scalar instantiated on a scalar that emits instructions, so that no back end states a
+ * rule or a derivative again. */
+#ifndef AG_IR_RULES_H
+#define AG_IR_RULES_H
+
+#include "ir/build.h"
+
+/* Adds an elementwise instruction, in which a rule may stand for a primitive: BINARY add becomes
+ * ADD. If the builder expands rules, a light rule of real numbers becomes its formula. */
+ag_value ag_emit_rule(ag_builder *b, ag_instruction in);
+
+/* Derivative `order` of a unary rule of real numbers, for any order, from its formula and slope.
+ * Only the values of transcendental functions remain as calls. */
+ag_value ag_emit_derivative(ag_builder *b, ag_unary_rule rule, int order, ag_value x);
+
+/* `t` times the partial derivative of a binary rule of real numbers by operand k. */
+ag_value ag_emit_partial(ag_builder *b, ag_binary_rule rule, int k, ag_value x, ag_value y,
+                         ag_value t);
+
+#endif
