@@ -3,6 +3,8 @@
 #include "support/fixture.h"
 #include "support/nestings.h"
 
+#include <ambigrad/scalar.h>
+
 SUITE_WITH_CONTEXT(changed_state);
 
 typedef struct {
@@ -50,12 +52,14 @@ typedef struct {
     ag_tensor *x, *y;
 } taped;
 
-/* At zero, where the results do not tell of a change. */
-static taped tape_at_zero(ag_fn *f) {
+static taped tape_at(ag_fn *f, ag_tensor *x) {
     ag_tape *tape = ag_tape_begin(ctx);
-    ag_tensor *x = ag_watch(tape, REALS(0, 0));
+    x = ag_watch(tape, x);
     return (taped){tape, x, ag_eval(f, AG_LIST(x))};
 }
+
+/* Where the results do not tell of a change. */
+static taped tape_at_zero(ag_fn *f) { return tape_at(f, REALS(0, 0)); }
 
 static ag_tensor *gradient(taped t) {
     ag_backward(t.tape, t.y, NULL);
@@ -82,14 +86,13 @@ Test(changed_state, a_captured_tensor_that_was_overwritten_is_an_error) {
             EXPECT_SAME(gradient(tape_at_zero(f)), REALS(2, 3));
             taped t = tape_at_zero(f);
             overwrite(way, by.tensor);
-            EXPECT_ERROR(gradient(t), AG_ERROR_STATE, "captures has been overwritten");
+            EXPECT_ERROR(gradient(t), AG_ERROR_STATE, "does not repeat the first");
             EXPECT_SAME(gradient(tape_at_zero(f)), by.tensor);
         }
 }
 
 Test(changed_state, captured_wrapped_memory_that_changed_is_an_error) {
     for (int kind = 0; kind < CARRIERS; kind++) {
-        if (kind == OF_PLAN) continue; /* which captures none */
         double numbers[] = {2, 0, 3};
         ag_tensor *all = ag_wrap(ctx, AG_F64, AG_SHAPE(3), numbers);
         factors by = {ag_slice(all, 0, 0, 3, 2), 1};
@@ -98,7 +101,7 @@ Test(changed_state, captured_wrapped_memory_that_changed_is_an_error) {
         EXPECT_SAME(gradient(t), REALS(2, 3));
         t = tape_at_zero(carrier(kind, &by));
         numbers[2] = 1;
-        EXPECT_ERROR(gradient(t), AG_ERROR_STATE, "wrapped memory that the function captures");
+        EXPECT_ERROR(gradient(t), AG_ERROR_STATE, "does not repeat the first");
     }
 }
 
@@ -107,6 +110,9 @@ Test(changed_state, a_linearization_notices_what_a_carrier_captures) {
         factors by = {REALS(2, 3), 1};
         ag_tensor *y[1] = {0}, *ones = REALS(1, 1);
         ag_linear linear = ag_linearize(carrier(kind, &by), AG_WRT(0), AG_LIST(ones), AG_OUT(y));
+        by.number = 10;
+        EXPECT_SAME(ag_eval(linear.jvp, AG_LIST(ones)), REALS(2, 3));
+        EXPECT_SAME(ag_eval(linear.vjp, AG_LIST(ones)), REALS(2, 3));
         overwrite(0, by.tensor);
         for (int mode = 0; mode < 2; mode++) {
             ag_tensor *product = ag_eval(mode ? linear.vjp : linear.jvp, AG_LIST(ones));
@@ -137,7 +143,7 @@ static ag_tensor *two_layers(ag_list in, void *user) {
 
 Test(changed_state, user_data_that_changed_is_an_error) {
     ag_tensor *a = REALS(2, 3), *b = REALS(2, 4), *x = REALS(1, 1);
-    for (int kind = 0; kind < OF_PLAN; kind++)
+    for (int kind = 0; kind < CARRIERS; kind++)
         for (int change = 0; change < 3; change++) {
             model m = {.tensors = {a, change == 1 ? b : a}, .numbers = {1, change == 2 ? 2 : 1}};
             m.layer = carrier(kind, &m.by);
@@ -148,7 +154,7 @@ Test(changed_state, user_data_that_changed_is_an_error) {
             for (int k = 0; k < 5; k++) {
                 ag_tensor *got = ag_eval(routes[k], k < 3 ? AG_LIST(x) : AG_LIST(x, x));
                 if (change)
-                    EXPECT_ERROR(got, AG_ERROR_STATE, "other results in the backward pass");
+                    EXPECT_ERROR(got, AG_ERROR_STATE, "does not repeat the first");
                 else
                     EXPECT_SAME(got, expected[k < 3 ? 0 : k - 2]);
             }
@@ -164,6 +170,58 @@ Test(changed_state, a_body_that_is_not_deterministic_is_an_error) {
     int64_t seed = 0;
     ag_fn *f = ag_grad(ag_checkpoint(ag_function(ctx, noisy, &seed)), AG_WRT(0));
     EXPECT_ERROR(ag_eval(f, AG_LIST(SCALAR(1))), AG_ERROR_STATE, "must be deterministic");
+}
+
+Test(changed_state, user_data_counts_even_where_the_results_hide_it) {
+    for (int kind = 0; kind < CARRIERS; kind++) {
+        factors by = {REALS(2, 3), 1};
+        taped t = tape_at_zero(carrier(kind, &by));
+        by.number = 2;
+        EXPECT_ERROR(gradient(t), AG_ERROR_STATE, "does not repeat the first");
+    }
+}
+
+Test(changed_state, the_data_of_a_rule_alone_must_not_change) {
+    factors by = {REALS(2, 3), 1};
+    ag_fn *f = ag_custom(ag_function(ctx, first_input, NULL), AG_WRT(0),
+                         (ag_rules){.vjp = ag_function(ctx, scaled, &by)});
+    taped t = tape_at_zero(f);
+    by.number = -1;
+    EXPECT_ERROR(gradient(t), AG_ERROR_STATE, "does not repeat the first");
+    EXPECT_SAME(gradient(tape_at_zero(f)), REALS(-2, -3));
+}
+
+Test(changed_state, a_random_function_may_have_a_rule) {
+    int64_t seed = 0;
+    factors by = {REALS(2, 3), 1};
+    ag_fn *f = ag_custom(ag_function(ctx, noisy, &seed), AG_WRT(0),
+                         (ag_rules){.vjp = ag_function(ctx, scaled, &by)});
+    EXPECT_SAME(gradient(tape_at_zero(f)), REALS(2, 3));
+    cr_expect_eq(seed, 1);
+}
+
+/* Its value is the same in every run, and its slope is not. */
+static ag_tensor *alternating(ag_list in, void *runs) {
+    return ag_at(ag_square(in.at[0]), (*(int *)runs)++ % 2);
+}
+
+Test(changed_state, a_body_that_alternates_is_an_error) {
+    int runs = 0;
+    ag_fn *f = ag_grad(ag_checkpoint(ag_function(ctx, alternating, &runs)), AG_WRT(0));
+    EXPECT_ERROR(ag_eval(f, AG_LIST(REALS(1, 1))), AG_ERROR_STATE, "does not repeat the first");
+}
+
+/* Every other run computes something that does not reach the result. */
+static ag_tensor *logging(ag_list in, void *runs) {
+    if ((*(int *)runs)++ % 2) ag_item(ag_sum(in.at[0], AG_ALL_AXES));
+    return ag_sum(ag_square(in.at[0]), AG_ALL_AXES);
+}
+
+Test(changed_state, a_checkpoint_runs_twice_and_may_keep_a_log) {
+    int runs = 0;
+    ag_fn *f = ag_grad(ag_checkpoint(ag_compile(ag_function(ctx, logging, &runs))), AG_WRT(0));
+    EXPECT_SAME(ag_eval(f, AG_LIST(REALS(1, 2))), REALS(2, 4));
+    cr_expect_eq(runs, 2);
 }
 
 /* Under a tape it rounds differently, as a compiled function may. */
@@ -201,7 +259,7 @@ Test(changed_state, a_body_may_fill_its_own_scratch) {
     EXPECT_SAME(gradient(tape_at_zero(f)), REALS(2, 3));
     t = tape_at_zero(f);
     overwrite(1, by.tensor);
-    EXPECT_ERROR(gradient(t), AG_ERROR_STATE, "captures has been overwritten");
+    EXPECT_ERROR(gradient(t), AG_ERROR_STATE, "does not repeat the first");
 }
 
 static ag_tensor *with_own_factor(ag_list in, void *user) {
@@ -288,4 +346,83 @@ Test(changed_state, the_reduction_of_a_batch_of_one_is_no_view) {
         overwrite(1, batch);
         EXPECT_SAME(y, REALS(2, 3));
     }
+}
+
+/* y = k x, as scalar code and as foreign code. */
+AG_BODY(times_datum, *y = ag_mul(*(double *)user, x[0]);)
+
+static int datum_value(const double *x, double *y, void *k) { return *y = *(double *)k * *x, 0; }
+static int datum_slope(const double *x, double *slope, void *k) {
+    return (void)x, *slope = *(double *)k, 0;
+}
+
+static ag_fn *c_code(bool foreign, double *k) {
+    if (!foreign) return ag_scalar_function(ctx, AG_BODIES(times_datum), 1, AG_SCALAR, k);
+    ag_extern_callbacks code = {
+        .inputs = 1, .value = datum_value, .jacobian = datum_slope, .user = k};
+    return ag_set_user_size(ag_extern(ctx, code), sizeof *k);
+}
+
+typedef struct {
+    double datum;
+    ag_fn *term;
+} terms;
+
+static ag_tensor *three_terms(ag_list in, void *user) {
+    terms *t = user;
+    ag_tensor *sum = SCALAR(0);
+    for (int k = 1; k <= 3; k++) t->datum = k, sum = ag_add(sum, ag_eval(t->term, in));
+    return sum;
+}
+
+Test(changed_state, c_code_in_a_loop_over_data_is_right_or_an_error) {
+    for (int foreign = 0; foreign < 2; foreign++) {
+        terms t = {0};
+        t.term = c_code(foreign, &t.datum);
+        ag_fn *f = ag_function(ctx, three_terms, &t), *grad = ag_grad(f, AG_WRT(0));
+        ag_fn *value = ag_compile(f), *slope = ag_compile(grad);
+        for (int x = 0; x < 3; x++) {
+            EXPECT_ERROR(ag_eval(grad, AG_LIST(SCALAR(x))), AG_ERROR_STATE, "does not repeat");
+            EXPECT_SAME(ag_eval(value, AG_LIST(SCALAR(x))), SCALAR(6 * x));
+            t.datum = 7;
+            EXPECT_SAME(ag_eval(slope, AG_LIST(SCALAR(x))), SCALAR(6));
+        }
+    }
+}
+
+Test(changed_state, a_linearization_of_c_code_notices_its_data) {
+    for (int foreign = 0; foreign < 2; foreign++) {
+        double k = 2;
+        ag_tensor *y[1] = {0}, *one = SCALAR(1);
+        ag_linear at = ag_linearize(c_code(foreign, &k), AG_WRT(0), AG_LIST(one), AG_OUT(y));
+        ag_fn *products[] = {at.jvp, at.vjp, ag_compile(at.vjp)};
+        for (int j = 0; j < 3; j++) EXPECT_SAME(ag_eval(products[j], AG_LIST(one)), SCALAR(2));
+        k = 3;
+        for (int j = 0; j < 3; j++) {
+            ag_tensor *product = ag_eval(products[j], AG_LIST(one));
+            if (foreign) /* whose Jacobian was taken at the point */
+                EXPECT_SAME(product, SCALAR(2));
+            else
+                EXPECT_ERROR(product, AG_ERROR_STATE, "does not repeat");
+        }
+    }
+}
+
+static double stiffness;
+AG_KERNEL(spring, *y = ag_mul(stiffness, ag_square(x[0]));)
+
+Test(changed_state, a_kernel_sees_the_present_state_and_its_derivative_the_same) {
+    ag_fn *f = ag_map(ctx, AG_MAPPED(spring), 1, 1);
+    for (int64_t length = 1; length <= LENGTH; length *= LENGTH)
+        for (int k = 1; k <= 3; k++) {
+            ag_tensor *x = ag_full(ctx, AG_F64, AG_SHAPE(length), 3);
+            stiffness = k;
+            EXPECT_SAME(ag_eval(f, AG_LIST(x)), ag_full_like(x, 9 * k));
+            taped t = tape_at(f, x);
+            if (k == 3) stiffness = 10;
+            if (k == 3 && length > 1)
+                EXPECT_ERROR(gradient(t), AG_ERROR_STATE, "does not repeat");
+            else
+                EXPECT_SAME(gradient(t), ag_full_like(x, 6 * k));
+        }
 }

@@ -14,7 +14,10 @@ Test(exchange, a_plan_does_not_freeze_lent_memory) {
     ag_fn *f = ag_compile(ag_function(ctx, times_captured, w));
     EXPECT_SAME(ag_eval(f, AG_LIST(REALS(1, 2))), REALS(1, 2));
     DLManagedTensor *lent = ag_to_dlpack(w);
-    EXPECT_ERROR(ag_eval(f, AG_LIST(REALS(1, 2))), AG_ERROR_STATE, "wrapped");
+    for (int k = 0; k < 2; k++) {
+        ((double *)lent->dl_tensor.data)[1] = k;
+        EXPECT_SAME(ag_eval(f, AG_LIST(REALS(1, 2))), ag_mul(REALS(1, 2), ag_exp(REALS(0, k))));
+    }
     lent->deleter(lent);
 }
 

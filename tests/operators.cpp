@@ -101,3 +101,30 @@ Test(operators, tensors_take_them_too) {
     cr_expect(ag_allclose(slope, vector_of(ctx, {2, 2}), 1e-15, 0), "%s", ag_message(ctx));
     ag_ctx_free(ctx);
 }
+
+static ag_tensor *times_second(ag_list in, void *numbers) {
+    return ag_mul(in.at[0], static_cast<double *>(numbers)[1]);
+}
+
+Test(operators, the_size_of_user_comes_from_its_type) {
+    ag_ctx *ctx = ag_ctx_new(nullptr);
+    double array[2] = {0, 0};
+    struct {
+        double first, second;
+    } both = {0, 0}, *pointer = &both;
+    ag_fn *sized[] = {ag_function(ctx, times_second, array), ag_function(ctx, times_second, &array),
+                      ag_function(ctx, times_second, pointer)};
+    for (ag_fn *f : sized) {
+        f = ag_compile(f);
+        for (int k = 1; k < 3; k++) {
+            array[1] = both.second = k;
+            cr_expect(ag_item(ag_eval(f, AG_LIST(ag_number(ctx, 3)))) == 3 * k);
+        }
+    }
+    ag_fn *unsized[] = {ag_function(ctx, times_second, nullptr),
+                        ag_function(ctx, times_second, NULL),
+                        ag_function(ctx, times_second, static_cast<void *>(array)),
+                        ag_function(ctx, times_second, sized[0])};
+    for (ag_fn *f : unsized) cr_expect(f != nullptr);
+    ag_ctx_free(ctx);
+}

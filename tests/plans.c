@@ -33,8 +33,6 @@ Test(plans, nothing_is_frozen_silently) {
     ag_tensor *x = SCALAR(1), *wrapped = ag_wrap(ctx, AG_F64, AG_SCALAR, &data),
               *seed = ag_integer(ctx, 1);
     EXPECT_ERROR(ag_eval(compiled(branch, NULL), AG_LIST(x)), AG_ERROR_STATE, "under ag_compile");
-    EXPECT_ERROR(ag_eval(compiled(plus_twice_captured, wrapped), AG_LIST(x)), AG_ERROR_STATE,
-                 "wrapped memory");
     EXPECT_ERROR(ag_eval(compiled(plus_captured_item, wrapped), AG_LIST(x)), AG_ERROR_STATE,
                  "wrapped memory");
     EXPECT_ERROR(ag_eval(compiled(draw, seed), AG_LIST(x)), AG_ERROR_STATE,

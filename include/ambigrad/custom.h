@@ -3,7 +3,8 @@
  *
  * Each new function belongs to its context, keeps the functions that it is given alive, and copies
  * its name. Rules run later than the call, during the backward pass, so the `user` data of every
- * function here must last until then.
+ * function here must last until then. That pass fails if the code then does something else than at
+ * the call.
  */
 #ifndef AMBIGRAD_CUSTOM_H
 #define AMBIGRAD_CUSTOM_H
@@ -55,7 +56,8 @@ typedef struct {
     int (*jacobian)(const double *x, double *rows, void *user);
     /** The Hessian of w'y times v, for second derivatives */
     int (*hvp)(const double *x, const double *w, const double *v, double *product, void *user);
-    void *user; /**< borrowed for as long as the function, or a plan that calls it, lives */
+    void *user; /**< borrowed for as long as the function, or a plan that calls it, lives; see
+                   ag_set_user_size() */
 } ag_extern_callbacks;
 
 /** Foreign code as a function. Its inputs are real tensors, whose elements in order make up x, and

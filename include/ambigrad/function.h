@@ -4,18 +4,37 @@
 #ifndef AMBIGRAD_FUNCTION_H
 #define AMBIGRAD_FUNCTION_H
 
-#include "types.h"
+#include "user_size.h"
 
 /** A body with one result. What it makes, apart from that result, is freed when it returns. */
 typedef ag_tensor *ag_body(ag_list in, void *user);
 /** A body that sets each of several results. */
 typedef void ag_body_n(ag_list in, ag_tensor **out, void *user);
 
-/** Makes a function that the context owns. `user` is borrowed for as long as the function lives.
- * Fails if `body` is NULL. */
+/** Makes a function that the context owns. `user` is borrowed for as long as the function, or a
+ * plan of it, lives; see ag_set_user_size(). Fails if `body` is NULL. */
 AG_API ag_fn *ag_function(ag_ctx *ctx, ag_body *body, void *user);
 /** As ag_function(), with `results` results. Fails unless there is at least one. */
 AG_API ag_fn *ag_function_n(ag_ctx *ctx, ag_body_n *body, int results, void *user);
+
+/** Says how many bytes lie behind the `user` of `f`, and returns `f`. A compiled function then
+ * follows changes to them. ag_function(), ag_function_n() and ag_scalar_function() take the size
+ * from the static type of `user`, so this is for a `void *`, for an array that is known only by a
+ * pointer, and for ag_extern(); 0 says that nothing is to be followed. Set it before `f` is first
+ * called. Fails if `f` is a transform, which has no `user` of its own. A NULL `f` gives NULL. */
+AG_API ag_fn *ag_set_user_size(ag_fn *f, size_t bytes);
+
+/** @cond */
+#ifdef __cplusplus
+AG_SIZING_OVERLOADS_(ag_function, (ag_ctx * ctx, ag_body *body), (ctx, body))
+AG_SIZING_OVERLOADS_(ag_function_n, (ag_ctx * ctx, ag_body_n *body, int n), (ctx, body, n))
+#else
+#define ag_function(...)                                                                           \
+    ag_set_user_size((ag_function)(__VA_ARGS__), AG_USER_SIZE_(0, 0, __VA_ARGS__))
+#define ag_function_n(...)                                                                         \
+    ag_set_user_size((ag_function_n)(__VA_ARGS__), AG_USER_SIZE_(0, __VA_ARGS__))
+#endif
+/** @endcond */
 
 /** The number of results, or 0 for NULL. Cannot fail. */
 AG_API int ag_result_count(const ag_fn *f);

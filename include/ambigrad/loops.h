@@ -3,8 +3,8 @@
  *
  * Each new function belongs to the context of the one that it is given, and keeps that alive. The
  * body runs again in the backward pass, so its `user` data must last until then. That pass fails if
- * the body gives other results, or if a tensor that it captures has been overwritten. A call fails
- * if the body captures a tracked tensor.
+ * that run does not repeat the first, as when the data or a captured tensor has changed. A call
+ * fails if the body captures a tracked tensor.
  */
 #ifndef AMBIGRAD_LOOPS_H
 #define AMBIGRAD_LOOPS_H
@@ -26,7 +26,8 @@ typedef struct {
  * (first state, scanned inputs, parameters) -> (last state, outputs stacked on axis 0).
  * A plan holds the step once, however many there are. Fails if a count is negative, or if `step`
  * has fewer results than the state. A call fails if inputs are missing, if the scanned ones differ
- * in length from each other or from `steps`, or if a step changes a result's shape or type. */
+ * in length from each other or from `steps`, if a step changes a result's shape or type, or, in a
+ * plan, if two runs of the step differ. */
 AG_API ag_fn *ag_scan(ag_fn *step, ag_scan_options options);
 
 #endif

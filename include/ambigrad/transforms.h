@@ -44,8 +44,9 @@ AG_API ag_fn *ag_hessian(ag_fn *f, ag_ints wrt);
 AG_API ag_fn *ag_vmap(ag_fn *f, ag_ints axes);
 
 /** The same function as a fused plan, recorded once for each set of input shapes, types and
- * strides. C numbers in the body become constants. A call fails if the body reads the value of a
- * tensor that depends on an input, captures wrapped memory, or draws from a fixed seed. */
+ * strides. It records again when a captured tensor or the data behind a `user` has changed, and
+ * reads wrapped memory in each call; see ag_set_user_size(). A call fails if the body reads in C a
+ * value that can change, wraps memory itself, or draws from a fixed seed. */
 AG_API ag_fn *ag_compile(ag_fn *f);
 
 /** A list of steps, or a graph in Graphviz's DOT language. */

@@ -1,6 +1,5 @@
 #include "batch/vmap.h"
 
-#include "core/digest.h"
 #include "ops/rules.h"
 
 /* Rules may add a few axes of their own to those of the batches. */
@@ -38,11 +37,8 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     ag_unwind_to_results(ctx, height, out, step->outputs);
 }
 
-static uint64_t digest(const ag_tensor *x) { return ag_digest(AG_LIST(x->value)); }
-
 ag_batch *ag_batch_begin(ag_ctx *ctx, int64_t size) {
-    static const ag_level_kind kind = {
-        .name = "vmap", .hides_value = true, .apply = apply, .digest = digest};
+    static const ag_level_kind kind = {.name = "vmap", .hides_value = true, .apply = apply};
     ag_batch *batch = ag_level_begin(ctx, &kind, sizeof *batch);
     if (batch) batch->size = size;
     return batch;

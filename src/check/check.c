@@ -207,6 +207,18 @@ void ag_examine(const ag_probe *p, ag_report *report) {
     examine_twin(own, NULL, report);
 }
 
+static void blame_stale_plan(ag_report *report) {
+    report->verdict = AG_FAILED;
+    report->cause = AG_WRONG_PLAN;
+    report->pass = AG_PASS_COMPILED;
+    report->entry = AG_NO_ENTRY;
+    report->op = (ag_culprit){.step = -1, .entry = AG_NO_ENTRY};
+    report->rows[AG_PASS_COMPILED] = (ag_row){AG_FAILED, 0, 0};
+    ag_put_text(report->detail, sizeof report->detail,
+                "the plan is stale: a global, or data of unknown size behind `user`, has changed "
+                "since it was recorded");
+}
+
 /* The inputs as plain tensors, or NULL if the call is refused. */
 static ag_tensor **plain_inputs(ag_ctx *ctx, ag_fn *f, ag_list in, ag_ints wrt) {
     static const ag_fn_kind kind = {.name = "check"};
@@ -241,11 +253,13 @@ ag_code ag_check(ag_fn *f, ag_ints wrt, ag_list in, ag_report *report) {
     size_t height = ctx->height;
     int64_t evaluations = 0;
     ag_report_reset(report);
-    f = ag_uncompiled(f);
     ag_tensor **x = plain_inputs(ctx, f, in, wrt);
+    bool stale = x && ag_has_stale_plan(f, ctx, (ag_list){x, in.count});
+    f = ag_uncompiled(f);
     ag_probe p;
     if (x && ag_probe_begin(&p, ctx, f, (ag_list){x, in.count}, wrt, &evaluations))
         ag_examine(&p, report);
+    if (stale && report->verdict != AG_FAILED) blame_stale_plan(report);
     report->evaluations = evaluations;
     ag_unwind(ctx, height, AG_EMPTY);
     return ag_report_end(report, ctx);

@@ -1,8 +1,5 @@
 #include "control/carrier.h"
 
-#include "core/plain_locale.h"
-
-#include <stdarg.h>
 #include <string.h>
 
 ag_fn *ag_carrier_named(ag_carrier *self, const char *name) {
@@ -31,19 +28,6 @@ void ag_carried_value(const ag_step *step, ag_tensor **out) {
     ag_invoke_closed(step, NULL, ((ag_fn *)step->payload)->inner, step->in, out);
 }
 
-bool ag_step_error(const ag_step *step, ag_code code, ag_list operands, const char *format, ...) {
-    AG_IN_PLAIN_LOCALE;
-    char reason[sizeof step->ctx->reason];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(reason, sizeof reason, format, arguments);
-    va_end(arguments);
-    const char *label = step->op->label ? step->op->label(step) : NULL;
-    if (label)
-        return ag_error(step->ctx, code, step->op->name, operands, "\"%.64s\": %s", label, reason);
-    return ag_error(step->ctx, code, step->op->name, operands, "%s", reason);
-}
-
 bool ag_check_closed(const ag_step *step, ag_list in, ag_list out) {
     uint64_t highest = step->ctx->recorder ? step->ctx->recorder->number : 0;
     for (int k = 0; k < in.count; k++) {
@@ -63,10 +47,7 @@ bool ag_invoke_closed(const ag_step *step, const char *role, ag_fn *f, ag_list i
                       ag_tensor **out) {
     ag_ctx *ctx = step->ctx;
     if (ctx->status) return false;
-    if (ag_invoke(f, ctx, in, out)) {
-        for (int k = 0; k < f->results; k++) ag_note_use(out[k]);
-        return ag_check_closed(step, in, (ag_list){out, f->results}) && !ctx->status;
-    }
+    if (ag_invoke(f, ctx, in, out)) return ag_check_closed(step, in, (ag_list){out, f->results});
     /* A rule runs far from the call that it belongs to, so the message says whose it is. */
     size_t used = strlen(ctx->message);
     if (role)

@@ -44,10 +44,6 @@ void ag_carried_value(const ag_step *step, ag_tensor **out);
 /* A `batch` hook for any carrier whose other hooks are written in ops: it runs them under vmap. */
 void ag_carried_batch(const ag_step *step, const bool *batched, int64_t size, ag_tensor **out);
 
-/* ag_error for a step, with its label before the reason. Returns false. */
-__attribute__((format(printf, 4, 5), cold)) bool
-ag_step_error(const ag_step *step, ag_code code, ag_list operands, const char *format, ...);
-
 /* Fails if a level above those of `in` tracks one of `out`, which the step's rules would miss. */
 bool ag_check_closed(const ag_step *step, ag_list in, ag_list out);
 

@@ -74,11 +74,10 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
         if (gradient[k] && !o.batched[k]) gradient[k] = ag_sum(gradient[k], AG_AXES(0));
 }
 
-/* The carriers that come here do not look at their results. */
 static uint64_t digest(const ag_step *step, ag_tensor *const *out) {
-    (void)out;
     opened o = open_batch(step);
-    return o.step.op->digest && !step->ctx->status ? o.step.op->digest(&o.step, NULL) : 0;
+    out = enter(&o, out, step->outputs, NULL);
+    return step->ctx->status ? 0 : o.step.op->digest(&o.step, out);
 }
 
 void ag_carried_batch(const ag_step *step, const bool *batched, int64_t size, ag_tensor **out) {

@@ -4,7 +4,7 @@
 
 #include "batch/vmap.h"
 #include "control/reach.h"
-#include "control/rerun.h"
+#include "core/rerun.h"
 #include "plan/graph.h"
 #include "reverse/derived.h"
 
@@ -57,17 +57,38 @@ static bool retape(ag_level *tape, const ag_step *step, ag_tensor **out) {
     return true;
 }
 
-/* Without the fence, a plan would share the second evaluation with the first, and keep it all. */
+/* The same function as its inner one, which notes the digest of its first run. */
+typedef struct {
+    ag_fn fn;
+    uint64_t digest;
+} digesting;
+
+static void invoke_digesting(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
+    digesting *self = (digesting *)f;
+    ag_watched_run *run = self->digest ? NULL : ag_watch_begin(ctx);
+    if (ag_invoke(f->inner, ctx, in, out) && run)
+        self->digest = ag_digest((ag_list){out, f->results});
+    ag_watch_end(ctx, run);
+}
+
+/* The run that the derivative makes anyway usually shows that the function repeats. Another digest
+ * proves nothing yet, since a function may act differently under a tape. Two further runs decide
+ * then, as one would pass a function that alternates. */
 static void pull(const ag_pull *p, ag_tensor **gradient) {
+    static const ag_fn_kind kind = {.name = "checkpoint", .invoke = invoke_digesting};
     ag_ctx *ctx = p->step.ctx;
-    ag_pull echoing = *p;
-    ag_echo *echo = ag_echo_new(ctx, ((ag_fn *)p->step.payload)->inner);
-    if (!(echoing.step.payload = checkpoint_like(&p->step, (ag_fn *)echo))) return;
+    ag_fn *f = ag_without_reach(((ag_fn *)p->step.payload)->inner);
+    digesting *second = ag_fn_new(ctx, &kind, sizeof *second, f->results, f, AG_NO_ATTR);
+    ag_pull again = *p;
+    if (!(again.step.payload = checkpoint_like(&p->step, (ag_fn *)second))) return;
+    /* Without the fence, a plan would share the second evaluation with the first, and keep it all.
+     */
     int fence = ag_fence_begin(ctx);
-    ag_pull_derived(&echoing, gradient, apply_derived);
+    ag_pull_derived(&again, gradient, apply_derived);
     ag_fence_end(ctx, fence);
     /* Other ranks would not join a run that only this one makes. */
-    if (echo->digest != p->first->digest && !p->first->ordered) ag_check_rerun(p);
+    if (second->digest != p->first->digest && !p->first->ordered && ag_check_rerun(p))
+        ag_check_rerun(p);
 }
 
 static void batch(const ag_step *step, const bool *batched, int64_t size, ag_tensor **out) {
@@ -80,8 +101,7 @@ static void batch(const ag_step *step, const bool *batched, int64_t size, ag_ten
 
 #define CHECKPOINT(name)                                                                           \
     AG_CARRIER_KIND(name, .expand = ag_carried_value, .push = push, .pull = pull,                  \
-                    .reads = ag_reads_inputs, .retape = retape, .digest = ag_results_digest,       \
-                    .batch = batch)
+                    .reads = ag_reads_inputs, .retape = retape, .inlinable = true, .batch = batch)
 
 ag_fn *ag_checkpoint_in(ag_ctx *ctx, ag_fn *f, bool segment) {
     static const ag_carrier_kind kinds[] = {CHECKPOINT("checkpoint"), CHECKPOINT("scan")};

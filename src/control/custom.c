@@ -1,5 +1,6 @@
 /* A function with the user's own JVP and VJP. */
 #include "control/carrier.h"
+#include "core/rerun.h"
 #include "reverse/tape.h"
 
 enum { JVP, VJP };
@@ -103,12 +104,28 @@ static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out
     if (seed) apply_rule(&a, JVP, seed, NULL, out_tangent);
 }
 
+/* The derivative depends on the rule alone, which runs here on zeros. An error is left for the run
+ * that counts. */
+static uint64_t digest(const ag_step *step, ag_tensor *const *out) {
+    ag_ctx *ctx = step->ctx;
+    int rule = ((ag_carrier *)step->payload)->held[VJP] ? VJP : JVP;
+    arguments a;
+    if (!gather(&a, step, out)) return 0;
+    for (int k = 0; k < a.fixed; k++) a.at[k] = ag_without_derivatives(a.at[k]);
+    AG_TEMPORARY(ctx, ag_tensor *, zeros, side_count(&a, rule));
+    AG_TEMPORARY(ctx, ag_tensor *, found, side_count(&a, !rule));
+    if (zeros && found && run_rule(&a, rule, zeros, found))
+        return ag_digest((ag_list){found, side_count(&a, !rule)});
+    ag_forgive(ctx);
+    return 0;
+}
+
 static void pull(const ag_pull *p, ag_tensor **gradient) {
     const ag_step *step = &p->step;
     for (int k = 0; k < step->in.count; k++)
         if (p->wanted[k] && !check_covered(step, k)) return;
     arguments a;
-    if (!gather(&a, step, p->out)) return;
+    if (!ag_check_rerun(p) || !gather(&a, step, p->out)) return;
     AG_TEMPORARY(step->ctx, ag_tensor *, found, a.wrt.count);
     AG_TEMPORARY(step->ctx, bool, wanted, a.wrt.count);
     if (!found || !wanted) return;
@@ -124,7 +141,7 @@ static void expand(const ag_step *step, ag_tensor **out) {
 ag_fn *ag_custom(ag_fn *f, ag_ints wrt, ag_rules rules) {
     static const ag_carrier_kind kind =
         AG_CARRIER_KIND("custom", .expand = expand, .push = push, .pull = pull,
-                        .reads = ag_reads_all, .batch = ag_carried_batch);
+                        .reads = ag_reads_all, .digest = digest, .batch = ag_carried_batch);
     if (!f) return NULL;
     ag_ctx *ctx = f->ctx;
     ag_carrier *self = ag_transform_new(ctx, &kind.fn, sizeof *self, f->results, f, wrt);

@@ -1,6 +1,7 @@
 /* An elementwise op from C functions. A kernel has no closure, so the address of the function is
  * its first operand: plans then fuse it, and threads split it, as they do any other. */
 #include "control/carrier.h"
+#include "core/rerun.h"
 #include "ops/elementwise.h"
 
 typedef union {
@@ -33,7 +34,7 @@ static ag_kernel *kernel(const ag_op *op, ag_dtype from, ag_dtype to) {
 #define CALL_OP(title, derivative)                                                                 \
     {                                                                                              \
         .name = title, .family = AG_ELEMENTWISE, .order = derivative, .heavy = true,               \
-        .kernel = kernel, .batch = ag_batch_elementwise                                            \
+        .impure = true, .kernel = kernel, .batch = ag_batch_elementwise                            \
     }
 
 /* Derivative `order` as a function of x. Past order 0 it is also given the value, which stands for
@@ -83,7 +84,8 @@ static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out
 }
 
 static void pull(const ag_pull *p, ag_tensor **gradient) {
-    if (p->wanted[0]) gradient[0] = ag_chain(p->cotangent[0], slope(&p->step, p->out[0]));
+    if (p->wanted[0] && ag_check_rerun(p))
+        gradient[0] = ag_chain(p->cotangent[0], slope(&p->step, p->out[0]));
 }
 
 static void batch(const ag_step *step, const bool *batched, int64_t size, ag_tensor **out) {

@@ -2,6 +2,7 @@
  * Every operand is a vector of doubles, after the leading axes of any batches. */
 #include "control/carrier.h"
 #include "control/lanes.h"
+#include "core/rerun.h"
 
 /* The operands are x, then v for JVP, w for VJP, and w and v for HVP. */
 typedef enum { VALUE, JVP, VJP, JACOBIAN, HVP } callback;
@@ -22,11 +23,15 @@ static bool call_back(const ag_frame *lane) {
     for (int k = 0; k < lane->inputs; k++) in[k] = (const double *)lane->in[k].data;
     double *out = (double *)lane->out->data;
     callback which = (callback)lane->attr.at[1];
-    int status = which == VALUE      ? code->value(in[0], out, code->user)
-                 : which == JVP      ? code->jvp(in[0], in[1], out, code->user)
-                 : which == VJP      ? code->vjp(in[0], in[1], out, code->user)
-                 : which == JACOBIAN ? code->jacobian(in[0], out, code->user)
-                                     : code->hvp(in[0], in[1], in[2], out, code->user);
+    ag_user own = ((ag_fn *)lane->payload)->user;
+    void *user = ag_lend_user_data(lane->ctx, own);
+    if (lane->ctx->status) return false;
+    int status = which == VALUE      ? code->value(in[0], out, user)
+                 : which == JVP      ? code->jvp(in[0], in[1], out, user)
+                 : which == VJP      ? code->vjp(in[0], in[1], out, user)
+                 : which == JACOBIAN ? code->jacobian(in[0], out, user)
+                                     : code->hvp(in[0], in[1], in[2], out, user);
+    ag_return_user_data(lane->ctx, own, user);
     if (status)
         AG_LANE_ERROR(lane, AG_ERROR_EXTERNAL, "the callback `%s` returned %d",
                       callback_name[which], status);
@@ -50,7 +55,8 @@ static ag_tensor *call(foreign *self, callback which, ag_list in) {
     ag_ints own = {sizes + (which == VJP || which == HVP), which == JACOBIAN ? 2 : 1};
     ag_type type = after_leading(in.at[0], own, shape);
     ag_tensor *out;
-    ag_dispatch(&(ag_step){&call_op, ctx, in, &type, 1, AG_INTS(own.count, which), self}, &out);
+    ag_ints attr = AG_INTS(own.count, which, ag_state_word(self->carrier.fn.user));
+    ag_dispatch(&(ag_step){&call_op, ctx, in, &type, 1, attr, self}, &out);
     return out;
 }
 
@@ -131,6 +137,7 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
     const ag_step *step = &p->step;
     ag_tensor *const *in = step->in.at, *cotangent = p->cotangent[0];
     callback which = (callback)step->attr.at[1];
+    if (!ag_check_rerun(p)) return;
     if (p->wanted[0]) gradient[0] = pull_x(step, cotangent);
     if (which == HVP) {
         if (p->wanted[1]) gradient[1] = times(by_result(step, in[2]), cotangent, false);
@@ -140,7 +147,24 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
     }
 }
 
+static callback some_product(const foreign *self) { return self->code.vjp ? VJP : JVP; }
+
+static ag_tensor *sibling(const ag_step *step, ag_tensor *x, ag_tensor *seed) {
+    if (!seed) return call(step->payload, VALUE, AG_LIST(x));
+    ag_step at_x = ag_step_on(step, &x);
+    return first_order(&at_x, some_product(step->payload), seed);
+}
+
+static uint64_t digest(const ag_step *step, ag_tensor *const *out) {
+    const foreign *self = step->payload;
+    return ag_code_digest(step, step->attr.at[1] == VALUE ? out[0] : NULL, sibling,
+                          some_product(self) == VJP ? self->m : self->n);
+}
+
 static const ag_op call_op = {.name = "extern",
+                              .impure = true,
+                              .calls_back = true,
+                              .digest = digest,
                               .effects = true,
                               .label = ag_carried_label,
                               .run = run,
@@ -151,7 +175,8 @@ static const ag_op call_op = {.name = "extern",
                               .batch = ag_batch_leading};
 
 static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
-    foreign *self = (foreign *)f;
+    foreign *self = ag_with_user_state(ctx, f, sizeof *self);
+    if (!self) return;
     ag_tensor *x =
         ag_flat_operand(&(ag_step){.op = &call_op, .ctx = ctx, .in = in, .payload = f}, self->n);
     out[0] =
@@ -159,7 +184,8 @@ static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
 }
 
 ag_fn *ag_extern(ag_ctx *ctx, ag_extern_callbacks callbacks) {
-    static const ag_fn_kind kind = {.name = "extern", .invoke = invoke, .clear = ag_carrier_clear};
+    static const ag_fn_kind kind = {
+        .name = "extern", .has_user = true, .invoke = invoke, .clear = ag_carrier_clear};
     ag_type result = {AG_F64, callbacks.shape.count, callbacks.shape.at};
     if (!ag_check_flat_sizes(ctx, kind.name, callbacks.inputs, result)) return NULL;
     if (!callbacks.value)
@@ -167,6 +193,7 @@ ag_fn *ag_extern(ag_ctx *ctx, ag_extern_callbacks callbacks) {
     foreign *self = ag_fn_new(ctx, &kind, sizeof *self, 1, NULL, callbacks.shape);
     if (!self) return NULL;
     self->code = callbacks;
+    self->carrier.fn.user.data = callbacks.user;
     self->n = callbacks.inputs;
     self->m = ag_elements(result);
     return ag_carrier_named(&self->carrier, callbacks.name);

@@ -2,10 +2,8 @@
  * gradient is that of -F under the cotangent that solves the transposed system. A solve by products
  * is an implicit function itself, of the equation M u - b, which gives every higher order. */
 #include "batch/vmap.h"
-#include "control/rerun.h"
 #include "control/solvers.h"
-#include "core/digest.h"
-#include "plan/graph.h"
+#include "core/rerun.h"
 #include "reverse/derived.h"
 
 #include <math.h>
@@ -157,16 +155,12 @@ static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out
         out_tangent[0] = solve(&a, found[1], false);
 }
 
-/* The solver runs only once, so only the equation counts. That of a linear solve is the library's.
- */
+/* The solver runs only once, so only the equation counts. It is taken at the first input. */
 static uint64_t digest(const ag_step *step, ag_tensor *const *out) {
-    const ag_implicit *self = step->payload;
-    ag_tensor *residual;
+    arguments a = arguments_at(step, step->in.at[0]);
+    ag_tensor *residual = NULL;
     (void)out;
-    if (self->linear) return 0;
-    int trial = ag_trial_begin(step->ctx);
-    ag_invoke(self->carrier.held[AG_EQUATION], step->ctx, step->in, &residual);
-    ag_trial_end(step->ctx, trial);
+    if (a.at) ag_invoke(a.residual, step->ctx, (ag_list){a.at, a.count}, &residual);
     return ag_digest(AG_LIST(residual));
 }
 

@@ -12,5 +12,7 @@ ag_plan *ag_inner_plan(ag_ctx *ctx, ag_fn *f, ag_list in) {
     ag_plan *plan = ag_plan_of(ctx, f, in, NULL);
     for (const ag_capture *c = plan ? plan->captures : NULL; c; c = c->next)
         ctx->recorder->kind->notice(ctx->recorder, &(ag_tensor){.ctx = ctx, .memory = c->memory});
+    for (const ag_live_input *x = plan ? plan->live : NULL; x; x = x->next)
+        ag_record_live_input(ctx, x->view);
     return ag_own(ctx, plan);
 }

@@ -15,12 +15,8 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
 static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     static const ag_level_kind kind = {.name = "tape", .apply = apply};
     ag_reach *self = (ag_reach *)f;
-    if (!self->pending) {
-        ag_invoke(f->inner, ctx, in, out);
-        return;
-    }
-    self->pending = false;
-    if (!self->epoch) self->epoch = ctx->pool.epoch;
+    bool pending = self->pending;
+    if (pending) self->pending = false;
     ag_level *level = ag_level_begin(ctx, &kind, sizeof *level);
     AG_TEMPORARY(ctx, ag_tensor *, x, in.count);
     if (!level || !x) return;
@@ -30,16 +26,12 @@ static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     }
     if (!ag_invoke(f->inner, ctx, (ag_list){x, in.count}, out)) return;
     for (int k = 0; k < f->results; k++) {
-        self->result[k] = out[k]->level == level;
+        if (pending) self->result[k] = out[k]->level == level;
         out[k] = ag_unwrap(level, out[k]);
     }
 }
 
-void ag_reach_again(ag_ctx *ctx, ag_fn *f, const ag_captures *first) {
-    for (; f; f = f->inner)
-        if (f->kind->invoke == invoke && ag_since_run(ctx, first, ((ag_reach *)f)->epoch))
-            ((ag_reach *)f)->pending = true;
-}
+ag_fn *ag_without_reach(ag_fn *f) { return f->kind->invoke == invoke ? f->inner : f; }
 
 ag_reach *ag_reach_new(ag_ctx *ctx, ag_fn *f, ag_list seed, const ag_level *level) {
     static const ag_fn_kind kind = {.name = "checkpoint", .invoke = invoke};

@@ -10,14 +10,12 @@ typedef struct {
     ag_fn fn;
     int64_t *input, *result; /* marks; the next run sets those of the results if `pending` */
     bool pending;
-    uint64_t epoch; /* the pool's at the first run, or 0 */
 } ag_reach;
 
 /* Marks the inputs for which `seed` is not NULL and, if `level` is not NULL, is that level's. */
 ag_reach *ag_reach_new(ag_ctx *ctx, ag_fn *f, ag_list seed, const ag_level *level);
 
-/* Makes `f` run next as it did in the watched run `first`: whatever inside it found a reach then,
- * under a level that tracked its inputs, does so again. */
-void ag_reach_again(ag_ctx *ctx, ag_fn *f, const ag_captures *first);
+/* The inner function, if `f` is one of these; otherwise `f`. */
+ag_fn *ag_without_reach(ag_fn *f);
 
 #endif

@@ -2,8 +2,8 @@
 #include "batch/vmap.h"
 #include "control/reach.h"
 #include "control/repeat.h"
-#include "control/rerun.h"
 #include "control/wiring.h"
+#include "core/rerun.h"
 #include "plan/graph.h"
 #include "reverse/derived.h"
 
@@ -174,9 +174,9 @@ static void batch(const ag_step *step, const bool *batched, int64_t size, ag_ten
 }
 
 static ag_repeat *repeat_new(ag_ctx *ctx, ag_fn *step, ag_course course, ag_ints reached) {
-    static const ag_carrier_kind kind = AG_CARRIER_KIND(
-        "scan", .expand = ag_repeat_planned, .push = push, .pull = pull, .reads = ag_reads_all,
-        .retape = retape, .digest = ag_results_digest, .batch = batch);
+    static const ag_carrier_kind kind =
+        AG_CARRIER_KIND("scan", .expand = ag_repeat_planned, .push = push, .pull = pull,
+                        .reads = ag_reads_all, .retape = retape, .batch = batch);
     ag_repeat *self =
         step ? ag_fn_new(ctx, &kind.fn, sizeof *self, step->results, step, reached) : NULL;
     if (self) self->course = course;

@@ -91,9 +91,12 @@ static bool has_effects(const ag_plan *plan) {
     return false;
 }
 
+#define LOOP_OP(has_effects, is_impure)                                                            \
+    { .name = "scan", .effects = has_effects, .impure = is_impure, .run = run, .prepare = prepare }
+
 void ag_repeat_planned(const ag_step *step, ag_tensor **out) {
-    static const ag_op ops[] = {{.name = "scan", .run = run, .prepare = prepare},
-                                {.name = "scan", .run = run, .prepare = prepare, .effects = true}};
+    static const ag_op ops[2][2] = {{LOOP_OP(false, false), LOOP_OP(false, true)},
+                                    {LOOP_OP(true, false), LOOP_OP(true, true)}};
     typedef int64_t sizes[AG_RANK_CAPACITY];
     ag_ctx *ctx = step->ctx;
     const ag_repeat *repeat = step->payload;
@@ -115,7 +118,7 @@ void ag_repeat_planned(const ag_step *step, ag_tensor **out) {
             ag_error(ctx, AG_ERROR_LIMIT, "scan", step->in, "an output has too many axes");
     }
     /* The attribute makes the step a part of the digest of the loop's results. */
-    ag_dispatch(&(ag_step){&ops[has_effects(plan)], ctx, step->in, type, step->outputs,
-                           AG_INTS((int64_t)plan->digest), self},
+    ag_dispatch(&(ag_step){&ops[has_effects(plan)][plan->live || ag_calls_impure_op(plan)], ctx,
+                           step->in, type, step->outputs, AG_INTS((int64_t)plan->digest), self},
                 out);
 }

@@ -3,6 +3,7 @@
 #include "control/checkpoint.h"
 #include "control/repeat.h"
 #include "ops/view_ops.h"
+#include "plan/graph.h"
 
 #include <math.h>
 
@@ -150,6 +151,21 @@ static int64_t segment_length(int64_t steps) {
     return root;
 }
 
+/* A plan holds the step once, so each run of it must do the same. */
+static bool check_step_repeats(const scan *self, ag_ctx *ctx, ag_list in) {
+    size_t height = ctx->height;
+    ag_list x = ag_step_inputs(
+        ctx, (ag_course){self->options.carried, self->options.scanned, 1, false}, in);
+    const ag_graph *first = ag_record(ctx, self->fn.inner, x, NULL);
+    const ag_graph *second = ag_record(ctx, self->fn.inner, x, NULL);
+    if (first && second && first->digest != second->digest)
+        ag_error(ctx, AG_ERROR_STATE, "scan", AG_EMPTY,
+                 "a second run of the step does not repeat the first, and a plan holds only one; "
+                 "carry what changes, such as a time, in the state");
+    ag_unwind(ctx, height, AG_EMPTY);
+    return !ctx->status;
+}
+
 static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     const scan *self = (scan *)f;
     int carried = self->options.carried;
@@ -157,6 +173,8 @@ static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     ag_tensor **x = steps < 0 ? NULL : ag_list_with_room(ctx, in, f->results);
     if (!x) return;
     for (int k = 0; k < carried; k++) x[k] = strong(x[k]);
+    if (steps > 1 && ctx->recorder && !check_step_repeats(self, ctx, (ag_list){x, in.count}))
+        return;
     if (steps == 0) {
         run_no_steps(self, ctx, in, x, out);
     } else {

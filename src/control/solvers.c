@@ -159,14 +159,7 @@ static bool run_lane(const ag_frame *lane) {
     return !ctx->status;
 }
 
-/* A recording runs a call at once if its inputs are constants, and must not see what that does. */
-static bool run(const ag_frame *frame) {
-    ag_level *recorder = frame->ctx->recorder;
-    frame->ctx->recorder = NULL;
-    bool done = ag_run_lanes(frame, run_lane);
-    frame->ctx->recorder = recorder;
-    return done;
-}
+static bool run(const ag_frame *frame) { return ag_run_lanes(frame, run_lane); }
 
 static void release_search(ag_ctx *ctx, void *block) {
     ag_release(ctx, ((search *)block)->owner.payload);
@@ -199,7 +192,7 @@ static ag_tensor *dispatch(const ag_op *op, const ag_step *step) {
 
 #define SEARCH_OP(title, kept)                                                                     \
     {                                                                                              \
-        .name = title, .effects = kept, .run = run, .prepare = ag_prepare_lanes,                   \
+        .name = title, .effects = kept, .impure = true, .run = run, .prepare = ag_prepare_lanes,   \
         .batch = ag_batch_leading                                                                  \
     }
 

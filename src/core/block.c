@@ -136,8 +136,10 @@ void *ag_block_new(ag_ctx *ctx, size_t bytes, ag_finalizer *finalize) {
     header->finalize = finalize;
     header->slack = (uint32_t)ag_min64((int64_t)(whole - sizeof *header - bytes), UINT32_MAX);
     ASAN_POISON_MEMORY_REGION((char *)header + whole - header->slack, header->slack);
-    header->epoch = pool->epoch;
+    header->birth = pool->birth;
+    header->version = 0;
     header->quarantine = AG_NO_QUARANTINE;
+    header->scratch = 0;
     header->foreign = header->constant = false;
     return header + 1;
 }

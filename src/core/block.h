@@ -12,6 +12,12 @@
 /* Releases what a block refers to. `ctx` is whichever context dropped the last reference. */
 typedef void ag_finalizer(ag_ctx *ctx, void *block);
 
+/* What a block takes from its pool when it is made; see core/digest.h. */
+typedef struct {
+    uint32_t epoch; /* tells old blocks from new ones; it starts far from that of any other pool */
+    uint32_t stamp; /* of the op that made it in a watched run, or 0 */
+} ag_birth;
+
 typedef struct ag_header {
     _Alignas(AG_ALIGNMENT) atomic_llong references;
     union {
@@ -24,10 +30,11 @@ typedef struct ag_header {
     void *user;
     union {
         struct ag_header *next; /* in the pool, or in quarantine */
-        uint64_t epoch;         /* in use: the pool's, when it was made */
+        ag_birth birth;         /* in use */
     };
     uint32_t slack; /* of `bytes`, those that were not asked for */
-    uint16_t size_class : 14;
+    uint16_t size_class : 13;
+    uint16_t scratch : 1;    /* has been written in a watched run */
     uint16_t quarantine : 2; /* the ag_quarantine_kind that it is bound for */
     bool foreign;            /* wraps the user's memory */
     bool constant;           /* is never written */
@@ -56,7 +63,7 @@ typedef struct {
     ag_allocator allocator;
     size_t limit;
     ag_usage usage;
-    uint64_t epoch; /* tells old blocks from new ones; it starts far from that of any other pool */
+    ag_birth birth;
     ag_quarantine quarantine[2]; /* after a collect, and after a body */
     ag_header *free[AG_SIZE_CLASSES];
 } ag_pool;
@@ -64,6 +71,11 @@ typedef struct {
 extern const ag_allocator ag_default_allocator;
 
 static inline ag_header *ag_header_of(const void *block) { return (ag_header *)block - 1; }
+
+/* Whether `pool` has made the block since its epoch went past this one. */
+static inline bool ag_born_after(const ag_pool *pool, uint32_t epoch, const void *block) {
+    return ag_header_of(block)->birth.epoch - epoch - 1 < pool->birth.epoch - epoch;
+}
 
 /* Uninitialised contents with one reference, or NULL with an error. `finalize` may be NULL. */
 void *ag_block_new(ag_ctx *ctx, size_t bytes, ag_finalizer *finalize);

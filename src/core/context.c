@@ -14,7 +14,7 @@ ag_ctx *ag_ctx_new(const ag_options *options) {
     if (!ctx) return NULL;
     memset(ctx, 0, sizeof *ctx);
     ctx->pool.allocator = chosen.allocator;
-    ctx->pool.epoch = ag_hash_word(0, (intptr_t)ctx);
+    ctx->pool.birth.epoch = (uint32_t)ag_hash_word(0, (intptr_t)ctx);
     ctx->pool.limit = chosen.pool_bytes ? chosen.pool_bytes : DEFAULT_POOL_BYTES;
     return ctx;
 }

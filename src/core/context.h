@@ -12,7 +12,8 @@
 #define AG_MAX_NESTING 64
 
 typedef struct ag_level ag_level;
-typedef struct ag_captures ag_captures;
+typedef struct ag_watched_run ag_watched_run;
+typedef struct ag_user_log ag_user_log;
 
 struct ag_ctx {
     ag_code status;
@@ -27,7 +28,8 @@ struct ag_ctx {
     uint64_t serial;            /* numbers levels and marks; never reused */
     uint64_t produced;          /* bytes of all results so far, recorded ones too */
     ag_level *recorder;         /* of the plan that is being recorded, if any */
-    ag_captures *captures;      /* of the innermost run that is being watched, if any */
+    ag_watched_run *watched;    /* the innermost run that is being watched, if any */
+    ag_user_log *user_log;      /* of the compiled function that is being recorded, if any */
     /* Of the sparse function that is being made or checked, if any; see core/pattern.h. */
     struct ag_assumptions *assumptions;
     void *workspace; /* for plans; NULL while one of them uses it */

@@ -1,6 +1,30 @@
 /* The one point that every op passes through. */
 #include "core/evaluate.h"
-#include "core/level.h"
+#include "core/user_data.h"
+#include "core/write.h"
+
+/* A recording computes at once what cannot change from call to call. It takes any other step on
+ * plain operands as its own. */
+static bool can_fold(const ag_step *step) {
+    ag_level *recorder = step->ctx->recorder;
+    if (step->op->impure) return false;
+    for (int k = 0; k < step->in.count; k++)
+        if (ag_is_live_memory(step->in.at[k])) return false;
+    for (int k = 0; k < step->in.count; k++) recorder->kind->notice(recorder, step->in.at[k]);
+    return true;
+}
+
+/* What is computed while a recording is paused, such as a sparsity pattern, holds only for the
+ * present contents of wrapped memory. */
+static void log_wrapped_operands(const ag_step *step) {
+    for (int k = 0; k < step->in.count && !step->op->view; k++) {
+        const ag_tensor *x = step->in.at[k];
+        if (!ag_is_live_memory(x)) continue;
+        ag_span span = ag_span_of(x);
+        ag_log_wrapped(step->ctx, x->data - ((uintptr_t)x->data - span.begin),
+                       span.end - span.begin);
+    }
+}
 
 static void dispatch_without_ended_levels(const ag_step *step, ag_tensor **out) {
     AG_TEMPORARY(step->ctx, ag_tensor *, in, step->in.count);
@@ -31,15 +55,27 @@ static void route(const ag_step *step, ag_tensor **out) {
         }
         if (!highest || level->number > highest->number) highest = level;
     }
+    if (!highest && ctx->recorder && !can_fold(step)) highest = ctx->recorder;
     if (highest) {
         highest->kind->apply(highest, step, out);
         return;
     }
-    if (ctx->captures) ag_captures_note_step(step);
-    if (ctx->recorder)
-        for (int k = 0; k < step->in.count; k++)
-            ctx->recorder->kind->notice(ctx->recorder, step->in.at[k]);
+    if (ctx->user_log && !ctx->recorder) log_wrapped_operands(step);
     ag_evaluate(step, out);
+}
+
+/* All that is made inside an op gets the op's stamp, whatever the levels do there. An op that
+ * carries a user's function is not closed in this way, since the ops of that function count. */
+static void route_watched(const ag_step *step, ag_tensor **out) {
+    ag_ctx *ctx = step->ctx;
+    ag_watched_run *run = ctx->watched;
+    if (!step->op->calls_back || step->op->impure) {
+        ctx->pool.birth.stamp = ag_stamp_of(step);
+        ctx->watched = NULL;
+    }
+    if (!ctx->status) route(step, out);
+    ctx->watched = run;
+    ctx->pool.birth.stamp = 0;
 }
 
 /* An f64 is weak if all the floating operands that it is made of are. What a user's function gives
@@ -58,7 +94,7 @@ static inline void pass_weakness_on(const ag_step *step, ag_tensor **out) {
 
 bool ag_dispatch(const ag_step *step, ag_tensor **out) {
     for (int k = 0; k < step->outputs; k++) out[k] = NULL;
-    if (!step->ctx->status) route(step, out);
+    if (!step->ctx->status) (step->ctx->watched ? route_watched : route)(step, out);
     if (!step->ctx->status) {
         pass_weakness_on(step, out);
         return true;

@@ -1,5 +1,6 @@
 #include "core/error.h"
 
+#include "core/op.h"
 #include "core/plain_locale.h"
 
 #include <stdarg.h>
@@ -142,4 +143,17 @@ bool ag_forgive(ag_ctx *ctx) {
 ag_tensor *ag_fail(ag_ctx *ctx, const char *message) {
     if (!ctx) return NULL;
     return ag_error(ctx, AG_ERROR_EXTERNAL, "fail", AG_EMPTY, "%s", message ? message : "");
+}
+
+bool ag_step_error(const ag_step *step, ag_code code, ag_list operands, const char *format, ...) {
+    AG_IN_PLAIN_LOCALE;
+    char reason[sizeof step->ctx->reason];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(reason, sizeof reason, format, arguments);
+    va_end(arguments);
+    const char *label = step->op->label ? step->op->label(step) : NULL;
+    if (label)
+        return ag_error(step->ctx, code, step->op->name, operands, "\"%.64s\": %s", label, reason);
+    return ag_error(step->ctx, code, step->op->name, operands, "%s", reason);
 }

@@ -1,3 +1,4 @@
+/* What all kinds of function share, and the kind that runs a user's body. */
 #include "core/function.h"
 
 #include <string.h>
@@ -10,6 +11,7 @@ static void finalize(ag_ctx *ctx, void *block) {
     ag_fn *f = block;
     if (f->kind->clear) f->kind->clear(ctx, f);
     ag_release(ctx, f->inner);
+    ag_release(ctx, f->user.state);
 }
 
 void *ag_fn_new(ag_ctx *ctx, const ag_fn_kind *kind, size_t bytes, int64_t results, ag_fn *inner,
@@ -28,7 +30,7 @@ void *ag_fn_new(ag_ctx *ctx, const ag_fn_kind *kind, size_t bytes, int64_t resul
     if (!f) return NULL;
     int64_t *copy = (int64_t *)((char *)f + bytes);
     for (int k = 0; k < ints.count; k++) copy[k] = ints.at[k];
-    *f = (ag_fn){kind, ctx, (int)results, ag_retain(inner), {copy, ints.count}, 0};
+    *f = (ag_fn){kind, ctx, (int)results, ag_retain(inner), {copy, ints.count}, 0, {0}};
     f->depth = inner ? inner->depth + 1 : 0;
     return ag_own(ctx, f);
 }
@@ -87,37 +89,50 @@ typedef struct {
     ag_fn fn;
     ag_body *body;
     ag_body_n *body_n;
-    void *user;
 } closure;
 
 static void invoke_closure(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     const closure *self = (closure *)f;
     in.at = ag_list_with_room(ctx, in, INPUT_PADDING);
-    if (!in.at) return;
+    if (ctx->user_log) ag_log_body(ctx, f, f->user);
+    if (ctx->status) return;
     if (self->body)
-        out[0] = self->body(in, self->user);
+        out[0] = self->body(in, f->user.data);
     else
-        self->body_n(in, out, self->user);
+        self->body_n(in, out, f->user.data);
 }
 
 static ag_fn *closure_new(ag_ctx *ctx, ag_body *body, ag_body_n *body_n, int results, void *user) {
-    static const ag_fn_kind kind = {.name = "function", .invoke = invoke_closure};
+    static const ag_fn_kind kind = {.name = "function", .has_user = true, .invoke = invoke_closure};
     if (ctx && !body && !body_n)
         return ag_error(ctx, AG_ERROR_ARGUMENT, "function", AG_EMPTY, "the body is NULL");
     closure *self = ag_fn_new(ctx, &kind, sizeof *self, results, NULL, AG_NO_ATTR);
     if (!self) return NULL;
     self->body = body;
     self->body_n = body_n;
-    self->user = user;
+    self->fn.user.data = user;
     return &self->fn;
 }
 
-ag_fn *ag_function(ag_ctx *ctx, ag_body *body, void *user) {
+ag_fn *(ag_function)(ag_ctx *ctx, ag_body *body, void *user) {
     return closure_new(ctx, body, NULL, 1, user);
 }
 
-ag_fn *ag_function_n(ag_ctx *ctx, ag_body_n *body, int results, void *user) {
+ag_fn *(ag_function_n)(ag_ctx *ctx, ag_body_n *body, int results, void *user) {
     return closure_new(ctx, NULL, body, results, user);
+}
+
+ag_fn *ag_set_user_size(ag_fn *f, size_t bytes) {
+    if (!f) return NULL;
+    AG_HOLD_OR_RETURN(f->ctx, NULL);
+    if (!f->kind->has_user)
+        return ag_error(f->ctx, AG_ERROR_ARGUMENT, "set_user_size", AG_EMPTY,
+                        "a function from ag_%s has no `user`", f->kind->name);
+    if (bytes > PTRDIFF_MAX / 4)
+        return ag_error(f->ctx, AG_ERROR_LIMIT, "set_user_size", AG_EMPTY,
+                        "%zu bytes are more than any object has", bytes);
+    f->user.bytes = f->user.data ? bytes : 0;
+    return f;
 }
 
 int ag_result_count(const ag_fn *f) { return f ? f->results : 0; }

@@ -4,11 +4,13 @@
 #define AG_CORE_FUNCTION_H
 
 #include "core/level.h"
+#include "core/user_data.h"
 
 #include <ambigrad/function.h>
 
 typedef struct {
     const char *name;
+    bool has_user;
     /* Sets every result, or an error. What else it makes is freed afterwards. */
     void (*invoke)(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out);
     /* Optional: does all that ag_call promises for the slots, or returns false to leave it to
@@ -25,6 +27,7 @@ struct ag_fn {
     ag_fn *inner; /* what a transform was applied to */
     ag_ints ints; /* a transform's list of positions or axes */
     int depth;    /* of the chain of inner functions */
+    ag_user user;
 };
 
 /* A zeroed function of `bytes`, which the context owns. It retains `inner` and copies `ints`. */

@@ -1,4 +1,7 @@
+/* How levels begin, and the checks that they share. */
 #include "core/level.h"
+
+#include <limits.h>
 
 /* Wrappers keep a level's block alive, so the end of its scope is a block of its own. */
 static void leave_scope(ag_ctx *ctx, void *block) {
@@ -68,4 +71,29 @@ ag_tensor *ag_plain_value(const char *op, ag_tensor *x) {
     ag_note_use(plain);
     if (ctx->recorder) ctx->recorder->kind->notice(ctx->recorder, plain);
     return ctx->status ? NULL : plain;
+}
+
+static bool views_memory(const ag_tensor *x, const void *memory) {
+    if (!x) return false;
+    if (!x->level) return x->memory == memory;
+    return views_memory(x->value, memory) || views_memory(x->partner, memory);
+}
+
+bool ag_views_memory(ag_list tensors, const void *memory) {
+    for (int k = 0; k < tensors.count; k++)
+        if (views_memory(tensors.at[k], memory)) return true;
+    return false;
+}
+
+int ag_trial_begin(ag_ctx *ctx) {
+    return ctx->recorder ? ctx->recorder->kind->drop_unused(ctx->recorder, INT_MAX) : 0;
+}
+
+void ag_trial_end(ag_ctx *ctx, int begun) {
+    if (ctx->recorder) ctx->recorder->kind->drop_unused(ctx->recorder, begun);
+}
+
+bool ag_would_be_frozen(const ag_tensor *x) {
+    while (x->value) x = x->value;
+    return x->ctx->recorder && x->level != x->ctx->recorder && !ag_is_live_memory(x);
 }

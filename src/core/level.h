@@ -3,7 +3,7 @@
 #ifndef AG_CORE_LEVEL_H
 #define AG_CORE_LEVEL_H
 
-#include "core/captures.h"
+#include "core/digest.h"
 
 typedef struct {
     const char *name;
@@ -14,10 +14,11 @@ typedef struct {
     void (*forget)(ag_level *level, ag_tensor *wrapper);
     /* Optional: frees what the level holds, when the scope that began it is collected. */
     void (*clear)(ag_level *level);
-    /* For the context's recorder: a plain tensor is being read. */
+    /* For the context's recorder: a plain tensor is being read now, and not by the plan. */
     void (*notice)(ag_level *level, ag_tensor *plain);
-    /* Optional: the digest of a wrapper that hides its value; all are alike without it. */
-    uint64_t (*digest)(const ag_tensor *wrapper);
+    /* For the context's recorder: gives the number of steps so far. Of those from number `from` on,
+     * a plan will keep only what its results need, even if they have effects. */
+    int (*drop_unused)(ag_level *level, int from);
 } ag_level_kind;
 
 struct ag_level {
@@ -70,14 +71,43 @@ ag_tensor *ag_plain_value(const char *op, ag_tensor *x);
 
 /* For an op that reads a tensor without dispatch. `x` may be NULL or tracked. */
 static inline void ag_note_use(ag_tensor *x) {
-    if (x && x->ctx->captures && !x->level) ag_captures_note(x);
+    if (x && x->ctx->watched && !x->level) ag_keep_if_captured(x);
 }
+
+/* Whether a tensor is plain, and views memory that the user may change at any time. */
+static inline bool ag_is_live_memory(const ag_tensor *x) {
+    return !x->level && x->count && ag_header_of(x->memory)->foreign &&
+           !ag_header_of(x->memory)->constant;
+}
+
+/* Whether one of `tensors`, or what it wraps, views `memory`. Entries may be NULL. */
+bool ag_views_memory(ag_list tensors, const void *memory);
+
+/* `x` without the wrappers, down to the first that hides its value. */
+static inline ag_tensor *ag_without_derivatives(ag_tensor *x) {
+    while (x->level && !x->level->kind->hides_value) x = x->value;
+    return x;
+}
+
+/* Whether a recording is under way that would take `x` for the same in every call. */
+bool ag_would_be_frozen(const ag_tensor *x);
+
+/* Between these two, ops run at once, and a recording that is under way sees nothing of them. */
+static inline ag_level *ag_pause_recording(ag_ctx *ctx) {
+    ag_level *paused = ctx->recorder;
+    ctx->recorder = NULL;
+    return paused;
+}
+static inline void ag_resume_recording(ag_ctx *ctx, ag_level *paused) { ctx->recorder = paused; }
+
+/* A plan drops what is recorded between these two and is not used, even if it has effects. */
+int ag_trial_begin(ag_ctx *ctx);
+void ag_trial_end(ag_ctx *ctx, int begun);
 
 /* Whether kernels can be called on these tensors directly. NULL entries are skipped. */
 static inline bool ag_all_plain(const ag_ctx *ctx, ag_list tensors) {
     for (int k = 0; k < tensors.count; k++)
         if (tensors.at[k] && tensors.at[k]->level) return false;
-    for (int k = 0; ctx->captures && k < tensors.count; k++) ag_note_use(tensors.at[k]);
     return !ctx->recorder;
 }
 

@@ -44,7 +44,7 @@ typedef struct {
     ag_tensor *const *out;       /* the results, if `reads` asked for them */
     ag_tensor *const *cotangent; /* NULL means zero, but not all are NULL */
     ag_tensor *residual;         /* from `linearize`, if that ran */
-    const ag_captures *first;    /* the run that was taped, if the op calls back */
+    const ag_watched_run *first; /* the run that was taped, if the op calls back */
 } ag_pull;
 
 /* The cotangent of one use of an op that reads only a part of its first input. */
@@ -94,7 +94,9 @@ struct ag_op {
     bool iterates;   /* its results and derivatives hold only to the tolerance of a solver */
     bool ordered;    /* a plan runs such ops in the order in which they were recorded */
     bool sets_type;  /* its caller names the type of the result, which is thus never weak */
-    bool calls_back; /* its rules run a user's function again; see core/captures.h */
+    bool impure;     /* reads C state when it runs, so a plan neither folds nor shares it */
+    bool calls_back; /* its rules run a user's code later than the call; see core/rerun.h */
+    bool inlinable;  /* what it expands into has the same derivatives */
     /* Optional: the name that the user gave to what a step carries, or NULL. */
     const char *(*label)(const ag_step *step);
 
@@ -134,8 +136,9 @@ struct ag_op {
     /* Optional: sets the results, and returns a tensor that the tape keeps for `pull` instead of
      * what `reads` names. It declines by returning NULL, and the op is then dispatched as usual. */
     ag_tensor *(*linearize)(const ag_step *step, ag_tensor **out);
-    /* Optional: sums up what a user's function does on the step's inputs, for `pull` to tell
-     * whether it still does. `out` is NULL if the step has not just run. See control/rerun.h. */
+    /* For an op that calls back: runs the user's code on which the derivative depends, and gives
+     * its digest. `out` has the results, or NULLs if `reads` leaves them out. Without this hook,
+     * that code is the step itself. */
     uint64_t (*digest)(const ag_step *step, ag_tensor *const *out);
     /* Optional: states the sparsity pattern; see core/pattern.h. Without it, the pattern follows
      * from the op's family or from the ops that `push` uses, or else is dense. */
@@ -177,6 +180,10 @@ static inline const char *ag_step_name(const ag_step *step) {
     const char *label = step->op->label ? step->op->label(step) : NULL;
     return label ? label : step->op->name;
 }
+
+/* ag_error for a step, with its label before the reason. Returns false. */
+__attribute__((format(printf, 4, 5), cold)) bool
+ag_step_error(const ag_step *step, ag_code code, ag_list operands, const char *format, ...);
 
 /* The same step on other inputs. */
 static inline ag_step ag_step_on(const ag_step *step, ag_tensor *const *in) {

@@ -31,7 +31,10 @@ static const char *why_not_writable(const ag_tensor *x) {
 ag_tensor *ag_writable(const char *op, ag_tensor *target) {
     target = ag_current(target);
     const char *why = why_not_writable(target);
-    if (!why && target->ctx->captures) ag_captures_note_write(target);
+    if (!why && target->ctx->watched) {
+        ag_note_use(target);
+        ag_header_of(target->memory)->scratch = true;
+    }
     return why ? ag_error(target->ctx, AG_ERROR_STATE, op, AG_LIST(target), "%s", why) : target;
 }
 

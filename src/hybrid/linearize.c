@@ -1,5 +1,6 @@
 /* ag_linearize. Both modes run once on placeholders for the tangents and cotangents. What does not
  * depend on those is computed then, and a level lists the remaining steps, to be replayed. */
+#include "core/rerun.h"
 #include "hybrid/both_modes.h"
 #include "ops/rules.h"
 
@@ -17,9 +18,9 @@ typedef struct {
 
 typedef struct kept_step {
     struct kept_step *previous;
-    ag_step step;          /* without inputs */
-    int first;             /* the register of its first result */
-    ag_captures *captures; /* a reference, if the op calls back */
+    ag_step step;        /* without inputs */
+    int first;           /* the register of its first result */
+    ag_watched_run *run; /* a reference, if the op calls back */
     operand in[];
 } kept_step;
 
@@ -55,7 +56,7 @@ static void finalize(ag_ctx *ctx, void *block) {
     linearization *point = block;
     for (const kept_step *s = point->last; s; s = s->previous) {
         ag_release(ctx, s->step.payload);
-        ag_release(ctx, s->captures);
+        ag_release(ctx, s->run);
         for (int k = 0; k < s->step.in.count; k++) ag_release(ctx, s->in[k].kept);
     }
     ag_copies_clear(ctx, &point->copies);
@@ -93,14 +94,40 @@ static kept_step *keep(stage *s, ag_list in) {
     return ctx->status ? NULL : kept;
 }
 
+/* Without registers, it gives zeros in their place. */
+static void fetch(ag_ctx *ctx, const kept_step *s, ag_tensor *const *registers, ag_tensor **x) {
+    for (int k = 0; k < s->step.in.count; k++) {
+        const operand *own = &s->in[k];
+        ag_tensor *kept = own->kept && own->kept->ctx != ctx ? ag_share(ctx, own->kept) : own->kept;
+        if (kept && ag_versions_of(kept) != own->versions)
+            ag_error(ctx, AG_ERROR_STATE, "linearize", AG_LIST(kept),
+                     "a tensor that the derivative needs has been overwritten");
+        x[k] = own->kept ? kept : registers ? registers[own->number] : NULL;
+        if (!own->kept && !x[k]) x[k] = ag_constant(ctx, own->type, 0);
+    }
+}
+
+/* A step with zeros for its tangents and its results, which is the same at the point and in each
+ * replay. The results follow the inputs. */
+static ag_step on_zeros(ag_ctx *ctx, const kept_step *s) {
+    ag_tensor **x = ag_list_with_room(ctx, AG_EMPTY, s->step.in.count + s->step.outputs);
+    if (x) fetch(ctx, s, NULL, x);
+    /* Each thread has handles of its own for the point's tensors, which must count alike. */
+    for (int k = 0; x && k < s->step.in.count; k++)
+        if (x[k] && !x[k]->level) x[k] = ag_stamped(ag_share(ctx, x[k]), 1);
+    for (int k = 0; x && k < s->step.outputs; k++)
+        x[s->step.in.count + k] = ag_stamped(ag_constant(ctx, s->step.type[k], 0), 1);
+    ag_step step = ag_step_on(&s->step, x);
+    step.ctx = ctx;
+    return step;
+}
+
 static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     stage *s = (stage *)level;
     ag_arena *arena = &s->point->arena;
     bool typed = !ag_carries_function(step);
-    ag_captures *captures = step->op->calls_back ? ag_captures_begin(step, NULL) : NULL;
     if (!typed) step->op->expand(step, out);
-    ag_captures_end(captures);
-    ag_own(step->ctx, captures);
+    if (step->op->inlinable) return;
     kept_step *kept = keep(s, step->in);
     ag_type *type = ag_arena_take(step->ctx, arena, sizeof *type * (size_t)step->outputs);
     if (!kept || !type) return;
@@ -108,12 +135,16 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     kept->step.type = type;
     kept->step.attr.at = ag_arena_words(step->ctx, arena, step->attr.at, step->attr.count);
     ag_retain(step->payload);
-    kept->captures = ag_retain(captures);
     for (int k = 0; k < step->outputs; k++) {
         ag_type result = typed ? step->type[k] : out[k]->type;
         type[k] = ag_arena_type(step->ctx, arena, result);
         out[k] = placeholder(s, result);
     }
+    if (!step->op->calls_back || step->ctx->status) return;
+    ag_step first = on_zeros(step->ctx, kept);
+    if (!step->ctx->status)
+        kept->run =
+            ag_retain(ag_first_run(&first, (ag_tensor **)first.in.at + first.in.count, false));
 }
 
 /* Completes a program, with the steps that lead to these results. */
@@ -134,18 +165,6 @@ static void select_steps(stage *s, ag_list results, program *p) {
     }
 }
 
-static void fetch(ag_ctx *ctx, const kept_step *s, ag_tensor *const *registers, ag_tensor **x) {
-    for (int k = 0; k < s->step.in.count; k++) {
-        const operand *own = &s->in[k];
-        ag_tensor *kept = own->kept && own->kept->ctx != ctx ? ag_share(ctx, own->kept) : own->kept;
-        if (kept && ag_versions_of(kept) != own->versions)
-            ag_error(ctx, AG_ERROR_STATE, "linearize", AG_LIST(kept),
-                     "a tensor that the derivative needs has been overwritten");
-        x[k] = own->kept ? kept : registers[own->number];
-        if (!own->kept && !x[k]) x[k] = ag_constant(ctx, own->type, 0);
-    }
-}
-
 static void replay(const linearization *point, const program *p, ag_ctx *ctx, ag_list in,
                    ag_tensor **out) {
     ag_tensor **registers = ag_scratch(ctx, sizeof *registers * (size_t)point->registers);
@@ -157,11 +176,12 @@ static void replay(const linearization *point, const program *p, ag_ctx *ctx, ag
         fetch(ctx, p->step[k], registers, x);
         ag_step step = ag_step_on(&p->step[k]->step, x);
         step.ctx = ctx;
-        const ag_captures *first = p->step[k]->captures;
-        ag_captures *captures = first ? ag_captures_begin(&step, first) : NULL;
+        if (p->step[k]->run) {
+            ag_step again = on_zeros(ctx, p->step[k]);
+            if (!ctx->status)
+                ag_check_repeats(&again, again.in.at + again.in.count, p->step[k]->run);
+        }
         ag_dispatch(&step, registers + p->step[k]->first);
-        ag_captures_end(captures);
-        ag_release(ctx, captures);
         if (ctx->status) return;
     }
     fetch(ctx, p->results, registers, out);

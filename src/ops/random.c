@@ -43,12 +43,6 @@ static ag_tensor *unit_draws(ag_tensor *seed, ag_ints shape, int64_t stream) {
     return ag_apply(&op, AG_LIST(seed), (ag_type){AG_F64, shape.count, shape.at}, AG_INTS(stream));
 }
 
-/* Whether a tensor comes from an input of the plan that is being recorded. */
-static bool is_recorded(const ag_tensor *x) {
-    while (x->value) x = x->value;
-    return x->level == x->ctx->recorder;
-}
-
 static bool begin(const char *op, ag_tensor *seed, ag_dtype dtype, ag_ints shape) {
     ag_list operands = AG_LIST(seed);
     ag_ctx *ctx = ag_enter(op, operands);
@@ -59,7 +53,7 @@ static bool begin(const char *op, ag_tensor *seed, ag_dtype dtype, ag_ints shape
     if (!ag_is_real_float(dtype))
         return ag_error(ctx, AG_ERROR_TYPE, op, operands, "it draws f32 or f64, not %s",
                         ag_dtype_name(dtype));
-    if (ctx->recorder && !is_recorded(seed))
+    if (ag_would_be_frozen(seed))
         return ag_error(ctx, AG_ERROR_STATE, op, operands,
                         "a plan would freeze this draw; make the seed an input");
     return true;

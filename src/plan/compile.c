@@ -7,6 +7,7 @@
 #include <ambigrad/transforms.h>
 
 #include <pthread.h>
+#include <string.h>
 
 /* Past this many signatures, the one that was used longest ago is dropped. */
 #define MOST_PLANS 256
@@ -15,6 +16,11 @@
 typedef struct entry {
     struct entry *next;
     ag_plan *plan;
+    ag_dependency *dependencies; /* the C data that its recording read */
+    /* A second recording, from the bytes that earlier ones left, has given the same. So what
+     * recordings write there is scratch, and no state that moves on, as a count of steps would. */
+    bool confirmed;
+    bool calls_user;
     int64_t word[];
 } entry;
 
@@ -24,7 +30,10 @@ typedef struct {
     entry *entries; /* the most recently used first */
 } compiled;
 
-static void release_plan(ag_ctx *ctx, void *block) { ag_release(ctx, ((entry *)block)->plan); }
+static void release_plan(ag_ctx *ctx, void *block) {
+    ag_release(ctx, ((entry *)block)->plan);
+    ag_release(ctx, ((entry *)block)->dependencies);
+}
 
 static void release_entries(ag_ctx *ctx, entry *e) {
     for (entry *next; e; e = next) {
@@ -44,35 +53,81 @@ static bool matches(const entry *e, ag_list in, ag_tensor *const *slot) {
         for (int d = 0; d < 2 * x->rank; d++)
             if (*word++ != x->dims[d]) return false;
     }
-    for (int k = 0; k < e->plan->results; k++)
+    for (int k = 0; slot && k < e->plan->results; k++)
         if ((e->plan->result[k].rank < 0) != (slot[k] == AG_SKIP)) return false;
     return true;
 }
 
-static ag_plan *find_plan(compiled *self, ag_ctx *ctx, ag_list in, ag_tensor *const *slot) {
-    pthread_mutex_lock(&self->lock);
-    entry **link = &self->entries, *found;
-    while ((found = *link) && !matches(found, in, slot)) link = &found->next;
-    ag_plan *plan = found && ag_plan_is_current(found->plan) ? ag_retain(found->plan) : NULL;
-    if (found) *link = found->next;
-    if (plan) found->next = self->entries, self->entries = found;
-    pthread_mutex_unlock(&self->lock);
-    if (!plan) ag_release(ctx, found);
-    return plan;
+/* The bytes from `at` to the end of a live input that covers it, or 0. */
+static size_t live_bytes_from(const ag_plan *plan, const char *at) {
+    for (const ag_live_input *x = plan->live; x; x = x->next) {
+        ag_span span = ag_span_of(x->view);
+        if (x->view->row_major && span.begin <= (uintptr_t)at && (uintptr_t)at < span.end)
+            return span.end - (uintptr_t)at;
+    }
+    return 0;
 }
 
-static void remember(compiled *self, ag_ctx *ctx, ag_list in, ag_plan *plan) {
+/* A part of the data behind `user` that the plan reads as a live input may change freely. */
+static bool caller_has_changed(const ag_plan *plan, const ag_dependency *d) {
+    const ag_known_bytes *known = d->known;
+    if (memcmp(known->data, known->copy, known->bytes) == 0) return false;
+    for (size_t k = 0, same = 1; k < known->bytes && !d->wrapped; k += same) {
+        same = known->data[k] == known->copy[k] ? 1 : live_bytes_from(plan, known->data + k);
+        if (!same) return true;
+    }
+    return d->wrapped;
+}
+
+typedef enum { CURRENT, UNCONFIRMED, OUTDATED } standing;
+
+static standing standing_of(const entry *e) {
+    standing found = ag_plan_is_current(e->plan) ? CURRENT : OUTDATED;
+    for (const ag_dependency *d = e->dependencies; d && found != OUTDATED; d = d->next) {
+        if (!e->confirmed && d->rewrites != d->known->rewrites) found = UNCONFIRMED;
+        if (caller_has_changed(e->plan, d)) found = OUTDATED;
+    }
+    return found;
+}
+
+/* Gives a reference, or NULL. An entry that is not current leaves the list. */
+static entry *find_entry(compiled *self, ag_list in, ag_tensor *const *slot, standing *found) {
+    pthread_mutex_lock(&self->lock);
+    entry **link = &self->entries, *e;
+    while ((e = *link) && !matches(e, in, slot)) link = &e->next;
+    *found = e ? standing_of(e) : OUTDATED;
+    if (e) *link = e->next;
+    if (*found == CURRENT) e->next = self->entries, self->entries = ag_retain(e);
+    pthread_mutex_unlock(&self->lock);
+    return e;
+}
+
+/* Gives a reference, or NULL with an error. */
+static entry *record(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor *const *slot) {
     size_t words = 0;
     for (int k = 0; k < in.count; k++) words += 1 + 2 * (size_t)in.at[k]->rank;
-    entry *e = ag_block_new(ctx, sizeof *e + words * sizeof(int64_t), release_plan);
-    if (!e) return;
-    e->plan = ag_retain(plan);
+    entry *e = ag_block_zeroed(ctx, sizeof *e + words * sizeof(int64_t), release_plan);
+    if (!e) return NULL;
+    ag_user_log log;
+    ag_user_log_begin(ctx, &log);
+    e->plan = ag_plan_of(ctx, f, in, slot);
+    e->dependencies = ag_user_log_end(ctx, &log);
+    if (!e->plan) {
+        ag_release(ctx, e);
+        return NULL;
+    }
+    e->calls_user = ag_calls_impure_op(e->plan);
     int64_t *word = e->word;
     for (int k = 0; k < in.count; k++) {
         const ag_tensor *x = ag_current(in.at[k]);
         *word++ = header_word(x);
         for (int d = 0; d < 2 * x->rank; d++) *word++ = x->dims[d];
     }
+    return e;
+}
+
+static void remember(compiled *self, ag_ctx *ctx, entry *e) {
+    ag_retain(e);
     pthread_mutex_lock(&self->lock);
     e->next = self->entries;
     self->entries = e;
@@ -84,12 +139,15 @@ static void remember(compiled *self, ag_ctx *ctx, ag_list in, ag_plan *plan) {
 }
 
 /* Gives one reference. */
-static ag_plan *plan_for(compiled *self, ag_ctx *ctx, ag_list in, ag_tensor *const *slot) {
-    ag_plan *plan = find_plan(self, ctx, in, slot);
-    if (plan) return plan;
-    plan = ag_plan_of(ctx, self->fn.inner, in, slot);
-    if (plan) remember(self, ctx, in, plan);
-    return plan;
+static entry *entry_for(compiled *self, ag_ctx *ctx, ag_list in, ag_tensor *const *slot) {
+    standing found;
+    entry *old = find_entry(self, in, slot, &found);
+    if (found == CURRENT) return old;
+    entry *e = record(self->fn.inner, ctx, in, slot);
+    if (e) e->confirmed = found == UNCONFIRMED && e->plan->digest == old->plan->digest;
+    if (e) remember(self, ctx, e);
+    ag_release(ctx, old);
+    return e;
 }
 
 /* The tensor in a slot, if the plan can write it directly. */
@@ -101,6 +159,8 @@ static ag_tensor *direct_target(const ag_plan *plan, ag_list in, ag_tensor *cons
         if (ag_spans_overlap(span, ag_span_of(ag_current(in.at[j])))) return NULL;
     for (const ag_capture *c = plan->captures; c; c = c->next)
         if (c->memory == target->memory) return NULL;
+    for (const ag_live_input *x = plan->live; x; x = x->next)
+        if (ag_spans_overlap(span, ag_span_of(x->view))) return NULL;
     return target;
 }
 
@@ -134,22 +194,19 @@ static void run_into_slots(const ag_plan *plan, ag_ctx *ctx, ag_list in, ag_tens
         ag_unwind(ctx, height, (ag_list){out, all_direct ? 0 : plan->results});
 }
 
-static void note_uses(const ag_plan *plan, ag_ctx *ctx, ag_list in) {
-    for (int k = 0; k < in.count; k++) ag_note_use(ag_current(in.at[k]));
-    for (const ag_capture *c = plan->captures; c; c = c->next)
-        ag_captures_note_memory(ctx, c->memory);
-}
-
-/* Under a transform, inside another recording, or while a sparse function looks at its ops, the
- * body runs there instead. */
+/* Under a transform, inside another recording, or while a sparse function or a watched run looks at
+ * its ops, the body runs there instead. */
 static bool call(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **slot) {
-    if (ctx->recorder || ctx->assumptions) return false;
+    if (ctx->recorder || ctx->assumptions || ctx->watched) return false;
     for (int k = 0; k < in.count; k++)
         if (ag_current(in.at[k])->level) return false;
-    ag_plan *plan = plan_for((compiled *)f, ctx, in, slot);
-    if (plan && ctx->captures) note_uses(plan, ctx, in);
-    if (plan && !ctx->status) run_into_slots(plan, ctx, in, slot);
-    ag_release(ctx, plan);
+    entry *e = entry_for((compiled *)f, ctx, in, slot);
+    if (!e) return true;
+    run_into_slots(e->plan, ctx, in, slot);
+    /* The user's code that the plan has called may have written scratch too. */
+    for (ag_dependency *d = e->dependencies; d && e->calls_user; d = d->next)
+        if (!d->wrapped) ag_accept_scratch(d->known);
+    ag_release(ctx, e);
     return true;
 }
 
@@ -174,3 +231,20 @@ ag_fn *ag_compile_in(ag_ctx *ctx, ag_fn *f) {
 ag_fn *ag_compile(ag_fn *f) { return f ? ag_compile_in(f->ctx, f) : NULL; }
 
 bool ag_is_compiled(const ag_fn *f) { return f->kind == &kind; }
+
+bool ag_has_stale_plan(ag_fn *f, ag_ctx *ctx, ag_list in) {
+    if (!ag_is_compiled(f)) return false;
+    compiled *self = (compiled *)f;
+    /* The plans for different skipped results may be of different ages. */
+    int plans = 0;
+    uint64_t digest[MOST_PLANS];
+    pthread_mutex_lock(&self->lock);
+    for (const entry *e = self->entries; e; e = e->next)
+        if (matches(e, in, NULL) && standing_of(e) == CURRENT) digest[plans++] = e->plan->digest;
+    pthread_mutex_unlock(&self->lock);
+    const entry *now = plans ? ag_own(ctx, record(f->inner, ctx, in, NULL)) : NULL;
+    ag_forgive(ctx);
+    for (int k = 0; k < plans; k++)
+        if (!now || digest[k] != now->plan->digest) return true;
+    return false;
+}

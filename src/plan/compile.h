@@ -15,7 +15,12 @@ static inline ag_fn *ag_uncompiled(const ag_fn *f) {
     return (ag_fn *)f;
 }
 
-/* As ag_fused, at any size, for a pure function from ag_compile whose results have these types. */
-void ag_apply_fused(ag_ctx *ctx, ag_fn *compiled, ag_list in, const ag_type *type, ag_tensor **out);
+/* Whether `f` comes from ag_compile, and would run a plan for these inputs that differs from what a
+ * recording gives now. */
+bool ag_has_stale_plan(ag_fn *f, ag_ctx *ctx, ag_list in);
+
+/* As ag_fused, for a user's elementwise function whose results have these types. It runs in each
+ * call, since it may read C state, and what it does then chooses the plan. */
+void ag_fuse_as_it_is_now(ag_ctx *ctx, ag_fn *f, ag_list in, const ag_type *type, ag_tensor **out);
 
 #endif

@@ -11,6 +11,7 @@ static void finalize(ag_ctx *ctx, void *block) {
     ag_graph *graph = block;
     for (ag_capture *c = graph->payloads; c; c = c->next) ag_release(ctx, c->memory);
     for (ag_capture *c = graph->captures; c; c = c->next) ag_release(ctx, c->memory);
+    for (ag_live_input *x = graph->live; x; x = x->next) ag_release(ctx, x->view);
     ag_release(ctx, graph->vertices.entry);
     ag_release(ctx, graph->constants.entry);
     ag_release(ctx, graph->captured.entry);
@@ -268,8 +269,7 @@ ag_vertex *ag_graph_share(ag_graph *graph, const ag_vertex *model, const ag_type
     if (graph->ctx->status) return NULL;
     request wanted = {model, type, graph->now.fence};
     void *unshared = NULL, **place = &unshared;
-    /* Foreign code may give other results each time that it is called. */
-    if (!(model->op->effects && payload_of(model)))
+    if (!model->op->impure)
         place = look_up(graph->ctx, &graph->vertices, hash_vertex(model, wanted.fence), same_vertex,
                         &wanted);
     if (!place) return NULL;

@@ -26,6 +26,7 @@ typedef struct {
     ag_vertex *writer;   /* computed: the last vertex that writes it */
     const char *data;    /* constant: its first element */
     void *memory;        /* constant: holds the data, unless that is one element that was copied */
+    int live_input;      /* wrapped memory: its position among the live inputs, plus 1 */
     int readers;         /* computed: vertices and results, as ag_graph_prune counted them */
     bool live;           /* computed: it has readers */
     bool is_result;      /* set by ag_prepare_loops */
@@ -120,17 +121,26 @@ typedef struct ag_capture {
     uint64_t version;
 } ag_capture;
 
+/* Wrapped memory that the function captures: a further input, whose address is bound at each call.
+ */
+typedef struct ag_live_input {
+    struct ag_live_input *next;
+    ag_tensor *view; /* a reference */
+    int position;
+} ag_live_input;
+
 typedef struct {
     ag_ctx *ctx;
     ag_arena arena;
     ag_vertex *first, *last;
-    uint64_t digest; /* of the results, if a run was being watched */
+    uint64_t digest; /* of the results; see core/digest.h */
     int inputs, results, buffers;
     ag_moment now;        /* of the vertices that are being added */
     ag_vertex *rewritten; /* the one that a pass is at, until it is in the list again */
     bool *weak_result;
     const ag_ref **input, **result; /* NULL for an empty input, and for a skipped result */
     ag_capture *captures;
+    ag_live_input *live;  /* the last first */
     ag_capture *payloads; /* of the calls; their versions mean nothing */
     ag_table vertices, constants, captured;
 } ag_graph;
@@ -144,9 +154,8 @@ ag_graph *ag_record(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot);
 int ag_fence_begin(ag_ctx *ctx);
 void ag_fence_end(ag_ctx *ctx, int begun);
 
-/* A plan drops what is recorded between these two and is not used, even if it has effects. */
-int ag_trial_begin(ag_ctx *ctx);
-void ag_trial_end(ag_ctx *ctx, int begun);
+/* Makes wrapped memory a live input of the graph that is being recorded. */
+const ag_ref *ag_record_live_input(ag_ctx *ctx, ag_tensor *view);
 
 /* What follows is for building a graph. Each gives NULL with an error if there is no memory. */
 

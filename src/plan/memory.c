@@ -69,7 +69,9 @@ static void note_use(ag_graph *graph, ag_buffer *buffer, const ag_group *group, 
     if (home->placed || buffer->origin == AG_COMPUTED) return;
     home->placed = true;
     if (buffer->origin == AG_FROM_INPUT) {
-        home->address = (ag_address){AG_BASE_INPUTS + buffer->number, 0};
+        int base = buffer->live_input ? graph->inputs + graph->results + buffer->live_input - 1
+                                      : buffer->number;
+        home->address = (ag_address){AG_BASE_INPUTS + base, 0};
     } else {
         const void *data = buffer->data;
         if (!buffer->memory) data = ag_arena_words(graph->ctx, constants, data, 2);

@@ -13,6 +13,7 @@ static void finalize(ag_ctx *ctx, void *block) {
     }
     for (ag_capture *c = plan->captures; c; c = c->next) ag_release(ctx, c->memory);
     ag_unload_code(plan->code);
+    for (ag_live_input *x = plan->live; x; x = x->next) ag_release(ctx, x->view);
     ag_arena_clear(ctx, &plan->arena);
 }
 
@@ -69,6 +70,15 @@ static const ag_loop *build_loop(const ag_group *group, ag_module *module, ag_bu
     return lowered ? ag_translate_loop(&program, module, kept) : NULL;
 }
 
+static void keep_live_inputs(ag_graph *graph, ag_plan *plan) {
+    for (const ag_live_input *x = graph->live; x; x = x->next) {
+        ag_live_input *kept = ag_arena_take(graph->ctx, &plan->arena, sizeof *kept);
+        if (!kept) return;
+        *kept = (ag_live_input){plan->live, ag_retain(x->view), x->position};
+        plan->live = kept;
+    }
+}
+
 static void build_steps(ag_graph *graph, ag_group *groups, ag_plan *plan) {
     ag_ctx *ctx = graph->ctx;
     plan->scratch_offset = ag_place_buffers(graph, groups, &plan->arena);
@@ -97,8 +107,10 @@ static void build_steps(ag_graph *graph, ag_group *groups, ag_plan *plan) {
                  "no memory for the plan's machine code");
     plan->arrays_offset = plan->scratch_offset + ag_round_up(scratch, AG_ALIGNMENT);
     plan->bases_offset = plan->arrays_offset + arrays * (int64_t)sizeof(ag_array);
-    plan->workspace_bytes = plan->bases_offset + (AG_BASE_INPUTS + plan->inputs + plan->results) *
-                                                     (int64_t)sizeof(char *);
+    int live = graph->live ? graph->live->position + 1 : 0;
+    plan->workspace_bytes =
+        plan->bases_offset +
+        (AG_BASE_INPUTS + plan->inputs + plan->results + live) * (int64_t)sizeof(char *);
 }
 
 ag_plan *ag_plan_build(ag_graph *graph, ag_group *groups) {
@@ -117,6 +129,7 @@ ag_plan *ag_plan_build(ag_graph *graph, ag_group *groups) {
     for (int k = 0; plan->weak_result && k < plan->results; k++)
         plan->weak_result[k] = graph->weak_result[k];
     keep_captures(graph, plan);
+    keep_live_inputs(graph, plan);
     if (!ctx->status) build_steps(graph, groups, plan);
     if (!ctx->status) return plan;
     ag_release(ctx, plan);
@@ -142,6 +155,12 @@ bool ag_plan_is_current(const ag_plan *plan) {
     return true;
 }
 
+bool ag_calls_impure_op(const ag_plan *plan) {
+    for (int k = 0; k < plan->steps; k++)
+        if (!plan->step[k].loop && plan->step[k].frame.op->impure) return true;
+    return false;
+}
+
 static bool run_call(const ag_plan *plan, const ag_plan_step *step, ag_ctx *ctx, char *workspace) {
     char *const *bases = (char **)(workspace + plan->bases_offset);
     ag_array *array = (ag_array *)(workspace + plan->arrays_offset);
@@ -161,6 +180,8 @@ char **ag_plan_bind(const ag_plan *plan, char *workspace) {
     char **bases = (char **)(workspace + plan->bases_offset);
     bases[AG_BASE_POOL] = NULL;
     bases[AG_BASE_WORKSPACE] = workspace;
+    for (const ag_live_input *x = plan->live; x; x = x->next)
+        bases[AG_BASE_INPUTS + plan->inputs + plan->results + x->position] = x->view->data;
     return bases + AG_BASE_INPUTS;
 }
 

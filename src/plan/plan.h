@@ -23,6 +23,7 @@ typedef struct {
     ag_type *result; /* a skipped one has rank -1 */
     bool *weak_result;
     ag_capture *captures;
+    ag_live_input *live;
     uint64_t digest; /* its graph's */
     int threads;     /* the most that the scratch memory serves */
     /* The workspace: the buffers, the scratch of one step, the arrays of one call, the bases. */
@@ -40,6 +41,9 @@ ag_plan *ag_plan_of(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot);
 
 /* Whether no captured tensor has been written since recording. */
 bool ag_plan_is_current(const ag_plan *plan);
+
+/* Whether a step calls the user's code, or a plan that reads C state. */
+bool ag_calls_impure_op(const ag_plan *plan);
 
 /* Runs on plain inputs into row-major results that overlap nothing; skipped ones are NULL. */
 void ag_plan_run(const ag_plan *plan, ag_ctx *ctx, ag_tensor *const *in, ag_tensor *const *out);

@@ -3,46 +3,75 @@
 #include "core/digest.h"
 #include "plan/graph.h"
 
+/* Larger wrapped memory is compared only when the recording ends, and not at each use. */
+#define COMPARED_AT_EACH_USE 1024
+
+typedef struct live_input {
+    ag_live_input input;
+    const ag_ref *ref;
+    uint64_t contents; /* at its first use */
+} live_input;
+
 typedef struct {
     ag_level level;
     ag_graph *graph;
-    uint64_t placeholders;
+    uint32_t epoch; /* the pool's, before the outermost recording began */
 } recorder;
 
-/* What a placeholder stands for. While a run is being watched, the digest tells how it was
- * computed, before any rewriting; otherwise it only tells placeholders apart. */
-typedef struct {
-    const ag_ref *ref;
-    uint64_t digest;
-} recorded;
-
 static void notice(ag_level *level, ag_tensor *plain) {
-    const ag_header *memory = ag_header_of(plain->memory);
-    if (memory->constant) return;
-    if (memory->foreign)
-        ag_error(
-            level->ctx, AG_ERROR_STATE, "compile", AG_LIST(plain),
-            "a plan would freeze this wrapped memory; pass it as an input, or wrap it as constant");
-    else
+    if (ag_is_live_memory(plain))
+        ag_error(level->ctx, AG_ERROR_STATE, "compile", AG_LIST(plain),
+                 "a plan would freeze what C code reads of this wrapped memory; use it in ops, or "
+                 "wrap it as constant");
+    else if (!ag_header_of(plain->memory)->constant)
         ag_graph_capture(((recorder *)level)->graph, plain);
+}
+
+static void check_not_refilled(ag_ctx *ctx, const live_input *x) {
+    if (ag_array_digest(ctx, &x->input.view->array) != x->contents)
+        ag_error(ctx, AG_ERROR_STATE, "compile", AG_LIST(x->input.view),
+                 "the function changes wrapped memory that it uses, which a plan cannot repeat");
+}
+
+const ag_ref *ag_record_live_input(ag_ctx *ctx, ag_tensor *view) {
+    const recorder *r = (recorder *)ctx->recorder;
+    ag_graph *graph = r->graph;
+    /* It may be on the stack of the body, which is gone when the plan runs. */
+    if (ag_born_after(&ctx->pool, r->epoch, view->memory))
+        return ag_error(ctx, AG_ERROR_STATE, "compile", AG_LIST(view),
+                        "a plan would freeze memory that the function itself wraps; wrap it before "
+                        "the call, or as constant");
+    for (const ag_live_input *known = graph->live; known; known = known->next) {
+        if (known->view != view) continue;
+        if (view->count <= COMPARED_AT_EACH_USE) check_not_refilled(ctx, (const live_input *)known);
+        return ((const live_input *)known)->ref;
+    }
+    live_input *x = ag_graph_take(graph, sizeof *x);
+    ag_buffer *buffer = ag_graph_buffers(graph, AG_FROM_INPUT, &view->type, 1);
+    if (!x || !buffer) return NULL;
+    x->input =
+        (ag_live_input){graph->live, ag_retain(view), graph->live ? graph->live->position + 1 : 0};
+    graph->live = &x->input;
+    buffer->live_input = x->input.position + 1;
+    x->contents = ag_array_digest(ctx, &view->array);
+    return x->ref = ag_graph_ref(graph, buffer, view->type, view->stride, 0);
 }
 
 static const ag_ref *ref_of(recorder *r, ag_tensor *x) {
     if (!x) return NULL;
     x = ag_current(x);
-    if (x->level == &r->level) return ((recorded *)x->node)->ref;
+    if (x->level == &r->level) return x->node;
     if (x->level)
         return ag_error(x->ctx, AG_ERROR_STATE, "compile", AG_LIST(x),
                         "the function captures a tracked tensor; pass it as an input");
-    ag_note_use(x);
+    if (ag_is_live_memory(x)) return ag_record_live_input(r->level.ctx, x);
     notice(&r->level, x);
     return ag_graph_constant(r->graph, x);
 }
 
 static ag_tensor *tensor_of(recorder *r, const ag_ref *ref) {
-    recorded *node = ref ? ag_graph_take(r->graph, sizeof *node) : NULL;
-    ag_tensor *x = node ? ag_placeholder(&r->level, ref->type, ref->stride) : NULL;
-    if (x) *node = (recorded){ref, ++r->placeholders}, x->node = node;
+    ag_tensor *x = ref ? ag_placeholder(&r->level, ref->type, ref->stride) : NULL;
+    if (x) x->node = (void *)ref;
     return x;
 }
 
@@ -108,14 +137,7 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     AG_TEMPORARY(ctx, const ag_ref *, in, step->in.count);
     if (!bytes || !in) return;
     for (int k = 0; k < step->in.count; k++) in[k] = ref_of(r, step->in.at[k]);
-    if (ctx->status) return;
-    if (!record_step(r, step, in, out)) {
-        step->op->expand(step, out);
-    } else if (ctx->captures && !ctx->status) {
-        uint64_t digest = ag_step_digest(step);
-        for (int k = 0; k < step->outputs; k++)
-            if (out[k]->level) ((recorded *)out[k]->node)->digest = digest + (uint64_t)k;
-    }
+    if (!ctx->status && !record_step(r, step, in, out)) step->op->expand(step, out);
 }
 
 static ag_tensor *record_input(recorder *r, int k, ag_tensor *given, ag_buffer *buffer) {
@@ -124,7 +146,7 @@ static ag_tensor *record_input(recorder *r, int k, ag_tensor *given, ag_buffer *
     ag_row_major_strides(given->type, dense);
     const int64_t *stride = given->level ? dense : given->stride;
     r->graph->input[k] = ag_graph_ref(r->graph, buffer, given->type, stride, 0);
-    ag_tensor *x = tensor_of(r, r->graph->input[k]);
+    ag_tensor *x = ag_stamped(tensor_of(r, r->graph->input[k]), (uint32_t)k + 1);
     if (x) x->weak = given->weak;
     return ag_name_of(given) ? ag_named(x, ag_name_of(given)) : x;
 }
@@ -144,12 +166,14 @@ static void record_call(recorder *r, ag_fn *f, ag_list in, ag_tensor *const *slo
         x[k] = record_input(r, k, ag_current(in.at[k]),
                             ag_graph_buffers(graph, AG_FROM_INPUT, &in.at[k]->type, 1));
     ag_invoke(f, ctx, (ag_list){x, in.count}, y);
-    if (ctx->captures) graph->digest = ag_digest((ag_list){y, f->results});
+    graph->digest = ag_digest((ag_list){y, f->results});
     for (int k = 0; k < f->results && !ctx->status; k++) {
         if (slot && slot[k] == AG_SKIP) continue;
         graph->result[k] = ref_of(r, y[k]);
         graph->weak_result[k] = y[k]->weak;
     }
+    for (const ag_live_input *live = graph->live; live; live = live->next)
+        check_not_refilled(ctx, (const live_input *)live);
 }
 
 int ag_fence_begin(ag_ctx *ctx) {
@@ -164,32 +188,29 @@ void ag_fence_end(ag_ctx *ctx, int begun) {
     if (ctx->recorder) ((recorder *)ctx->recorder)->graph->now.fence = begun;
 }
 
-int ag_trial_begin(ag_ctx *ctx) {
-    const ag_vertex *last = ctx->recorder ? ((recorder *)ctx->recorder)->graph->last : NULL;
+static int drop_unused(ag_level *level, int from) {
+    ag_vertex *last = ((recorder *)level)->graph->last;
+    for (ag_vertex *v = last; v && v->number >= from; v = v->previous) v->required = false;
     return last ? last->number + 1 : 0;
 }
-
-void ag_trial_end(ag_ctx *ctx, int begun) {
-    ag_vertex *v = ctx->recorder ? ((recorder *)ctx->recorder)->graph->last : NULL;
-    for (; v && v->number >= begun; v = v->previous) v->required = false;
-}
-
-static uint64_t digest_of(const ag_tensor *x) { return ((recorded *)x->node)->digest; }
 
 ag_graph *ag_record(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot) {
     static const ag_level_kind kind = {.name = "compile",
                                        .hides_value = true,
                                        .apply = apply,
                                        .notice = notice,
-                                       .digest = digest_of};
+                                       .drop_unused = drop_unused};
     ag_graph *graph = ag_usable(ctx) ? ag_graph_new(ctx) : NULL;
     size_t height = ctx->height;
     recorder *r = graph ? ag_level_begin(ctx, &kind, sizeof *r) : NULL;
     if (!r) return NULL;
     r->graph = graph;
     ag_level *outer = ctx->recorder;
+    r->epoch = outer ? ((recorder *)outer)->epoch : ctx->pool.birth.epoch;
     ctx->recorder = &r->level;
-    record_call(r, f, in, slot);
+    ag_watched_run *run = ag_watch_begin(ctx);
+    if (run) record_call(r, f, in, slot);
+    ag_watch_end(ctx, run);
     ctx->recorder = outer;
     ag_unwind(ctx, height, AG_EMPTY);
     return ctx->status ? NULL : graph;

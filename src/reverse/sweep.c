@@ -27,12 +27,9 @@ static void pull_node(ag_ctx *ctx, const ag_node *node, ag_tensor *const *cotang
     if (!wanted || !gradient) return;
     for (int k = 0; k < inputs; k++) wanted[k] = node->source[k];
     ag_tensor *const *out = node->saved + inputs;
-    ag_captures *captures = node->captures ? ag_captures_begin(step, node->captures) : NULL;
-    if (node->captures && !captures) return;
-    step->op->pull(&(ag_pull){*step, node->in_type, wanted, out, cotangent, out[step->outputs],
-                              node->captures},
-                   gradient);
-    if (captures) ag_captures_end(captures), ag_release(ctx, captures);
+    step->op->pull(
+        &(ag_pull){*step, node->in_type, wanted, out, cotangent, out[step->outputs], node->first},
+        gradient);
     for (int k = 0; k < inputs && !ctx->status; k++)
         if (wanted[k] && gradient[k]) ag_adjoint_add(ctx, node->source[k], gradient[k]);
 }

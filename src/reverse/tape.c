@@ -1,6 +1,7 @@
 /* Recording. */
 #include "reverse/tape.h"
 
+#include "core/rerun.h"
 #include "ops/rules.h"
 
 uint64_t ag_versions_of(const ag_tensor *x) {
@@ -64,13 +65,10 @@ static ag_tensor *track(ag_tape *tape, ag_adjoint *adjoint, ag_tensor *value) {
 }
 
 /* Runs a step that calls back, on the very tensors that its second run will get. */
-static ag_captures *run_watched(ag_tape *tape, const ag_step *step, ag_tensor **value,
-                                ag_tensor **out) {
+static ag_watched_run *run_watched(ag_tape *tape, const ag_step *step, ag_tensor **value,
+                                   ag_tensor **out) {
     for (int k = 0; k < step->in.count; k++) value[k] = steady(tape, value[k]);
-    ag_captures *captures = ag_captures_begin(step, NULL);
-    if (ag_dispatch(step, out) && step->op->digest) captures->digest = step->op->digest(step, out);
-    ag_captures_end(captures);
-    return ag_own(step->ctx, captures);
+    return ag_first_run(step, out, true);
 }
 
 static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
@@ -89,11 +87,11 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     ag_step lower = ag_step_on(step, value);
     bool differentiable = ag_has_derivative(step);
     ag_tensor *residual = differentiable && op->linearize ? op->linearize(&lower, out) : NULL;
-    ag_captures *captures = op->calls_back ? run_watched(tape, &lower, value, out) : NULL;
-    if (!residual && !captures) ag_dispatch(&lower, out);
+    ag_watched_run *first = op->calls_back ? run_watched(tape, &lower, value, out) : NULL;
+    if (!residual && !first) ag_dispatch(&lower, out);
     ag_node *node = differentiable && !ctx->status ? append_node(tape, step, out) : NULL;
     if (!node) return;
-    node->captures = ag_retain(captures);
+    node->first = ag_retain(first);
 
     unsigned reads = op->reads && !residual ? op->reads(&lower, wanted) : 0;
     for (int k = 0; k < inputs; k++) {
@@ -120,8 +118,8 @@ void ag_node_release(ag_ctx *ctx, ag_node *node) {
         node->saved[k] = NULL;
     }
     ag_release(ctx, node->step.payload);
-    ag_release(ctx, node->captures);
-    node->step.payload = node->captures = NULL;
+    ag_release(ctx, node->first);
+    node->step.payload = node->first = NULL;
 }
 
 static void clear(ag_level *level) {

@@ -27,7 +27,7 @@ typedef struct ag_node {
     ag_type *in_type;
     ag_tensor **saved;     /* the inputs, the results, then the residual; NULL if not needed */
     uint64_t versions;     /* their sum when they were saved */
-    ag_captures *captures; /* a reference, if the op calls back */
+    ag_watched_run *first; /* a reference, if the op calls back */
 } ag_node;
 
 struct ag_tape {

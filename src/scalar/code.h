@@ -10,7 +10,6 @@
 typedef struct {
     ag_carrier carrier;
     ag_bodies bodies;
-    void *user;
     int64_t n, m; /* the elements of x and y */
 } ag_scalar_code;
 
@@ -43,9 +42,6 @@ ag_code_workspace *ag_code_workspace_for(ag_ctx *ctx, const ag_scalar_code *code
 /* Records a form as a function of x. Without a seed, it is one of x and the seed, which is set to
  * ones. The recording lasts until the workspace is used again; its tape is NULL after an error. */
 ag_recording ag_record_code(ag_code_workspace *w, ag_code_form form, ag_strided x, ag_strided seed);
-
-/* The digest of the values that were last recorded in a watched run; see ag_echo. */
-uint64_t ag_code_echo(ag_ctx *ctx, const ag_scalar_code *code);
 
 bool ag_run_code(const ag_frame *frame);
 

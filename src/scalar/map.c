@@ -9,7 +9,7 @@ typedef struct {
     ag_map_kernel *kernel;
 } formula;
 
-/* The inner function is the compiled formula. */
+/* The inner function is the formula. */
 typedef struct {
     ag_fn fn;
     int operands;
@@ -47,7 +47,7 @@ static void invoke_map(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     AG_TEMPORARY(ctx, ag_type, type, f->results);
     if (!type || !find_type(ctx, in, type, shape)) return;
     for (int k = 1; k < f->results; k++) type[k] = type[0];
-    ag_apply_fused(ctx, f->inner, in, type, out);
+    ag_fuse_as_it_is_now(ctx, f->inner, in, type, out);
 }
 
 ag_fn *ag_map(ag_ctx *ctx, ag_map_kernel *kernel, int operands, int results) {
@@ -60,8 +60,7 @@ ag_fn *ag_map(ag_ctx *ctx, ag_map_kernel *kernel, int operands, int results) {
     formula *body = ag_fn_new(ctx, &formula_kind, sizeof *body, results, NULL, AG_NO_ATTR);
     if (!body) return NULL;
     body->kernel = kernel;
-    ag_fn *compiled = ag_compile_in(ctx, &body->fn);
-    map *self = ag_fn_new(ctx, &map_kind, sizeof *self, results, compiled, AG_NO_ATTR);
+    map *self = ag_fn_new(ctx, &map_kind, sizeof *self, results, &body->fn, AG_NO_ATTR);
     if (self) self->operands = operands;
     return (ag_fn *)self;
 }

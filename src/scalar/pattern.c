@@ -21,7 +21,8 @@ static void release_parts(ag_ctx *ctx, void *block) {
 
 /* A body may make its scalar function anew in each call. */
 static bool same_code(const ag_scalar_code *a, const ag_scalar_code *b) {
-    return a->bodies.taped == b->bodies.taped && a->user == b->user && a->n == b->n && a->m == b->m;
+    return a->bodies.taped == b->bodies.taped &&
+           a->carrier.fn.user.data == b->carrier.fn.user.data && a->n == b->n && a->m == b->m;
 }
 
 static assumption *find(const ag_ctx *ctx, const ag_scalar_code *code, ag_code_form form) {
@@ -96,8 +97,11 @@ static bool run_guard(const ag_frame *frame) {
 }
 
 void ag_guard_code(ag_scalar_code *code, ag_code_form form, ag_tensor *x) {
-    static const ag_op guard_op = {
-        .name = "pattern_guard", .effects = true, .run = run_guard, .batch = ag_batch_leading};
+    static const ag_op guard_op = {.name = "pattern_guard",
+                                   .effects = true,
+                                   .impure = true,
+                                   .run = run_guard,
+                                   .batch = ag_batch_leading};
     ag_ctx *ctx = x->ctx;
     assumption *a = ag_must_guard(ctx) ? find(ctx, code, form) : NULL;
     if (!a) return;

@@ -1,6 +1,5 @@
 /* Evaluates scalar code. A lone lane takes the cheapest scalar type for its derivative. Lanes at
  * one point share a recording of the order below, and sweep it together. */
-#include "core/digest.h"
 #include "core/key.h"
 #include "scalar/code.h"
 
@@ -9,11 +8,11 @@
 struct ag_code_workspace {
     ag_ctx *ctx;
     const ag_scalar_code *code;
+    void *user;
     ag_scalar_tape *outer, *inner;
     void *scalars;  /* x and y, of whichever type runs; then the outer x and results */
     void *tangents; /* of the inner tape's entries */
     ag_sweep_memory sweep;
-    uint64_t echo;
 };
 
 static void release_parts(ag_ctx *ctx, void *block) {
@@ -48,18 +47,11 @@ ag_code_workspace *ag_code_workspace_for(ag_ctx *ctx, const ag_scalar_code *code
     size_t each = sizeof(ag_taped_taped) + 3 * sizeof(ag_taped);
     if (!ctx->status && ag_block_grow(ctx, &w->scalars, each * (size_t)(code->n + code->m))) {
         w->code = code;
+        w->user = code->carrier.fn.user.data;
         return w;
     }
     ag_release(ctx, w);
     return NULL;
-}
-
-uint64_t ag_code_echo(ag_ctx *ctx, const ag_scalar_code *code) {
-    ag_code_workspace *w = ag_code_workspace_for(ctx, code);
-    uint64_t echo = w ? w->echo : 0;
-    if (w) w->echo = 0;
-    ag_release(ctx, w);
-    return echo;
 }
 
 ag_strided ag_code_operand(const ag_array *operand, int64_t lane) {
@@ -80,14 +72,14 @@ static double element(ag_strided x, int64_t i) { return x.at[i * x.stride]; }
 static void value(ag_code_workspace *w, ag_strided at, double *out) {
     ARGUMENTS(double, double);
     for (int64_t i = 0; i < n; i++) x[i] = element(at, i);
-    code->bodies.plain(x, y, code->user);
+    code->bodies.plain(x, y, w->user);
     memcpy(out, y, sizeof *y * (size_t)m);
 }
 
 static void one_jvp(ag_code_workspace *w, ag_strided at, ag_strided v, double *out) {
     ARGUMENTS(ag_dual, double);
     for (int64_t i = 0; i < n; i++) x[i] = ag_dual_make(element(at, i), element(v, i));
-    code->bodies.dual(x, y, code->user);
+    code->bodies.dual(x, y, w->user);
     for (int64_t i = 0; i < m; i++) out[i] = y[i].tangent[0];
 }
 
@@ -104,7 +96,7 @@ static void one_hvp(ag_code_workspace *w, const ag_strided *in, double *out) {
     ag_taped_dual_begin(w->inner);
     for (int64_t i = 0; i < n; i++)
         x[i] = ag_taped_dual_watch(w->inner, ag_dual_make(element(in[0], i), element(in[2], i)));
-    code->bodies.taped_dual(x, y, code->user);
+    code->bodies.taped_dual(x, y, w->user);
     for (int64_t i = 0; i < m; i++) rest[i] = ag_dual_lift(element(in[1], i));
     if (ag_taped_dual_backward_n(w->inner, m, y, rest)) return;
     for (int64_t i = 0; i < n; i++) out[i] = ag_taped_dual_gradient(w->inner, x[i]).tangent[0];
@@ -114,13 +106,7 @@ static ag_recording record_value(ag_code_workspace *w, ag_strided at) {
     ARGUMENTS(ag_taped, double);
     for (int64_t i = 0; at.stride != 1 && i < n; i++) rest[i] = element(at, i);
     ag_taped_watch_n(w->outer, n, at.stride == 1 ? at.at : rest, x);
-    code->bodies.taped(x, y, code->user);
-    if (w->ctx->captures) {
-        for (int64_t i = 0; i < m; i++) rest[i] = y[i].value;
-        ag_tensor values = {.array = {.type = {AG_F64, 1, &m}, (int64_t[]){1}, (char *)rest},
-                            w->ctx};
-        w->echo = ag_digest(AG_LIST(&values));
-    }
+    code->bodies.taped(x, y, w->user);
     return (ag_recording){w->outer, y, m};
 }
 
@@ -149,7 +135,7 @@ static ag_recording record_product(ag_code_workspace *w, bool reverse, ag_stride
         x[i] = ag_taped_taped_watch(w->inner, ag_taped_watch(w->outer, element(at, i)));
     for (int64_t i = 0; i < seeds; i++)
         seed[i] = given.at ? ag_taped_lift(element(given, i)) : ag_taped_watch(w->outer, 1);
-    code->bodies.taped_taped(x, y, code->user);
+    code->bodies.taped_taped(x, y, w->user);
     ag_scalar_tape_end(w->inner);
     if (!reverse && !w->ctx->status) sweep_inner(w, seed, y, product);
     if (reverse && !ag_taped_taped_backward_n(w->inner, m, y, seed))
@@ -207,10 +193,13 @@ bool ag_run_code(const ag_frame *frame) {
     ag_ctx *ctx = frame->ctx;
     ag_code_workspace *w = ag_code_workspace_for(ctx, frame->payload);
     int64_t lanes = ag_product(frame->out->shape, frame->out->rank - 1);
+    ag_user user = ((ag_fn *)frame->payload)->user;
+    if (w) w->user = ag_lend_user_data(ctx, user);
     for (int64_t first = 0, end; w && first < lanes && !ctx->status; first = end) {
         for (end = first + 1; end < lanes && share_recording(frame, first, end);) end++;
         run_lanes(w, frame, first, end);
     }
+    if (w) ag_return_user_data(ctx, user, w->user);
     ag_release(ctx, w);
     return !ctx->status;
 }

@@ -36,7 +36,7 @@ Test(scalar_bodies, user_data_that_changes_before_the_backward_pass_is_an_error)
     ag_tape *tape = ag_tape_begin(ctx);
     ag_tensor *y = ag_eval(f, AG_LIST(ag_watch(tape, ag_ones(ctx, AG_F64, AG_SHAPE(length)))));
     used--;
-    EXPECT_ERROR(ag_backward(tape, y, NULL), AG_ERROR_STATE, "other results in the backward pass");
+    EXPECT_ERROR(ag_backward(tape, y, NULL), AG_ERROR_STATE, "does not repeat the first");
 }
 
 static ag_tensor *weighted_sum(ag_list in, void *f) {

@@ -30,16 +30,26 @@ typedef struct {
 AG_API ag_fn *ag_scalar_function(ag_ctx *ctx, ag_bodies bodies, int64_t inputs, ag_ints shape,
                                  void *user);
 
-/** A pure function from one element of each operand to one of each result, without branches. */
+/** @cond */
+#ifdef __cplusplus
+AG_SIZING_OVERLOADS_(ag_scalar_function, (ag_ctx * ctx, ag_bodies bodies, int64_t n, ag_ints shape),
+                     (ctx, bodies, n, shape))
+#else
+#define ag_scalar_function(...)                                                                    \
+    ag_set_user_size((ag_scalar_function)(__VA_ARGS__), AG_USER_SIZE_(__VA_ARGS__))
+#endif
+/** @endcond */
+
+/** A function from one element of each operand to one of each result, without branches. */
 typedef void ag_map_kernel(const ag_mapped *x, ag_mapped *y);
 
 /** The instance for ag_map() that AG_KERNEL() or scalar/instances.inc has made of `name`. */
 #define AG_MAPPED(name) name##_ag_mapped
 
-/** A kernel as an elementwise op that the context owns. It runs as one vectorised loop, as do its
- * derivatives of any order. The operands broadcast, and all results have their common shape and
- * floating type. Fails if `kernel` is NULL or a count is below 1. A call fails unless it has
- * `operands` inputs that broadcast, or if an op of the kernel does. */
+/** A kernel as an elementwise op that the context owns. On large tensors and in a plan it runs as
+ * one vectorised loop, as do its derivatives of any order. The operands broadcast, and all results
+ * have their common shape and floating type. Fails if `kernel` is NULL or a count is below 1. A
+ * call fails unless it has `operands` inputs that broadcast, or if an op of the kernel does. */
 AG_API ag_fn *ag_map(ag_ctx *ctx, ag_map_kernel *kernel, int operands, int results);
 
 /** Defines a body for every scalar type, from statements in `x`, `y`, `user` and the type AG_S. A
