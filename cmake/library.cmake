@@ -7,8 +7,10 @@ function(ag_objects name)
   add_library(${name} OBJECT ${ARGN})
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
   target_include_directories(${name} PRIVATE include src)
-  # Without contraction, a result does not depend on which ops were inlined together.
-  target_compile_options(${name} PRIVATE -ffp-contract=off -fno-math-errno
+  target_compile_definitions(${name} PRIVATE AG_LOCAL_JETS)
+  # The first undoes a parent project's -ffast-math or -Ofast. Without contraction, a result does
+  # not depend on which ops were inlined together.
+  target_compile_options(${name} PRIVATE -fno-fast-math -ffp-contract=off -fno-math-errno
                                          -fno-semantic-interposition ${${name}_options})
   target_link_libraries(${name} PRIVATE ag_dependencies)
   set(objects ${objects} $<TARGET_OBJECTS:${name}> PARENT_SCOPE)
@@ -41,6 +43,8 @@ function(ag_publish library)
 endfunction()
 
 add_library(ambigrad SHARED ${objects})
+# Linked with fast math, it would flush subnormal numbers to zero in every process that loads it.
+target_link_options(ambigrad PRIVATE -fno-fast-math -fno-unsafe-math-optimizations -O3)
 add_library(ambigrad_static STATIC ${objects})
 set(ag_published)
 foreach(library ambigrad ambigrad_static)

@@ -14,6 +14,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 TestSuite(libraries_and_threads, .timeout = 120);
@@ -217,4 +218,21 @@ Test(libraries_and_threads, from_the_callers_threads) {
     for (int i = 0; i < 3; i++) cr_assert(!pthread_create(&thread[i], NULL, differentiate, &p[i]));
     for (int i = 0; i < 3; i++) pthread_join(thread[i], NULL);
     expect_as_on_one_thread(p, 3);
+}
+
+Test(libraries_and_threads, parent_and_child_go_on_after_a_fork) {
+    omp_set_num_threads(2);
+    problem p = problem_new();
+    differentiate(&p);
+    pid_t child = fork();
+    if (child == 0) {
+        alarm(60);
+        differentiate(&p);
+        _exit(ag_status(p.ctx));
+    }
+    int status = -1;
+    waitpid(child, &status, 0);
+    cr_expect_eq(status, 0);
+    differentiate(&p);
+    expect_as_on_one_thread(&p, 1);
 }

@@ -156,6 +156,26 @@ Test(products, rows_further_apart_than_an_int_counts) {
     free(scratch), munmap(x, bytes);
 }
 
+Test(products, a_complex_vector_may_end_where_memory_does) {
+    const size_t bytes = 1 << 16;
+    char *memory =
+        mmap(NULL, 2 * bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    cr_assert(memory != MAP_FAILED && !mprotect(memory + bytes, bytes, PROT_NONE));
+    for (ag_dtype dtype = AG_C64; dtype <= AG_C128; dtype++)
+        for (int64_t k = 1; k < 10; k++)
+            for (int64_t stride = 1; stride < 200; stride += 127)
+                for (int64_t n = 1; n < 10; n++) {
+                    char *first = memory + bytes - ((k - 1) * stride + 1) * ag_dtype_size(dtype);
+                    ag_tensor *v =
+                        ag_wrap_as(ctx, dtype, AG_SHAPE(k), first, (ag_layout){.strides = &stride});
+                    ag_write(v, ag_arange(ctx, AG_F64, 1, (double)k + 1, 1));
+                    ag_tensor *sums = ag_full(ctx, dtype, AG_SHAPE(n), (double)(k * (k + 1)) / 2);
+                    EXPECT_SAME(ag_matmul(v, ag_ones(ctx, dtype, AG_SHAPE(k, n))), sums);
+                    EXPECT_SAME(ag_matmul(ag_ones(ctx, dtype, AG_SHAPE(n, k)), v), sums);
+                }
+    munmap(memory, 2 * bytes);
+}
+
 Test(products, a_shared_matrix_makes_one_product) {
     ag_array matrix = {.type = {AG_F32, 3, (int64_t[]){1, 7, 5}}, .stride = (int64_t[]){0, 5, 1}};
     ag_array vectors = {.type = {AG_F32, 3, (int64_t[]){9, 5, 1}}, .stride = (int64_t[]){5, 1, 1}};

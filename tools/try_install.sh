@@ -31,6 +31,7 @@ by_cmake() {
     ninja -C cmake --quiet
     run_quickstarts cmake
     cmake/numbers
+    cmake/arithmetic
 }
 
 # shellcheck disable=SC2086,SC2046
@@ -72,8 +73,10 @@ deb)
     installed_in "$scratch/unpacked/usr"
     ;;
 fetch)
-    # Without pkg-config no test or example library can be found.
+    # Without pkg-config no test or example library can be found. The parent's fast math and strict C
+    # must not reach the library.
     by_cmake -DGIT_URL="file://$root" -DGIT_TAG="$(git -C "$root" rev-parse HEAD)" \
+        -DCMAKE_C_FLAGS=-ffast-math -DCMAKE_C_EXTENSIONS=OFF \
         -DCMAKE_DISABLE_FIND_PACKAGE_PkgConfig=ON --no-warn-unused-cli
     ;;
 *) fail "no route is called $2" ;;

@@ -2,6 +2,7 @@
 #include "job.h"
 
 #define AG_JET_LANES 15
+#define AG_LOCAL_JETS
 #include <ambigrad/scalar.h>
 #include <string.h>
 

@@ -3,6 +3,7 @@
 #include "job.h"
 
 #define AG_JET_LANES 28
+#define AG_LOCAL_JETS
 #include <ambigrad/scalar.h>
 #include <string.h>
 

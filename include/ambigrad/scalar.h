@@ -34,13 +34,33 @@
 #ifndef AMBIGRAD_SCALAR_H
 #define AMBIGRAD_SCALAR_H
 
+#if defined(__FAST_MATH__) || __FINITE_MATH_ONLY__ || defined(__ASSOCIATIVE_MATH__)
+#error "ambigrad/scalar.h needs IEEE arithmetic: compile this file with -fno-fast-math"
+#endif
+
 #include "ambigrad.h"
 #include "scalar/instance.h"
 #include "scalar/tape.h"
 
-/** The lanes of ag_jet. A source file may define it before it includes this header. */
+/** The lanes of ag_jet. A program may define it before it includes this header, and then all its
+ * files must agree, or they do not link. A C file that passes no jets to other files may define
+ * AG_LOCAL_JETS too, and choose for itself. */
 #ifndef AG_JET_LANES
 #define AG_JET_LANES 4
+#endif
+
+#if defined(__ELF__) && (defined(__cplusplus) || !defined(AG_LOCAL_JETS))
+/* Defines one symbol in a section group that is named after the lanes. The linker keeps one group
+ * of each name, so it finds two definitions just if two files disagree. */
+static __attribute__((used)) void ag_state_jet_lanes_(void) {
+    __asm__(".ifndef .Lag_jet_lanes_%c0\n"
+            ".pushsection .rodata.ag_jet_lanes_%c0, \"aG\", %%progbits, ag_jet_lanes_%c0, comdat\n"
+            ".globl ag_files_disagree_on_AG_JET_LANES\n"
+            ".hidden ag_files_disagree_on_AG_JET_LANES\n"
+            ".Lag_jet_lanes_%c0: ag_files_disagree_on_AG_JET_LANES: .byte 0\n"
+            ".popsection\n"
+            ".endif" ::"i"(AG_JET_LANES));
+}
 #endif
 
 /** In generic code: `name` for the present AG_S, such as name_double or name_ag_dual. */

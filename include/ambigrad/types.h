@@ -11,14 +11,25 @@
 #ifdef __cplusplus
 #include <initializer_list>
 #define AG_API extern "C" __attribute__((visibility("default")))
-#define AG_SPAN_(span, element, ...)                                                               \
-    (ag_span_<span, element>(std::initializer_list<element>{__VA_ARGS__}))
-#define AG_STRUCT_(type, ...) (type{__VA_ARGS__})
-template <class Span, class Element> inline Span ag_span_(std::initializer_list<Element> items) {
-    return Span{items.begin(), static_cast<int>(items.size())};
-}
 #else
 #define AG_API __attribute__((visibility("default")))
+#endif
+
+/* A copy of a list's items that outlasts the caller's statement, or NULL if there is no memory. */
+AG_API const void *ag_keep_list_(const void *items, size_t bytes, int serial);
+
+#ifdef __cplusplus
+#define AG_SPAN_(span, element, ...)                                                               \
+    (ag_span_<span, element>(std::initializer_list<element>{__VA_ARGS__}, __COUNTER__))
+#define AG_STRUCT_(type, ...) (type{__VA_ARGS__})
+/* It must be inlined, since ag_keep_list_ knows a list by the place from which it is called. */
+template <class Span, class Element>
+inline __attribute__((always_inline)) Span ag_span_(std::initializer_list<Element> items,
+                                                    int serial) {
+    const void *kept = ag_keep_list_(items.begin(), items.size() * sizeof(Element), serial);
+    return Span{static_cast<const Element *>(kept), static_cast<int>(items.size())};
+}
+#else
 #define AG_SPAN_(span, element, ...)                                                               \
     ((span){(element[]){__VA_ARGS__}, (int)(sizeof((element[]){__VA_ARGS__}) / sizeof(element))})
 #define AG_STRUCT_(type, ...) ((type){__VA_ARGS__})
@@ -53,8 +64,7 @@ typedef struct {
     ag_tensor *const *at;
     int count;
 } ag_list;
-/** A list of its arguments. Like each such macro, it lasts to the end of the enclosing block in C,
- * and only to the end of the statement in C++. */
+/** A list of its arguments. Like each such macro, it lasts to the end of the enclosing block. */
 #define AG_LIST(...) AG_SPAN_(ag_list, ag_tensor *, __VA_ARGS__)
 #define AG_EMPTY AG_STRUCT_(ag_list, NULL, 0) /**< no tensors */
 

@@ -67,9 +67,21 @@ static size_t stack_bytes(void) {
     return bytes;
 }
 
-/* libgomp exits if it cannot start a thread. It keeps only those of the caller's last team. */
+/* libgomp keeps only the threads of the caller's last team. */
+static _Thread_local int kept = 1;
+
+/* The child of a fork() has no other threads, and would wait for that team for ever. Without it,
+ * parent and child each start a new one when they need it. */
+static void dismiss_team(void) {
+    if (!omp_pause_resource_all(omp_pause_soft)) kept = 1;
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(dismiss_team, NULL, NULL);
+}
+
+/* libgomp exits if it cannot start a thread. */
 static int startable(int threads) {
-    static _Thread_local int kept = 1;
     while (threads > kept && !ag_has_room((size_t)(threads - kept) * (stack_bytes() + AG_MIB)))
         threads = (threads + kept) / 2;
     return kept = threads;

@@ -21,6 +21,9 @@ endforeach()
 add_executable(numbers numbers.cpp)
 target_link_libraries(numbers PRIVATE ambigrad::ambigrad)
 
+add_executable(arithmetic arithmetic.cpp)
+target_link_libraries(arithmetic PRIVATE ambigrad::ambigrad)
+
 if(TARGET ambigrad::ambigrad-mpi)
   foreach(library ambigrad-mpi ambigrad-mpi_static)
     add_executable(regression-${library} mpi_regression.c)

@@ -80,17 +80,20 @@ static void openblas_complex(ag_dtype dtype, const ag_gemm *p) {
     const void *beta = single ? (const void *)singles[p->add] : doubles[p->add];
     ag_blas_layout a = ag_blas_layout_of(p->a, p->m, p->k), b = ag_blas_layout_of(p->b, p->k, p->n);
     int m = (int)p->m, n = (int)p->n, k = (int)p->k, threads = ag_begin_serial();
-    if (m == 1) {
+    /* Before 0.3.24, gemv reads one stride past its vector. So it gets all terms but the last. */
+    int done = m == 1 ? k - 1 : 0, a_step = a.transposed ? a.leading : 1;
+    int64_t size = ag_dtype_size(dtype), b_step = b.transposed ? 1 : b.leading;
+    if (done) {
         /* Some versions scale the old contents by a beta of 0, which keeps a NaN. */
-        if (!p->add) memset(p->c, 0, n * ag_dtype_size(dtype));
-        (single ? cblas_cgemv : cblas_zgemv)(
-            CblasRowMajor, flag(!b.transposed), b.transposed ? n : k, b.transposed ? k : n, one,
-            p->b.data, b.leading, p->a.data, a.transposed ? a.leading : 1, one, p->c, 1);
-    } else {
-        (single ? cblas_cgemm : cblas_zgemm)(CblasRowMajor, flag(a.transposed), flag(b.transposed),
-                                             m, n, k, one, p->a.data, a.leading, p->b.data,
-                                             b.leading, beta, p->c, (int)p->c_step);
+        if (!p->add) memset(p->c, 0, n * size);
+        (single ? cblas_cgemv : cblas_zgemv)(CblasRowMajor, flag(!b.transposed),
+                                             b.transposed ? n : done, b.transposed ? done : n, one,
+                                             p->b.data, b.leading, p->a.data, a_step, one, p->c, 1);
     }
+    (single ? cblas_cgemm : cblas_zgemm)(CblasRowMajor, flag(a.transposed), flag(b.transposed), m,
+                                         n, k - done, one, p->a.data + done * size * a_step,
+                                         a.leading, p->b.data + done * size * b_step, b.leading,
+                                         done ? one : beta, p->c, m == 1 ? n : (int)p->c_step);
     ag_end_serial(threads);
 }
 
