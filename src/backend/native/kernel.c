@@ -117,17 +117,20 @@ static void emit_function(kernel *k) {
     ag_assembler *a = k->a;
     const ag_target *target = a->target;
     ag_kernel_length length = k->frame.source->length;
-    target->enter(a, k->pointers);
+    /* No instruction takes more than one new register. */
+    int64_t vectors = ag_min64(target->vectors, ag_max64(k->fast.count, k->careful.count));
+    ag_registers_used used = {k->pointers, (int)vectors};
+    target->enter(a, used);
     target->bind_code(a, POOL_POINTER, k->pool);
     for (int pointer = FIRST_BASE_POINTER; pointer < k->pointers; pointer++)
         target->bind_base(a, pointer, k->bound[pointer], 0);
     int32_t failed = emit_pass(k, length == AG_ONE_ELEMENT,
                                length == AG_WHOLE_VECTORS || length == AG_ANY_LENGTH);
     if (length == AG_ANY_LENGTH) emit_pass(k, true, true);
-    target->leave(a, k->pointers, 0);
+    target->leave(a, used, 0);
     if (failed < 0) return;
     target->land(a, failed);
-    target->leave(a, k->pointers, 1);
+    target->leave(a, used, 1);
 }
 
 int64_t ag_compile_kernel(ag_module *module, const ag_kernel_source *source) {

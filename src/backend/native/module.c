@@ -8,6 +8,9 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
+#ifdef PROT_BTI
+#include <sys/auxv.h>
+#endif
 
 void ag_put_bytes(ag_assembler *a, const void *bytes, int count) {
     a->failed = a->failed || !ag_reserve(a->memory, &a->code.at, a->code.count, &a->code.capacity,
@@ -17,11 +20,19 @@ void ag_put_bytes(ag_assembler *a, const void *bytes, int count) {
     a->code.count += count;
 }
 
+/* Where the processor checks branch targets, a call can enter the code only at a function. */
+static int protection_of_code(void) {
+#ifdef PROT_BTI
+    if (getauxval(AT_HWCAP2) & HWCAP2_BTI) return PROT_READ | PROT_EXEC | PROT_BTI;
+#endif
+    return PROT_READ | PROT_EXEC;
+}
+
 static bool map_code(const void *code, size_t bytes, ag_mapping_of_code *mapping) {
     char *start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (start == MAP_FAILED) return false;
     memcpy(start, code, bytes);
-    if (mprotect(start, bytes, PROT_READ | PROT_EXEC)) {
+    if (mprotect(start, bytes, protection_of_code())) {
         munmap(start, bytes);
         return false;
     }
@@ -38,6 +49,8 @@ static const ag_target *target_of_processor(void) {
 #if defined(__x86_64__)
     if (ag_chosen_isa == AG_ISA_AVX512) return &ag_avx512_target;
     if (ag_chosen_isa == AG_ISA_AVX2) return &ag_avx2_target;
+#elif defined(__AARCH64EL__) && defined(__LP64__)
+    return &ag_neon_target;
 #endif
     return NULL;
 }
@@ -70,7 +83,7 @@ static void name_for_perf(const ag_module *module, const char *start) {
 
 bool ag_load_module(const ag_module *module, ag_mapping_of_code *mapping) {
     const ag_assembler *a = &module->assembler;
-    if (!module->symbols.count) return true;
+    if (!module->symbols.count) return !a->failed;
     if (a->failed || !map_code(a->code.at, (size_t)a->code.count, mapping)) return false;
     for (int k = 0; k < module->symbols.count; k++)
         *module->symbols.at[k].entry =

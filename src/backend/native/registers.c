@@ -121,7 +121,7 @@ static int operand_in_place(const allocator *r, const ag_machine_instruction *in
 /* The operand whose register an instruction of three operands is to overwrite: one that is not
  * needed again, else one that memory holds too, else NONE. */
 static int overwritten_operand(const allocator *r, const ag_machine_instruction *in, int32_t now) {
-    int best = NONE, first = is_multiply_add(in->op) && !r->a->target->overwrites_factor ? 2 : 0;
+    int best = NONE, first = r->a->target->overwrites(r->a, in->op) == AG_OVERWRITES_LAST ? 2 : 0;
     for (int k = 2; k >= first; k--) {
         const value_state *x = &r->value[in->operand[k]];
         if (x->vector == NONE || is_repeated(in, k)) continue;
@@ -144,7 +144,7 @@ static void retire_operands(allocator *r, const ag_machine_instruction *in) {
 static void assemble_computation(allocator *r, int32_t now, ag_machine_operand *x) {
     const ag_machine_instruction *in = &r->code[now];
     int result;
-    if (in->operands == 3) {
+    if (in->operands == 3 && r->a->target->overwrites(r->a, in->op) != AG_OVERWRITES_NONE) {
         int k = overwritten_operand(r, in, now);
         result = k == NONE ? free_register(r, now) : x[k].vector;
         if (k == NONE) r->a->target->move(r->a, result, x[2]), x[2] = ag_in_register(result);

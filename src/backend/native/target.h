@@ -27,7 +27,7 @@ typedef enum {
     AG_MACHINE_FLOOR,
     AG_MACHINE_CEIL,
     AG_MACHINE_ROUND, /* in the present rounding mode */
-    /* These take three operands, and overwrite one of them. */
+    /* These take three operands, and may have to overwrite one of them. */
     AG_MACHINE_SELECT, /* x ? y : z */
     AG_MACHINE_FMADD,  /* x y + z */
     AG_MACHINE_FMSUB,  /* x y - z */
@@ -52,6 +52,16 @@ static inline ag_machine_operand ag_in_register(int vector) {
 
 static inline bool ag_in_memory(ag_machine_operand x) { return x.vector == AG_NO_REGISTER; }
 
+/* Which operand's register must take the result of an instruction of three operands. */
+typedef enum { AG_OVERWRITES_NONE, AG_OVERWRITES_LAST, AG_OVERWRITES_ANY } ag_overwritten;
+
+/* A function uses the first so many registers of each kind. */
+typedef struct {
+    int pointers, vectors;
+} ag_registers_used;
+
+#define AG_ANCHORS 5
+
 typedef struct ag_target ag_target;
 
 /* Machine code so far. After a failure to grow, it drops what it is given. */
@@ -64,6 +74,9 @@ typedef struct {
     /* Of the instructions to come: */
     ag_dtype dtype; /* f32 or f64 */
     bool scalar;    /* only lane 0 counts, and memory is one element */
+    /* The addresses that a target with short offsets has lately put in spare registers. */
+    ag_machine_operand anchor[AG_ANCHORS];
+    int anchors_set;
 } ag_assembler;
 
 void ag_put_bytes(ag_assembler *a, const void *bytes, int count);
@@ -71,12 +84,11 @@ void ag_put_bytes(ag_assembler *a, const void *bytes, int count);
 struct ag_target {
     int vector_bytes, vectors, pointers; /* the last two count registers */
     bool splat_operands;                 /* a splat can be a memory operand */
-    bool overwrites_factor;              /* a multiply-add may overwrite x or y, and not only z */
     int spill_bias; /* this many vectors below a pointer have short addresses */
 
-    /* Both get the number of pointer registers that the function uses. The index starts at 0. */
-    void (*enter)(ag_assembler *a, int pointers);
-    void (*leave)(ag_assembler *a, int pointers, int result);
+    /* They save and restore what the calling convention asks. The index starts at 0. */
+    void (*enter)(ag_assembler *a, ag_registers_used used);
+    void (*leave)(ag_assembler *a, ag_registers_used used, int result);
     /* Set a pointer register to a base plus a displacement, and to an earlier place in the code. */
     void (*bind_base)(ag_assembler *a, int pointer, int32_t base, int32_t displacement);
     void (*bind_code)(ag_assembler *a, int pointer, int32_t position);
@@ -95,10 +107,11 @@ struct ag_target {
     void (*store)(ag_assembler *a, ag_machine_operand to, int vector);
     /* Whether `op` can read this memory as its last operand, or as any one of a multiply-add's. */
     bool (*takes_memory)(const ag_assembler *a, ag_machine_op op, ag_machine_operand memory);
-    /* With three operands, `result` is the register of one of them. */
+    ag_overwritten (*overwrites)(const ag_assembler *a, ag_machine_op op);
+    /* `x` has three entries, however many of them `op` takes. */
     void (*compute)(ag_assembler *a, ag_machine_op op, int result, const ag_machine_operand *x);
 };
 
-extern const ag_target ag_avx2_target, ag_avx512_target;
+extern const ag_target ag_avx2_target, ag_avx512_target, ag_neon_target;
 
 #endif

@@ -223,19 +223,24 @@ static bool takes_memory(const ag_assembler *a, ag_machine_op op, ag_machine_ope
     }
 }
 
+static ag_overwritten overwrites(const ag_assembler *a, ag_machine_op op) {
+    return op == AG_MACHINE_SELECT && !is_evex(a) ? AG_OVERWRITES_NONE : AG_OVERWRITES_ANY;
+}
+
 static void push_or_pop(ag_assembler *a, int opcode, int reg) {
     if (reg >= R8) PUT(a, 0x41);
     PUT(a, (uint8_t)(opcode + (reg & 7)));
 }
 
-static void enter(ag_assembler *a, int pointers) {
+static void enter(ag_assembler *a, ag_registers_used used) {
     PUT(a, 0xF3, 0x0F, 0x1E, 0xFA); /* endbr64, since the function is called through a pointer */
-    for (int k = UNSAVED_POINTERS; k < pointers; k++) push_or_pop(a, 0x50, pointer_register[k]);
+    for (int k = UNSAVED_POINTERS; k < used.pointers; k++)
+        push_or_pop(a, 0x50, pointer_register[k]);
     PUT(a, 0x31, 0xC0 | INDEX << 3 | INDEX); /* xor */
 }
 
-static void leave(ag_assembler *a, int pointers, int result) {
-    for (int k = pointers - 1; k >= UNSAVED_POINTERS; k--)
+static void leave(ag_assembler *a, ag_registers_used used, int result) {
+    for (int k = used.pointers - 1; k >= UNSAVED_POINTERS; k--)
         push_or_pop(a, 0x58, pointer_register[k]);
     PUT(a, 0xB8, (uint8_t)result, 0, 0, 0); /* mov eax */
     PUT(a, 0xC5, 0xF8, 0x77, 0xC3);         /* vzeroupper; ret */
@@ -308,8 +313,8 @@ static void end_loop(ag_assembler *a, int lanes, int32_t begun) {
 }
 
 #define X86                                                                                        \
-    .pointers = sizeof pointer_register, .overwrites_factor = true, .enter = enter,                \
-    .leave = leave, .bind_base = bind_base, .bind_code = bind_code, .begin_loop = begin_loop,      \
+    .pointers = sizeof pointer_register, .overwrites = overwrites, .enter = enter, .leave = leave, \
+    .bind_base = bind_base, .bind_code = bind_code, .begin_loop = begin_loop,                      \
     .end_loop = end_loop, .jump = jump, .jump_if_nan = jump_if_nan, .land = land, .move = move,    \
     .store = store, .takes_memory = takes_memory, .compute = compute
 
