@@ -3,14 +3,19 @@ file(GLOB_RECURSE common_sources CONFIGURE_DEPENDS src/*.c)
 list(FILTER common_sources EXCLUDE REGEX "/src/(kernels/simd|interop/mpi)/[^/]*$")
 file(GLOB simd_sources CONFIGURE_DEPENDS src/kernels/simd/*.c)
 
+# These undo a parent project's -ffast-math or -Ofast, of which gcc's first option leaves two parts.
+set(ieee_options -fno-fast-math)
+if(CMAKE_C_COMPILER_ID STREQUAL "GNU" AND NOT PROJECT_IS_TOP_LEVEL)
+  list(APPEND ieee_options -fno-cx-limited-range -fno-allow-store-data-races)
+endif()
+
 function(ag_objects name)
   add_library(${name} OBJECT ${ARGN})
   set_target_properties(${name} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden)
   target_include_directories(${name} PRIVATE include src)
   target_compile_definitions(${name} PRIVATE AG_LOCAL_JETS)
-  # The first undoes a parent project's -ffast-math or -Ofast. Without contraction, a result does
-  # not depend on which ops were inlined together.
-  target_compile_options(${name} PRIVATE -fno-fast-math -ffp-contract=off -fno-math-errno
+  # Without contraction, a result does not depend on which ops were inlined together.
+  target_compile_options(${name} PRIVATE -ffp-contract=off ${ieee_options} -fno-math-errno
                                          -fno-semantic-interposition ${${name}_options})
   target_link_libraries(${name} PRIVATE ag_dependencies)
   set(objects ${objects} $<TARGET_OBJECTS:${name}> PARENT_SCOPE)

@@ -7,16 +7,25 @@
 #define INPUT_PADDING 16
 #define MOST_RESULTS (1 << 24)
 
+static void invoke_collected(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
+    (void)f, (void)in, (void)out;
+    ag_refuse_collected(ctx, "call", "the function");
+}
+
 static void finalize(ag_ctx *ctx, void *block) {
+    static const ag_fn_kind collected = {.name = "collect", .invoke = invoke_collected};
     ag_fn *f = block;
     if (f->kind->clear) f->kind->clear(ctx, f);
     ag_release(ctx, f->inner);
     ag_release(ctx, f->user.state);
+    f->kind = &collected, f->inner = NULL, f->user = (ag_user){0};
 }
 
 void *ag_fn_new(ag_ctx *ctx, const ag_fn_kind *kind, size_t bytes, int64_t results, ag_fn *inner,
                 ag_ints ints) {
+    AG_HOLD_OR_RETURN(ctx, NULL);
     if (!ag_usable(ctx)) return NULL;
+    if (inner && !ag_check_alive(ctx, kind->name, "the function", inner)) return NULL;
     if (ints.count < 0 || (ints.count && !ints.at))
         return ag_error(ctx, AG_ERROR_ARGUMENT, kind->name, AG_EMPTY, "a list is malformed");
     if (results < 1 || results > MOST_RESULTS)
@@ -73,6 +82,7 @@ bool ag_invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     ctx->calls--;
     ctx->floor = floor;
     for (int k = 0; k < f->results && !ctx->status; k++) {
+        if (out[k] && !ag_check_alive(ctx, "call", "a result of the function", out[k])) break;
         if (out[k] && out[k]->ctx == ctx)
             out[k] = ag_current(out[k]);
         else
@@ -97,9 +107,11 @@ static void invoke_closure(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     if (ctx->user_log) ag_log_body(ctx, f, f->user);
     if (ctx->status) return;
     if (self->body)
-        out[0] = self->body(in, f->user.data);
+        AG_CALL_BACK(out[0] = self->body(in, f->user.data));
     else
-        self->body_n(in, out, f->user.data);
+        AG_CALL_BACK(self->body_n(in, out, f->user.data));
+    ag_notice_intrusion(ctx);
+    ag_quarantine_scope(ctx, ctx->floor, AG_AFTER_BODY, (size_t)ctx->calls);
 }
 
 static ag_fn *closure_new(ag_ctx *ctx, ag_body *body, ag_body_n *body_n, int results, void *user) {

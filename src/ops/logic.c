@@ -23,6 +23,7 @@ static ag_kernel *comparison_kernel(const ag_op *op, ag_dtype from, ag_dtype to)
 static const ag_op comparisons[] = {AG_COMPARISON_OPS(OP)};
 
 static ag_tensor *compare(ag_comparison comparison, ag_tensor *a, ag_tensor *b) {
+    AG_HOLD_FOR_OP(a);
     const ag_op *op = &comparisons[comparison];
     ag_mapping m;
     ag_list operands = AG_LIST(a, b);
@@ -67,6 +68,7 @@ const ag_op ag_where_op = {.name = "where",
                            .batch = ag_batch_elementwise};
 
 static ag_tensor *choose(const char *name, ag_list operands) {
+    AG_HOLD_FOR_OP(operands.at[0]);
     ag_mapping m;
     if (!ag_mapping_begin(&m, name, operands)) return NULL;
     ag_dtype dtype = ag_promoted((ag_list){operands.at + 1, 2});
@@ -80,6 +82,7 @@ ag_tensor *(ag_where)(ag_tensor *condition, ag_tensor *a, ag_tensor *b) {
 }
 
 ag_tensor *ag_masked_fill(ag_tensor *x, ag_tensor *mask, double value) {
+    AG_HOLD_FOR_OP(x);
     ag_ctx *ctx = ag_enter("masked_fill", AG_LIST(x, mask));
     if (!ctx) return NULL;
     return ag_blame("masked_fill", AG_LIST(x, mask), ag_where(mask, value, x));
@@ -87,6 +90,7 @@ ag_tensor *ag_masked_fill(ag_tensor *x, ag_tensor *mask, double value) {
 
 /* On bools, mul is "and" and add is "or". */
 static ag_tensor *connect(const char *name, ag_binary_rule rule, ag_list operands) {
+    AG_HOLD_FOR_OP(operands.at[0]);
     ag_mapping m;
     if (!ag_mapping_begin(&m, name, operands)) return NULL;
     ag_mapping_convert(&m, 0, AG_BOOL);
@@ -101,4 +105,7 @@ ag_tensor *(ag_logical_or)(ag_tensor *a, ag_tensor *b) {
     return connect("logical_or", AG_RULE_add, AG_LIST(a, b));
 }
 
-ag_tensor *ag_logical_not(ag_tensor *x) { return ag_eq(x, ag_scalar_like(x, 0)); }
+ag_tensor *ag_logical_not(ag_tensor *x) {
+    AG_HOLD_FOR_OP(x);
+    return ag_eq(x, ag_scalar_like(x, 0));
+}

@@ -31,7 +31,7 @@ static void invoke_formula(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     AG_TEMPORARY(ctx, ag_mapped, y, f->results);
     if (!x || !y || !find_type(ctx, in, &type, shape)) return;
     for (int k = 0; k < in.count; k++) x[k] = ag_mapped_lift(ag_convert(in.at[k], type.dtype));
-    ((formula *)f)->kernel(x, y);
+    AG_CALL_BACK(((formula *)f)->kernel(x, y));
     for (int k = 0; k < f->results; k++)
         out[k] = ag_broadcast(ag_convert(ag_mapped_tensor_(y[k], x[0]), type.dtype), type);
 }
