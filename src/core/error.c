@@ -8,6 +8,7 @@
 #include <string.h>
 
 #define MOST_OPERANDS_NAMED 6
+#define INTRUSION "the context was used by two threads at once; give each thread its own"
 
 __attribute__((format(printf, 3, 4))) static void append(char *text, size_t room,
                                                          const char *format, ...) {
@@ -81,6 +82,8 @@ ag_tensor *ag_blame(const char *op, ag_list operands, ag_tensor *result) {
     return NULL;
 }
 
+void ag_report_intrusion(ag_ctx *ctx) { ag_error(ctx, AG_ERROR_STATE, "ctx", AG_EMPTY, INTRUSION); }
+
 bool ag_refuse_collected(ag_ctx *ctx, const char *op, const char *what) {
     return ag_error(ctx, AG_ERROR_STATE, op, AG_EMPTY,
                     "%s has been collected, by ag_collect or at the end of the body that made it",
@@ -122,7 +125,7 @@ ag_code ag_status(const ag_ctx *ctx) {
 
 const char *ag_message(const ag_ctx *ctx) {
     if (!ctx) return "ag_ctx_new: no context could be made";
-    return !ctx->status && ctx->intruded ? "ag_ctx: " AG_INTRUSION : ctx->message;
+    return !ctx->status && ctx->intruded ? "ag_ctx: " INTRUSION : ctx->message;
 }
 
 void ag_clear_error(ag_ctx *ctx) {

@@ -13,12 +13,6 @@ ag_error(ag_ctx *ctx, ag_code code, const char *op, ag_list operands, const char
  * and makes an error that arose inside name this op and these operands. */
 ag_tensor *ag_blame(const char *op, ag_list operands, ag_tensor *result);
 
-/* For the holder of a context: makes it the error that another thread has been turned away. */
-static inline void ag_notice_intrusion(ag_ctx *ctx) {
-    if (atomic_load_explicit(&ctx->intruded, memory_order_relaxed) && !ctx->status)
-        ag_error(ctx, AG_ERROR_STATE, "ctx", AG_EMPTY, AG_INTRUSION);
-}
-
 /* Fails, saying that `what` has been collected. */
 __attribute__((cold)) bool ag_refuse_collected(ag_ctx *ctx, const char *op, const char *what);
 

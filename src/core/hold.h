@@ -10,25 +10,53 @@
 #include "core/context.h"
 #include "kernels/traps.h"
 
-#define AG_INTRUSION "the context was used by two threads at once; give each thread its own"
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#endif
 
 /* What must be undone at the end. The public functions call one another, and then it is nothing. */
 typedef struct {
     ag_ctx *taken;
-    bool entered, refused;
+    bool entered;
 } ag_hold;
 
-ag_hold ag_take_hold(ag_ctx *ctx);
+__attribute__((cold)) void ag_report_intrusion(ag_ctx *ctx);
 
-static inline bool ag_holds(const ag_ctx *ctx) {
-    return atomic_load_explicit(&ctx->holder, memory_order_relaxed) == &ag_this_thread;
+/* For the holder of a context: makes it the error that another thread has been turned away. */
+static inline void ag_notice_intrusion(ag_ctx *ctx) {
+    if (atomic_load_explicit(&ctx->intruded, memory_order_relaxed)) ag_report_intrusion(ctx);
 }
 
-static inline ag_hold ag_begin_hold(ag_ctx *ctx) {
-    return !ctx || (ag_this_thread.in_library && ag_holds(ctx)) ? (ag_hold){0} : ag_take_hold(ctx);
+/* A locked instruction takes a tenth of a tiny op's time, and a process of one thread needs none.
+ */
+static inline bool ag_take_if_free(ag_ctx *ctx) {
+#if __has_include(<sys/single_threaded.h>)
+    if (__libc_single_threaded) {
+        atomic_store_explicit(&ctx->holder, &ag_this_thread, memory_order_relaxed);
+        return true;
+    }
+#endif
+    const void *nobody = NULL;
+    return atomic_compare_exchange_strong_explicit(&ctx->holder, &nobody, &ag_this_thread,
+                                                   memory_order_acquire, memory_order_relaxed);
 }
 
-static inline void ag_end_hold(const ag_hold *hold) {
+__attribute__((always_inline)) static inline bool ag_begin_hold(ag_hold *hold, ag_ctx *ctx) {
+    if (!ctx) return true;
+    if (atomic_load_explicit(&ctx->holder, memory_order_relaxed) == &ag_this_thread) {
+        if (ag_this_thread.in_library) return true;
+    } else if (ag_take_if_free(ctx)) {
+        hold->taken = ctx;
+    } else {
+        atomic_store_explicit(&ctx->intruded, true, memory_order_relaxed);
+        return false;
+    }
+    if ((hold->entered = !ag_this_thread.in_library)) ag_enter_library();
+    ag_notice_intrusion(ctx);
+    return true;
+}
+
+__attribute__((always_inline)) static inline void ag_end_hold(const ag_hold *hold) {
     if (hold->entered) ag_leave_library();
     if (hold->taken) atomic_store_explicit(&hold->taken->holder, NULL, memory_order_release);
 }
@@ -37,8 +65,8 @@ static inline void ag_end_hold(const ag_hold *hold) {
  * `ctx`, which may be NULL, to the end of the block; if another thread does, it returns `refusal`.
  */
 #define AG_HOLD_OR_RETURN(ctx, refusal)                                                            \
-    __attribute__((cleanup(ag_end_hold))) const ag_hold hold = ag_begin_hold(ctx);                 \
-    if (hold.refused) return refusal
+    __attribute__((cleanup(ag_end_hold))) ag_hold hold = {0};                                      \
+    if (!ag_begin_hold(&hold, ctx)) return refusal
 
 /* The same for an op, which gives NULL: holds the context of its first operand. */
 #define AG_HOLD_FOR_OP(x) AG_HOLD_OR_RETURN((x) ? (x)->ctx : NULL, NULL)
