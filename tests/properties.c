@@ -222,3 +222,37 @@ static void planned(trial *t) {
     expect_same(t, "crf", by_route(t, "crf", &t->in), by_route(t, "rf", &t->in));
 }
 Test(properties, a_plan_equals_eager) { for_programs(7000, any_program, planned); }
+
+typedef struct {
+    ag_fn *f;
+    ag_list in;
+} closed_call;
+
+static void call_on_captured(ag_list in, ag_tensor **out, void *user) {
+    const closed_call *call = user;
+    (void)in;
+    ag_call(call->f, call->in, (ag_slots){out, ag_result_count(call->f)});
+}
+
+/* Wraps memory of its own, which holds zeros while the plan is recorded. */
+static void live_inputs(trial *t) {
+    tensors wrapped = t->in, memory = t->in;
+    for (int k = 0; k < t->in.count; k++) {
+        ag_tensor *x = memory.at[k] = ag_copy(t->in.at[k]);
+        wrapped.at[k] = ag_wrap(t->p.ctx, ag_dtype_of(x), ag_shape_of(x), (void *)ag_data(x));
+    }
+    for (int k = 0; k < ORDERS; k++) {
+        route_stage stages[MAX_STAGES];
+        closed_call call = {route_function(&t->p, each_order[k], stages), list_of(&wrapped)};
+        ag_fn *f =
+            ag_compile(ag_function_n(t->p.ctx, call_on_captured, ag_result_count(call.f), &call));
+        for (int j = 0; j < t->in.count; j++) ag_write(memory.at[j], ag_zeros_like(memory.at[j]));
+        call_all(f, AG_LIST(t->in.at[0]));
+        for (int j = 0; j < t->in.count; j++) ag_write(memory.at[j], t->in.at[j]);
+        expect_same(t, each_order[k], call_all(f, AG_LIST(t->in.at[0])),
+                    by_route(t, each_order[k], &t->in));
+    }
+}
+Test(properties, a_plan_reads_captured_wrapped_memory_as_it_reads_inputs) {
+    for_programs(9000, any_program, live_inputs);
+}

@@ -123,6 +123,16 @@ static bool record_step(recorder *r, const ag_step *step, const ag_ref **in, ag_
     return true;
 }
 
+/* Live inputs become placeholders first, since an op takes a plain operand for one that it may
+ * read. */
+static void expand(recorder *r, const ag_step *step, const ag_ref **in, ag_tensor **out) {
+    ag_tensor **x = ag_list_with_room(step->ctx, step->in, 0);
+    for (int k = 0; x && k < step->in.count; k++)
+        if (ag_is_live_memory(x[k])) x[k] = tensor_of(r, in[k]);
+    ag_step recorded = ag_step_on(step, x);
+    if (!step->ctx->status) step->op->expand(&recorded, out);
+}
+
 static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     recorder *r = (recorder *)level;
     ag_ctx *ctx = level->ctx;
@@ -137,7 +147,7 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     AG_TEMPORARY(ctx, const ag_ref *, in, step->in.count);
     if (!bytes || !in) return;
     for (int k = 0; k < step->in.count; k++) in[k] = ref_of(r, step->in.at[k]);
-    if (!ctx->status && !record_step(r, step, in, out)) step->op->expand(step, out);
+    if (!ctx->status && !record_step(r, step, in, out)) expand(r, step, in, out);
 }
 
 static ag_tensor *record_input(recorder *r, int k, ag_tensor *given, ag_buffer *buffer) {

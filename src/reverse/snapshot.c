@@ -18,7 +18,8 @@ static bool same_elements(const ag_tensor *a, const ag_tensor *b) {
 }
 
 ag_tensor *ag_snapshot_slowly(ag_tensor *x, ag_list steady, ag_copies *copies) {
-    if (!can_change_unseen(x, steady)) return x;
+    /* Wrapped memory stays as it is while a plan runs. */
+    if (x->ctx->recorder || !can_change_unseen(x, steady)) return x;
     if (x->level || !copies) return ag_copy(x);
     ag_tensor *dense = x->row_major ? x : ag_copy(x);
     if (!dense) return NULL;
