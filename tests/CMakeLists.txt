@@ -15,7 +15,7 @@ target_compile_options(test_support PRIVATE -ffp-contract=off)
 ag_programs(test bench_support test_support PkgConfig::TEST_LIBRARIES)
 
 # These run once for each instruction set, and report a skip for one that the machine lacks.
-set(per_instruction_set cases accuracy products windows scalar_functions address_space)
+set(per_instruction_set cases accuracy products windows scalar_functions address_space native)
 set(instruction_sets portable)
 foreach(isa avx2 avx512)
   if(TARGET ag_${isa})
@@ -41,6 +41,16 @@ if(AG_SANITIZE)
   list(REMOVE_ITEM programs address_space)
 endif()
 
+# The decoders that judge the back end's encodings.
+find_program(AG_X86_OBJDUMP x86_64-linux-gnu-objdump)
+find_program(AG_AARCH64_OBJDUMP aarch64-linux-gnu-objdump)
+target_compile_definitions(test_encodings PRIVATE X86_OBJDUMP="${AG_X86_OBJDUMP}"
+                                                  AARCH64_OBJDUMP="${AG_AARCH64_OBJDUMP}")
+if(NOT AG_X86_OBJDUMP OR NOT AG_AARCH64_OBJDUMP)
+  ag_leave_out(test_encodings "objdump for x86-64 and for AArch64")
+  list(REMOVE_ITEM programs encodings)
+endif()
+
 foreach(name ${programs})
   if(name IN_LIST per_instruction_set)
     foreach(isa ${instruction_sets})
@@ -53,6 +63,9 @@ foreach(name ${programs})
     add_test(NAME ${name} COMMAND test_${name})
   endif()
 endforeach()
+
+add_test(NAME cases-interpreter COMMAND test_cases)
+set_tests_properties(cases-interpreter PROPERTIES ENVIRONMENT AG_BACKEND=interpreter)
 
 set(comma_locale ${PROJECT_BINARY_DIR}/locales/comma)
 add_custom_command(OUTPUT ${comma_locale}/LC_NUMERIC

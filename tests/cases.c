@@ -3,6 +3,7 @@
 #include "support/case_file.h"
 #include "support/routes.h"
 
+#include <criterion/criterion.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -231,11 +232,4 @@ static bool every_case_passes(void) {
     return run.passed > 0 && run.failed == 0 && run.live_bytes == 0;
 }
 
-/* Criterion starts its own program again for each test, which an emulator cannot follow. */
-#ifdef WITHOUT_CRITERION
-int main(void) { return !every_case_passes(); }
-#else
-#include <criterion/criterion.h>
-
 Test(cases, every_figure_by_every_route) { cr_expect(every_case_passes(), "see the lines above"); }
-#endif

@@ -1,12 +1,18 @@
-# The library and the case runner alone, for a machine that is emulated.
+# The library and a few of its tests, for a machine that is emulated.
 cmake_minimum_required(VERSION 3.25)
-project(emulated_cases LANGUAGES C)
+project(emulated_tests LANGUAGES C)
 
 get_filename_component(root ../.. ABSOLUTE)
 add_subdirectory(${root} ambigrad EXCLUDE_FROM_ALL)
-file(GLOB support ${root}/tests/support/*.c)
-add_executable(cases ${root}/tests/cases.c ${support})
-target_include_directories(cases PRIVATE ${root}/tests ${root}/src)
-target_compile_definitions(cases PRIVATE WITHOUT_CRITERION PROJECT_FOLDER="${root}")
-target_compile_options(cases PRIVATE -ffp-contract=off)
-target_link_libraries(cases PRIVATE ambigrad::ambigrad_static json-c)
+file(GLOB support CONFIGURE_DEPENDS ${root}/tests/support/*.c)
+add_library(support STATIC criterion/runner.c ${support})
+target_include_directories(support PUBLIC . ${root}/tests ${root}/src)
+target_compile_definitions(support PUBLIC PROJECT_FOLDER="${root}")
+target_compile_options(support PUBLIC -ffp-contract=off)
+target_link_libraries(support PUBLIC ambigrad::ambigrad_static json-c m)
+
+foreach(name cases native)
+  file(GLOB sources CONFIGURE_DEPENDS ${root}/tests/${name}.c ${root}/tests/${name}/*.c)
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE support)
+endforeach()
