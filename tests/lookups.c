@@ -136,6 +136,29 @@ Test(lookups, a_row_that_is_hit_often_keeps_its_digits) {
     EXPECT_SAME(ag_at(sums, 6), ag_full(ctx, AG_F32, AG_SHAPE(8), 1));
 }
 
+Test(lookups, runs_of_equal_indices_are_summed_in_order) {
+    enum { TERMS = 9000, GROUPS = 500 };
+    static int64_t index[TERMS];
+    rng r = {5};
+    for (int64_t longest = 1; longest <= 10000; longest *= 10) {
+        ag_tensor *terms = random_tensor(&r, ctx, AG_F64, AG_SHAPE(TERMS), -1, 1);
+        const double *term = ag_data(terms);
+        double expected[GROUPS] = {0};
+        for (int64_t j = 0, left = 0; j < TERMS; j++, left--) {
+            index[j] = left ? index[j - 1] : random_int(&r, -GROUPS, GROUPS - 1);
+            if (!left) left = random_int(&r, 1, longest);
+            expected[(index[j] + GROUPS) % GROUPS] += term[j];
+        }
+        ag_tensor *zeros = ag_zeros(ctx, AG_F64, AG_SHAPE(GROUPS));
+        EXPECT_CLOSE(ag_index_add(zeros, ag_from(ctx, AG_I64, AG_SHAPE(TERMS), index), terms, 0),
+                     ag_from(ctx, AG_F64, AG_SHAPE(GROUPS), expected), 0, 0, "runs up to %ld",
+                     longest);
+        index[5000] = GROUPS;
+        EXPECT_ERROR(ag_index_add(zeros, ag_from(ctx, AG_I64, AG_SHAPE(TERMS), index), terms, 0),
+                     AG_ERROR_INDEX, "index 500");
+    }
+}
+
 Test(lookups, an_index_out_of_range_is_named) {
     sizes n = {9, 8, 2, 1};
     ag_tensor *table = ag_named(noise(AG_F32, AG_SHAPE(9, 8)), "table");

@@ -11,6 +11,13 @@
 
 #define CUMSUM_WIDTH 512
 
+/* A scatter looks at a sample from the front of each stretch of its indices, to see if they come in
+ * runs. For runs shorter than SHORTEST_RUN, a missed branch at each end costs more than it saves.
+ */
+#define STRETCH 2048
+#define SAMPLE 64
+#define SHORTEST_RUN 12
+
 enum { VALUES, INDICES, OUT, ARRAYS };
 
 /* The work is cut into panels: all of `axis`, by up to `width` elements of one other axis. */
@@ -59,6 +66,14 @@ static bool has_few_repeats(const job *work, char *const *panel, uint8_t *count)
             if (count[i] > AG_SHORT_SUM) return false;
         }
     return true;
+}
+
+static bool starts_with_runs(const int64_t *index, int64_t step, int64_t count) {
+    if (count < SAMPLE) return false;
+    int changes = 0;
+    for (int j = 1; j < SAMPLE && changes * SHORTEST_RUN < SAMPLE; j++)
+        changes += index[j * step] != index[(j - 1) * step];
+    return changes * SHORTEST_RUN < SAMPLE;
 }
 
 #define ELEMENT bool

@@ -97,17 +97,48 @@ NAME(scatter_pass)(int pass, const job *work, char *const *panel, int64_t width,
     }
 }
 
-/* Adds the terms of one contiguous line to sums that stand for all its elements. */
-static void NAME(scatter_line)(const job *work, char *const *panel, TOTAL *restrict sums) {
+/* These two add the terms from `j` to `end` of a line. False if an index is out of range. */
+static inline bool NAME(add_terms)(const job *work, char *const *panel, int64_t j, int64_t end,
+                                   TOTAL *restrict sums) {
     const int64_t *restrict index = (const int64_t *)panel[INDICES];
     const ELEMENT *restrict source = (const ELEMENT *)panel[VALUES];
-    const int64_t range = work->range, length = work->length;
+    const int64_t range = work->range;
     const int64_t index_step = work->along[INDICES], source_step = work->along[VALUES];
 #pragma GCC unroll 4
-    for (int64_t j = 0; j < length; j++) {
+    for (; j < end; j++) {
         int64_t i = index[j * index_step];
-        if (__builtin_expect((uint64_t)i >= (uint64_t)range, 0) && !resolve(work, &i)) return;
+        if (__builtin_expect((uint64_t)i >= (uint64_t)range, 0) && !resolve(work, &i)) return false;
         sums[i] = sums[i] + source[j * source_step];
+    }
+    return true;
+}
+
+/* Through memory, each term of a run would wait for the store before it. The order is the same. */
+static inline bool NAME(add_runs)(const job *work, char *const *panel, int64_t j, int64_t end,
+                                  TOTAL *restrict sums) {
+    const int64_t *restrict index = (const int64_t *)panel[INDICES];
+    const ELEMENT *restrict source = (const ELEMENT *)panel[VALUES];
+    const int64_t index_step = work->along[INDICES], source_step = work->along[VALUES];
+    while (j < end) {
+        int64_t given = index[j * index_step], i = given;
+        if (!resolve(work, &i)) return false;
+        TOTAL sum = sums[i];
+        do sum = sum + source[j * source_step];
+        while (++j < end && index[j * index_step] == given);
+        sums[i] = sum;
+    }
+    return true;
+}
+
+/* Adds the terms of one contiguous line to sums that stand for all its elements. */
+static void NAME(scatter_line)(const job *work, char *const *panel, TOTAL *restrict sums) {
+    const int64_t *index = (const int64_t *)panel[INDICES], step = work->along[INDICES];
+    bool in_range = true;
+    for (int64_t j = 0; j < work->length && in_range; j += STRETCH) {
+        int64_t end = ag_min64(j + STRETCH, work->length);
+        in_range = starts_with_runs(index + j * step, step, end - j)
+                       ? NAME(add_runs)(work, panel, j, end, sums)
+                       : NAME(add_terms)(work, panel, j, end, sums);
     }
 }
 
