@@ -61,47 +61,6 @@ static const ag_ref *roll(ag_graph *graph, const ag_ref *const *part, const ag_r
     return ag_graph_value(graph, model, whole->type);
 }
 
-/* Whether a part is most of a loop's result, and the rest of that would lie outside the whole. */
-static bool is_shift(const ag_ref *part, const ag_ref *target) {
-    const ag_buffer *source = part->buffer;
-    int64_t length = ag_elements(part->type), rest = source->count - length;
-    return source->writer && source->writer->kind == AG_MAP && rest > 0 && rest <= length / 4 &&
-           ag_ref_is_dense(part) && ag_ref_is_dense(target) &&
-           (part->offset == 0 || target->offset == 0) &&
-           (part->offset == rest || target->offset + length == target->buffer->count);
-}
-
-static const ag_ref *run_of(ag_graph *graph, ag_buffer *buffer, int64_t start, int64_t length) {
-    return ag_graph_ref(graph, buffer, (ag_type){buffer->type.dtype, 1, &length}, (int64_t[]){1},
-                        start);
-}
-
-/* Lets that loop write all of its result into a longer buffer, which saves the copy. The parts
- * are disjoint. Returns the whole, as a view of that buffer. */
-static const ag_ref *place_shifted(ag_graph *graph, const ag_ref **part, const ag_ref **target,
-                                   int count, int shifted) {
-    ag_buffer *source = part[shifted]->buffer;
-    const ag_ref *whole = target[0]->buffer->whole;
-    int64_t size = target[0]->buffer->count, origin = part[shifted]->offset;
-    int64_t start = target[shifted]->offset, length = ag_elements(part[shifted]->type);
-    ag_type longer = {source->type.dtype, 1, (int64_t[]){size + source->count - length}};
-    ag_buffer *buffer = ag_graph_buffers(graph, AG_COMPUTED, &longer, 1);
-    if (!buffer) return NULL;
-    place_at(graph, run_of(graph, source, 0, source->count),
-             run_of(graph, buffer, start, source->count));
-    for (int k = 0; k < count; k++)
-        if (k != shifted)
-            place_at(graph, part[k],
-                     ag_graph_ref(graph, buffer, target[k]->type, target[k]->stride,
-                                  origin + target[k]->offset));
-    /* A lone part touches one end of the whole, and the other end is zero. */
-    const ag_ref *gap = count == 1 && length < size
-                            ? run_of(graph, buffer, start ? origin : origin + length, size - length)
-                            : NULL;
-    if (gap) place_at(graph, ag_graph_number(graph, gap->type, 0), gap);
-    return ag_graph_ref(graph, buffer, whole->type, whole->stride, origin);
-}
-
 /* Finds where each part goes, and adds up the parts that go to one place. Returns their number. */
 static int gather_parts(ag_graph *graph, const ag_vertex *v, const ag_ref **part,
                         const ag_ref **target) {
@@ -125,6 +84,17 @@ static int gather_parts(ag_graph *graph, const ag_vertex *v, const ag_ref **part
     return count;
 }
 
+/* Each place waits for the one before it. A part that is most of the whole goes first, so that no
+ * small part can keep it out of the loop that computes it. */
+static void put_bulk_first(const ag_ref **part, const ag_ref **target, int count) {
+    for (int k = 1; k < count; k++) {
+        if (ag_elements(part[k]->type) / 3 <= target[k]->buffer->count / 4) continue;
+        const ag_ref *bulk = part[k], *its_target = target[k];
+        part[k] = part[0], target[k] = target[0];
+        part[0] = bulk, target[0] = its_target;
+    }
+}
+
 static const ag_ref *assemble(ag_graph *graph, const ag_vertex *v) {
     const ag_ref *whole = v->out->whole;
     AG_TEMPORARY(graph->ctx, const ag_ref *, part, v->inputs);
@@ -134,11 +104,7 @@ static const ag_ref *assemble(ag_graph *graph, const ag_vertex *v) {
     bool exact = v->attr.at[0];
     const ag_ref *rolled = exact && count == 2 ? roll(graph, part, target) : NULL;
     if (rolled) return rolled;
-    for (int k = 0; k < count && (exact || count == 1); k++)
-        if (is_shift(part[k], target[k])) return place_shifted(graph, part, target, count, k);
-    if (count == 2 && ag_same_ref(target[0], whole) && is_shift(part[1], target[1]))
-        return ag_graph_binary(graph, AG_RULE_add, part[0],
-                               place_shifted(graph, part + 1, target + 1, 1, 0), whole->type);
+    if (exact) put_bulk_first(part, target, count);
     int64_t size = whole->buffer->count, first = count ? ag_elements(part[0]->type) : 0;
     bool covered = exact || first == size;
     /* A loop that writes most of the buffer clears it as it goes, which saves a pass. */

@@ -92,7 +92,7 @@ const ag_ref *ag_graph_map(ag_graph *graph, const ag_op *op, const ag_ref *const
         for (int k = 0; k < inputs; k++)
             if (ag_ref_stride(in[k], type.rank, d)) varying[d] = type.shape[d];
     }
-    const ag_ref *x[3] = {0};
+    const ag_ref *x[AG_MOST_MAP_INPUTS] = {0};
     for (int k = 0; k < inputs; k++)
         x[k] = ag_graph_broadcast(graph, in[k], (ag_type){type.dtype, type.rank, varying});
     if (graph->ctx->status || !x[0]) return NULL;

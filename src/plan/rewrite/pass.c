@@ -44,9 +44,6 @@ bool ag_replace(ag_buffer *buffer, const ag_ref *by) {
     return by;
 }
 
-/* A call that carries a function, such as a scan, has planned it for the strides of its inputs. */
-static bool fixes_strides(const ag_vertex *v) { return v->kind == AG_CALL && v->call.payload; }
-
 static void redirect(ag_graph *graph, const ag_ref **ref, bool same_strides) {
     const ag_ref *contents = *ref ? (*ref)->buffer->replacement : NULL;
     if (!contents) return;
@@ -65,7 +62,8 @@ bool ag_rewrite(ag_graph *graph, ag_rewrite_rule *rule) {
     for (ag_vertex *v; (v = next) && !ctx->status;) {
         next = v->next;
         graph->now = v->recorded;
-        for (int k = 0; changed && k < v->inputs; k++) redirect(graph, &v->in[k], fixes_strides(v));
+        for (int k = 0; changed && k < v->inputs; k++)
+            redirect(graph, &v->in[k], ag_fixes_strides(v));
         graph->rewritten = v;
         if (!ctx->status && rule(graph, v))
             changed = true;
@@ -80,4 +78,14 @@ bool ag_rewrite(ag_graph *graph, ag_rewrite_rule *rule) {
     ag_unwind(ctx, height, AG_EMPTY);
     if (changed && !ctx->status) ag_graph_prune(graph);
     return !ctx->status;
+}
+
+bool ag_survey_and_rewrite(ag_graph *graph, ag_rewrite_survey *survey, ag_rewrite_rule *rule) {
+    for (ag_vertex *v = graph->last; v && !graph->ctx->status; v = v->previous) survey(graph, v);
+    if (!ag_rewrite(graph, rule)) return false;
+    for (ag_vertex *v = graph->first; v; v = v->next)
+        for (int k = 0; k < v->outputs; k++) v->out[k].note = NULL;
+    /* A survey may have counted readers down. */
+    ag_graph_prune(graph);
+    return true;
 }

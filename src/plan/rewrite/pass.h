@@ -17,6 +17,16 @@ typedef bool ag_rewrite_rule(ag_graph *graph, ag_vertex *v);
 /* Runs a pass over a pruned graph, and prunes it again. False after an error. */
 bool ag_rewrite(ag_graph *graph, ag_rewrite_rule *rule);
 
+/* A pass that must know a vertex's readers looks at all vertices first, from the last back, and
+ * leaves notes on their results for the rule. The notes are cleared afterwards. */
+typedef void ag_rewrite_survey(ag_graph *graph, ag_vertex *v);
+bool ag_survey_and_rewrite(ag_graph *graph, ag_rewrite_survey *survey, ag_rewrite_rule *rule);
+
+/* A call that carries a function, such as a scan, has planned it for the strides of its inputs. */
+static inline bool ag_fixes_strides(const ag_vertex *v) {
+    return v->kind == AG_CALL && v->call.payload;
+}
+
 /* `by` has the buffer's elements in the same order, in any shape. False if it is NULL. */
 bool ag_replace(ag_buffer *buffer, const ag_ref *by);
 
@@ -26,6 +36,8 @@ const ag_ref *ag_compose_views(ag_graph *graph, const ag_ref *view, const ag_ref
 
 /* These add plain vertices, or simpler ones with the same result. They pass NULL on. */
 
+#define AG_MOST_MAP_INPUTS 3
+
 /* An elementwise op on inputs that broadcast to `type`. */
 const ag_ref *ag_graph_map(ag_graph *graph, const ag_op *op, const ag_ref *const *in, int inputs,
                            ag_type type);
@@ -34,6 +46,14 @@ const ag_ref *ag_graph_binary(ag_graph *graph, ag_binary_rule rule, const ag_ref
 const ag_ref *ag_graph_reduce(ag_graph *graph, ag_reduction how, const ag_ref *x, uint32_t mask,
                               ag_type type);
 const ag_ref *ag_graph_product(ag_graph *graph, const ag_op *op, const ag_ref *a, const ag_ref *b);
+
+/* A reduction that keeps its axes, which may all have size 1. */
+const ag_ref *ag_graph_reduce_keeping(ag_graph *graph, ag_reduction how, const ag_ref *x,
+                                      uint32_t mask);
+
+/* Whether `v` is a reduction that can be done in pieces, and the op that joins two pieces. */
+bool ag_reduces_piecewise(const ag_vertex *v);
+const ag_ref *ag_graph_combine(ag_graph *graph, ag_reduction how, const ag_ref *a, const ag_ref *b);
 
 /* What `x` is the negation of, or NULL. */
 const ag_ref *ag_negated(const ag_ref *x);

@@ -30,3 +30,25 @@ const ag_ref *ag_graph_reduce(ag_graph *graph, ag_reduction how, const ag_ref *x
                        .inputs = 1};
     return ag_graph_value(graph, model, type);
 }
+
+const ag_ref *ag_graph_reduce_keeping(ag_graph *graph, ag_reduction how, const ag_ref *x,
+                                      uint32_t mask) {
+    if (!x) return NULL;
+    int64_t shape[AG_RANK_CAPACITY];
+    if (ag_reduced_count(x->type, mask) > 1)
+        return ag_graph_reduce(graph, how, x, mask, ag_reduced_type(x->type, mask, true, shape));
+    /* A sum is never -0. */
+    return how == AG_SUM ? ag_graph_combine(graph, how, x, ag_graph_number(graph, x->type, 0)) : x;
+}
+
+bool ag_reduces_piecewise(const ag_vertex *v) {
+    ag_reduction how = v->op->rule;
+    return v->kind == AG_REDUCE && (how == AG_SUM || how == AG_MAX || how == AG_MIN);
+}
+
+const ag_ref *ag_graph_combine(ag_graph *graph, ag_reduction how, const ag_ref *a,
+                               const ag_ref *b) {
+    static const ag_binary_rule rule[] = {
+        [AG_SUM] = AG_RULE_add, [AG_MAX] = AG_RULE_maximum, [AG_MIN] = AG_RULE_minimum};
+    return a ? ag_graph_binary(graph, rule[how], a, b, a->type) : NULL;
+}

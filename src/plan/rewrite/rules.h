@@ -10,6 +10,14 @@ ag_rewrite_rule ag_scatter_from_table; /* a scatter: one of picked rows reads th
 ag_rewrite_rule ag_accumulate_product; /* any: the products in a sum add to one buffer */
 ag_rewrite_rule ag_product_in_loop;    /* any: a tall matrix times a vector becomes a loop */
 
+ag_rewrite_rule ag_flatten_assembly; /* any: an assembly takes over the parts of those within it */
+
+/* Whole passes over the large tensors of a plain graph, which stays plain. False after an error. */
+bool ag_split_short_axes(ag_graph *graph);
+bool ag_crop_to_reads(ag_graph *graph);
+bool ag_peel_ends(ag_graph *graph);
+bool ag_shift_within_halos(ag_graph *graph);
+
 /* Gives each result a buffer of its own, which can then be the caller's memory. */
 void ag_separate_results(ag_graph *graph);
 

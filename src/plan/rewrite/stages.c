@@ -1,4 +1,5 @@
 /* Which rules run, and in what order. */
+#include "plan/rewrite/blocks.h"
 #include "plan/rewrite/rewrite.h"
 #include "plan/rewrite/rules.h"
 
@@ -41,8 +42,16 @@ static bool prepare_product(ag_graph *graph, ag_vertex *v) {
     return ag_accumulate_product(graph, v) || ag_product_in_loop(graph, v);
 }
 
+static bool lay_out_large_tensors(ag_graph *graph) {
+    const ag_vertex *v = graph->first;
+    while (v && ag_max64(v->count, v->out->count) < AG_LARGE_TENSOR) v = v->next;
+    return !v || (ag_split_short_axes(graph) && ag_rewrite(graph, ag_flatten_assembly) &&
+                  ag_crop_to_reads(graph) && ag_peel_ends(graph) && ag_shift_within_halos(graph));
+}
+
 bool ag_prepare_loops(ag_graph *graph) {
-    if (ag_rewrite(graph, index_in_loops) && ag_rewrite(graph, prepare_product))
+    if (lay_out_large_tensors(graph) && ag_rewrite(graph, index_in_loops) &&
+        ag_rewrite(graph, prepare_product))
         ag_separate_results(graph);
     return !graph->ctx->status;
 }

@@ -1,0 +1,58 @@
+/* Boxes of indices, and assemblies whose parts are boxes: what the passes on large tensors share.
+ */
+#ifndef AG_PLAN_REWRITE_BLOCKS_H
+#define AG_PLAN_REWRITE_BLOCKS_H
+
+#include "plan/rewrite/pass.h"
+
+/* Below this many elements, a loop costs more to start than these passes could save in it. */
+#define AG_LARGE_TENSOR 128
+
+/* An assembly of more parts is left alone, which keeps the passes linear. */
+#define AG_MOST_BLOCKS 32
+
+/* The indices from `start` up to `end` on each axis. */
+typedef struct {
+    int64_t start[AG_RANK_CAPACITY], end[AG_RANK_CAPACITY];
+} ag_box;
+
+/* A part of an assembly, with the rank of the whole, and the box that it goes to. */
+typedef struct {
+    const ag_ref *value;
+    ag_box box;
+} ag_block;
+
+ag_box ag_box_of(ag_type type); /* all its indices */
+int64_t ag_box_count(const ag_box *box, int rank);
+void ag_move_box(ag_box *box, const int64_t *by, int rank);
+
+/* The type of a box's elements; `shape` is room for its sizes. */
+ag_type ag_box_type(const ag_box *box, ag_type whole, int64_t *shape);
+
+/* Whether `x` is a box of a computed buffer, on that buffer's own axes. If so, sets the box. */
+bool ag_find_window(const ag_ref *x, ag_box *window);
+
+/* The elements of `x` in a box. Passes NULL on. */
+const ag_ref *ag_graph_window(ag_graph *graph, const ag_ref *x, const ag_box *box);
+
+/* Whether the parts of an assembly cover it exactly once. */
+static inline bool ag_is_exact(const ag_vertex *assembly) { return assembly->attr.at[0]; }
+
+/* Lists the parts of `v` that are not empty, and returns their number. Gives 0 unless `v` is a
+ * large assembly of up to AG_MOST_BLOCKS parts, all of them boxes. */
+int ag_blocks_of(ag_graph *graph, const ag_vertex *v, ag_block *block);
+
+/* Adds an assembly of up to AG_MOST_BLOCKS blocks. NULL after an error. */
+const ag_ref *ag_graph_assemble(ag_graph *graph, const ag_block *block, int count, bool exact,
+                                ag_type type);
+
+/* Adds the op of an AG_MAP again, on other inputs of one shape. NULL after an error. */
+const ag_vertex *ag_graph_map_again(ag_graph *graph, const ag_vertex *v, const ag_ref **in);
+
+/* The AG_MAP whose result `x` reads index for index, or NULL. */
+static inline ag_vertex *ag_map_behind(const ag_ref *x) {
+    ag_vertex *v = x->buffer->writer;
+    return v && v->kind == AG_MAP && ag_same_ref(x, x->buffer->whole) ? v : NULL;
+}
+
+#endif
