@@ -1,7 +1,9 @@
-/* Each vertex joins the loop of an input if it can, else the latest loop of its size, else starts
- * one. A second pass, backwards, moves work to where it is used. Every search is bounded, so both
- * passes are linear. */
+/* Finds the groups that groups.h describes; start at ag_fuse. Each vertex joins the loop of an
+ * input if it can, else the latest loop of its size, else starts one. To let it join, other groups
+ * that it needs may be hoisted before that loop. A second pass, backwards, sinks work to the loop
+ * that uses it. Every search is bounded, so both passes are linear. */
 #include "plan/groups.h"
+#include "plan/invariants.h"
 
 #define LARGEST_GROUP 512
 #define MOST_HOISTED 32
@@ -198,5 +200,6 @@ ag_group *ag_fuse(ag_graph *graph) {
     if (graph->ctx->status) return NULL;
     sink(graph);
     list_vertices(&f);
+    assert(graph->ctx->status || ag_groups_are_in_order(graph));
     return graph->ctx->status ? NULL : f.first;
 }

@@ -1,4 +1,18 @@
-/* Fusion: the vertices of a graph, in groups that each become one step of a plan. */
+/* Fusion: the vertices of a graph, in groups that each become one step of a plan. A group is one
+ * call, or a loop that runs all its vertices on one tile of elements after another. What passes
+ * between the vertices of a loop stays in the cache, and only what other steps read is stored.
+ *
+ * Take matmul(e / sum(e, rows), w), with e = exp(x) and x of shape [1000, 50]:
+ *
+ *     t1 = exp(x)      starts a loop over 50000 elements
+ *     t2 = sum(t1)     reads t1 at the same index, so it joins, and cuts the loop into rows of 50
+ *     t3 = div(t1, t2) reads t2 for the same row, which is done once a tile has whole rows; it
+ * joins t4 = matmul(t3, w) is a call, and so a second step
+ *
+ * Only t3 is stored. A sum down the columns would join too, but it is complete only after the last
+ * tile, so a division by it would start another loop, and t1 would be stored for that.
+ *
+ * fuse.c chooses the groups, and space.c tells which vertices can share a loop's axes. */
 #ifndef AG_PLAN_GROUPS_H
 #define AG_PLAN_GROUPS_H
 

@@ -39,10 +39,10 @@ bool ag_gather_in_loop(ag_graph *graph, ag_vertex *gather) {
     return ag_replace(gather->out, ag_graph_value(graph, model, type));
 }
 
-/* Row i is weight[i] times the elements from table + pick[i] * step on, as in an ag_rows. */
+/* Row i is weight[i] times the elements from table + pick[i] * stride on, as in an ag_rows. */
 typedef struct {
     const ag_ref *table, *pick, *weight;
-    int64_t step;
+    int64_t stride;
     bool chain;
 } picked_rows;
 
@@ -56,9 +56,9 @@ static const ag_ref *before_copy(const ag_ref *x) {
     return v && ag_is_copy(v) ? v->in[0] : x;
 }
 
-static bool has_rows(const ag_ref *x, int64_t width, int64_t step) {
+static bool has_rows(const ag_ref *x, int64_t width, int64_t stride) {
     int last = x->type.rank - 1;
-    return last > 0 && x->type.shape[last] == width && x->stride[last] == step;
+    return last > 0 && x->type.shape[last] == width && x->stride[last] == stride;
 }
 
 /* Where each row of a view starts, as a constant. */
@@ -78,7 +78,7 @@ static bool find_looked_up_rows(const ag_vertex *lookup, int64_t width, picked_r
     if (!has_rows(table, width, 1) || positions->count * width != lookup->count) return false;
     for (int d = 0; d < table->type.rank - 1; d++)
         if (table->stride[d]) return false;
-    *rows = (picked_rows){.table = table, .pick = positions->whole, .step = lookup->attr.at[0]};
+    *rows = (picked_rows){.table = table, .pick = positions->whole, .stride = lookup->attr.at[0]};
     return true;
 }
 
@@ -88,7 +88,7 @@ static bool find_repeated_rows(ag_graph *graph, const ag_ref *x, int64_t width, 
     for (int d = 0; d < x->type.rank - 1; d++)
         repeats = repeats || (x->type.shape[d] > 1 && !x->stride[d]);
     if (!repeats || !has_rows(x, width, 1)) return false;
-    *rows = (picked_rows){.table = x, .pick = row_offsets(graph, x), .step = 1};
+    *rows = (picked_rows){.table = x, .pick = row_offsets(graph, x), .stride = 1};
     return true;
 }
 
@@ -134,7 +134,7 @@ bool ag_scatter_from_table(ag_graph *graph, ag_vertex *scatter) {
         return false;
     ag_vertex model = *scatter;
     model.op = &ag_scatter_rows_op;
-    model.attr = AG_INTS(scatter->attr.at[0], scatter->attr.at[1], rows.step, rows.chain);
+    model.attr = AG_INTS(scatter->attr.at[0], scatter->attr.at[1], rows.stride, rows.chain);
     model.in = (const ag_ref *[]){base, index, rows.table, rows.pick, rows.weight};
     model.inputs = rows.weight ? 5 : 4;
     return ag_replace(scatter->out, ag_graph_value(graph, model, type));

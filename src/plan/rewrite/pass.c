@@ -2,6 +2,8 @@
  * memory. */
 #include "plan/rewrite/pass.h"
 
+#include "plan/invariants.h"
+
 /* The fewest axes that walk the elements of `x` in order, innermost first. Returns their number. */
 static int merged_axes(const ag_ref *x, int64_t *size, int64_t *stride) {
     int axes = 0;
@@ -77,6 +79,7 @@ bool ag_rewrite(ag_graph *graph, ag_rewrite_rule *rule) {
     /* The rules' constants were made as tensors. */
     ag_unwind(ctx, height, AG_EMPTY);
     if (changed && !ctx->status) ag_graph_prune(graph);
+    assert(ctx->status || ag_graph_is_sound(graph));
     return !ctx->status;
 }
 

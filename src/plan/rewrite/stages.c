@@ -1,4 +1,5 @@
 /* Which rules run, and in what order. */
+#include "plan/invariants.h"
 #include "plan/rewrite/blocks.h"
 #include "plan/rewrite/rewrite.h"
 #include "plan/rewrite/rules.h"
@@ -26,7 +27,9 @@ static bool simplify(ag_graph *graph, ag_vertex *v) {
 
 bool ag_simplify(ag_graph *graph) {
     ag_graph_prune(graph);
-    return ag_rewrite(graph, simplify);
+    bool done = ag_rewrite(graph, simplify);
+    assert(!done || ag_graph_is_plain(graph));
+    return done;
 }
 
 static bool index_in_loops(ag_graph *graph, ag_vertex *v) {
@@ -53,5 +56,6 @@ bool ag_prepare_loops(ag_graph *graph) {
     if (lay_out_large_tensors(graph) && ag_rewrite(graph, index_in_loops) &&
         ag_rewrite(graph, prepare_product))
         ag_separate_results(graph);
+    assert(graph->ctx->status || ag_graph_is_ready_to_fuse(graph));
     return !graph->ctx->status;
 }
