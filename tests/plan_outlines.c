@@ -21,13 +21,27 @@ static void append_op(phrase *outline, const char *line) {
     append(outline, operands ? op : "=", operands ? (size_t)(operands - op) : 1);
 }
 
-/* The ops of a plan, with a bar between steps. */
-static phrase outline_of(ag_fn *compiled, ag_list in) {
-    char *text = NULL, *rest;
+/* The caller frees it. */
+static char *text_of(ag_fn *compiled, ag_list in) {
+    char *text = NULL;
     size_t length = 0;
     FILE *stream = open_memstream(&text, &length);
     ag_print_plan(stream, compiled, in, AG_PLAN_TEXT);
     fclose(stream);
+    return text;
+}
+
+/* How many tensors like the first input, an f64, would fit in the workspace. */
+static int64_t stored_tensors(ag_fn *f, ag_list in) {
+    char *text = text_of(ag_compile(f), in);
+    int64_t bytes = strtoll(strstr(text, "workspace of ") + strlen("workspace of "), NULL, 10);
+    free(text);
+    return bytes / (int64_t)sizeof(double) / ag_count(in.at[0]);
+}
+
+/* The ops of a plan, with a bar between steps. */
+static phrase outline_of(ag_fn *compiled, ag_list in) {
+    char *text = text_of(compiled, in), *rest;
     phrase outline = {""};
     for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
         if (line[0] == ' ')
@@ -145,7 +159,12 @@ static ag_tensor *siblings(ag_list in, void *user) {
     return ag_matmul(left, ag_cos(Y));
 }
 
-BODY(around_a_call, ag_mul(ag_exp(X), ag_cumsum(Y, 0)))
+/* The call is recorded in the middle of a loop, and moves before it. */
+static ag_tensor *around_a_call(ag_list in, void *user) {
+    ag_tensor *y = normalised(in, user);
+    y = ag_add(y, ag_unsqueeze(ag_sum(y, AG_AXES(1)), 1));
+    return ag_mul(y, ag_cumsum(Y, 0));
+}
 
 /* The product is of a value that is stored anyway, and is first put in that value's loop. */
 static ag_tensor *used_late(ag_list in, void *user) {
@@ -163,9 +182,9 @@ Test(plan_outlines, loops_fuse) {
     ag_list in = AG_LIST(SQUARE, SQUARE);
     EXPECT_PLAN(FN(normalised), in, "exp sum cos mul");
     EXPECT_PLAN(FN(siblings), in, "exp cos | matmul");
-    EXPECT_PLAN(FN(around_a_call), in, "cumsum | exp mul");
+    EXPECT_PLAN(FN(around_a_call), in, "cumsum | exp sum cos mul sum add mul");
     EXPECT_PLAN(FN(used_late), in, "exp | cumsum | mul add");
-    EXPECT_PLAN(GRAD(recomputed), in, "exp mul exp chain");
+    EXPECT_PLAN(ag_value_and_grad(FN(recomputed), AG_WRT(0)), in, "exp square sum | mul exp chain");
 }
 
 static ag_tensor *part(ag_tensor *x, int axis, int64_t front, int64_t back) {
@@ -185,6 +204,7 @@ Test(plan_outlines, a_short_axis_is_split_where_that_pays) {
 BODY(sliced_late, ag_cos(part(ag_exp(X), 0, 1, 0)))
 BODY(joined_twice, ag_cat(AG_LIST(ag_cat(AG_LIST(ag_exp(X), ag_cos(X)), 0), ag_sin(X)), 0))
 BODY(neighbours, TOTAL(ag_mul(ag_square(part(X, 0, 1, 0)), part(X, 0, 0, 1))))
+BODY(one_slice_twice, TOTAL(ag_mul(part(X, 0, 1, 0), part(X, 0, 1, 0))))
 BODY(costly_neighbours, TOTAL(ag_mul(ag_sin(part(X, 0, 1, 0)), part(X, 0, 0, 1))))
 
 static ag_tensor *smoothed(ag_list in, void *user) {
@@ -211,9 +231,12 @@ Test(plan_outlines, shifts_become_strides) {
     EXPECT_PLAN(FN(joined_twice), in, "exp cos sin = = =");
     EXPECT_PLAN(FN(smoothed), in, "exp = | = = | add");
     EXPECT_PLAN(FN(delayed), in, "exp = | = | mul");
+    cr_expect_eq(stored_tensors(FN(delayed), in), 1);
+    cr_expect_eq(stored_tensors(GRAD(neighbours), in), 0);
     EXPECT_PLAN(GRAD(stencil), AG_LIST(noise(AG_SHAPE(100, 100))),
                 "= | = = | add sin' = | = = | add");
     EXPECT_PLAN(ag_value_and_grad(FN(neighbours), AG_WRT(0)), in,
                 "square mul sum mul chain add = | square mul add add mul chain = =");
+    EXPECT_PLAN(GRAD(one_slice_twice), AG_LIST(noise(AG_SHAPE(2, 10000))), "add =");
     EXPECT_PLAN(GRAD(costly_neighbours), in, "sin, sin' chain += +=");
 }
