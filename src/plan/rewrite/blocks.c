@@ -63,8 +63,7 @@ static bool find_block(ag_graph *graph, const ag_ref *part, const ag_axis_map *m
 }
 
 int ag_blocks_of(ag_graph *graph, const ag_vertex *v, ag_block *block) {
-    if (v->kind != AG_ASSEMBLE || v->out->count < AG_LARGE_TENSOR || v->inputs > AG_MOST_BLOCKS)
-        return 0;
+    if (!ag_may_have_blocks(v)) return 0;
     ag_type whole = v->out->type;
     int count = 0;
     for (int k = 0; k < v->inputs; k++)

@@ -38,6 +38,11 @@ const ag_ref *ag_graph_window(ag_graph *graph, const ag_ref *x, const ag_box *bo
 /* Whether the parts of an assembly cover it exactly once. */
 static inline bool ag_is_exact(const ag_vertex *assembly) { return assembly->attr.at[0]; }
 
+static inline bool ag_may_have_blocks(const ag_vertex *v) {
+    return v->kind == AG_ASSEMBLE && v->out->count >= AG_LARGE_TENSOR &&
+           v->inputs <= AG_MOST_BLOCKS;
+}
+
 /* Lists the parts of `v` that are not empty, and returns their number. Gives 0 unless `v` is a
  * large assembly of up to AG_MOST_BLOCKS parts, all of them boxes. */
 int ag_blocks_of(ag_graph *graph, const ag_vertex *v, ag_block *block);

@@ -88,7 +88,5 @@ bool ag_survey_and_rewrite(ag_graph *graph, ag_rewrite_survey *survey, ag_rewrit
     if (!ag_rewrite(graph, rule)) return false;
     for (ag_vertex *v = graph->first; v; v = v->next)
         for (int k = 0; k < v->outputs; k++) v->out[k].note = NULL;
-    /* A survey may have counted readers down. */
-    ag_graph_prune(graph);
     return true;
 }

@@ -153,4 +153,9 @@ static bool split(ag_graph *graph, ag_vertex *v) {
     return (v->kind == AG_MAP ? split_map : split_reduction)(graph, v, all->axis, length);
 }
 
-bool ag_split_short_axes(ag_graph *graph) { return ag_survey_and_rewrite(graph, survey, split); }
+bool ag_split_short_axes(ag_graph *graph) {
+    if (!ag_survey_and_rewrite(graph, survey, split)) return false;
+    /* The survey has counted readers down. */
+    ag_graph_prune(graph);
+    return true;
+}
