@@ -38,12 +38,14 @@ static ag_ctx *context_on(budget *b) {
     return ag_ctx_new(&(ag_options){{allocate_until, release_counted, b}, .pool_bytes = 1});
 }
 
-/* The work grows with the square of the allocations, so a slow build takes a sample of them. */
+/* The work grows with the square of the allocations, so a long program gives a sample of them. */
 static long stride_through(long allocations) {
 #ifdef __SANITIZE_ADDRESS__
-    if (!getenv("AG_EXHAUSTIVE")) return 1 + allocations / 60;
+    const long most = 60;
+#else
+    const long most = 700;
 #endif
-    return (void)allocations, 1;
+    return getenv("AG_EXHAUSTIVE") ? 1 : 1 + allocations / most;
 }
 
 static void fail_each_allocation(const char *name, program *run) {

@@ -4,28 +4,25 @@
 #include <math.h>
 
 #define FIRST_TABLE_SIZE 64
+#define LONGEST_USER_LIST 8
+
+typedef struct ag_hashed_value {
+    uint32_t hash;
+    ag_value value; /* plus 1, so that 0 is a free entry */
+} hashed_value;
 
 static ag_value fail(ag_builder *b) {
     b->failed = true;
     return 0;
 }
 
-static uint64_t mix(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
-    return hash ^ hash >> 32;
-}
-
 static uint64_t mix_words(uint64_t hash, const void *words, size_t bytes) {
     for (size_t at = 0; at < bytes; at += sizeof(uint32_t)) {
         uint32_t word;
         memcpy(&word, (const char *)words + at, sizeof word);
-        hash = mix(hash, word);
+        hash = ag_mix(hash, word);
     }
     return hash;
-}
-
-static bool commutes(ag_opcode opcode) {
-    return opcode == AG_OP_ADD || opcode == AG_OP_MUL || opcode == AG_OP_CHAIN;
 }
 
 /* What an entry of one of the program's arrays must equal, for two instructions to be one. */
@@ -44,13 +41,13 @@ static const void *contents(const ag_program *p, const ag_instruction *in, size_
 
 static uint64_t hash_of(const ag_program *p, const ag_instruction *in) {
     uint64_t x = (uint32_t)in->operand[0], y = (uint32_t)in->operand[1];
-    uint64_t hash = mix(in->opcode | in->rule << 8 | (uint64_t)in->operand[2] << 16,
-                        x < y ? x << 32 | y : y << 32 | x);
+    uint64_t hash = ag_mix(in->opcode | in->rule << 8 | (uint64_t)in->operand[2] << 16,
+                           x < y ? x << 32 | y : y << 32 | x);
     if (ag_info_of(in)->has == AG_HAS_NOTHING) return hash;
     if (in->opcode == AG_OP_LOAD) {
         const ag_walk *memory = &p->access.at[in->access].memory;
-        hash =
-            mix(mix(hash, (uint64_t)memory->at.offset), (uint64_t)memory->at.base + memory->array);
+        hash = ag_mix(ag_mix(hash, (uint64_t)memory->at.offset),
+                      (uint64_t)memory->at.base + memory->array);
     }
     size_t bytes;
     const void *words = contents(p, in, &bytes);
@@ -62,7 +59,8 @@ static bool are_equal(const ag_program *p, const ag_instruction *a, const ag_ins
     if (a->opcode != b->opcode || x[2] != y[2] || a->dtype != b->dtype || a->extent != b->extent ||
         a->rule != b->rule || a->order != b->order)
         return false;
-    if (!(x[0] == y[0] && x[1] == y[1]) && !(commutes(a->opcode) && x[0] == y[1] && x[1] == y[0]))
+    if (!(x[0] == y[0] && x[1] == y[1]) &&
+        !(ag_commutes(a->opcode) && x[0] == y[1] && x[1] == y[0]))
         return false;
     if (ag_info_of(a)->has == AG_HAS_NOTHING) return true;
     if (a->opcode == AG_OP_LOAD) {
@@ -80,37 +78,53 @@ static bool can_be_shared(const ag_program *p, const ag_instruction *in) {
            (in->opcode == AG_OP_LOAD && !p->access.at[in->access].shared);
 }
 
-/* The entry that holds the equal of `in`, or the free one for it. */
-static ag_value *entry_for(const ag_builder *b, const ag_instruction *in) {
-    for (size_t k = hash_of(&b->program, in);; k++) {
-        ag_value *entry = &b->table[k & (b->table_size - 1)];
-        if (!*entry || are_equal(&b->program, ag_instruction_of(b, *entry - 1), in)) return entry;
-    }
-}
-
 static bool grow_table(ag_builder *b, size_t size) {
-    ag_value *table = ag_allocate_zeroed(b->memory, (int64_t)size, sizeof *table);
+    hashed_value *table = ag_allocate_zeroed(b->memory, (int64_t)size, sizeof *table);
     if (!table) return false;
+    for (size_t old = 0; old < b->table_size; old++) {
+        size_t k = b->table[old].hash;
+        while (b->table[old].value && table[k & (size - 1)].value) k++;
+        if (b->table[old].value) table[k & (size - 1)] = b->table[old];
+    }
     b->table = table;
     b->table_size = size;
-    for (ag_value v = 0; v < b->program.code.count; v++) {
-        if (!can_be_shared(&b->program, ag_instruction_of(b, v))) continue;
-        size_t k = hash_of(&b->program, ag_instruction_of(b, v));
-        while (table[k & (size - 1)]) k++;
-        table[k & (size - 1)] = v + 1;
-    }
     return true;
 }
 
+static ag_value append(ag_builder *b, const ag_instruction *in, ag_value next_user) {
+    bool fits = AG_APPEND(b->memory, b->users, (ag_user_link){AG_NO_VALUE, next_user}) &&
+                AG_APPEND(b->memory, b->program.code, *in);
+    return fits ? b->program.code.count - 1 : fail(b);
+}
+
+static ag_value emit_hashed(ag_builder *b, const ag_instruction *in) {
+    if (2 * b->hashed >= b->table_size && !grow_table(b, 4 * b->table_size)) return fail(b);
+    uint32_t hash = (uint32_t)hash_of(&b->program, in);
+    for (size_t k = hash;; k++) {
+        hashed_value *entry = &b->table[k & (b->table_size - 1)];
+        if (!entry->value) {
+            *entry = (hashed_value){hash, append(b, in, AG_NO_VALUE) + 1};
+            b->hashed++;
+            return entry->value - 1;
+        }
+        if (entry->hash == hash &&
+            are_equal(&b->program, ag_instruction_of(b, entry->value - 1), in))
+            return entry->value - 1;
+    }
+}
+
 ag_value ag_emit_raw(ag_builder *b, ag_instruction in) {
-    ag_program *p = &b->program;
     if (b->failed) return 0;
-    if (2 * (size_t)p->code.count >= b->table_size && !grow_table(b, 4 * b->table_size))
-        return fail(b);
-    ag_value unshared = 0, *entry = can_be_shared(p, &in) ? entry_for(b, &in) : &unshared;
-    if (*entry) return *entry - 1;
-    if (!AG_APPEND(b->memory, p->code, in)) return fail(b);
-    return (*entry = p->code.count) - 1;
+    if (!can_be_shared(&b->program, &in)) return append(b, &in, AG_NO_VALUE);
+    if (!ag_info_of(&in)->operands) return emit_hashed(b, &in);
+    ag_value latest = (ag_value)ag_max64(ag_max64(in.operand[0], in.operand[1]), in.operand[2]);
+    int length = 0;
+    for (ag_value v = b->users.at[latest].first; v != AG_NO_VALUE;
+         v = b->users.at[v].next, length++)
+        if (are_equal(&b->program, ag_instruction_of(b, v), &in)) return v;
+    if (length == LONGEST_USER_LIST) return emit_hashed(b, &in);
+    ag_value v = append(b, &in, b->users.at[latest].first);
+    return b->users.at[latest].first = v;
 }
 
 bool ag_builder_begin(ag_builder *b, ag_bump_allocator memory, int rank, const int64_t *shape) {

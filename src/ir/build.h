@@ -7,13 +7,20 @@
 #include "ir/program.h"
 
 typedef struct {
+    ag_value first, next;
+} ag_user_link;
+
+typedef struct {
     ag_program program;
     ag_bump_allocator memory;
     bool failed;
     bool expands_rules; /* light rules of real numbers become primitives, for a native back end */
     bool any_zero;      /* the sign of a zero does not matter in what is added now */
-    ag_value *table;    /* a hash table of values, plus 1 */
-    size_t table_size;
+    /* To find equal instructions. Each is listed with its latest operand, whose list is still in
+     * the cache; or in the hash table, if it has no operand or that list is full. */
+    AG_VECTOR_OF(ag_user_link) users;
+    struct ag_hashed_value *table;
+    size_t table_size, hashed;
 } ag_builder;
 
 /* Borrows `shape`. False if there is no memory. */
@@ -54,6 +61,19 @@ static inline ag_value ag_emit1(ag_builder *b, ag_opcode opcode, ag_value x) {
 }
 static inline ag_value ag_emit2(ag_builder *b, ag_opcode opcode, ag_value x, ag_value y) {
     return ag_emit(b, opcode, x, y, 0);
+}
+
+/* Builds a program with so many lanes from one that has none, by finding its repeats. False if it
+ * has none, or if there is no memory. */
+bool ag_roll_repeats(const ag_program *p, int64_t lanes, ag_bump_allocator memory, ag_builder *b);
+
+static inline uint64_t ag_mix(uint64_t hash, uint64_t word) {
+    hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
+    return hash ^ hash >> 32;
+}
+
+static inline bool ag_commutes(ag_opcode opcode) {
+    return opcode == AG_OP_ADD || opcode == AG_OP_MUL || opcode == AG_OP_CHAIN;
 }
 
 /* Makes a run of a speculative program count only if `x` is finite. */

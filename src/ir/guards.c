@@ -31,8 +31,7 @@ static void guard_suspects(ag_program *p, bool *suspect) {
     for (ag_value v = 0; v < p->code.count; v++) {
         const ag_instruction *in = &p->code.at[v];
         ag_operands x = ag_operands_of(p, v);
-        /* A zero whose sign was dropped makes a quotient an infinity of either sign. */
-        suspect[v] = in->opcode == AG_OP_CHAIN || (in->opcode == AG_OP_DIV && p->speculative);
+        suspect[v] = in->opcode == AG_OP_CHAIN;
         for (int k = 0; k < x.count; k++) {
             if (!suspect[x.at[k]]) continue;
             if (passes_on(in, k))

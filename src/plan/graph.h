@@ -6,6 +6,7 @@
 #ifndef AG_PLAN_GRAPH_H
 #define AG_PLAN_GRAPH_H
 
+#include "backend/native/target.h"
 #include "core/arena.h"
 #include "core/function.h"
 
@@ -143,7 +144,18 @@ typedef struct {
     ag_live_input *live;  /* the last first */
     ag_capture *payloads; /* of the calls; their versions mean nothing */
     ag_table vertices, constants, captured;
+    const ag_target *target;    /* NULL if the plan is to be interpreted */
+    const ag_program *unrolled; /* all of it as one program, if that is faster; see unroll/ */
 } ag_graph;
+
+/* The bases of a plan are its inputs, then its results, then its live inputs. */
+static inline int ag_base_of_result(const ag_graph *graph, int k) {
+    return AG_BASE_INPUTS + graph->inputs + k;
+}
+static inline int ag_base_of_input(const ag_graph *graph, const ag_buffer *input) {
+    return input->live_input ? ag_base_of_result(graph, graph->results + input->live_input - 1)
+                             : AG_BASE_INPUTS + input->number;
+}
 
 /* Records `f` on tensors with the types and strides of `in`, as plain vertices. `slot` may be
  * NULL; a result whose slot is AG_SKIP is left out. The context owns the graph. */

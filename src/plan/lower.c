@@ -13,9 +13,10 @@ typedef struct {
 
 static ag_extent extent_of(const ag_vertex *v) { return v->per_row ? AG_PER_ROW : AG_PER_ELEMENT; }
 
-ag_value ag_lower_element(ag_builder *b, const ag_vertex *v, int k, const ag_value *x) {
+ag_value ag_lower_element(ag_builder *b, const ag_vertex *v, int k, ag_dtype dtype,
+                          const ag_value *x) {
     const ag_op *op = v->op;
-    ag_instruction in = {op->opcode, v->out[k].type.dtype, .rule = (uint8_t)op->rule};
+    ag_instruction in = {op->opcode, dtype, .rule = (uint8_t)op->rule};
     for (int j = 0; j < v->inputs; j++) in.operand[op->mirrored ? !j : j] = x[j];
     if (op->family == AG_UNARY) {
         in.opcode = AG_OP_UNARY;
@@ -102,7 +103,7 @@ static void lower_map(lowering *l, const ag_vertex *v) {
     for (int k = 0; k < v->inputs; k++) x[k] = operand(l, v, k);
     /* The orders of a function stand together, so that they can share a kernel. */
     for (int k = 0; k < v->outputs; k++)
-        if (v->out[k].live) y[k] = ag_lower_element(&l->b, v, k, x);
+        if (v->out[k].live) y[k] = ag_lower_element(&l->b, v, k, v->out[k].type.dtype, x);
     for (int k = 0; k < v->outputs; k++)
         if (v->out[k].live) define(l, v, &v->out[k], y[k]);
 }

@@ -5,8 +5,9 @@
 #include "ir/build.h"
 #include "plan/plan.h"
 
-/* One element of result k of an elementwise vertex, from one of each input. */
-ag_value ag_lower_element(ag_builder *b, const ag_vertex *v, int k, const ag_value *x);
+/* One element of result k of an elementwise vertex, from one of each input, as this type. */
+ag_value ag_lower_element(ag_builder *b, const ag_vertex *v, int k, ag_dtype dtype,
+                          const ag_value *x);
 
 /* Ends the building of a program: drops its dead code, and verifies it in a debug build. False if
  * there is no memory. */

@@ -69,9 +69,7 @@ static void note_use(ag_graph *graph, ag_buffer *buffer, const ag_group *group, 
     if (home->placed || buffer->origin == AG_COMPUTED) return;
     home->placed = true;
     if (buffer->origin == AG_FROM_INPUT) {
-        int base = buffer->live_input ? graph->inputs + graph->results + buffer->live_input - 1
-                                      : buffer->number;
-        home->address = (ag_address){AG_BASE_INPUTS + base, 0};
+        home->address = (ag_address){ag_base_of_input(graph, buffer), 0};
     } else {
         const void *data = buffer->data;
         if (!buffer->memory) data = ag_arena_words(graph->ctx, constants, data, 2);
@@ -135,7 +133,7 @@ int64_t ag_place_buffers(ag_graph *graph, ag_group *groups, ag_arena *constants)
         if (!graph->result[k] || ag_elements(graph->result[k]->type) == 0) continue;
         ag_home *home = ag_home_of(graph->result[k]->buffer);
         home->stored = home->placed = true;
-        home->address = (ag_address){AG_BASE_INPUTS + graph->inputs + k, 0};
+        home->address = (ag_address){ag_base_of_result(graph, k), 0};
     }
     workspace w = {0};
     for (const ag_group *group = groups; group; group = group->next) {

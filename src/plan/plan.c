@@ -4,6 +4,7 @@
 #include "kernels/parallel.h"
 #include "plan/lower.h"
 #include "plan/rewrite/rewrite.h"
+#include "plan/unroll/unroll.h"
 
 static void finalize(ag_ctx *ctx, void *block) {
     ag_plan *plan = block;
@@ -90,7 +91,7 @@ static void build_steps(ag_graph *graph, ag_group *groups, ag_plan *plan) {
     ag_arena_user kept = {ctx, &plan->arena}, code = {ctx, &graph->arena},
                   brief = {ctx, &of_one_loop};
     ag_module module = {
-        .assembler = {ag_native_target(), ag_arena_allocator(&code), ag_arena_allocator(&brief)}};
+        .assembler = {graph->target, ag_arena_allocator(&code), ag_arena_allocator(&brief)}};
     for (const ag_group *group = groups; group && !ctx->status; group = group->next) {
         ag_plan_step *step = &plan->step[plan->steps++];
         if (group->space.count)
@@ -100,6 +101,13 @@ static void build_steps(ag_graph *graph, ag_group *groups, ag_plan *plan) {
         if (step->loop) scratch = ag_max64(scratch, ag_loop_scratch(step->loop, plan->threads));
         if (step->prepared) scratch = ag_max64(scratch, step->prepared->scratch_bytes);
         arrays = ag_max64(arrays, step->frame.inputs + step->frame.outputs);
+        ag_arena_clear(ctx, &of_one_loop);
+    }
+    if (graph->unrolled && !ctx->status) {
+        plan->unrolled = ag_compile_unrolled(graph->unrolled, &module, ag_arena_allocator(&kept));
+        if (plan->unrolled)
+            scratch =
+                ag_max64(scratch, ag_unrolled_workspace(plan->unrolled) - plan->scratch_offset);
         ag_arena_clear(ctx, &of_one_loop);
     }
     if (!ctx->status && !ag_load_module(&module, &plan->code))
@@ -137,7 +145,9 @@ ag_plan *ag_plan_build(ag_graph *graph, ag_group *groups) {
 }
 
 ag_group *ag_plan_groups(ag_graph *graph) {
-    return ag_simplify(graph) && ag_prepare_loops(graph) ? ag_fuse(graph) : NULL;
+    if (!ag_simplify(graph)) return NULL;
+    graph->unrolled = ag_unroll(graph, graph->target = ag_native_target());
+    return ag_prepare_loops(graph) ? ag_fuse(graph) : NULL;
 }
 
 ag_plan *ag_plan_of(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot) {
@@ -187,6 +197,7 @@ char **ag_plan_bind(const ag_plan *plan, char *workspace) {
 
 bool ag_plan_run_steps(const ag_plan *plan, ag_ctx *ctx, char *workspace) {
     char *const *bases = (char **)(workspace + plan->bases_offset);
+    if (plan->unrolled && ag_run_unrolled(plan->unrolled, bases)) return true;
     for (const ag_plan_step *step = plan->step; step < plan->step + plan->steps; step++) {
         if (step->loop)
             ag_loop_run(step->loop, bases, workspace + plan->scratch_offset,

@@ -4,6 +4,7 @@
 #define AG_PLAN_PLAN_H
 
 #include "backend/interpret/loop.h"
+#include "backend/native/unrolled.h"
 #include "core/prepare.h"
 #include "plan/groups.h"
 
@@ -18,6 +19,7 @@ typedef struct {
 typedef struct {
     ag_arena arena;
     ag_mapping_of_code code;
+    const ag_unrolled *unrolled; /* if not NULL, the steps run only where its guards fail */
     ag_plan_step *step;
     int steps, inputs, results;
     ag_type *result; /* a skipped one has rank -1 */

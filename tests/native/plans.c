@@ -2,8 +2,10 @@
 #include "pages.h"
 #include "support/routes.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void choose_back_end(bool native) {
     cr_assert((native ? unsetenv("AG_BACKEND") : setenv("AG_BACKEND", "interpreter", 1)) == 0);
@@ -19,21 +21,46 @@ static void plant_special_values(rng *r, program *p) {
     }
 }
 
+/* How far the results move when each input moves by a rounding error. An unrolled solve rounds in
+ * its own way, so near a singular matrix it can be no closer than that. */
+static double conditioning(ag_fn *f, tensors in, const program *p, const tensors *results) {
+    rng r = {1};
+    for (int k = 0; k < p->wrt_count; k++) {
+        ag_tensor **x = &in.at[p->wrt[k]];
+        double rounding = ag_dtype_of(*x) == AG_F32 ? FLT_EPSILON : DBL_EPSILON;
+        *x = ag_mul(*x, ag_add(1, ag_mul(2 * rounding, ag_sign(random_like(&r, *x)))));
+    }
+    tensors moved = call_all(f, list_of(&in));
+    double most = 0;
+    for (int k = 0; k < results->count; k++)
+        most = fmax(most, largest_part(ag_sub(moved.at[k], results->at[k])));
+    return most;
+}
+
+static bool solves(const program *p) {
+    for (int k = 0; k < p->step_count; k++)
+        if (strcmp(p->steps[k].op, "solve") == 0) return true;
+    return false;
+}
+
 static phrase compare_route(program *p, rng *r, const char *stages, double tolerance) {
     tensors in = joined(program_inputs(p), AG_EMPTY), results[2];
     for (int k = 0; k < p->wrt_count; k++) in.at[in.count++] = random_like(r, p->inputs[p->wrt[k]]);
     in.at[in.count++] = random_like(r, ag_eval(program_function(p), program_inputs(p)));
     route_stage memory[2][MAX_STAGES];
+    double noise = 0;
     for (int native = 0; native < 2; native++) {
         choose_back_end(native);
-        results[native] = call_all(route_function(p, stages, memory[native]), list_of(&in));
+        ag_fn *f = route_function(p, stages, memory[native]);
+        results[native] = call_all(f, list_of(&in));
+        if (!native && solves(p)) noise = conditioning(f, in, p, &results[0]);
     }
     if (ag_status(p->ctx)) return say("%s", ag_message(p->ctx));
     double scale = 1;
     for (int k = 0; k < results[0].count; k++) scale = fmax(scale, largest_part(results[0].at[k]));
     phrase why = {""};
     for (int k = 0; k < results[0].count && !why.text[0]; k++)
-        why = difference(results[1].at[k], results[0].at[k], 0, tolerance * scale);
+        why = difference(results[1].at[k], results[0].at[k], 0, fmax(tolerance * scale, noise));
     return why;
 }
 

@@ -36,14 +36,6 @@ static ag_machine_operand pooled(kernel *k, uint64_t bits) {
     return at;
 }
 
-static uint64_t bits_of(const ag_program *p, const ag_instruction *constant) {
-    const ag_number_entry *number = &p->number.at[constant->number];
-    if (constant->dtype == AG_BOOL) return number->real ? UINT64_MAX : 0;
-    uint64_t bits;
-    memcpy(&bits, number->bytes, sizeof bits);
-    return bits;
-}
-
 /* The bases that come first get the registers. */
 static int pointer_for(kernel *k, int32_t base) {
     for (int pointer = FIRST_BASE_POINTER; pointer < k->pointers; pointer++)
@@ -80,7 +72,7 @@ static bool lay_out_frame(kernel *k) {
     frame->spills = (ag_machine_operand){AG_NO_REGISTER, .pointer = SPILL_POINTER};
     for (ag_value v = 0; v < p->code.count; v++) {
         const ag_instruction *in = &p->code.at[v];
-        if (in->opcode == AG_OP_CONSTANT) frame->memory[v] = pooled(k, bits_of(p, in));
+        if (in->opcode == AG_OP_CONSTANT) frame->memory[v] = pooled(k, ag_lane_bits(p, in));
         if (ag_info_of(in)->has == AG_HAS_ACCESS) frame->memory[v] = accessed(k, in);
     }
     align(k->a);

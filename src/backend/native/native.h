@@ -36,6 +36,15 @@ static inline int ag_lanes_of(const ag_target *target, ag_dtype dtype) {
     return target->vector_bytes / (int)ag_dtype_size(dtype);
 }
 
+/* A constant as it stands in a lane. */
+static inline uint64_t ag_lane_bits(const ag_program *p, const ag_instruction *constant) {
+    const ag_number_entry *number = &p->number.at[constant->number];
+    if (constant->dtype == AG_BOOL) return number->real ? UINT64_MAX : 0;
+    uint64_t bits;
+    memcpy(&bits, number->bytes, sizeof bits);
+    return bits;
+}
+
 /* Memory as a kernel sees it: a run of elements, or one element that stands for all. */
 static inline ag_walk ag_run_at(int base, int64_t offset, bool advances) {
     static const int64_t one = 1;

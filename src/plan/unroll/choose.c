@@ -1,0 +1,126 @@
+/* Tries the few ways to unroll a graph that look promising, and keeps the cheapest. How much folds
+ * away shows only afterwards, so each way is built. */
+#include "plan/lower.h"
+#include "plan/unroll/survey.h"
+#include "plan/unroll/unroll.h"
+
+/* How many elements an attempt may go through, at about 20 ns each: a few milliseconds' worth, and
+ * some for each vertex, so that planning stays linear. Finding repeats can gain more, and may cost
+ * more. */
+#define FREE_ELEMENTS 1.5e5
+#define ELEMENTS_PER_VERTEX 32
+#define ELEMENTS_FOR_REPEATS 6e6
+
+/* An attempt that reads more than this has to pack its lanes anew too often, and is given up. */
+#define READS_PER_ELEMENT 6
+#define SPARE_READS 2e4
+
+/* How much of the work may turn out to be on zeros, if the graph has seeds. */
+#define FOLDING 6
+
+/* The estimates are rough, so the ordinary steps stay unless unrolling promises this much more. */
+#define MARGIN 1.3
+
+/* Repeats are not looked for among fewer. */
+#define FEWEST_REPEATS 4
+
+typedef struct {
+    ag_graph *graph;
+    const ag_target *target;
+    ag_unroll_survey survey;
+    ag_arena best_memory;
+    const ag_program *best;
+    double best_ns;
+    bool lost_zeros;
+} chooser;
+
+static bool keeps_signs(const chooser *c, const ag_vertex *v) {
+    bool keeps = false;
+    for (int k = 0; k < v->outputs; k++) keeps |= c->survey.keeps_signs[v->out[k].number];
+    return keeps;
+}
+
+static bool unroll_graph(const chooser *c, ag_unroller *u, ag_bump_allocator memory,
+                         double most_instructions) {
+    const ag_graph *graph = c->graph;
+    const int64_t *shape = ag_allocate_copy(memory, &u->lanes, sizeof u->lanes);
+    u->buffer = ag_allocate_zeroed(memory, graph->buffers, sizeof *u->buffer);
+    if (!shape || !u->buffer || !ag_builder_begin(&u->b, memory, 1, shape)) return false;
+    u->b.expands_rules = u->b.program.speculative = true;
+    u->b.program.row_rank = 1;
+    u->zero = ag_unrolled_number(u, 0);
+    for (const ag_vertex *v = graph->first; v && ag_is_unrolling(u); v = v->next) {
+        u->b.any_zero = !keeps_signs(c, v);
+        ag_unroller_of(v)(u, v);
+        u->declined = u->declined || u->b.program.code.count > most_instructions;
+    }
+    for (int k = 0; k < graph->results && ag_is_unrolling(u); k++)
+        if (graph->result[k] && ag_elements(graph->result[k]->type))
+            ag_unroll_result(u, graph->result[k], ag_base_of_result(graph, k));
+    return ag_is_unrolling(u) && ag_finish_program(&u->b);
+}
+
+/* Keeps the program if it is the best so far, and returns whether it is. */
+static bool offer(chooser *c, ag_builder *b) {
+    double ns = ag_estimate_unrolled(&b->program, ag_lanes_of(c->target, c->survey.dtype));
+    if (ns >= c->best_ns || !ag_place_guards(&b->program, b->memory)) return false;
+    c->best = ag_allocate_copy(b->memory, &b->program, sizeof b->program);
+    c->best_ns = ns;
+    return true;
+}
+
+/* Without lanes, an attempt also looks for this many repeats to fill them with. */
+static void attempt(chooser *c, ag_lane_candidate way, int64_t repeats) {
+    ag_ctx *ctx = c->graph->ctx;
+    double affordable = FREE_ELEMENTS + ELEMENTS_PER_VERTEX * c->survey.vertices +
+                        (repeats ? ELEMENTS_FOR_REPEATS : 0);
+    double least_ns = way.vectors * AG_INSTRUCTION_NS / (c->survey.has_seeds ? FOLDING : 1);
+    if (!way.lanes || ctx->status || way.elements > affordable || way.lanes > INT32_MAX ||
+        least_ns >= c->best_ns)
+        return;
+    ag_arena arena = {0};
+    ag_arena_user user = {ctx, &arena};
+    ag_unroller u = {.graph = c->graph,
+                     .dtype = c->survey.dtype,
+                     .lanes = way.lanes,
+                     .budget = (int64_t)(READS_PER_ELEMENT * way.elements + SPARE_READS)};
+    ag_builder rolled;
+    bool best = false;
+    /* An attempt stops once it could not win even if half of it were dead. */
+    double most_instructions = 2 * c->best_ns / AG_INSTRUCTION_NS * way.elements / way.vectors;
+    if (unroll_graph(c, &u, ag_arena_allocator(&user), most_instructions)) {
+        if (repeats >= FEWEST_REPEATS &&
+            ag_roll_repeats(&u.b.program, repeats, u.b.memory, &rolled))
+            best = ag_finish_program(&rolled) && offer(c, &rolled);
+        best = offer(c, &u.b) || best;
+    }
+    c->lost_zeros = c->lost_zeros || u.lost_zeros;
+    ag_arena_clear(ctx, best ? &c->best_memory : &arena);
+    if (best) c->best_memory = arena;
+}
+
+static void clear_arena(ag_ctx *ctx, void *block) { ag_arena_clear(ctx, block); }
+
+const ag_program *ag_unroll(ag_graph *graph, const ag_target *target) {
+    chooser c = {graph, target, .best = NULL};
+    if (!target || !ag_survey_graph(graph, target->vector_bytes, &c.survey)) return NULL;
+    const ag_unroll_survey *s = &c.survey;
+    c.best_ns = s->ordinary_ns / MARGIN;
+    int lanes = ag_lanes_of(target, s->dtype);
+    int64_t repeats = 0;
+    for (int k = 0; k < AG_LANE_CANDIDATES; k++) {
+        attempt(&c, s->candidate[k], 0);
+        repeats = ag_max64(repeats, s->candidate[k].lanes);
+    }
+    /* Lanes that hold different seeds do the work of their zeros. Without lanes that work folds
+     * away, and what is left of a batch can then be put into lanes again. */
+    bool rolls = c.lost_zeros && repeats >= 2L * lanes;
+    attempt(&c, (ag_lane_candidate){1, s->elements, s->elements / (rolls ? lanes : 1)},
+            rolls ? repeats : 0);
+    ag_arena *owner = c.best ? ag_block_new(graph->ctx, sizeof *owner, clear_arena) : NULL;
+    if (owner)
+        *owner = c.best_memory;
+    else
+        ag_arena_clear(graph->ctx, &c.best_memory);
+    return ag_own(graph->ctx, owner) && !graph->ctx->status ? c.best : NULL;
+}

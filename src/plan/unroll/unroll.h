@@ -1,0 +1,23 @@
+/* Unrolling: a whole small plan as one program, in which each element of each tensor is a value.
+ *
+ * A product of two 3 x 3 matrices becomes 27 multiply-adds, and those with a constant zero drop
+ * out. One axis may stay rolled, and fill the lanes of a vector: a batch, or the directions of a
+ * Jacobian. With lanes of 64, a tensor [64, 3] is three values, and a tensor [3] is three uniform
+ * ones.
+ *
+ * The program is speculative (ir/program.h), so a plan keeps its ordinary steps too, and runs those
+ * if a guard fails. That is also how an index out of range gets its message.
+ *
+ * choose.c decides whether and how to unroll, elements.c walks through tensors, and each of the
+ * other files unrolls a family of ops. */
+#ifndef AG_PLAN_UNROLL_UNROLL_H
+#define AG_PLAN_UNROLL_UNROLL_H
+
+#include "backend/native/unrolled.h"
+#include "plan/graph.h"
+
+/* The program of a simplified graph, in the graph's memory. NULL if the graph has an op that does
+ * not unroll, if its ordinary steps are likely to be faster, or after an error. */
+const ag_program *ag_unroll(ag_graph *graph, const ag_target *target);
+
+#endif
