@@ -62,7 +62,8 @@ typedef struct {
     char text[160]; /**< such as `"weights"[3, 1]`; empty if none is singled out */
 } ag_element;
 
-/** One entry of a Jacobian. At second order, the output is an element of a first derivative. */
+/** One entry of a Jacobian. At second order, the output is an element of a first derivative, for
+ * one result or along one input, which its text names. */
 typedef struct {
     ag_element input, output;
     /** What the derivative gives, and what it should. At a kink, `expected` is the slope to the
@@ -92,7 +93,7 @@ typedef struct {
     bool reverse_alone; /**< reverse mode was held against differences */
     bool by_hand;       /**< from one of the checks of C functions below */
     ag_row rows[AG_PASS_COUNT];
-    ag_entry entry; /**< of the whole function */
+    ag_entry entry; /**< of the whole function; if undecided, an input too weak to show, if any */
     ag_culprit op;
     char detail[640]; /**< why a row was skipped or a pass gave an error, if there is more to say */
     int64_t evaluations; /**< calls of the function or of one of its derivatives */

@@ -1,7 +1,9 @@
-/* Rounding is told from a fault by trying again nearby: a fault comes back the same. */
+/* Compares two exact computations of one derivative: the modes, or a function and its plan.
+ * Rounding is told from a fault by trying again nearby: a fault comes back the same. */
 #include "check/agree.h"
 
 #include "check/narrow.h"
+#include "check/solver_error.h"
 
 enum { TRIALS = 3 };
 
@@ -84,6 +86,8 @@ void ag_compare_transpose(const ag_subject *s, const double *v, const double *jv
     if (fabs(gap) <= ag_leeway(s) * size && !(fabs(term) > 2 * ag_leeway(s) * typical)) return;
     fault.row.tolerance = fmin(fault.row.tolerance, fault.row.difference);
     *finding = fault;
+    /* Each mode may run a solver of its own, as forward and adjoint sensitivities do. */
+    ag_allow_solver_leeway(finding);
 }
 
 static int64_t image_size(const ag_subject *s, ag_pass pass) {
@@ -195,6 +199,7 @@ static void compare_twins(const ag_subject *s, const ag_subject *twin, ag_pass p
         finding->cause = cause;
         set_element(finding, pass, t.element, b[t.element]);
         finding->expected = a[t.element];
+        if (t.seed && !strict) ag_narrow_twins(s, twin, pass, t.seed, finding);
     } else if (worst > 1) {
         put_down_to_rounding(twin, &finding->row);
     }

@@ -91,6 +91,7 @@ static void compare_derivative(by_hand *self, ag_finding *found) {
     if (self->product) found->cause = AG_WRONG_SECOND_ORDER;
     if (self->product || s->m == 1 || s->n == 1) return;
     self->by_columns = true;
+    s->jacobian = NULL;
     ag_compare_modes(s, (ag_effort){true, AG_SKIPPED, true}, &other, &unused);
     if (other.row.verdict != AG_PASSED) return;
     found->cause = AG_WRONG_TRANSPOSE;
@@ -105,7 +106,7 @@ static void examine(by_hand *self, ag_report *report) {
     value(s, s->x, NULL, y);
     s->y = y;
     if (matrix) AG_CALL_BACK(self->jacobian(s->x, matrix, self->user), ++*self->evaluations);
-    self->matrix = matrix;
+    s->jacobian = self->matrix = matrix;
     ag_finding found;
     ag_compare_values(s, &found);
     add(self, report, AG_PASS_VALUE, &found);

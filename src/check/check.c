@@ -45,6 +45,7 @@ static bool is_sound(const ag_probe *p, ag_report *report) {
 static void conclude(ag_report *report, ag_verdict verdict, ag_cause cause) {
     report->verdict = verdict;
     report->cause = cause;
+    if (!cause) report->entry = AG_NO_ENTRY;
     for (int k = AG_PASS_FORWARD; k <= AG_PASS_SECOND && verdict != AG_PASSED; k++)
         if (ag_gravity(report->rows[k].verdict) >= ag_gravity(AG_EXPLAINED))
             report->rows[k].verdict = verdict;

@@ -1,19 +1,27 @@
-/* First derivatives, along two directions. The first moves each input in proportion to its size,
- * so it stays inside a domain. The second moves each as far as it takes to be seen. */
+/* Compares first derivatives along a few directions. The first moves each input in proportion to
+ * its size, so it stays inside a domain. The second moves each as far as it takes to be seen.
+ * Further ones move only the inputs whose slopes have been too weak to show beside the others. */
 #include "check/compare.h"
 
 #include "check/agree.h"
 #include "check/narrow.h"
+#include "check/solver_error.h"
 
 /* A pass needs the slopes of all but one input in this many to have shown. */
 #define INPUTS_PER_UNSEEN 50
+
+#define MOST_WEAK_DIRECTIONS 32
 
 typedef struct {
     const ag_subject *s;
     ag_effort effort;
     const double *w, *g; /* plain weights and their gradient; `g` is NULL without reverse mode */
     bool *seen;          /* for each input: an error in its slope would have shown */
-    bool resolved;       /* some direction has confirmed every output */
+    /* For each entry of the Jacobian if that is at hand, and else for each input: differences have
+     * told the claimed slope from half of it, and so from one of the wrong sign. */
+    bool *sign_seen;
+    bool has_jumps; /* as the value of a solver does */
+    bool resolved;  /* some direction has confirmed every output */
     ag_finding *forward, *reverse;
 } comparison;
 
@@ -28,16 +36,43 @@ static void mark_seen(const comparison *c, const double *v, const double *w, con
             v[j] == 0 || blur <= fabs(v[j]) * ag_resolution(s) * ag_larger(typical, fabs(g[j]));
 }
 
+static int64_t sign_rows(const ag_subject *s) { return s->jacobian ? s->m : 1; }
+
+static void mark_signs(const comparison *c, const double *v, const double *w, const double *g,
+                       const double *bound) {
+    const ag_subject *s = c->s;
+    double blur = 0;
+    for (int64_t i = 0; i < s->m; i++)
+        if (w[i] != 0) blur = ag_larger(blur, isnan(bound[i]) ? INFINITY : fabs(w[i]) * bound[i]);
+    const double *claims = s->jacobian ? s->jacobian : g, *bounds = s->jacobian ? bound : &blur;
+    for (int64_t i = 0, k = 0; i < sign_rows(s); i++)
+        for (int64_t j = 0; j < s->n; j++, k++)
+            c->sign_seen[k] |= !isnormal(claims[k]) || !isfinite(s->x[j]) ||
+                               2 * bounds[i] < fabs(claims[k] * v[j]);
+}
+
+static int64_t count_unseen_signs(const comparison *c) {
+    int64_t unseen = 0;
+    for (int64_t k = 0; k < sign_rows(c->s) * c->s->n; k++) unseen += !c->sign_seen[k];
+    return unseen;
+}
+
+static bool needs_each_input(const comparison *c) {
+    return c->g && c->effort.strict && !c->s->lenient;
+}
+
 static bool is_decided(const comparison *c) {
     int64_t unseen = 0;
-    bool counts = c->g && c->effort.strict && !c->s->lenient;
-    for (int64_t j = 0; counts && j < c->s->n; j++) unseen += !c->seen[j];
+    bool counts = needs_each_input(c);
+    for (int64_t j = 0; counts && c->seen && j < c->s->n; j++) unseen += !c->seen[j];
     return c->resolved && unseen * INPUTS_PER_UNSEEN <= c->s->n;
 }
 
-/* One direction's word is enough for a pass, and for a fault. */
+/* One direction's word is enough for a pass, for a fault, and for a gap that may be either. */
 static void take_either(ag_finding *kept, const ag_finding *found) {
-    if (kept->row.verdict == AG_UNDECIDED && found->row.verdict == AG_PASSED)
+    if (ag_is_put_down_to_solver(kept) && !found->cause) return;
+    if ((kept->row.verdict == AG_UNDECIDED && found->row.verdict == AG_PASSED) ||
+        (ag_is_put_down_to_solver(found) && !kept->cause))
         *kept = *found;
     else if (kept->row.verdict != AG_PASSED || found->row.verdict != AG_UNDECIDED)
         ag_finding_merge(kept, found);
@@ -57,8 +92,8 @@ static void judge_slopes(comparison *c, const double *v, const double *jv, doubl
     found.output = judged.output;
     ag_verdict least = c->effort.narrows;
     bool narrows = least != AG_SKIPPED && ag_gravity(verdict) >= ag_gravity(least);
-    if (narrows && !ag_narrow_slope(c->s, v, jv, &judged, &found))
-        ag_finding_reset(&found, AG_UNDECIDED, AG_NO_CAUSE);
+    if (narrows) ag_narrow_slope(c->s, v, jv, &judged, &found);
+    c->has_jumps |= found.has_jumps;
     c->resolved |= verdict == AG_PASSED;
     take_either(c->forward, &found);
 }
@@ -87,10 +122,49 @@ static void compare_along(comparison *c, const double *v, bool evens) {
         g = evened;
     }
     if (c->forward->row.verdict == AG_PASSED && c->resolved) mark_seen(c, v, w, g, bound);
+    mark_signs(c, v, w, g, bound);
     if (s->one_rule || c->reverse->cause) return;
     ag_finding found;
     ag_compare_transpose(s, v, jv, w, g, &found);
     take_either(c->reverse, &found);
+}
+
+/* A direction that moves the first `most` inputs with a slope whose sign has not shown. */
+static const double *weak_direction(const comparison *c, int64_t most) {
+    const ag_subject *s = c->s;
+    double *v = ag_balanced_direction(s, NULL, NULL);
+    for (int64_t j = 0; v && j < s->n; j++) {
+        bool weak = false;
+        for (int64_t i = 0; i < sign_rows(s); i++) weak |= !c->sign_seen[i * s->n + j];
+        if (!weak || most-- <= 0) v[j] = 0;
+    }
+    return v;
+}
+
+/* Moves the weak inputs together while that shows more of them. In a Jacobian each may be strong in
+ * another's row, so there they then move one by one. A sign that never shows leaves no pass. */
+static void compare_weak_inputs(comparison so_far) {
+    comparison *c = &so_far;
+    ag_subject_copy exacting = ag_copy_subject(c->s);
+    exacting.subject.exacting = c->s->jacobian;
+    c->s = &exacting.subject;
+    ag_ctx *ctx = c->s->ctx;
+    int64_t unseen = count_unseen_signs(c), most = c->s->n;
+    for (int k = 0; k < MOST_WEAK_DIRECTIONS && unseen && c->forward->row.verdict == AG_PASSED;
+         k++) {
+        size_t height = ctx->height;
+        compare_along(c, weak_direction(c, most), true);
+        ag_unwind(ctx, height, AG_EMPTY);
+        int64_t before = unseen;
+        if ((unseen = count_unseen_signs(c)) < before) continue;
+        if (most == 1 || sign_rows(c->s) == 1) break;
+        most = 1;
+    }
+    if (!unseen || c->forward->row.verdict != AG_PASSED) return;
+    c->forward->row.verdict = AG_UNDECIDED;
+    int64_t first = 0;
+    while (c->sign_seen[first]) first++;
+    c->forward->input = first % c->s->n;
 }
 
 /* Long steps confirm the slope of x + 1e20. They cannot refute one, unless it is constant. */
@@ -141,6 +215,8 @@ static void compare_reverse_alone(const comparison *c) {
     p.subject.m = 1;
     p.subject.y = &y;
     p.subject.one_rule = true;
+    p.subject.jacobian = NULL;
+    if (s->m > 1) p.subject.diluted_inputs = s->n;
     p.subject.value = projected_value;
     p.subject.forward = projected_tangent;
     p.subject.reverse = projected_gradient;
@@ -149,8 +225,9 @@ static void compare_reverse_alone(const comparison *c) {
     ag_effort effort = c->effort;
     if (c->forward->input >= 0) effort.narrows = AG_SKIPPED;
     if (p.room) ag_compare_modes(&p.subject, effort, c->reverse, &unused);
-    c->reverse->alone = true;
     if (c->reverse->cause) ag_narrow_output(s, c->w, c->reverse);
+    if (c->reverse->cause == AG_WRONG_SLOPE && s->m > 1) ag_allow_solver_leeway(c->reverse);
+    c->reverse->alone = true;
 }
 
 void ag_compare_modes(const ag_subject *s, ag_effort effort, ag_finding *forward,
@@ -162,7 +239,8 @@ void ag_compare_modes(const ag_subject *s, ag_effort effort, ag_finding *forward
     comparison c = {s, effort, ag_weights(s, NULL), .forward = forward, .reverse = reverse};
     double *g = ag_doubles(ctx, s->n);
     c.seen = g ? ag_scratch(ctx, (size_t)s->n) : NULL;
-    if (!c.seen || !s->reverse(s, s->x, c.w, g))
+    c.sign_seen = c.seen ? ag_scratch(ctx, (size_t)(sign_rows(s) * s->n)) : NULL;
+    if (!c.sign_seen || !s->reverse(s, s->x, c.w, g))
         ag_finding_from_error(ctx, reverse, AG_WRONG_TRANSPOSE);
     else
         c.g = g;
@@ -176,8 +254,17 @@ void ag_compare_modes(const ag_subject *s, ag_effort effort, ag_finding *forward
         if (forward->by_error || forward->row.verdict == AG_FAILED || (agree && !effort.thorough))
             break;
     }
+    if (c.has_jumps && !s->coarse && !forward->cause) {
+        /* The value is a solver's, so it is held to the accuracy of one. */
+        ag_subject_copy coarse = ag_copy_subject(s);
+        coarse.subject.coarse = true;
+        ag_unwind(ctx, height, AG_EMPTY);
+        ag_compare_modes(&coarse.subject, effort, forward, reverse);
+        return;
+    }
     if (forward->row.verdict == AG_UNDECIDED && !effort.strict) confirm_from_afar(&c);
     if (forward->row.verdict == AG_PASSED && !is_decided(&c)) forward->row.verdict = AG_UNDECIDED;
+    if (forward->row.verdict == AG_PASSED && needs_each_input(&c)) compare_weak_inputs(c);
     /* Where forward mode is lacking or wrong, it is no measure for reverse mode. */
     bool alone = forward->by_error || forward->cause == AG_WRONG_SLOPE;
     if (alone && c.g && !s->one_rule && !reverse->cause) compare_reverse_alone(&c);

@@ -1,3 +1,5 @@
+/* Fills a report: merges findings into its rows, and names elements and operands as a user would.
+ */
 #include "check/describe.h"
 
 #include "core/plain_locale.h"
@@ -35,8 +37,8 @@ bool ag_report_add(ag_report *report, ag_pass pass, const ag_finding *finding) {
     bool gravest = ag_gravity(finding->row.verdict) > ag_gravity(report->verdict);
     ag_row_merge(&report->rows[pass], finding->row);
     if (pass == AG_PASS_REVERSE) report->reverse_alone = finding->alone;
-    bool decisive = gravest && finding->cause;
-    if (decisive || (finding->by_error && !report->detail[0] && !report->cause))
+    bool decisive = gravest && (finding->cause || finding->detail[0]);
+    if (decisive || (!finding->cause && !report->detail[0] && !report->cause))
         ag_put_text(report->detail, sizeof report->detail, "%s", finding->detail);
     if (!gravest) return false;
     report->verdict = finding->row.verdict;
@@ -94,6 +96,20 @@ static int holder(ag_list list, const int64_t *order, int64_t *flat) {
     }
 }
 
+/* Adds which of several results a gradient is of, or along which of several inputs a tangent is. */
+static void name_unit_seed(const ag_probe *p, const char *role, ag_element *derivative) {
+    const ag_probe *own = p->parent;
+    bool of_gradient = p->pass == AG_PASS_REVERSE;
+    int64_t flat = p->unit_seed;
+    if (flat < 0 || p->subject.n - own->subject.n == 1) return;
+    ag_list list = of_gradient ? own->out : own->in;
+    int k = holder(list, of_gradient ? NULL : own->wrt.at, &flat);
+    ag_element seed = ag_element_of("", of_gradient ? "result" : role, k, list.at[k], flat);
+    size_t used = strlen(derivative->text);
+    ag_put_text(derivative->text + used, sizeof derivative->text - used, " (%s %s)",
+                of_gradient ? "for" : "along", seed.text);
+}
+
 ag_entry ag_describe(const ag_probe *p, const ag_finding *finding, bool of_op) {
     const ag_probe *own = p->parent ? p->parent : p;
     const char *role = of_op ? "operand" : "input";
@@ -114,6 +130,7 @@ ag_entry ag_describe(const ag_probe *p, const ag_finding *finding, bool of_op) {
         entry.output = of_gradient ? ag_element_of("the gradient of ", role, k, own->in.at[k], flat)
                                    : ag_element_of(p->parent ? "the tangent of " : "", "result", k,
                                                    own->out.at[k], flat);
+        if (p->parent) name_unit_seed(p, role, &entry.output);
     }
     return entry;
 }

@@ -1,3 +1,4 @@
+/* Judges a claimed tangent by finite differences. Start reading at ag_judge. */
 #include "check/differences.h"
 
 #include <string.h>
@@ -11,28 +12,31 @@ enum {
 /* A difference counts if it is this many times the estimated error. */
 #define CERTAIN 16
 
-static double step(const ag_subject *s, int rung) {
+double ag_step_length(const ag_subject *s, int rung) {
     return ldexp(s->single ? 0x1p-3 : 0x1p-6, -2 * rung);
 }
 
 /* The last step must still move each input, in double precision exactly. */
 static int count_rungs(const ag_subject *s, const double *v) {
     int rungs = s->single ? 9 : MOST_RUNGS;
-    double shortest = 1, finest = step(s, rungs - 1);
+    double shortest = 1, finest = ag_step_length(s, rungs - 1);
     for (int64_t j = 0; j < s->n; j++)
         if (v[j] != 0 && fabs(v[j]) < shortest * ag_binade(s->x[j]))
             shortest = ag_binade(v[j]) / ag_binade(s->x[j]);
-    while (rungs > 3 && step(s, rungs - 1) * shortest < finest) rungs--;
+    while (rungs > 3 && ag_step_length(s, rungs - 1) * shortest < finest) rungs--;
     return rungs;
 }
 
-/* Sample k is on rung k / 2. Where the function fails, it gives NaN. */
-static void sample(const ag_subject *s, const double *v, int k, double *x, double *y) {
-    double h = step(s, k / 2) * (k % 2 ? -1 : 1);
+void ag_sample(const ag_subject *s, const double *v, double h, double *x, double *y) {
     for (int64_t j = 0; j < s->n; j++) x[j] = s->x[j] + h * v[j];
     if (s->ctx->status || !s->value(s, x, NULL, y))
         for (int64_t i = 0; i < s->m; i++) y[i] = NAN;
     ag_forgive(s->ctx);
+}
+
+/* Sample k is on rung k / 2. */
+static void sample(const ag_subject *s, const double *v, int k, double *x, double *y) {
+    ag_sample(s, v, ag_step_length(s, k / 2) * (k % 2 ? -1 : 1), x, y);
 }
 
 /* Richardson's extrapolation. The odd part errs by h^2 and h^4, the even part by h and h^3. */
@@ -58,7 +62,7 @@ ag_estimate ag_estimate_at(const ag_subject *s, const double *v, int window, int
         seen[k] = y[output];
     }
     ag_unwind(s->ctx, height, AG_EMPTY);
-    return extrapolate(seen, s->y[output], 1 / step(s, window));
+    return extrapolate(seen, s->y[output], 1 / ag_step_length(s, window));
 }
 
 typedef struct {
@@ -77,6 +81,7 @@ typedef struct {
 } ladder;
 
 static double allowance(const ladder *l, int64_t i, double relative) {
+    if (l->s->exacting && l->claim[i] != 0) return relative * fabs(l->claim[i]);
     double centre = fabs(l->s->y[i]);
     double size = fabs(l->claim[i]) + (centre < l->spread && !l->s->lenient ? centre : l->spread);
     return relative * size + (l->s->lenient ? l->lost_term : 0);
@@ -110,8 +115,9 @@ static void bound_error(ladder *l, int64_t i, double difference, double bound) {
 /* Settles the outputs whose claims this window confirms. */
 static void settle(ladder *l, double *const *y, int window) {
     const ag_subject *s = l->s;
-    double per_step = 1 / step(s, window);
-    double rounding = ag_epsilon(s) / step(s, window + 2), floor = 8 * ag_epsilon(s) / step(s, 2);
+    double per_step = 1 / ag_step_length(s, window);
+    double rounding = ag_epsilon(s) / ag_step_length(s, window + 2),
+           floor = 8 * ag_epsilon(s) / ag_step_length(s, 2);
     for (int64_t i = 0; i < s->m; i++) {
         if (!l->open[i]) continue;
         double seen[SAMPLES], centre = s->y[i];
@@ -143,8 +149,8 @@ static int estimate_errors(const ladder *l, const double *y, double centre, wind
     double noise = 0, kink_noise = 0;
     for (int k = count - 1; k >= 0; k--) {
         const double *seen = y + 2L * k;
-        double h = step(s, k + 2), rounding = ag_epsilon(s) * fabs(centre);
-        w[k].estimate = extrapolate(seen, centre, 1 / step(s, k));
+        double h = ag_step_length(s, k + 2), rounding = ag_epsilon(s) * fabs(centre);
+        w[k].estimate = extrapolate(seen, centre, 1 / ag_step_length(s, k));
         w[k].flat = seen[4] == centre && seen[5] == centre;
         double change = k + 1 < count ? w[k].estimate.slope - w[k + 1].estimate.slope : NAN;
         if (isfinite(change)) {
@@ -199,7 +205,9 @@ static void judge_output(ladder *l, int64_t i, const double *y) {
         }
         found = found || wrong || kinked;
     }
-    if (!found)
+    if (found)
+        l->bound[i] = NAN;
+    else
         bound_error(l, i, difference, bound + hidden + allowance(l, i, ag_half_precision(s)));
 }
 
@@ -253,8 +261,8 @@ ag_judgement ag_judge(const ag_subject *s, const double *v, const double *claim,
     l.spread = ag_root_mean_square(claim, s->m);
     if (l.spread == 0) l.spread = s->n ? ag_largest(v, s->n) : 1;
     double largest = ag_largest(s->y, s->m);
-    l.flat_floor = CERTAIN * ag_epsilon(s) * fmax(largest, 1) / step(s, 2);
-    l.lost_term = CERTAIN * ag_epsilon(s) * fmin(largest, 1) / step(s, 0);
+    l.flat_floor = CERTAIN * ag_epsilon(s) * fmax(largest, 1) / ag_step_length(s, 2);
+    l.lost_term = CERTAIN * ag_epsilon(s) * fmin(largest, 1) / ag_step_length(s, 0);
     l.x = ag_doubles(ctx, s->n);
     l.open = l.x ? ag_scratch(ctx, (size_t)s->m) : NULL;
     for (int64_t i = 0; l.open && i < s->m; i++) {

@@ -22,11 +22,18 @@ typedef struct {
 } ag_judgement;
 
 /* Judges `claim`, the tangent along `v`, on all outputs that are finite or `only` one (else -1).
- * Sets `bound[i]` to the largest error that the claim for output i can have. */
+ * Sets `bound[i]` to the largest error that the claim for output i can have, or to NaN if
+ * differences contradict it. */
 ag_judgement ag_judge(const ag_subject *s, const double *v, const double *claim, int64_t only,
                       double *bound);
 
 /* One window's estimate for one output; NaN if the function fails there. */
 ag_estimate ag_estimate_at(const ag_subject *s, const double *v, int window, int64_t output);
+
+/* The step on a rung of the ladder, and so the longest of the window with that number. */
+double ag_step_length(const ag_subject *s, int rung);
+
+/* Sets `x` to the point `h` times `v` away, and `y` to the results there: NaN if the call fails. */
+void ag_sample(const ag_subject *s, const double *v, double h, double *x, double *y);
 
 #endif

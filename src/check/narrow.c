@@ -1,5 +1,10 @@
+/* Finds one wrong entry of a Jacobian. A mismatch along a direction is a sum over its elements, so
+ * halving the direction again and again leads to the element that adds most. */
 #include "check/narrow.h"
 
+#include "check/solver_error.h"
+
+#include <float.h>
 #include <string.h>
 
 typedef struct search search;
@@ -12,6 +17,8 @@ struct search {
     const double *w, *known;           /* weights; a gradient or a column that is known */
     int64_t element;                   /* on the other side of the Jacobian */
     const ag_judgement *judged;
+    const ag_subject *twin; /* with the pass that it is compared in */
+    ag_pass pass;
 };
 
 static void select_range(const search *self, int64_t begin, int64_t end) {
@@ -61,8 +68,19 @@ bool ag_entry_agrees(const ag_subject *s, const ag_finding *finding) {
     return fabs(finding->claimed - finding->expected) <= ag_epsilon(s) * fabs(finding->expected);
 }
 
-bool ag_narrow_slope(const ag_subject *s, const double *v, const double *claim,
-                     const ag_judgement *judged, ag_finding *finding) {
+static void weigh_solver_error(const ag_subject *s, ag_mismatched_slope mismatch,
+                               ag_finding *finding) {
+    ag_solver_evidence evidence = ag_find_solver_error(s, &mismatch);
+    bool diluted = finding->input < s->diluted_inputs;
+    if (evidence == AG_NO_SOLVER_ERROR || (evidence == AG_MAYBE_SOLVER_ERROR && diluted)) return;
+    double gap = fabs(mismatch.claim - mismatch.slope);
+    ag_put_down_to_solver(finding, gap / fmax(fabs(mismatch.claim), fabs(mismatch.slope)));
+    finding->has_jumps = evidence == AG_SOLVER_ERROR;
+}
+
+/* Returns false if the guilty input alone bears the claim out: it was lost among the others. */
+static bool stands_alone(const ag_subject *s, const double *v, const double *claim,
+                         const ag_judgement *judged, ag_finding *finding) {
     int64_t i = finding->output = judged->output;
     search self = {.s = s, .seed = v, .count = s->n, .gap = slope_gap};
     self.element = i;
@@ -74,19 +92,65 @@ bool ag_narrow_slope(const ag_subject *s, const double *v, const double *claim,
     finding->input = j;
     set_slopes(finding, self.image[i], ag_estimate_at(s, self.part, judged->window, i), v[j]);
 
-    double gap = fabs(finding->claimed - finding->expected);
+    double gap = fabs(finding->claimed - finding->expected), length = v[j];
+    int window = judged->window;
+    bool confirmed = false;
     double lengths[] = {ag_binade(s->x[j]), 1};
     for (int k = 0; k < 2 && !kinked; k++) {
         if (lengths[k] == 0 || (k == 1 && lengths[0] >= 1)) continue;
         self.part[j] = lengths[k];
         if (!s->forward(s, s->x, self.part, self.image)) return ag_forgive(s->ctx);
         ag_judgement alone = ag_judge(s, self.part, self.image, i, bound);
-        if (alone.row.verdict == AG_FAILED)
-            set_slopes(finding, self.image[i], alone.estimate, lengths[k]);
-        else if (alone.row.verdict != AG_EXPLAINED && bound[i] < gap * lengths[k] / 8)
+        if (alone.row.verdict == AG_FAILED) {
+            /* Steps far longer than the input round it away, so the first estimate stands. */
+            if (confirmed) continue;
+            confirmed = true, length = lengths[k], window = alone.window;
+            set_slopes(finding, self.image[i], alone.estimate, length);
+        } else if (alone.row.verdict != AG_EXPLAINED && !(bound[i] >= gap * lengths[k] / 8)) {
             return false;
+        }
     }
-    return kinked || !ag_entry_agrees(s, finding);
+    if (kinked) return true;
+    if (ag_entry_agrees(s, finding)) return false;
+    self.part[j] = length;
+    weigh_solver_error(s,
+                       (ag_mismatched_slope){self.part, i, finding->claimed * length,
+                                             finding->expected * length, ag_step_length(s, window)},
+                       finding);
+    return true;
+}
+
+void ag_narrow_slope(const ag_subject *s, const double *v, const double *claim,
+                     const ag_judgement *judged, ag_finding *finding) {
+    if (!stands_alone(s, v, claim, judged, finding))
+        ag_finding_reset(finding, AG_UNDECIDED, AG_NO_CAUSE);
+}
+
+/* The element that is searched for, in the pass of `s` along `part`. */
+static double element_of_pass(const search *self, const ag_subject *s) {
+    ag_subject_pass *run = self->pass == AG_PASS_FORWARD ? s->forward : s->reverse;
+    return run(s, s->x, self->part, self->image) ? self->image[self->element] : NAN;
+}
+
+/* A NaN in the twin alone is the largest gap of all. */
+static double twins_gap(const search *self) {
+    double gap = element_of_pass(self, self->twin) - element_of_pass(self, self->s);
+    return isfinite(gap) ? gap : DBL_MAX;
+}
+
+void ag_narrow_twins(const ag_subject *s, const ag_subject *twin, ag_pass pass, const double *seed,
+                     ag_finding *finding) {
+    bool forward = pass == AG_PASS_FORWARD;
+    search self = {s, seed, forward ? s->n : s->m, twins_gap, .twin = twin, .pass = pass};
+    self.element = forward ? finding->output : finding->input;
+    double gap = finding->claimed - finding->expected;
+    int64_t k = self.count ? bisect(&self, isfinite(gap) ? gap : DBL_MAX) : -1;
+    if (k < 0) return;
+    *(forward ? &finding->input : &finding->output) = k;
+    self.part[k] = 1;
+    finding->claimed = element_of_pass(&self, twin);
+    finding->expected = element_of_pass(&self, s);
+    ag_forgive(s->ctx);
 }
 
 static double input_gap(const search *self) {

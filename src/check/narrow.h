@@ -10,10 +10,14 @@ bool ag_entry_agrees(const ag_subject *s, const ag_finding *finding);
 
 /* Each sets the elements and numbers of `finding`. */
 
-/* For a wrong slope or a kink that `judged` shows in `claim`. Returns false if steps in the guilty
- * input alone bear the claim out: it was then lost among the others. */
-bool ag_narrow_slope(const ag_subject *s, const double *v, const double *claim,
+/* For a wrong slope or a kink that `judged` shows in `claim`. The finding becomes undecided if
+ * steps in the guilty input alone bear the claim out, or if the gap may be a solver's error. */
+void ag_narrow_slope(const ag_subject *s, const double *v, const double *claim,
                      const ag_judgement *judged, ag_finding *finding);
+
+/* For an element of `pass` on which two subjects differ along `seed`. */
+void ag_narrow_twins(const ag_subject *s, const ag_subject *twin, ag_pass pass, const double *seed,
+                     ag_finding *finding);
 
 /* For a `gap` between w.(J v) and g.v, where `g` is what reverse mode gives for `w`. */
 void ag_narrow_transpose(const ag_subject *s, const double *v, const double *w, const double *g,

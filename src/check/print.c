@@ -103,6 +103,9 @@ ag_code ag_print_report(FILE *stream, const ag_report *report) {
     if (report->cause)
         print_entry(stream, report->op.name[0] ? "overall" : "where", &report->entry,
                     report->cause);
+    else if (report->verdict == AG_UNDECIDED && report->entry.input.text[0])
+        fprintf(stream, "  %-9s a slope in %s is too weak to show\n", "where",
+                report->entry.input.text);
     if (report->detail[0]) fprintf(stream, "  %-9s %s\n", "note", report->detail);
     return fflush(stream) || ferror(stream) ? AG_ERROR_EXTERNAL : AG_OK;
 }

@@ -1,3 +1,4 @@
+/* Runs a function of tensors, and its derivatives, on the flat arrays that the checker compares. */
 #include "check/probe.h"
 
 #include "dual/jvp.h"
@@ -135,10 +136,18 @@ static void invoke_tail(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
 }
 
 bool ag_probe_derivative(ag_probe *derived, const ag_probe *p, ag_pass pass) {
+    return ag_probe_part_of_derivative(derived, p, pass, 0, INT64_MAX);
+}
+
+bool ag_probe_part_of_derivative(ag_probe *derived, const ag_probe *p, ag_pass pass, int64_t begin,
+                                 int64_t end) {
     static const ag_fn_kind tail = {.name = "check", .invoke = invoke_tail};
     const ag_subject *s = &p->subject;
     bool is_forward = pass == AG_PASS_FORWARD;
-    const double *seed = is_forward ? ag_relative_direction(s) : ag_weights(s, NULL);
+    double *seed = is_forward ? ag_relative_direction(s) : ag_weights(s, NULL);
+    bool unit = end - begin == 1;
+    for (int64_t k = 0; seed && k < (is_forward ? s->n : s->m); k++)
+        seed[k] = k < begin || k >= end ? 0 : unit ? 1 : seed[k];
     int64_t *wrt =
         seed ? ag_scratch(s->ctx, sizeof *wrt * (size_t)(p->wrt.count + seed_count(p, pass)))
              : NULL;
@@ -155,8 +164,10 @@ bool ag_probe_derivative(ag_probe *derived, const ag_probe *p, ag_pass pass) {
         return false;
     derived->subject.single = s->single;
     derived->subject.coarse = s->coarse;
+    derived->subject.diluted_inputs = unit ? 0 : s->n;
     derived->parent = p;
     derived->pass = pass;
+    derived->unit_seed = unit ? begin : -1;
     return true;
 }
 

@@ -15,6 +15,7 @@ typedef struct ag_probe {
     /* For a probe of a first derivative: whose it is, and which. */
     const struct ag_probe *parent;
     ag_pass pass;
+    int64_t unit_seed; /* the one element that is seeded, with 1; or -1 if the seeds are random */
 } ag_probe;
 
 /* Evaluates `f`. The context owns all that the probe holds. Returns false with its error. */
@@ -23,6 +24,10 @@ bool ag_probe_begin(ag_probe *p, ag_ctx *ctx, ag_fn *f, ag_list in, ag_ints wrt,
 
 /* A probe of the tangents or the gradients of `p`, as a function of its inputs and of the seeds. */
 bool ag_probe_derivative(ag_probe *derived, const ag_probe *p, ag_pass pass);
+
+/* The same with only the flat elements `begin` to `end` seeded. If that is one, its seed is 1. */
+bool ag_probe_part_of_derivative(ag_probe *derived, const ag_probe *p, ag_pass pass, int64_t begin,
+                                 int64_t end);
 
 /* A probe of `p` in double precision. False, without an error, if the function will not have it. */
 bool ag_probe_widen(ag_probe *wide, const ag_probe *p);

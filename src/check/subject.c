@@ -6,12 +6,33 @@
 #include <float.h>
 #include <string.h>
 
+static const ag_subject *original_of(const ag_subject *s) {
+    return ((const ag_subject_copy *)s)->original;
+}
+static bool original_value(const ag_subject *s, const double *x, const double *seed, double *out) {
+    return original_of(s)->value(original_of(s), x, seed, out);
+}
+static bool original_forward(const ag_subject *s, const double *x, const double *v, double *out) {
+    return original_of(s)->forward(original_of(s), x, v, out);
+}
+static bool original_reverse(const ag_subject *s, const double *x, const double *w, double *out) {
+    return original_of(s)->reverse(original_of(s), x, w, out);
+}
+
+ag_subject_copy ag_copy_subject(const ag_subject *original) {
+    ag_subject_copy copy = {*original, original};
+    copy.subject.value = original_value;
+    copy.subject.forward = original_forward;
+    copy.subject.reverse = original_reverse;
+    return copy;
+}
+
 void ag_finding_reset(ag_finding *finding, ag_verdict verdict, ag_cause cause) {
     finding->row = (ag_row){verdict, 0, 0};
     finding->cause = cause;
     finding->input = finding->output = -1;
     finding->claimed = finding->expected = finding->left = NAN;
-    finding->alone = finding->by_error = false;
+    finding->alone = finding->has_jumps = finding->by_error = false;
     finding->detail[0] = 0;
 }
 

@@ -22,9 +22,21 @@ struct ag_subject {
     bool one_rule;          /* both modes come from the same numbers */
     ag_subject_pass *value; /* takes no seed */
     ag_subject_pass *forward, *reverse;
-    bool coarse;  /* its rules need hold only as far as single precision or a solver does */
-    bool lenient; /* each output is measured against a typical one, not against itself */
+    const double *jacobian; /* `m` rows of `n`, if all claimed entries are at hand */
+    /* The slopes in so many first inputs are weighted sums, in which a fault looks smaller. */
+    int64_t diluted_inputs;
+    bool coarse;   /* its rules need hold only as far as single precision or a solver does */
+    bool lenient;  /* each output is measured against a typical one, not against itself */
+    bool exacting; /* each slope that is not 0 is measured against itself alone */
 };
+
+/* A stand-in for `original`, whose flags may be changed. */
+typedef struct {
+    ag_subject subject;
+    const ag_subject *original;
+} ag_subject_copy;
+
+ag_subject_copy ag_copy_subject(const ag_subject *original);
 
 /* What one comparison found. Elements are flat positions, or -1. */
 typedef struct {
@@ -32,8 +44,9 @@ typedef struct {
     ag_cause cause;
     int64_t input, output;
     double claimed, expected, left;
-    bool alone;    /* reverse mode was held against differences, not forward mode */
-    bool by_error; /* the pass gave an error instead of numbers */
+    bool alone;     /* reverse mode was held against differences, not forward mode */
+    bool has_jumps; /* the value is a solver's, whose error may be all that was found */
+    bool by_error;  /* the pass gave an error instead of numbers */
     char detail[AG_MESSAGE_BYTES];
 } ag_finding;
 

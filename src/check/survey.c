@@ -1,4 +1,7 @@
+/* Runs each comparison of a report on one function, and adds what it finds to its row. */
 #include "check/survey.h"
+
+#include "check/solver_error.h"
 
 void ag_survey_add(ag_survey *survey, const ag_probe *p, ag_pass pass, const ag_finding *finding) {
     survey->broken |= finding->by_error && finding->row.verdict == AG_FAILED;
@@ -10,23 +13,76 @@ static ag_effort effort(const ag_survey *survey, bool thorough) {
     return (ag_effort){thorough, survey->of_op ? AG_FAILED : AG_EXPLAINED, !survey->of_library_op};
 }
 
+/* A comparison on the probe of a first derivative. It makes up to two findings. */
+typedef void second_order_test(const ag_survey *survey, ag_probe *derived, bool narrows,
+                               ag_finding *found);
+
 /* Second order is first order of the gradients, and of the tangents. */
-static void survey_second(ag_survey *survey, const ag_probe *p, ag_pass first) {
+static void compare_second_modes(const ag_survey *survey, ag_probe *derived, bool narrows,
+                                 ag_finding *found) {
+    /* The user's rules are checked strictly, one by one. */
+    derived->subject.lenient = !survey->of_op;
+    ag_effort how = narrows ? effort(survey, false) : (ag_effort){.narrows = AG_SKIPPED};
+    ag_compare_modes(&derived->subject, how, found, found + 1);
+    for (int k = 0; k < 2; k++) {
+        if (found[k].cause == AG_WRONG_SLOPE || found[k].cause == AG_WRONG_TRANSPOSE)
+            found[k].cause = AG_WRONG_SECOND_ORDER;
+        /* A right rule can have infinite curvature, as x^1.5 has at 0. */
+        if (found[k].cause == AG_NOT_FINITE && isinf(found[k].claimed))
+            found[k].row.verdict = AG_EXPLAINED;
+    }
+}
+
+static void compare_second_plan(const ag_survey *survey, ag_probe *derived, bool narrows,
+                                ag_finding *found) {
+    (void)survey, (void)narrows;
+    ag_probe compiled = ag_probe_compiled(derived);
+    ag_compare_twins(&derived->subject, &compiled.subject, AG_PASS_FORWARD, AG_WRONG_PLAN, found);
+    ag_finding_reset(found + 1, AG_SKIPPED, AG_NO_CAUSE);
+}
+
+/* A derivative is probed under random seeds, so the numbers of its finding are a weighted sum of
+ * second derivatives. This bisects the seeds, and replaces the probe and the finding by those of
+ * the one seed that shows the same cause. If none does, the finding loses its numbers. */
+static void isolate_seed(const ag_survey *survey, second_order_test *test, int which,
+                         ag_probe *derived, ag_finding *finding) {
+    const ag_probe *p = derived->parent;
+    ag_ctx *ctx = p->subject.ctx;
+    ag_probe part;
+    ag_finding found[2];
+    for (int64_t begin = 0, end = derived->subject.n - p->subject.n; begin < end;) {
+        size_t height = ctx->height;
+        bool last = end - begin == 1;
+        int64_t middle = last ? end : begin + (end - begin) / 2;
+        if (!ag_probe_part_of_derivative(&part, p, derived->pass, begin, middle)) break;
+        test(survey, &part, last, found);
+        bool shows = found[which].cause == finding->cause &&
+                     found[which].row.verdict == finding->row.verdict;
+        if (last && (shows || ag_is_put_down_to_solver(&found[which]))) {
+            *derived = part, *finding = found[which];
+            return;
+        }
+        *(shows ? &end : &begin) = middle;
+        ag_unwind(ctx, height, AG_EMPTY);
+    }
+    finding->claimed = finding->expected = finding->left = NAN;
+}
+
+static void survey_second(ag_survey *survey, const ag_probe *p, ag_pass first, ag_pass row,
+                          second_order_test *test) {
     ag_ctx *ctx = p->subject.ctx;
     size_t height = ctx->height;
     ag_probe derived;
     ag_finding found[2];
     if (ag_probe_derivative(&derived, p, first)) {
-        /* The user's rules are checked strictly, one by one. */
-        derived.subject.lenient = !survey->of_op;
-        ag_compare_modes(&derived.subject, effort(survey, false), found, found + 1);
+        test(survey, &derived, true, found);
         for (int k = 0; k < 2; k++) {
-            if (found[k].cause == AG_WRONG_SLOPE || found[k].cause == AG_WRONG_TRANSPOSE)
-                found[k].cause = AG_WRONG_SECOND_ORDER;
-            /* A right rule can have infinite curvature, as x^1.5 has at 0. */
-            if (found[k].cause == AG_NOT_FINITE && isinf(found[k].claimed))
-                found[k].row.verdict = AG_EXPLAINED;
-            ag_survey_add(survey, &derived, AG_PASS_SECOND, &found[k]);
+            ag_probe shown = derived;
+            /* A slope in a seed is a first derivative, which has no weight. */
+            bool weighted = !isnan(found[k].expected) && found[k].input < p->subject.n;
+            if (weighted && ag_gravity(found[k].row.verdict) > ag_gravity(survey->report->verdict))
+                isolate_seed(survey, test, k, &shown, &found[k]);
+            ag_survey_add(survey, &shown, row, &found[k]);
         }
     }
     ag_forgive(ctx);
@@ -44,24 +100,20 @@ void ag_survey_modes(ag_survey *survey, const ag_probe *p) {
     /* At a kink the gradient jumps. An op's other elements can still show a wrong curvature. */
     for (ag_pass first = AG_PASS_REVERSE; first >= AG_PASS_FORWARD; first--)
         if (report->verdict != AG_FAILED && (survey->of_op || report->verdict != AG_EXPLAINED))
-            survey_second(survey, p, first);
+            survey_second(survey, p, first, AG_PASS_SECOND, compare_second_modes);
 }
 
 void ag_survey_compiled(ag_survey *survey, const ag_probe *p) {
     ag_ctx *ctx = p->subject.ctx;
     size_t height = ctx->height;
-    ag_probe compiled = ag_probe_compiled(p), gradients;
+    ag_probe compiled = ag_probe_compiled(p);
     ag_finding found;
     for (ag_pass pass = AG_PASS_VALUE; pass <= AG_PASS_REVERSE; pass++) {
         ag_compare_twins(&p->subject, &compiled.subject, pass, AG_WRONG_PLAN, &found);
         ag_survey_add(survey, p, AG_PASS_COMPILED, &found);
     }
-    if (found.row.verdict == AG_PASSED && ag_probe_derivative(&gradients, p, AG_PASS_REVERSE)) {
-        compiled = ag_probe_compiled(&gradients);
-        ag_compare_twins(&gradients.subject, &compiled.subject, AG_PASS_FORWARD, AG_WRONG_PLAN,
-                         &found);
-        ag_survey_add(survey, &gradients, AG_PASS_COMPILED, &found);
-    }
+    if (found.row.verdict == AG_PASSED)
+        survey_second(survey, p, AG_PASS_REVERSE, AG_PASS_COMPILED, compare_second_plan);
     ag_forgive(ctx);
     ag_unwind(ctx, height, AG_EMPTY);
 }

@@ -105,7 +105,7 @@ Test(quiet, random_programs_on_inputs_from_1e_minus_8_to_1e8) {
         }
         ag_report report;
         cr_expect_eq(ag_check(program_function(&p), program_wrt(&p), program_inputs(&p), &report),
-                     AG_OK);
+                     AG_OK, "seed %d: %s", seed, report.detail);
         bool fine = !report.cause || report.cause == AG_NOT_FINITE ||
                     report.cause == AG_HIDDEN_INFINITY || report.cause == AG_KINK;
         if (!fine) ag_print_report(stderr, &report);
