@@ -13,7 +13,7 @@
 #endif
 
 #define HUGE_PAGE ((size_t)2 << 20)
-#define LARGEST_IN_QUARANTINE (4 * AG_MOST_INLINE_BYTES)
+#define LARGEST_IN_QUARANTINE ((size_t)4 * AG_MOST_INLINE_BYTES)
 #define LARGEST_BLOCK ((size_t)1 << 61)
 
 static void *allocate(size_t bytes, void *user) {
