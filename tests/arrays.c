@@ -30,3 +30,53 @@ Test(arrays, results_skips_and_failures) {
     EXPECT_ERROR(ag_call_arrays(f, in, AG_OUTPUTS(AG_0D(&value), AG_1D(gradient, 1))),
                  AG_ERROR_SHAPE, "result 1");
 }
+
+static ag_tensor *reversed_multiple(ag_list in, void *factor) {
+    return ag_mul(*(double *)factor, ag_flip(in.at[0], 0));
+}
+
+Test(arrays, a_warm_call_notices_whatever_a_first_call_does) {
+    double factor = 2, x[] = {1, 2, 3, 4}, y[4];
+    ag_fn *f = ag_compile(ag_function(ctx, reversed_multiple, &factor));
+    for (int round = 0; round < 2; round++)
+        for (int n = 1; n <= 4; n++, factor++)
+            for (int warm = 0; warm < 2; warm++) {
+                cr_assert(!ag_call_arrays(f, AG_INPUTS(AG_1D(x, n)), AG_OUTPUTS(AG_1D(y, n))));
+                cr_expect(y[0] == factor * n && y[n - 1] == factor, "%d numbers", n);
+            }
+    factor = 10;
+    cr_assert(!ag_call_arrays(f, AG_INPUTS(AG_1D(x, 3)), AG_OUTPUTS(AG_1D(y, 3))));
+    cr_assert(!ag_call_arrays(f, AG_INPUTS(AG_1D(x, 3)), AG_OUTPUTS(AG_1D(x + 1, 3))));
+    cr_expect(x[1] == 30 && x[2] == 20 && x[3] == 10);
+    EXPECT_ERROR(ag_call_arrays(f, AG_INPUTS(AG_1D(x, 3)), AG_OUTPUTS(AG_2D(y, 3, 1))),
+                 AG_ERROR_SHAPE, "result 0");
+    EXPECT_ERROR(
+        ag_call_arrays(f, AG_INPUTS(AG_1D((double *)((char *)x + 1), 3)), AG_OUTPUTS(AG_1D(y, 3))),
+        AG_ERROR_ARGUMENT, "not aligned");
+}
+
+enum { MANY = 40 };
+
+static void rotate(ag_list in, ag_tensor **out, void *user) {
+    (void)user;
+    for (int k = 0; k < MANY; k++) out[k] = ag_neg(in.at[(k + 1) % MANY]);
+}
+
+Test(arrays, overlaps_are_found_among_many_tensors) {
+    for (int compiled = 0; compiled < 2; compiled++) {
+        double memory[2 * MANY];
+        ag_tensor *x[MANY];
+        for (int k = 0; k < MANY; k++) {
+            double *pair = &memory[2L * (k * 7 % MANY)];
+            pair[0] = pair[1] = k;
+            x[k] = ag_wrap(ctx, AG_F64, AG_SHAPE(2), pair);
+        }
+        ag_fn *f = ag_function_n(ctx, rotate, MANY, NULL);
+        if (compiled) f = ag_compile(f);
+        cr_assert(!ag_call(f, (ag_list){x, MANY}, (ag_slots){x, MANY}));
+        for (int k = 0; k < MANY; k++) cr_expect_eq(ag_item(ag_at(x[k], 1)), -((k + 1) % MANY));
+        x[MANY - 1] = ag_wrap(ctx, AG_F64, AG_SHAPE(2), (double *)ag_data(x[0]) + 1);
+        EXPECT_ERROR(ag_call(f, (ag_list){x, MANY}, (ag_slots){x, MANY}), AG_ERROR_ARGUMENT,
+                     "slots 0 and 39 overlap");
+    }
+}

@@ -2,7 +2,7 @@
 #include "backend/interpret/map.h"
 #include "core/evaluate.h"
 #include "core/function.h"
-#include "core/write.h"
+#include "core/spans.h"
 
 const int64_t ag_skip_ = 0;
 
@@ -12,16 +12,6 @@ ag_tensor *ag_slot_target(ag_tensor *const *slot, int k, ag_type type) {
     if (!ag_same_type(target->type, type))
         return ag_error(target->ctx, ag_mismatch(target->type, type), "call", AG_LIST(target),
                         "result %d is %s, which its slot cannot take", k, ag_type_text(type).text);
-    ag_span span = ag_span_of(target);
-    for (int j = 0; j < k; j++) {
-        if (!ag_slot_is_given(slot[j])) continue;
-        /* Strided slots may interleave, as the columns of one matrix do. */
-        const ag_tensor *other = ag_current(slot[j]);
-        if (ag_spans_overlap(span, ag_span_of(other)) &&
-            ((target->row_major && other->row_major) || target->data == other->data))
-            return ag_error(target->ctx, AG_ERROR_ARGUMENT, "call", AG_LIST(slot[j], slot[k]),
-                            "slots %d and %d overlap", j, k);
-    }
     return target;
 }
 
@@ -31,25 +21,24 @@ static bool is_fresh(const ag_tensor *x) {
            !ag_header_of(x->memory)->constant && !ag_header_of(x->memory)->foreign;
 }
 
-static bool overlaps_a_slot(const ag_tensor *x, ag_slots out) {
-    for (int k = 0; k < out.count; k++)
-        if (ag_slot_is_given(out.at[k]) &&
-            ag_spans_overlap(ag_span_of(x), ag_span_of(ag_current(out.at[k]))))
-            return true;
-    return false;
-}
-
 void ag_deliver(ag_ctx *ctx, ag_tensor **result, ag_slots out) {
     for (int k = 0; k < out.count && !ctx->status; k++)
         if (ag_slot_is_given(out.at[k]) && ag_slot_target(out.at, k, result[k]->type) &&
             result[k]->level)
             ag_error(ctx, AG_ERROR_STATE, "call", AG_LIST(result[k]),
                      "result %d is tracked, so its slot must be NULL", k);
+    ag_span_set written;
+    written.count = 0, written.more = NULL;
+    for (int k = 0; k < out.count && !ctx->status; k++)
+        if (ag_slot_is_given(out.at[k]))
+            ag_add_span(ctx, &written, ag_span_of(ag_current(out.at[k])));
+    ag_seal_spans(&written);
     for (int k = 0; k < out.count && !ctx->status; k++) {
         ag_tensor *x = result[k];
         if (out.at[k] == AG_SKIP || x->level || ctx->recorder || is_fresh(x)) continue;
-        if (!out.at[k] || overlaps_a_slot(x, out)) result[k] = ag_dense_copy(x);
+        if (!out.at[k] || ag_meets_spans(&written, ag_span_of(x))) result[k] = ag_dense_copy(x);
     }
+    ag_free_spans(ctx, &written);
     /* Nothing may fail once a slot is filled, not even the caller's ag_unwind. */
     ag_make_room(ctx, (size_t)out.count);
     for (int k = 0; k < out.count && !ctx->status; k++) {
@@ -91,7 +80,7 @@ static bool check_call(const ag_fn *f, ag_ctx *ctx, ag_list in, ag_slots out) {
                             "slot %d belongs to another context than the inputs", k);
         if (!ag_check_alive(ctx, "call", "the tensor in a slot", out.at[k])) return false;
     }
-    return true;
+    return ag_check_slots_apart(ctx, out);
 }
 
 ag_ctx *ag_context_of_call(const ag_fn *f, ag_list in, ag_slots out) {

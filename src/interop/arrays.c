@@ -1,6 +1,6 @@
 /* ag_call_arrays: calls on plain arrays of doubles, for the callbacks of solvers. */
-#include "core/function.h"
 #include "core/write.h"
+#include "plan/compile.h"
 
 #include <ambigrad/arrays.h>
 
@@ -57,8 +57,8 @@ static ag_code attempt(ag_fn *f, ag_inputs in, ag_outputs out) {
     if (ctx->status && !ctx->retryable) return ctx->status;
     ctx->status = AG_OK;
     size_t height = ctx->height;
-    wrap_and_call(f, in, out);
-    ag_unwind(ctx, height, AG_EMPTY);
+    if (!ag_run_plan_on_arrays(f, in, out)) wrap_and_call(f, in, out);
+    if (ctx->height > height) ag_unwind(ctx, height, AG_EMPTY);
     ctx->retryable = ctx->status;
     return ctx->status;
 }

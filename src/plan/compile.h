@@ -3,6 +3,8 @@
 
 #include "core/function.h"
 
+#include <ambigrad/arrays.h>
+
 /* ag_compile, owned by `ctx`: a running call must not make things in the context of a shared `f`.
  */
 ag_fn *ag_compile_in(ag_ctx *ctx, ag_fn *f);
@@ -14,6 +16,10 @@ static inline ag_fn *ag_uncompiled(const ag_fn *f) {
     while (f && ag_is_compiled(f)) f = f->inner;
     return (ag_fn *)f;
 }
+
+/* Calls a compiled function in its own context, which the caller holds, without making a tensor.
+ * Declines, by returning false, unless a recent call has left a plan for such arrays. */
+bool ag_run_plan_on_arrays(ag_fn *f, ag_inputs in, ag_outputs out);
 
 /* Whether `f` comes from ag_compile, and would run a plan for these inputs that differs from what a
  * recording gives now. */

@@ -208,19 +208,20 @@ bool ag_plan_run_steps(const ag_plan *plan, ag_ctx *ctx, char *workspace) {
     return true;
 }
 
-void ag_plan_run(const ag_plan *plan, ag_ctx *ctx, ag_tensor *const *in, ag_tensor *const *out) {
-    /* The workspace is taken while in use, since foreign code in a step may run another plan. */
+char *ag_take_workspace(const ag_plan *plan, ag_ctx *ctx) {
     char *workspace = ctx->workspace;
     ctx->workspace = NULL;
-    if (ag_block_capacity(workspace) < (size_t)plan->workspace_bytes) {
-        ag_release(ctx, workspace);
-        workspace = ag_block_new(ctx, (size_t)plan->workspace_bytes, NULL);
-        if (!workspace) return;
-    }
+    if (ag_block_capacity(workspace) >= (size_t)plan->workspace_bytes) return workspace;
+    ag_release(ctx, workspace);
+    return ag_block_new(ctx, (size_t)plan->workspace_bytes, NULL);
+}
+
+void ag_plan_run(const ag_plan *plan, ag_ctx *ctx, ag_tensor *const *in, ag_tensor *const *out) {
+    char *workspace = ag_take_workspace(plan, ctx);
+    if (!workspace) return;
     char **data = ag_plan_bind(plan, workspace);
     for (int k = 0; k < plan->inputs; k++) data[k] = ag_current(in[k])->data;
     for (int k = 0; k < plan->results; k++) data[plan->inputs + k] = out[k] ? out[k]->data : NULL;
     ag_plan_run_steps(plan, ctx, workspace);
-    ag_release(ctx, ctx->workspace);
-    ctx->workspace = workspace;
+    ag_return_workspace(ctx, workspace);
 }

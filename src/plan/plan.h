@@ -50,8 +50,16 @@ bool ag_calls_impure_op(const ag_plan *plan);
 /* Runs on plain inputs into row-major results that overlap nothing; skipped ones are NULL. */
 void ag_plan_run(const ag_plan *plan, ag_ctx *ctx, ag_tensor *const *in, ag_tensor *const *out);
 
-/* The same in two parts, for an op that runs a plan many times in a workspace of its own. The first
- * gives the places for the data of each input, then of each result. The second may fail. */
+/* The context's workspace is taken while in use, since foreign code in a step may run another plan.
+ * The first gives NULL with an error. */
+char *ag_take_workspace(const ag_plan *plan, ag_ctx *ctx);
+static inline void ag_return_workspace(ag_ctx *ctx, char *workspace) {
+    ag_release(ctx, ctx->workspace);
+    ctx->workspace = workspace;
+}
+
+/* ag_plan_run in two parts, for an op that runs a plan many times in a workspace of its own. The
+ * first gives the places for the data of each input, then of each result. The second may fail. */
 char **ag_plan_bind(const ag_plan *plan, char *workspace);
 bool ag_plan_run_steps(const ag_plan *plan, ag_ctx *ctx, char *workspace);
 

@@ -1,0 +1,31 @@
+/* A set of ranges of memory that tells quickly whether another range meets it, so that a call with
+ * many tensors need not compare each with each. */
+#ifndef AG_CORE_SPANS_H
+#define AG_CORE_SPANS_H
+
+#include "core/function.h"
+#include "core/write.h"
+
+#define AG_FEW_SPANS 16
+
+/* Only `count` and `more` need to start at zero. */
+typedef struct {
+    int count;
+    ag_span *more; /* a block, once there are more than a few */
+    ag_span few[AG_FEW_SPANS];
+} ag_span_set;
+
+/* Lack of memory is the context's error. */
+void ag_add_span(ag_ctx *ctx, ag_span_set *set, ag_span span);
+
+/* Comes between the last addition and the first question. */
+void ag_seal_spans(ag_span_set *set);
+
+bool ag_meets_spans(const ag_span_set *set, ag_span span);
+
+static inline void ag_free_spans(ag_ctx *ctx, ag_span_set *set) { ag_release(ctx, set->more); }
+
+/* Fails if two given slots share an element. Tracked ones are left to the check of each slot. */
+bool ag_check_slots_apart(ag_ctx *ctx, ag_slots out);
+
+#endif
