@@ -50,6 +50,7 @@ const ag_ref *ag_graph_window(ag_graph *graph, const ag_ref *x, const ag_box *bo
 static bool find_block(ag_graph *graph, const ag_ref *part, const ag_axis_map *map, ag_type whole,
                        ag_block *block) {
     int64_t shape[AG_RANK_CAPACITY], stride[AG_RANK_CAPACITY];
+    *block = (ag_block){0};
     for (int d = 0; d < whole.rank; d++) {
         shape[d] = map[d].axis < 0 ? 1 : part->type.shape[map[d].axis];
         stride[d] = map[d].axis < 0 ? 0 : part->stride[map[d].axis];

@@ -172,9 +172,9 @@ static bool sum_shifts(ag_graph *graph, ag_vertex *v, const shift *shifts) {
 static bool shift_beside_edges(ag_graph *graph, ag_vertex *v) {
     ag_block block[AG_MOST_BLOCKS];
     int count = ag_blocks_of(graph, v, block), bulk = 0;
-    shift s;
+    shift s = {0};
     while (bulk < count && !find_shift(&block[bulk], v->out, &s)) bulk++;
-    if (bulk == count || !ag_is_exact(v) || s.source->writer->kind != AG_MAP ||
+    if (!s.source || !ag_is_exact(v) || s.source->writer->kind != AG_MAP ||
         ag_ref_is_whole(block[bulk].value))
         return false;
     /* A roll needs no copy either. */

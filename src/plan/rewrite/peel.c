@@ -60,7 +60,7 @@ static const ag_ref *value_in(ag_graph *graph, const cone *c, const ag_ref *cons
 static const ag_ref *recomputed(ag_graph *graph, const ag_ref *x, const ag_box *box) {
     cone c;
     if (!find_cone(&c, x)) c.count = 0;
-    const ag_ref *again[LARGEST_CONE];
+    const ag_ref *again[LARGEST_CONE] = {0};
     for (int i = 0; i < c.count; i++) {
         const ag_ref *in[AG_MOST_MAP_INPUTS] = {0};
         for (int k = 0; k < c.vertex[i]->inputs; k++)

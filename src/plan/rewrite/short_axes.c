@@ -103,7 +103,7 @@ static const ag_ref *component_of(ag_graph *graph, const ag_ref *x, int axis, in
 }
 
 static const ag_ref *stack(ag_graph *graph, const ag_ref **component, int count, int axis) {
-    if (graph->ctx->status) return NULL;
+    if (graph->ctx->status || !component[0]) return NULL;
     ag_block block[LONGEST_SHORT_AXIS];
     ag_box all = ag_box_of(component[0]->type);
     for (int k = 0; k < count; k++) {
@@ -119,7 +119,7 @@ static const ag_ref *stack(ag_graph *graph, const ag_ref **component, int count,
 }
 
 static bool split_map(ag_graph *graph, ag_vertex *v, int axis, int length) {
-    const ag_ref *result[AG_COMPILED_ORDER + 1][LONGEST_SHORT_AXIS];
+    const ag_ref *result[AG_COMPILED_ORDER + 1][LONGEST_SHORT_AXIS] = {0};
     for (int index = 0; index < length; index++) {
         const ag_ref *in[AG_MOST_MAP_INPUTS] = {0};
         for (int k = 0; k < v->inputs; k++) in[k] = component_of(graph, v->in[k], axis, index);
