@@ -1,9 +1,12 @@
 /* Compiled functions: what they never freeze, how they use memory, and the shapes of their loops.
  */
+#include "support/bodies.h"
 #include "support/fixture.h"
 #include "support/random.h"
 
+#include <dirent.h>
 #include <math.h>
+#include <omp.h>
 #include <pthread.h>
 #include <stdlib.h>
 
@@ -257,4 +260,51 @@ Test(plans, printing) {
     expect_plan_text(f, x, AG_PLAN_GRAPHVIZ, "in0 -> v0;");
     EXPECT_ERROR(ag_print_plan(stdout, ag_function(ctx, branch, NULL), AG_LIST(x), AG_PLAN_TEXT),
                  AG_ERROR_ARGUMENT, "not from ag_compile");
+}
+
+BODY(flat_exp, ag_reshape(ag_exp(in.at[0]), AG_SHAPE(-1)))
+
+Test(plans, the_text_shows_shapes_and_times) {
+    ag_tensor *x = ag_zeros(ctx, AG_F64, AG_SHAPE(30, 5000));
+    expect_plan_text(compiled(flat_exp, NULL), x, AG_PLAN_TEXT, ": f64[150000]\n");
+    expect_plan_text(compiled(flat_exp, NULL), x, AG_PLAN_TIMED, " us\n");
+    ag_list tracked = AG_LIST(ag_watch(ag_tape_begin(ctx), x));
+    EXPECT_ERROR(ag_print_plan(stdout, compiled(flat_exp, NULL), tracked, AG_PLAN_TIMED),
+                 AG_ERROR_STATE, "cannot be timed");
+}
+
+static int threads_in_process(void) {
+    DIR *tasks = opendir("/proc/self/task");
+    int count = 0;
+    for (const struct dirent *task; tasks && (task = readdir(tasks));)
+        count += task->d_name[0] != '.';
+    if (tasks) closedir(tasks);
+    return count;
+}
+
+/* OpenMP keeps the threads that it has started, so each test needs its own process. */
+static void expect_a_later_call_to_start_threads(ag_body *body, int threads) {
+    if (!threads_in_process() || omp_get_thread_limit() < threads)
+        cr_skip_test("threads cannot be started and counted");
+    omp_set_num_threads(1);
+    ag_tensor *index = ag_arange(ctx, AG_I64, 0, 4000, 1);
+    ag_list in = AG_LIST(ag_copy(ag_ones(ctx, AG_F64, AG_SHAPE(4000, 64))), index);
+    ag_fn *f = compiled(body, NULL);
+    ag_tensor *alone = ag_eval(f, in);
+    int before = threads_in_process();
+    omp_set_num_threads(threads);
+    ag_tensor *together = ag_eval(f, in);
+    cr_expect_eq(threads_in_process(), before + threads - 1);
+    EXPECT_CLOSE(together, alone, 0, 0, "on %d threads", threads);
+}
+
+BODY(doubled_rows, ag_index_add(in.at[0], in.at[1], in.at[0], 0))
+
+Test(plans, a_loop_uses_the_threads_of_its_call) {
+    expect_a_later_call_to_start_threads(flat_exp, 5);
+}
+
+Test(plans, a_scatter_uses_the_threads_of_its_call) {
+    if (omp_get_num_procs() < 2) cr_skip_test("there is one processor");
+    expect_a_later_call_to_start_threads(doubled_rows, 2);
 }

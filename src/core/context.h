@@ -32,7 +32,8 @@ struct ag_ctx {
     ag_user_log *user_log;      /* of the compiled function that is being recorded, if any */
     /* Of the sparse function that is being made or checked, if any; see core/pattern.h. */
     struct ag_assumptions *assumptions;
-    void *workspace; /* for plans; NULL while one of them uses it */
+    bool keeps_graphs; /* plans keep what they were made from, to be printed */
+    void *workspace;   /* for plans; NULL while one of them uses it */
     ag_pool pool;
     void *cache[AG_CACHE_SLOTS];
     char reason[AG_MESSAGE_BYTES / 2], message[AG_MESSAGE_BYTES];

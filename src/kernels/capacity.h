@@ -5,8 +5,6 @@
 #include "kernels/array.h"
 #include "kernels/parallel.h"
 
-#include <omp.h>
-
 /* About how many of a product's multiply-adds cost as much as one element of light work. */
 static inline int64_t ag_work_of_flops(double multiply_adds, ag_dtype dtype) {
     double work = multiply_adds * (double)ag_dtype_size(dtype) / 64;
@@ -16,8 +14,7 @@ static inline int64_t ag_work_of_flops(double multiply_adds, ag_dtype dtype) {
 /* The most threads that any later run of this much work may use, and so needs scratch for. */
 static inline int ag_thread_capacity(int64_t work) {
     if (work < AG_PARALLEL_WORK) return 1;
-    int64_t most = ag_max64(omp_get_max_threads(), omp_get_num_procs());
-    return (int)ag_min64(most, work / (AG_PARALLEL_WORK / 2));
+    return (int)ag_min64(ag_most_threads(), work / (AG_PARALLEL_WORK / 2));
 }
 
 static inline int ag_threads_within(int capacity, int64_t work) {

@@ -27,7 +27,7 @@ int ag_threads_for(int64_t work) {
     return (int)ag_min64(omp_get_max_threads(), work / (AG_PARALLEL_WORK / 2));
 }
 
-int ag_most_threads(void) { return omp_get_max_threads(); }
+int ag_most_threads(void) { return (int)ag_max64(omp_get_max_threads(), omp_get_num_procs()); }
 
 typedef struct {
     int64_t count;

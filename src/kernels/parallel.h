@@ -10,7 +10,8 @@
 /* How many threads `work` elements of light work deserve: 1 inside a parallel region. */
 int ag_threads_for(int64_t work);
 
-/* An upper bound for later calls of ag_threads_for, unless the user asks for more. */
+/* An upper bound for later calls of ag_threads_for, unless the user comes to ask for more
+ * threads than now and than there are processors. */
 int ag_most_threads(void);
 
 /* Handles the items [begin, end). `thread` is below the count given to ag_parallel_for. */

@@ -2,9 +2,9 @@
 #include "ops/indexing.h"
 
 #include "backend/interpret/map.h"
+#include "kernels/capacity.h"
 #include "kernels/index/lines.h"
 #include "kernels/index/scatter_rows.h"
-#include "kernels/parallel.h"
 #include "ops/patterns.h"
 #include "ops/view_ops.h"
 
@@ -56,9 +56,10 @@ static bool run_positions(const ag_frame *frame) {
 
 const ag_op ag_positions_op = {.name = "positions", .effects = true, .run = run_positions};
 
+/* The state is the number of threads that the scratch memory serves. */
 static int scatter_threads(const ag_frame *frame, int *state) {
-    return *state =
-               ag_threads_for(2 * ag_elements(frame->in[1].type) + ag_elements(frame->out->type));
+    return *state = ag_thread_capacity(2 * ag_elements(frame->in[1].type) +
+                                       ag_elements(frame->out->type));
 }
 
 static int64_t prepare_scatter(const ag_frame *frame, void *state) {

@@ -15,6 +15,7 @@ static void finalize(ag_ctx *ctx, void *block) {
     for (ag_capture *c = plan->captures; c; c = c->next) ag_release(ctx, c->memory);
     ag_unload_code(plan->code);
     for (ag_live_input *x = plan->live; x; x = x->next) ag_release(ctx, x->view);
+    ag_release(ctx, plan->graph);
     ag_arena_clear(ctx, &plan->arena);
 }
 
@@ -136,6 +137,7 @@ ag_plan *ag_plan_build(ag_graph *graph, ag_group *groups) {
     plan->weak_result = ag_arena_take(ctx, &plan->arena, (size_t)plan->results);
     for (int k = 0; plan->weak_result && k < plan->results; k++)
         plan->weak_result[k] = graph->weak_result[k];
+    if (ctx->keeps_graphs) plan->graph = ag_retain(graph), plan->groups = groups;
     keep_captures(graph, plan);
     keep_live_inputs(graph, plan);
     if (!ctx->status) build_steps(graph, groups, plan);
@@ -195,15 +197,31 @@ char **ag_plan_bind(const ag_plan *plan, char *workspace) {
     return bases + AG_BASE_INPUTS;
 }
 
+/* Most loops need no more scratch memory for more threads. */
+static int threads_of(const ag_plan *plan, const ag_loop *loop) {
+    int offered = ag_loop_threads(loop);
+    bool fits = offered <= plan->threads ||
+                ag_loop_scratch(loop, offered) == ag_loop_scratch(loop, plan->threads);
+    return fits ? offered : plan->threads;
+}
+
+static bool run_step(const ag_plan *plan, const ag_plan_step *step, ag_ctx *ctx, char *workspace,
+                     char *const *bases) {
+    if (!step->loop) return run_call(plan, step, ctx, workspace);
+    ag_loop_run(step->loop, bases, workspace + plan->scratch_offset, threads_of(plan, step->loop));
+    return true;
+}
+
+bool ag_plan_run_step(const ag_plan *plan, int k, ag_ctx *ctx, char *workspace) {
+    return run_step(plan, &plan->step[k], ctx, workspace,
+                    (char **)(workspace + plan->bases_offset));
+}
+
 bool ag_plan_run_steps(const ag_plan *plan, ag_ctx *ctx, char *workspace) {
     char *const *bases = (char **)(workspace + plan->bases_offset);
     if (plan->unrolled && ag_run_unrolled(plan->unrolled, bases)) return true;
     for (const ag_plan_step *step = plan->step; step < plan->step + plan->steps; step++) {
-        if (step->loop)
-            ag_loop_run(step->loop, bases, workspace + plan->scratch_offset,
-                        (int)ag_min64(ag_loop_threads(step->loop), plan->threads));
-        else if (!run_call(plan, step, ctx, workspace))
-            return false;
+        if (!run_step(plan, step, ctx, workspace, bases)) return false;
     }
     return true;
 }

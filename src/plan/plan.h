@@ -27,7 +27,9 @@ typedef struct {
     ag_capture *captures;
     ag_live_input *live;
     uint64_t digest; /* its graph's */
-    int threads;     /* the most that the scratch memory serves */
+    ag_graph *graph; /* with its groups, if the plan is to be printed; otherwise NULL */
+    const ag_group *groups;
+    int threads; /* the most that the scratch memory serves */
     /* The workspace: the buffers, the scratch of one step, the arrays of one call, the bases. */
     int64_t scratch_offset, arrays_offset, bases_offset, workspace_bytes;
 } ag_plan;
@@ -62,6 +64,9 @@ static inline void ag_return_workspace(ag_ctx *ctx, char *workspace) {
  * first gives the places for the data of each input, then of each result. The second may fail. */
 char **ag_plan_bind(const ag_plan *plan, char *workspace);
 bool ag_plan_run_steps(const ag_plan *plan, ag_ctx *ctx, char *workspace);
+
+/* Just one of those steps. */
+bool ag_plan_run_step(const ag_plan *plan, int k, ag_ctx *ctx, char *workspace);
 
 /* Where a buffer lives, as its note during lowering. */
 typedef struct {

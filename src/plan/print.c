@@ -2,14 +2,16 @@
 #include "ops/printing.h"
 #include "plan/compile.h"
 #include "plan/plan.h"
+#include "plan/timing.h"
 
 #include <ambigrad/transforms.h>
 
+#define INDENT 4
+
 typedef struct {
-    const ag_graph *graph;
-    const ag_group *groups;
     const ag_plan *plan;
     ag_list in;
+    const double *seconds; /* of each step, or NULL */
 } subject;
 
 static bool is_number(const ag_buffer *buffer) {
@@ -64,30 +66,42 @@ static void print_heading(FILE *stream, const ag_group *group) {
         fputs(ag_ints_text((ag_ints){shape, ag_space_shape(&group->space, shape)}).text, stream);
 }
 
-static void print_text(FILE *stream, const void *argument) {
-    const subject *s = argument;
-    fprintf(stream, "plan of %d steps, with a workspace of %lld bytes\n", s->plan->steps,
-            (long long)s->plan->workspace_bytes);
-    for (int k = 0; k < s->in.count; k++) {
-        const char *name = ag_name_of(s->in.at[k]);
-        fprintf(stream, "in%d: %s%s", k, ag_type_text(s->in.at[k]->type).text, name ? " " : "");
+static void print_inputs(FILE *stream, const subject *s, int indent) {
+    const ag_graph *graph = s->plan->graph;
+    for (int k = 0; k < graph->inputs; k++) {
+        const ag_tensor *given = k < s->in.count ? s->in.at[k] : NULL;
+        if (!given && !graph->input[k]) continue;
+        const char *name = given ? ag_name_of(given) : NULL;
+        fprintf(stream, "%*sin%d: %s%s", indent, "", k,
+                ag_type_text(given ? given->type : graph->input[k]->type).text, name ? " " : "");
         ag_print_name(stream, name ? name : "");
         fputc('\n', stream);
     }
-    for (const ag_group *group = s->groups; group; group = group->next) {
+}
+
+static void print_plan(FILE *stream, const subject *s, int indent) {
+    const ag_plan *plan = s->plan;
+    fprintf(stream, "plan of %d steps, with a workspace of %lld bytes\n", plan->steps,
+            (long long)plan->workspace_bytes);
+    print_inputs(stream, s, indent);
+    for (const ag_group *group = plan->groups; group; group = group->next) {
+        fprintf(stream, "%*s", indent, "");
         print_heading(stream, group);
+        if (s->seconds) fprintf(stream, ", %.2f us", 1e6 * s->seconds[group->number]);
         for (int i = 0; i < group->vertices; i++) {
-            fputs("\n    ", stream);
+            fprintf(stream, "\n%*s", indent + INDENT, "");
             print_vertex(stream, group->vertex[i]);
         }
         fputc('\n', stream);
     }
-    for (int k = 0; k < s->graph->results; k++) {
-        fprintf(stream, "result %d: ", k);
-        print_buffer(stream, s->graph->result[k]->buffer);
-        fputc('\n', stream);
+    for (int k = 0; k < plan->results; k++) {
+        fprintf(stream, "%*sresult %d: ", indent, "", k);
+        print_buffer(stream, plan->graph->result[k]->buffer);
+        fprintf(stream, ": %s\n", ag_type_text(plan->result[k]).text);
     }
 }
+
+static void print_text(FILE *stream, const void *s) { print_plan(stream, s, 0); }
 
 /* In a Graphviz string, quotes, backslashes and ampersands are markup. */
 static void print_label_text(FILE *stream, const char *text) {
@@ -116,7 +130,7 @@ static void print_graphviz(FILE *stream, const void *argument) {
         print_label_text(stream, name ? name : "");
         fputs("\"];\n", stream);
     }
-    for (const ag_group *group = s->groups; group; group = group->next) {
+    for (const ag_group *group = s->plan->groups; group; group = group->next) {
         fprintf(stream, "  subgraph cluster_%d {\n    label=\"", group->number);
         print_heading(stream, group);
         fputs("\";\n", stream);
@@ -127,14 +141,14 @@ static void print_graphviz(FILE *stream, const void *argument) {
         }
         fputs("  }\n", stream);
     }
-    for (const ag_vertex *v = s->graph->first; v; v = v->next) {
+    for (const ag_vertex *v = s->plan->graph->first; v; v = v->next) {
         for (int k = 0; k < v->inputs; k++) print_edge(stream, v->in[k]->buffer, "v", v->number);
         if (v->after)
             fprintf(stream, "  v%d -> v%d [style=dashed];\n", v->after->number, v->number);
     }
-    for (int k = 0; k < s->graph->results; k++) {
+    for (int k = 0; k < s->plan->graph->results; k++) {
         fprintf(stream, "  result%d [shape=ellipse];\n", k);
-        print_edge(stream, s->graph->result[k]->buffer, "result", k);
+        print_edge(stream, s->plan->graph->result[k]->buffer, "result", k);
     }
     fputs("}\n", stream);
 }
@@ -148,17 +162,19 @@ ag_code ag_print_plan(FILE *stream, ag_fn *compiled, ag_list in, ag_plan_format 
     if (!compiled || !ag_is_compiled(compiled))
         ag_error(ctx, AG_ERROR_ARGUMENT, "print_plan", AG_EMPTY,
                  "the function is not from ag_compile");
-    if ((unsigned)format > AG_PLAN_GRAPHVIZ || in.count < 0 || (in.count && !in.at))
+    if ((unsigned)format > AG_PLAN_TIMED || in.count < 0 || (in.count && !in.at))
         ag_error(ctx, AG_ERROR_ARGUMENT, "print_plan", AG_EMPTY,
                  "the format or the input list is malformed");
     if (!compiled || ctx->status) return ctx->status;
-    /* A plan keeps no graph, so it is made again. */
+    /* The plans that calls use keep no graph, so one is made again. */
     size_t height = ctx->height;
-    ag_graph *graph = ag_record(ctx, compiled->inner, in, NULL);
-    ag_group *groups = graph ? ag_plan_groups(graph) : NULL;
-    subject s = {graph, groups, graph ? ag_own(ctx, ag_plan_build(graph, groups)) : NULL, in};
-    ag_print_with(ctx, "print_plan", stream, format == AG_PLAN_TEXT ? print_text : print_graphviz,
-                  &s);
+    bool kept = ctx->keeps_graphs;
+    ctx->keeps_graphs = true;
+    subject s = {.plan = ag_own(ctx, ag_plan_of(ctx, compiled->inner, in, NULL)), .in = in};
+    ctx->keeps_graphs = kept;
+    if (s.plan && format == AG_PLAN_TIMED) s.seconds = ag_time_steps(ctx, s.plan, in);
+    ag_print_with(ctx, "print_plan", stream,
+                  format == AG_PLAN_GRAPHVIZ ? print_graphviz : print_text, &s);
     ag_unwind(ctx, height, AG_EMPTY);
     return ctx->status;
 }

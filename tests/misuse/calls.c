@@ -55,7 +55,7 @@ void call_function(session *s) {
     switch (between(s, 0, 15)) {
     case 1: call_on_arrays(s, f); break;
     case 2: check(s, f, in); break;
-    case 3: ag_print_plan(s->sink, f, in, (ag_plan_format)between(s, 0, 2)); break;
+    case 3: ag_print_plan(s->sink, f, in, (ag_plan_format)between(s, 0, 3)); break;
     case 4: ag_pattern_of(f); break;
     case 5: keep(s, ag_eval(f, in)); break;
     default: call_into_slots(s, f, in);
