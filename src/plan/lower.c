@@ -44,7 +44,7 @@ static ag_walk start_of(lowering *l, const ag_ref *ref) {
     const ag_buffer *buffer = ref->buffer;
     ag_walk walk = {.at = ag_address_of(ref)};
     if (buffer->origin != AG_FROM_CONSTANT) return walk;
-    walk.array = ag_pool_array(&l->b, ag_resolve((char *[]){NULL}, ag_home_of(buffer)->address));
+    walk.array = ag_pool_array(&l->b, ag_resolve((char *[]){NULL}, ag_storage_of(buffer)->address));
     walk.at.offset = ref->offset * ag_dtype_size(ref->type.dtype);
     return walk;
 }
@@ -80,7 +80,7 @@ static ag_value operand(lowering *l, const ag_vertex *v, int k) {
         return ag_emit_element(&l->b, dtype, buffer->data);
     if (!buffer->writer || buffer->writer->group != l->group)
         return emit_source(l, AG_OP_LOAD, v, dtype, (ag_access){.memory = walk_of(l, v, ref)});
-    ag_value x = ag_home_of(buffer)->value;
+    ag_value x = ag_storage_of(buffer)->value;
     if (ag_edge_of(v, k) == AG_SAME_INDEX || ag_instruction_of(&l->b, x)->extent == AG_UNIFORM)
         return x;
     return ag_emit_raw(&l->b,
@@ -89,13 +89,13 @@ static ag_value operand(lowering *l, const ag_vertex *v, int k) {
 
 /* Makes `x` the contents of a buffer: for this loop, and in memory if others need it. */
 static void define(lowering *l, const ag_vertex *v, ag_buffer *buffer, ag_value x) {
-    ag_home *home = ag_home_of(buffer);
-    home->value = x;
-    if (!home->stored) return;
+    ag_storage *storage = ag_storage_of(buffer);
+    storage->value = x;
+    if (!storage->stored) return;
     ag_vertex writer = {.per_row = v->per_row || v->by_rows};
     ag_ref flat = {buffer, {buffer->type.dtype, 1, &buffer->count}, (int64_t[]){1}, 0};
     emit_sink(l, AG_OP_STORE, &writer, x,
-              (ag_access){walk_of(l, &writer, &flat), .in_place = home->in_place});
+              (ag_access){walk_of(l, &writer, &flat), .in_place = storage->in_place});
 }
 
 static void lower_map(lowering *l, const ag_vertex *v) {
@@ -129,7 +129,7 @@ static void lower_place(lowering *l, const ag_vertex *v) {
                         .shared = v->place.adds || v->place.clears ? v->out->number + 1 : 0};
     if (v->place.clears) {
         ag_access whole = target;
-        whole.memory.at = ag_home_of(v->out)->address;
+        whole.memory.at = ag_storage_of(v->out)->address;
         whole.cleared = v->out->count;
         emit_source(l, AG_OP_CLEAR, v, dtype, whole);
     }
@@ -156,7 +156,7 @@ static void lower_matrix(lowering *l, const ag_vertex *v) {
     ag_access access = {start_of(l, matrix), .matrix.columns = matrix->type.shape[1]};
     access.memory.stride = matrix->stride;
     if (v->kind == AG_WEIGHTED_ROWS) {
-        access.matrix.vector.at = ag_home_of(v->out)->address;
+        access.matrix.vector.at = ag_storage_of(v->out)->address;
         emit_sink(l, AG_OP_FOLD_MATVEC, v, operand(l, v, 1), access);
     } else {
         access.matrix.vector = start_of(l, v->in[1]);

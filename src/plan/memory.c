@@ -61,19 +61,19 @@ static void vacate(workspace *w, gap freed) {
 
 static void note_use(ag_graph *graph, ag_buffer *buffer, const ag_group *group, bool stored,
                      ag_arena *constants) {
-    if (!buffer->note && !(buffer->note = ag_graph_take(graph, sizeof(ag_home)))) return;
-    ag_home *home = buffer->note;
-    home->stored = home->stored || stored;
-    if (home->last_use != group->number) home->read_apart = false;
-    home->last_use = group->number;
-    if (home->placed || buffer->origin == AG_COMPUTED) return;
-    home->placed = true;
+    if (!buffer->note && !(buffer->note = ag_graph_take(graph, sizeof(ag_storage)))) return;
+    ag_storage *storage = buffer->note;
+    storage->stored = storage->stored || stored;
+    if (storage->last_use != group->number) storage->read_apart = false;
+    storage->last_use = group->number;
+    if (storage->placed || buffer->origin == AG_COMPUTED) return;
+    storage->placed = true;
     if (buffer->origin == AG_FROM_INPUT) {
-        home->address = (ag_address){ag_base_of_input(graph, buffer), 0};
+        storage->address = (ag_address){ag_base_of_input(graph, buffer), 0};
     } else {
         const void *data = buffer->data;
         if (!buffer->memory) data = ag_arena_words(graph->ctx, constants, data, 2);
-        home->address = ag_fixed_address(data);
+        storage->address = ag_fixed_address(data);
     }
 }
 
@@ -84,9 +84,9 @@ static void find_lifetimes(ag_graph *graph, const ag_group *group, ag_arena *con
             ag_buffer *x = v->in[k]->buffer;
             note_use(graph, x, group, !x->writer || x->writer->group != group, constants);
             if (!x->note) return;
-            ag_home_of(x)->last_reader = v;
+            ag_storage_of(x)->last_reader = v;
             if (!ag_reads_in_order(v) || !ag_ref_is_whole(v->in[k]))
-                ag_home_of(x)->read_apart = true;
+                ag_storage_of(x)->read_apart = true;
         }
         for (int k = 0; k < v->outputs; k++)
             note_use(graph, &v->out[k], group, !ag_yields_value(v), constants);
@@ -94,35 +94,36 @@ static void find_lifetimes(ag_graph *graph, const ag_group *group, ag_arena *con
 }
 
 static void note_if_spent(workspace *w, const ag_vertex *v, const ag_buffer *x) {
-    ag_home *home = ag_home_of(x);
-    if (home->last_reader != v || home->read_apart || home->address.base != AG_BASE_WORKSPACE ||
-        x->writer->group == v->group || bytes_of(x) < IN_PLACE_FROM || w->spents == MOST_SPENT)
+    ag_storage *storage = ag_storage_of(x);
+    if (storage->last_reader != v || storage->read_apart ||
+        storage->address.base != AG_BASE_WORKSPACE || x->writer->group == v->group ||
+        bytes_of(x) < IN_PLACE_FROM || w->spents == MOST_SPENT)
         return;
     w->spent[w->spents++] = x;
-    home->last_reader = NULL;
+    storage->last_reader = NULL;
 }
 
 static void begin_life(workspace *w, const ag_buffer *buffer) {
-    ag_home *home = ag_home_of(buffer);
-    if (!home->stored || home->placed) return;
-    home->placed = true;
+    ag_storage *storage = ag_storage_of(buffer);
+    if (!storage->stored || storage->placed) return;
+    storage->placed = true;
     for (int k = w->spents - 1; k >= 0 && buffer->writer->kind == AG_MAP; k--) {
         const ag_buffer *old = w->spent[k];
         if (old->count != buffer->count || old->type.dtype != buffer->type.dtype) continue;
-        home->address = ag_home_of(old)->address;
-        home->in_place = true;
-        ag_home_of(old)->last_use = -1;
+        storage->address = ag_storage_of(old)->address;
+        storage->in_place = true;
+        ag_storage_of(old)->last_use = -1;
         w->spent[k] = w->spent[--w->spents];
         return;
     }
-    home->address = (ag_address){AG_BASE_WORKSPACE, occupy(w, bytes_of(buffer))};
+    storage->address = (ag_address){AG_BASE_WORKSPACE, occupy(w, bytes_of(buffer))};
 }
 
 static void end_life(workspace *w, const ag_buffer *buffer, const ag_group *group) {
-    ag_home *home = ag_home_of(buffer);
-    if (home->address.base != AG_BASE_WORKSPACE || home->last_use != group->number) return;
-    vacate(w, (gap){home->address.offset, bytes_of(buffer)});
-    home->last_use = -1;
+    ag_storage *storage = ag_storage_of(buffer);
+    if (storage->address.base != AG_BASE_WORKSPACE || storage->last_use != group->number) return;
+    vacate(w, (gap){storage->address.offset, bytes_of(buffer)});
+    storage->last_use = -1;
 }
 
 int64_t ag_place_buffers(ag_graph *graph, ag_group *groups, ag_arena *constants) {
@@ -131,9 +132,9 @@ int64_t ag_place_buffers(ag_graph *graph, ag_group *groups, ag_arena *constants)
     if (graph->ctx->status) return 0;
     for (int k = 0; k < graph->results; k++) {
         if (!graph->result[k] || ag_elements(graph->result[k]->type) == 0) continue;
-        ag_home *home = ag_home_of(graph->result[k]->buffer);
-        home->stored = home->placed = true;
-        home->address = (ag_address){ag_base_of_result(graph, k), 0};
+        ag_storage *storage = ag_storage_of(graph->result[k]->buffer);
+        storage->stored = storage->placed = true;
+        storage->address = (ag_address){ag_base_of_result(graph, k), 0};
     }
     workspace w = {0};
     for (const ag_group *group = groups; group; group = group->next) {

@@ -78,21 +78,21 @@ typedef struct {
     bool read_apart; /* the last group reads it at other indices than its own */
     bool in_place;   /* it takes over the memory of an input of its loop */
     ag_value value;  /* in the program of the loop that computes it */
-} ag_home;
+} ag_storage;
 
-static inline ag_home *ag_home_of(const ag_buffer *buffer) { return buffer->note; }
+static inline ag_storage *ag_storage_of(const ag_buffer *buffer) { return buffer->note; }
 
 static inline ag_address ag_fixed_address(const void *data) {
     return (ag_address){AG_BASE_POOL, (intptr_t)data};
 }
 
 static inline ag_address ag_address_of(const ag_ref *ref) {
-    ag_address at = ag_home_of(ref->buffer)->address;
+    ag_address at = ag_storage_of(ref->buffer)->address;
     at.offset += ref->offset * ag_dtype_size(ref->type.dtype);
     return at;
 }
 
-/* Gives each buffer a home, and returns the bytes of those in the workspace. */
+/* Gives each buffer its storage, and returns the bytes of those in the workspace. */
 int64_t ag_place_buffers(ag_graph *graph, ag_group *groups, ag_arena *constants);
 
 #endif

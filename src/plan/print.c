@@ -83,6 +83,10 @@ static void print_plan(FILE *stream, const subject *s, int indent) {
     const ag_plan *plan = s->plan;
     fprintf(stream, "plan of %d steps, with a workspace of %lld bytes\n", plan->steps,
             (long long)plan->workspace_bytes);
+    if (plan->unrolled)
+        fprintf(stream,
+                "%*sit runs as one unrolled function, and as these steps only if a guard fails\n",
+                indent, "");
     print_inputs(stream, s, indent);
     for (const ag_group *group = plan->groups; group; group = group->next) {
         fprintf(stream, "%*s", indent, "");
