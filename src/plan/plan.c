@@ -13,6 +13,7 @@ static void finalize(ag_ctx *ctx, void *block) {
         ag_release(ctx, plan->step[k].frame.payload);
     }
     for (ag_capture *c = plan->captures; c; c = c->next) ag_release(ctx, c->memory);
+    for (ag_capture *c = plan->constants; c; c = c->next) ag_release(ctx, c->memory);
     ag_unload_code(plan->code);
     for (ag_live_input *x = plan->live; x; x = x->next) ag_release(ctx, x->view);
     ag_release(ctx, plan->graph);
@@ -50,19 +51,21 @@ static void lower_call(ag_graph *graph, const ag_vertex *v, ag_arena *arena, ag_
     if (step->prepared) step->frame.state = step->prepared->state;
 }
 
-/* Keeps the memory of constants, and watches what others can still write. */
+static void keep_capture(ag_graph *graph, ag_plan *plan, const ag_capture *c, ag_capture **list) {
+    ag_capture *kept = ag_arena_take(graph->ctx, &plan->arena, sizeof *kept);
+    if (kept) *kept = (ag_capture){*list, ag_retain(c->memory), c->version}, *list = kept;
+}
+
+/* Memory that others can still write is watched. The rest is only kept, if a step reads it. */
 static void keep_captures(ag_graph *graph, ag_plan *plan) {
+    for (const ag_capture *c = graph->captures; c; c = c->next)
+        if (!ag_is_unique(c->memory)) keep_capture(graph, plan, c, &plan->captures);
     for (const ag_vertex *v = graph->first; v; v = v->next)
-        for (int k = 0; k < v->inputs; k++) ag_retain(v->in[k]->buffer->memory);
-    for (const ag_capture *c = graph->captures; c; c = c->next) {
-        ag_capture *kept =
-            ag_is_unique(c->memory) ? NULL : ag_arena_take(graph->ctx, &plan->arena, sizeof *kept);
-        if (kept)
-            *kept = (ag_capture){plan->captures, ag_retain(c->memory), c->version},
-            plan->captures = kept;
-    }
-    for (const ag_vertex *v = graph->first; v; v = v->next)
-        for (int k = 0; k < v->inputs; k++) ag_release(graph->ctx, v->in[k]->buffer->memory);
+        for (int k = 0; k < v->inputs; k++) {
+            void *memory = v->in[k]->buffer->memory;
+            if (memory && ag_is_unique(memory))
+                keep_capture(graph, plan, &(ag_capture){.memory = memory}, &plan->constants);
+        }
 }
 
 static const ag_loop *build_loop(const ag_group *group, ag_module *module, ag_bump_allocator kept) {

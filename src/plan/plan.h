@@ -24,7 +24,8 @@ typedef struct {
     int steps, inputs, results;
     ag_type *result; /* a skipped one has rank -1 */
     bool *weak_result;
-    ag_capture *captures;
+    ag_capture *captures;  /* memory that it reads, and that others can write */
+    ag_capture *constants; /* memory that only it holds */
     ag_live_input *live;
     uint64_t digest; /* its graph's */
     ag_graph *graph; /* with its groups, if the plan is to be printed; otherwise NULL */

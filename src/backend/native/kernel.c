@@ -131,7 +131,8 @@ int64_t ag_compile_kernel(ag_module *module, const ag_kernel_source *source) {
     assert(!p->speculative || source->length != AG_ANY_LENGTH);
     kernel k = {a, {.source = source}, .pointers = FIRST_BASE_POINTER};
     a->dtype = source->dtype;
-    if (!p->speculative && !ag_place_guards(p, a->scratch)) return -1;
+    if (!(p->speculative ? ag_order_for_registers(p, a->scratch) : ag_place_guards(p, a->scratch)))
+        return -1;
     if (!lay_out_frame(&k) || !ag_select_instructions(&k.frame, false, a->scratch, &k.fast) ||
         (!p->speculative && !ag_select_instructions(&k.frame, true, a->scratch, &k.careful)))
         return -1;

@@ -29,6 +29,9 @@ typedef struct {
     ag_machine_operand spills;                /* the first slot */
 } ag_kernel_frame;
 
+/* Reorders a program whose stores touch nothing that it loads. False without memory. */
+bool ag_order_for_registers(ag_program *p, ag_bump_allocator memory);
+
 /* With `careful`, a chain is exact. Without, it is a product, and a jump is taken if a guard fails:
  * at the end of a speculative program, and otherwise before its stores. False without memory. */
 bool ag_select_instructions(const ag_kernel_frame *frame, bool careful, ag_bump_allocator memory,

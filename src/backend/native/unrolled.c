@@ -424,6 +424,8 @@ double ag_estimate_unrolled(const ag_program *p, int lanes) {
             ns += 1.5 + 0.3 * vectors, moves = 25;
         else if (has_lanes && ag_info_of(in)->kind != AG_KIND_PRIMITIVE && !is_table(p, v))
             ns += (in->opcode == AG_OP_PACK ? 0.25 : 0.1) * elements, moves = 25;
+        else if (in->opcode == AG_OP_DIV || in->opcode == AG_OP_SQRT)
+            ns += AG_DIVISION_NS * (has_lanes ? vectors : 1);
         else if (in->opcode != AG_OP_CONSTANT)
             ns += AG_INSTRUCTION_NS * (has_lanes ? vectors : 1);
     }

@@ -14,6 +14,7 @@
 
 /* What an instruction of straight code takes, with its share of loads and spills. */
 #define AG_INSTRUCTION_NS 0.1
+#define AG_DIVISION_NS 1.5
 
 typedef struct ag_unrolled ag_unrolled;
 

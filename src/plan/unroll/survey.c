@@ -71,12 +71,22 @@ static bool is_scattered(const ag_ref *x) {
     return false;
 }
 
+static bool divides(const ag_op *op) {
+    if (op->family == AG_BINARY) return op->rule == AG_RULE_div;
+    return op->family == AG_UNARY &&
+           (op->rule == AG_RULE_sqrt || op->rule == AG_RULE_rsqrt || op->rule == AG_RULE_recip);
+}
+
 static double ordinary_ns(const ag_vertex *v, int lanes) {
     double work = work_of(v), scattered = 0;
     for (int k = 0; k < v->inputs; k++)
         if (is_scattered(v->in[k])) scattered += 10 + 0.2 * (double)ag_elements(v->in[k]->type);
     if (v->kind == AG_MAP)
-        return 2 + scattered + work / lanes * (v->op->heavy ? 8 : AG_INSTRUCTION_NS);
+        return 2 + scattered +
+               work / lanes *
+                   (v->op->heavy     ? 8
+                    : divides(v->op) ? AG_DIVISION_NS
+                                     : AG_INSTRUCTION_NS);
     if (v->kind == AG_ASSEMBLE) return 15 * v->inputs + scattered + work * 0.1;
     if (v->kind == AG_REDUCE)
         return 20 + scattered + work / lanes * 0.3 + (double)v->out->count * 0.5;
