@@ -84,8 +84,11 @@ static nested constant_nested(nested like, double number) {
     return lifted(constant_emitted(like.plain, number));
 }
 
+/* A zero tangent is left out here. The builder must not drop zeros, since a slope may add one on
+ * purpose, as that of sqrt does. */
 static nested dual_of(int depth, nested value, nested tangent) {
     ag_builder *b = value.plain.b;
+    if (!tangent.depth && ag_real_constant(&b->program, tangent.plain.v) == 0) return value;
     const nested *part = ag_allocate_copy(b->memory, (nested[]){value, tangent}, 2 * sizeof value);
     b->failed = b->failed || !part;
     return part ? (nested){value.plain, depth, part} : value;
@@ -136,12 +139,14 @@ NESTED_TEST(le, )
         int depth = (int)ag_max64(a.depth, b.depth);                                               \
         if (!depth) return lifted(name##_emitted(a.plain, b.plain));                               \
         nested u = value_at(depth, a), v = value_at(depth, b), y = name##_nested(u, v);            \
-        return dual_of(depth, y,                                                                   \
-                       add_nested(name##_da_nested(u, v, y, tangent_at(depth, a)),                 \
-                                  name##_db_nested(u, v, y, tangent_at(depth, b))));               \
+        if (b.depth < depth) return dual_of(depth, y, name##_da_nested(u, v, y, a.part[1]));       \
+        nested by_b = name##_db_nested(u, v, y, b.part[1]);                                        \
+        if (a.depth < depth) return dual_of(depth, y, by_b);                                       \
+        return dual_of(depth, y, add_nested(name##_da_nested(u, v, y, a.part[1]), by_b));          \
     }
-    AG_STEP_OPS(NESTED_STEP) AG_HOLOMORPHIC_SLOPES(NESTED_UNARY) AG_REAL_SLOPES(NESTED_UNARY)
-        AG_BINARY_RULES(NESTED_BINARY)
+AG_STEP_OPS(NESTED_STEP)
+AG_HOLOMORPHIC_SLOPES(NESTED_UNARY)
+AG_REAL_SLOPES(NESTED_UNARY) AG_BINARY_RULES(NESTED_BINARY)
 
 #define AG_S nested
 #define AG_MASK emitted
@@ -150,7 +155,7 @@ NESTED_TEST(le, )
 #define AG_GIVES_ALL
 #include <ambigrad/scalar/rules.inc>
 
-            ag_value ag_emit_derivative(ag_builder *b, ag_unary_rule rule, int order, ag_value x) {
+    ag_value ag_emit_derivative(ag_builder *b, ag_unary_rule rule, int order, ag_value x) {
 #define VALUE(name, ...) [AG_RULE_##name] = name##_nested,
 #define SLOPE(name, ...) [AG_RULE_##name] = name##_slope_nested,
     static nested (*const value[])(nested) = {AG_UNARY_RULES(VALUE)};
@@ -160,10 +165,7 @@ NESTED_TEST(le, )
     if (order == 0) return value[rule](at).plain.v;
     if (!slope[rule]) return constant_nested(at, 0).plain.v;
     for (int depth = 1; depth < order; depth++) at = dual_of(depth, at, constant_nested(at, 1));
-    bool any_zero = b->any_zero;
-    b->any_zero = any_zero || order > 1;
     nested y = slope[rule](at, value[rule](at));
-    b->any_zero = any_zero;
     for (int depth = order - 1; depth > 0; depth--) y = tangent_at(depth, y);
     return y.plain.v;
 }
@@ -220,6 +222,9 @@ static ag_value expanded(ag_builder *b, const ag_instruction *in) {
     if (in->opcode == AG_OP_BINARY && in->rule == AG_RULE_pow)
         return small_power(x, ag_real_constant(&b->program, y.v));
     if (ag_is_heavy(in)) return AG_NO_VALUE;
+    /* Its kernel gives NaN for NaN, where the formula's constant curvature would hide it. */
+    if (in->opcode == AG_OP_UNARY && in->rule == AG_RULE_hard_swish && in->order > 1)
+        return AG_NO_VALUE;
     switch (in->opcode) {
     case AG_OP_UNARY: return ag_emit_derivative(b, in->rule, in->order, x.v);
     case AG_OP_BINARY: return binary_value(in->rule, x, y).v;

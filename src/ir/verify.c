@@ -8,6 +8,26 @@ static bool has_memory(const ag_program *p, const ag_walk *walk) {
                                          : walk->at.base > 0;
 }
 
+static bool has_second_memory(const ag_program *p, const ag_instruction *in,
+                              const ag_access *access) {
+    switch (in->opcode) {
+    case AG_OP_LOAD_ROWS: return has_memory(p, &access->lookup.positions);
+    case AG_OP_MATVEC:
+    case AG_OP_FOLD_MATVEC: return has_memory(p, &access->matrix.vector);
+    default: return true;
+    }
+}
+
+static bool has_rule(const ag_instruction *in) {
+    switch (in->opcode) {
+    case AG_OP_UNARY: return in->rule < AG_UNARY_RULE_COUNT;
+    case AG_OP_BINARY:
+    case AG_OP_PARTIAL: return in->rule < AG_BINARY_RULE_COUNT;
+    case AG_OP_FOLD: return ag_can_fold(in->rule);
+    default: return true;
+    }
+}
+
 static const char *check_entry(const ag_program *p, const ag_instruction *in) {
     switch (ag_info_of(in)->has) {
     case AG_HAS_NUMBER:
@@ -21,8 +41,9 @@ static const char *check_entry(const ag_program *p, const ag_instruction *in) {
                                                                                 : "no such list";
     case AG_HAS_ACCESS:
         if (!is_below(in->access, p->access.count)) return "no such access";
-        const ag_walk *memory = &p->access.at[in->access].memory;
-        if (!has_memory(p, memory)) return "no such memory";
+        const ag_access *access = &p->access.at[in->access];
+        const ag_walk *memory = &access->memory;
+        if (!has_memory(p, memory) || !has_second_memory(p, in, access)) return "no such memory";
         bool writes = ag_info_of(in)->kind == AG_KIND_SINK && in->opcode != AG_OP_FOLD_MATVEC;
         return writes && memory->at.base == AG_BASE_POOL ? "a constant is written" : NULL;
     default: return NULL;
@@ -65,6 +86,7 @@ static const char *check_operands(const ag_program *p, ag_value v) {
 static const char *check_instruction(const ag_program *p, ag_value v) {
     const ag_instruction *in = &p->code.at[v];
     if (in->opcode == AG_NO_OPCODE) return "an instruction has no opcode";
+    if (!has_rule(in)) return "no such rule";
     const char *broken = check_entry(p, in);
     if (broken || (broken = check_operands(p, v))) return broken;
     if (in->order > (in->opcode == AG_OP_UNARY ? AG_COMPILED_ORDER : 0)) return "no such order";
