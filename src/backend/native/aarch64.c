@@ -82,12 +82,8 @@ static void forget_anchors(ag_assembler *a) { a->anchors_set = 0; }
 static int register_at(ag_assembler *a, ag_machine_operand x) {
     bool bound = x.pointer != AG_NO_REGISTER;
     if (bound && !x.indexed && !x.offset) return pointer_register(x.pointer);
-    for (int k = 0; k < AG_ANCHORS && k < a->anchors_set; k++) {
-        const ag_machine_operand *y = &a->anchor[k];
-        if (y->pointer == x.pointer && y->base == x.base && y->indexed == x.indexed &&
-            y->offset == x.offset)
-            return FIRST_ANCHOR + k;
-    }
+    for (int k = 0; k < AG_ANCHORS && k < a->anchors_set; k++)
+        if (ag_same_address(a->anchor[k], x)) return FIRST_ANCHOR + k;
     int oldest = a->anchors_set++ % AG_ANCHORS, anchor = FIRST_ANCHOR + oldest;
     int from = bound ? pointer_register(x.pointer) : anchor;
     a->anchor[oldest] = x;

@@ -45,14 +45,17 @@ static int pointer_for(kernel *k, int32_t base) {
     return k->pointers++;
 }
 
+static bool has_loops(const ag_kernel_source *source) {
+    return source->length == AG_WHOLE_VECTORS || source->length == AG_ANY_LENGTH;
+}
+
 static ag_machine_operand accessed(kernel *k, const ag_instruction *in) {
     const ag_kernel_source *source = k->frame.source;
     const ag_walk *walk = &source->program->access.at[in->access].memory;
     assert(walk->at.offset == (int32_t)walk->at.offset && (!walk->stride || *walk->stride == 1));
-    bool loops = source->length == AG_WHOLE_VECTORS || source->length == AG_ANY_LENGTH;
     return (ag_machine_operand){AG_NO_REGISTER,
                                 (int8_t)pointer_for(k, walk->at.base),
-                                .indexed = walk->stride && loops,
+                                .indexed = walk->stride && has_loops(source),
                                 .splat = !walk->stride && in->opcode == AG_OP_LOAD,
                                 walk->at.base,
                                 (int32_t)walk->at.offset};
@@ -79,8 +82,8 @@ static bool lay_out_frame(kernel *k) {
     return true;
 }
 
-static int32_t assemble(kernel *k, const ag_machine_code *code) {
-    ag_assembled done = ag_assemble_code(k->a, code, k->frame.spills);
+static int32_t assemble(kernel *k, const ag_machine_code *code, const ag_invariants *hoisted) {
+    ag_assembled done = ag_assemble_code(k->a, code, k->frame.spills, hoisted);
     k->spill_bytes = ag_max64(k->spill_bytes, done.spill_bytes);
     return done.jump;
 }
@@ -94,11 +97,13 @@ static int32_t emit_pass(kernel *k, bool scalar, bool loops) {
     a->scalar = scalar;
     int32_t bias = target->spill_bias * lanes * (int32_t)ag_dtype_size(source->dtype);
     target->bind_base(a, SPILL_POINTER, source->spills.base, (int32_t)source->spills.offset + bias);
-    int32_t begun = loops ? target->begin_loop(a, lanes) : 0, failed = assemble(k, &k->fast);
+    ag_invariants hoisted = loops ? ag_hoist_invariants(a, &k->fast) : (ag_invariants){.count = 0};
+    int32_t begun = loops ? target->begin_loop(a, lanes) : 0;
+    int32_t failed = assemble(k, &k->fast, &hoisted);
     if (failed >= 0 && !source->program->speculative) {
         int32_t done = target->jump(a);
         target->land(a, failed);
-        failed = assemble(k, &k->careful);
+        failed = assemble(k, &k->careful, &hoisted);
         target->land(a, done);
     }
     if (loops) target->end_loop(a, lanes, begun);
@@ -109,15 +114,15 @@ static void emit_function(kernel *k) {
     ag_assembler *a = k->a;
     const ag_target *target = a->target;
     ag_kernel_length length = k->frame.source->length;
-    /* No instruction takes more than one new register. */
-    int64_t vectors = ag_min64(target->vectors, ag_max64(k->fast.count, k->careful.count));
+    bool loops = has_loops(k->frame.source);
+    int64_t vectors =
+        ag_max64(ag_vectors_wanted(a, &k->fast, loops), ag_vectors_wanted(a, &k->careful, loops));
     ag_registers_used used = {k->pointers, (int)vectors};
     target->enter(a, used);
     target->bind_code(a, POOL_POINTER, k->pool);
     for (int pointer = FIRST_BASE_POINTER; pointer < k->pointers; pointer++)
         target->bind_base(a, pointer, k->bound[pointer], 0);
-    int32_t failed = emit_pass(k, length == AG_ONE_ELEMENT,
-                               length == AG_WHOLE_VECTORS || length == AG_ANY_LENGTH);
+    int32_t failed = emit_pass(k, length == AG_ONE_ELEMENT, loops);
     if (length == AG_ANY_LENGTH) emit_pass(k, true, true);
     target->leave(a, used, 0);
     if (failed < 0) return;

@@ -37,6 +37,20 @@ bool ag_order_for_registers(ag_program *p, ag_bump_allocator memory);
 bool ag_select_instructions(const ag_kernel_frame *frame, bool careful, ag_bump_allocator memory,
                             ag_machine_code *code);
 
+#define AG_MOST_VECTORS 32
+
+/* Memory that a loop reads but does not walk through. The first registers hold it throughout. */
+typedef struct {
+    ag_machine_operand at[AG_MOST_VECTORS];
+    int count;
+} ag_invariants;
+
+/* No code needs more vector registers than this says, if it is the body of a loop or not. */
+int ag_vectors_wanted(ag_assembler *a, const ag_machine_code *code, bool loops);
+
+/* Loads a loop's invariants into the registers that its body can spare. */
+ag_invariants ag_hoist_invariants(ag_assembler *a, const ag_machine_code *body);
+
 typedef struct {
     int64_t spill_bytes;
     int32_t jump; /* for the target's `land`, or -1 if the code has none */
@@ -44,6 +58,6 @@ typedef struct {
 
 /* Allocates registers, and encodes. Lack of memory makes the assembler fail. */
 ag_assembled ag_assemble_code(ag_assembler *a, const ag_machine_code *code,
-                              ag_machine_operand spills);
+                              ag_machine_operand spills, const ag_invariants *hoisted);
 
 #endif

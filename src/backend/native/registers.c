@@ -6,7 +6,6 @@
 
 #include <assert.h>
 
-#define MOST_VECTORS 32
 #define NEVER INT32_MAX
 #define NONE (-1)
 
@@ -24,8 +23,9 @@ typedef struct {
     const ag_machine_instruction *code;
     value_state *value;
     int32_t (*use_after)[3]; /* for each operand of each instruction */
-    int32_t holder[MOST_VECTORS];
+    int32_t holder[AG_MOST_VECTORS];
     uint32_t free, pinned; /* sets of registers; the instruction at hand needs the pinned ones */
+    int reserved;          /* so many registers hold invariants, and never anything else */
     ag_machine_operand spills;
     int32_t *spare_slot, spare_slots, slots, slot_bytes;
 } allocator;
@@ -52,7 +52,12 @@ static void hold(allocator *r, int vector, int32_t v) {
     r->free &= ~(1U << vector);
 }
 
+static bool is_hoisted(const allocator *r, int32_t v) {
+    return r->value[v].vector != NONE && r->value[v].vector < r->reserved;
+}
+
 static void leave_register(allocator *r, int32_t v) {
+    if (is_hoisted(r, v)) return;
     if (r->value[v].vector != NONE) r->free |= 1U << r->value[v].vector;
     r->value[v].vector = NONE;
 }
@@ -61,7 +66,7 @@ static void leave_register(allocator *r, int32_t v) {
 static void evict(allocator *r, int32_t now) {
     int32_t victim = NONE;
     int64_t furthest = -1;
-    for (int vector = 0; vector < r->a->target->vectors; vector++) {
+    for (int vector = r->reserved; vector < r->a->target->vectors; vector++) {
         int32_t v = r->holder[vector];
         int64_t distance = (int64_t)(r->value[v].next_use - now) << is_in_memory(r, v);
         if (!(r->pinned >> vector & 1) && distance > furthest) furthest = distance, victim = v;
@@ -124,7 +129,7 @@ static int overwritten_operand(const allocator *r, const ag_machine_instruction 
     int best = NONE, first = r->a->target->overwrites(r->a, in->op) == AG_OVERWRITES_LAST ? 2 : 0;
     for (int k = 2; k >= first; k--) {
         const value_state *x = &r->value[in->operand[k]];
-        if (x->vector == NONE || is_repeated(in, k)) continue;
+        if (x->vector == NONE || is_repeated(in, k) || is_hoisted(r, in->operand[k])) continue;
         if (x->next_use == NEVER) return k;
         if (is_in_memory(r, in->operand[k]) && x->next_use - now > SOON) best = k;
     }
@@ -154,7 +159,7 @@ static void assemble_computation(allocator *r, int32_t now, ag_machine_operand *
         /* A spill for the result must not take the slot of an operand that is yet to be read. */
         bool frees_one = false;
         for (int k = 0; k < in->operands; k++)
-            frees_one |= !ag_in_memory(x[k]) && r->value[in->operand[k]].next_use == NEVER;
+            frees_one |= x[k].vector >= r->reserved && r->value[in->operand[k]].next_use == NEVER;
         if (!frees_one) free_register(r, now);
         retire_operands(r, in);
         result = free_register(r, now);
@@ -189,10 +194,20 @@ static void find_uses(allocator *r, int32_t count) {
     }
 }
 
+static void reserve_registers(allocator *r, int32_t count, const ag_invariants *hoisted) {
+    r->reserved = hoisted->count;
+    r->free &= UINT32_MAX << r->reserved;
+    for (int vector = 0; vector < r->reserved; vector++)
+        for (int32_t v = 0; v < count; v++)
+            if (r->code[v].role == AG_NAME_MEMORY &&
+                ag_same_address(r->code[v].memory, hoisted->at[vector]))
+                r->value[v].vector = (int8_t)vector;
+}
+
 ag_assembled ag_assemble_code(ag_assembler *a, const ag_machine_code *code,
-                              ag_machine_operand spills) {
+                              ag_machine_operand spills, const ag_invariants *hoisted) {
     const ag_target *target = a->target;
-    allocator r = {a, code->at, .free = UINT32_MAX >> (MOST_VECTORS - target->vectors),
+    allocator r = {a, code->at, .free = UINT32_MAX >> (AG_MOST_VECTORS - target->vectors),
                    .spills = spills};
     r.slot_bytes = a->scalar ? (int32_t)ag_dtype_size(a->dtype) : target->vector_bytes;
     r.spills.offset = -target->spill_bias * r.slot_bytes;
@@ -203,6 +218,7 @@ ag_assembled ag_assemble_code(ag_assembler *a, const ag_machine_code *code,
     r.use_after = (int32_t(*)[3])(r.value + code->count);
     r.spare_slot = (int32_t *)(r.use_after + code->count);
     find_uses(&r, code->count);
+    reserve_registers(&r, code->count, hoisted);
     for (int32_t now = 0; now < code->count; now++) {
         const ag_machine_instruction *in = &code->at[now];
         if (in->role == AG_NAME_MEMORY) continue;

@@ -52,6 +52,11 @@ static inline ag_machine_operand ag_in_register(int vector) {
 
 static inline bool ag_in_memory(ag_machine_operand x) { return x.vector == AG_NO_REGISTER; }
 
+static inline bool ag_same_address(ag_machine_operand x, ag_machine_operand y) {
+    return x.pointer == y.pointer && x.base == y.base && x.indexed == y.indexed &&
+           x.offset == y.offset;
+}
+
 /* Which operand's register must take the result of an instruction of three operands. */
 typedef enum { AG_OVERWRITES_NONE, AG_OVERWRITES_LAST, AG_OVERWRITES_ANY } ag_overwritten;
 
