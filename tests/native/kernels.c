@@ -193,16 +193,12 @@ Test(kernels, a_product_and_a_sum_round_once) {
         ag_dtype dtype = either_type(k);
         double e = dtype == AG_F32 ? 0x1p-20 : 0x1p-40, x[COUNT], y[COUNT];
         for (int j = 0; j < COUNT; j++) set_real(dtype, x, j, 1 + e);
-        ag_builder b;
-        ag_builder_begin(&b, compiler_memory, 1, (int64_t[]){COUNT});
-        ag_instruction in = {AG_OP_LOAD, dtype, AG_PER_ELEMENT, .access = 0};
-        ag_value load = ag_emit_access(&b, in, &(ag_access){.memory = ag_run_at(2, 0, true)});
-        ag_value product = ag_emit2(&b, AG_OP_MUL, load, ag_emit_number(&b, dtype, 1 - e));
-        ag_value one = ag_emit_number(&b, dtype, k % 3 ? 1 : -1);
-        in.opcode = AG_OP_STORE;
-        in.operand[0] = k % 3 == 2 ? ag_emit2(&b, AG_OP_SUB, one, product)
-                                   : ag_emit2(&b, k % 3 ? AG_OP_SUB : AG_OP_ADD, product, one);
-        ag_emit_access(&b, in, &(ag_access){.memory = ag_run_at(3, 0, true)});
+        ag_builder b = builder_over(COUNT);
+        ag_value factor = emit_load(&b, dtype, 2), one = ag_emit_number(&b, dtype, k % 3 ? 1 : -1);
+        ag_value product = ag_emit2(&b, AG_OP_MUL, factor, ag_emit_number(&b, dtype, 1 - e));
+        ag_value sum = k % 3 == 2 ? ag_emit2(&b, AG_OP_SUB, one, product)
+                                  : ag_emit2(&b, k % 3 ? AG_OP_SUB : AG_OP_ADD, product, one);
+        emit_store(&b, sum, 3);
         run_as_loop(&b.program, target(), (char *[]){NULL, NULL, (char *)x, (char *)y});
         for (int j = 0; j < COUNT; j++)
             cr_expect(real_at(dtype, y, j) == (k % 3 == 2 ? e * e : -e * e), "form %d at %d", k, j);

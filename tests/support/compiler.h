@@ -3,6 +3,7 @@
 #define TESTS_COMPILER_H
 
 #include "backend/native/native.h"
+#include "ir/build.h"
 
 #define LENGTH(array) ((int)(sizeof(array) / sizeof *(array)))
 
@@ -13,6 +14,26 @@ void drop_compiler_memory(void);
 
 static inline ag_module module_for(const ag_target *target) {
     return (ag_module){.assembler = {target, compiler_memory, .scratch = compiler_memory}};
+}
+
+/* A loop with one axis. */
+static inline ag_builder builder_over(int64_t count) {
+    ag_builder b;
+    ag_builder_begin(&b, compiler_memory, 1,
+                     ag_allocate_copy(compiler_memory, &count, sizeof count));
+    return b;
+}
+
+/* Each walks through the whole of a base. */
+static inline ag_value emit_load(ag_builder *b, ag_dtype dtype, int base) {
+    return ag_emit_access(b, (ag_instruction){AG_OP_LOAD, dtype, AG_PER_ELEMENT, .access = 0},
+                          &(ag_access){.memory = ag_run_at(base, 0, true)});
+}
+
+static inline ag_value emit_store(ag_builder *b, ag_value x, int base) {
+    ag_instruction in = {AG_OP_STORE, ag_instruction_of(b, x)->dtype, AG_PER_ELEMENT,
+                         .operand = {x}};
+    return ag_emit_access(b, in, &(ag_access){.memory = ag_run_at(base, 0, true)});
 }
 
 /* Verifies a program, and runs it as a tile loop: with native kernels if there is a target. */

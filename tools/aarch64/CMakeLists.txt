@@ -11,7 +11,7 @@ target_compile_definitions(support PUBLIC PROJECT_FOLDER="${root}")
 target_compile_options(support PUBLIC -ffp-contract=off)
 target_link_libraries(support PUBLIC ambigrad::ambigrad_static json-c m)
 
-foreach(name cases native)
+foreach(name cases native programs)
   file(GLOB sources CONFIGURE_DEPENDS ${root}/tests/${name}.c ${root}/tests/${name}/*.c)
   add_executable(${name} ${sources})
   target_link_libraries(${name} PRIVATE support)
