@@ -49,9 +49,14 @@ AG_API ag_fn *ag_vmap(ag_fn *f, ag_ints axes);
  * value that can change, wraps memory itself, or draws from a fixed seed. */
 AG_API ag_fn *ag_compile(ag_fn *f);
 
-/** A list of steps, a graph in Graphviz's DOT language, or the list with the time of each step. For
- * the times, the plan runs several times on the inputs, which must not be tracked. */
-typedef enum { AG_PLAN_TEXT, AG_PLAN_GRAPHVIZ, AG_PLAN_TIMED } ag_plan_format;
+/** What ag_print_plan() writes. */
+typedef enum {
+    AG_PLAN_TEXT,     /**< a list of steps */
+    AG_PLAN_GRAPHVIZ, /**< a graph in the DOT language */
+    AG_PLAN_TIMED, /**< the list, with each step's time in a few runs on the inputs, which must not
+                      be tracked */
+    AG_PLAN_PROGRAMS /**< the list, with the instructions of each loop and of an unrolled plan */
+} ag_plan_format;
 
 /** Writes the plan that `compiled` runs on such inputs, which it records anew. Fails if the
  * function is not from ag_compile(), as a call would, or if the stream cannot be written. */

@@ -36,6 +36,22 @@ static ag_value simpler_difference(ag_builder *b, ag_value x, ag_value y) {
     return negate(b, ag_emit2(b, AG_OP_ADD, negated(b, x), y));
 }
 
+/* A small power of two scales a number exactly. */
+static bool is_doubling(double number) {
+    int exponent = 0;
+    return fabs(frexp(number, &exponent)) == 0.5 && exponent >= 2 && exponent <= 8;
+}
+
+/* a (c z) as (a c) z, if one of the two constants is a doubling, and the other keeps its range. */
+static ag_value merged_multiple(ag_builder *b, ag_value x, ag_value y) {
+    const ag_instruction *inner = ag_instruction_of(b, y);
+    if (inner->opcode != AG_OP_MUL) return AG_NO_VALUE;
+    double a = number_in(b, x), c = number_in(b, inner->operand[0]);
+    ag_value z = inner->operand[1];
+    if (!(is_doubling(a) || is_doubling(c)) || !(fabs(a * c) < 0x1p30)) return AG_NO_VALUE;
+    return ag_emit2(b, AG_OP_MUL, ag_emit_number(b, inner->dtype, a * c), z);
+}
+
 static ag_value simpler_product(ag_builder *b, ag_opcode opcode, ag_value x, ag_value y) {
     if (!isnan(number_in(b, y))) return ag_emit2(b, opcode, y, x);
     double number = number_in(b, x);
@@ -50,7 +66,8 @@ static ag_value simpler_product(ag_builder *b, ag_opcode opcode, ag_value x, ag_
         return ag_emit2(b, opcode, negate(b, x), negated(b, y));
     if (negated(b, y) != AG_NO_VALUE) return negate(b, ag_emit2(b, opcode, x, negated(b, y)));
     if (negated(b, x) != AG_NO_VALUE) return negate(b, ag_emit2(b, opcode, negated(b, x), y));
-    return AG_NO_VALUE;
+    return opcode == AG_OP_MUL && number != 0 && !isnan(number) ? merged_multiple(b, x, y)
+                                                                : AG_NO_VALUE;
 }
 
 /* The reciprocal of a power of two is exact, if that is far from the ends of the range of f32. */

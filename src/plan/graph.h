@@ -144,8 +144,8 @@ typedef struct {
     ag_live_input *live;  /* the last first */
     ag_capture *payloads; /* of the calls; their versions mean nothing */
     ag_table vertices, constants, captured;
-    const ag_target *target;    /* NULL if the plan is to be interpreted */
-    const ag_program *unrolled; /* all of it as one program, if that is faster; see unroll/ */
+    const ag_target *target; /* NULL if the plan is to be interpreted */
+    ag_program *unrolled;    /* all of it as one program, if that is faster; see unroll/ */
 } ag_graph;
 
 /* The bases of a plan are its inputs, then its results, then its live inputs. */

@@ -1,7 +1,7 @@
 /* Plans as text and as Graphviz graphs. */
 #include "ops/printing.h"
 #include "plan/compile.h"
-#include "plan/plan.h"
+#include "plan/lower.h"
 #include "plan/timing.h"
 
 #include <ambigrad/transforms.h>
@@ -12,6 +12,7 @@ typedef struct {
     const ag_plan *plan;
     ag_list in;
     const double *seconds; /* of each step, or NULL */
+    ag_ctx *lowers_in;     /* if not NULL, programs take the place of vertices */
 } subject;
 
 static bool is_number(const ag_buffer *buffer) {
@@ -79,19 +80,37 @@ static void print_inputs(FILE *stream, const subject *s, int indent) {
     }
 }
 
+static void print_loop_program(FILE *stream, const subject *s, const ag_group *group, int indent) {
+    ag_arena arena = {0};
+    ag_arena_user user = {s->lowers_in, &arena};
+    ag_program program;
+    if (ag_lower_loop(group, s->plan->graph->target, ag_arena_allocator(&user), &program))
+        ag_print_program(stream, &program, indent);
+    ag_arena_clear(s->lowers_in, &arena);
+}
+
 static void print_plan(FILE *stream, const subject *s, int indent) {
     const ag_plan *plan = s->plan;
     fprintf(stream, "plan of %d steps, with a workspace of %lld bytes\n", plan->steps,
             (long long)plan->workspace_bytes);
     if (plan->unrolled)
         fprintf(stream,
-                "%*sit runs as one unrolled function, and as these steps only if a guard fails\n",
-                indent, "");
+                "%*sit runs unrolled, as %d instructions on %lld lanes, and as these steps only if "
+                "a guard fails\n",
+                indent, "", plan->graph->unrolled->code.count,
+                (long long)plan->graph->unrolled->shape[0]);
+    if (plan->unrolled && s->lowers_in)
+        ag_print_program(stream, plan->graph->unrolled, indent + INDENT);
     print_inputs(stream, s, indent);
     for (const ag_group *group = plan->groups; group; group = group->next) {
         fprintf(stream, "%*s", indent, "");
         print_heading(stream, group);
         if (s->seconds) fprintf(stream, ", %.2f us", 1e6 * s->seconds[group->number]);
+        if (s->lowers_in && group->space.count) {
+            fputc('\n', stream);
+            print_loop_program(stream, s, group, indent + INDENT);
+            continue;
+        }
         for (int i = 0; i < group->vertices; i++) {
             fprintf(stream, "\n%*s", indent + INDENT, "");
             print_vertex(stream, group->vertex[i]);
@@ -166,7 +185,7 @@ ag_code ag_print_plan(FILE *stream, ag_fn *compiled, ag_list in, ag_plan_format 
     if (!compiled || !ag_is_compiled(compiled))
         ag_error(ctx, AG_ERROR_ARGUMENT, "print_plan", AG_EMPTY,
                  "the function is not from ag_compile");
-    if ((unsigned)format > AG_PLAN_TIMED || in.count < 0 || (in.count && !in.at))
+    if ((unsigned)format > AG_PLAN_PROGRAMS || in.count < 0 || (in.count && !in.at))
         ag_error(ctx, AG_ERROR_ARGUMENT, "print_plan", AG_EMPTY,
                  "the format or the input list is malformed");
     if (!compiled || ctx->status) return ctx->status;
@@ -177,6 +196,7 @@ ag_code ag_print_plan(FILE *stream, ag_fn *compiled, ag_list in, ag_plan_format 
     subject s = {.plan = ag_own(ctx, ag_plan_of(ctx, compiled->inner, in, NULL)), .in = in};
     ctx->keeps_graphs = kept;
     if (s.plan && format == AG_PLAN_TIMED) s.seconds = ag_time_steps(ctx, s.plan, in);
+    if (format == AG_PLAN_PROGRAMS) s.lowers_in = ctx;
     ag_print_with(ctx, "print_plan", stream,
                   format == AG_PLAN_GRAPHVIZ ? print_graphviz : print_text, &s);
     ag_unwind(ctx, height, AG_EMPTY);

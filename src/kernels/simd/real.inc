@@ -23,12 +23,10 @@ AG_FLAT MASK PLAIN(le)(VEC a, VEC b) { return a <= b; }
 #define BINARY AG_BINARY_RULES
 
 /* A transcendental function is one long chain of dependent instructions, so only several vectors
- * fill the pipes. That costs compile time, which goes to where networks spend theirs. */
-#define IS_HOT(rule)                                                                               \
-    (rule == AG_RULE_tanh || rule == AG_RULE_sigmoid || rule == AG_RULE_softplus ||                \
-     rule == AG_RULE_gelu || rule == AG_RULE_mish || rule == AG_RULE_erf)
+ * fill the pipes. The slope of lgamma is a long series, and does that by itself. */
 #define UNROLL_LIGHT(order) (order == 0 ? 4 : order == 1 ? 2 : 1)
 #define UNROLL_HEAVY(order) (order <= 1 ? 2 : 1)
-#define UNROLL(rule, cost, order)                                                                  \
-    (rule == AG_RULE_lgamma ? 1 : UNROLL_##cost(order) << IS_HOT(rule))
+#define UNROLL(rule, cost, order) UNROLL_UNARY_##cost(rule, order)
+#define UNROLL_UNARY_LIGHT(rule, order) UNROLL_LIGHT(order)
+#define UNROLL_UNARY_HEAVY(rule, order) (rule == AG_RULE_lgamma ? 1 : order <= 1 ? 4 : 2)
 #include "kernels.inc"

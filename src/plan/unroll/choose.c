@@ -99,9 +99,17 @@ static void attempt(chooser *c, ag_lane_candidate way, int64_t repeats) {
     if (best) c->best_memory = arena;
 }
 
-static void clear_arena(ag_ctx *ctx, void *block) { ag_arena_clear(ctx, block); }
+/* A block. */
+typedef struct {
+    ag_program program;
+    ag_arena memory;
+} owned_program;
 
-const ag_program *ag_unroll(ag_graph *graph, const ag_target *target) {
+static void clear_memory(ag_ctx *ctx, void *block) {
+    ag_arena_clear(ctx, &((owned_program *)block)->memory);
+}
+
+ag_program *ag_unroll(ag_graph *graph, const ag_target *target) {
     chooser c = {graph, target, .best = NULL};
     if (!target || !ag_survey_graph(graph, target->vector_bytes, &c.survey)) return NULL;
     const ag_unroll_survey *s = &c.survey;
@@ -117,10 +125,13 @@ const ag_program *ag_unroll(ag_graph *graph, const ag_target *target) {
     bool rolls = c.lost_zeros && repeats >= 2L * lanes;
     attempt(&c, (ag_lane_candidate){1, s->elements, s->elements / (rolls ? lanes : 1)},
             rolls ? repeats : 0);
-    ag_arena *owner = c.best ? ag_block_new(graph->ctx, sizeof *owner, clear_arena) : NULL;
-    if (owner)
-        *owner = c.best_memory;
-    else
+    owned_program *owner = c.best && !graph->ctx->status
+                               ? ag_block_new(graph->ctx, sizeof *owner, clear_memory)
+                               : NULL;
+    if (!owner) {
         ag_arena_clear(graph->ctx, &c.best_memory);
-    return ag_own(graph->ctx, owner) && !graph->ctx->status ? c.best : NULL;
+        return NULL;
+    }
+    *owner = (owned_program){*c.best, c.best_memory};
+    return &owner->program;
 }

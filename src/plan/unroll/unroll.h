@@ -16,8 +16,8 @@
 #include "backend/native/unrolled.h"
 #include "plan/graph.h"
 
-/* The program of a simplified graph, in the graph's memory. NULL if the graph has an op that does
- * not unroll, if its ordinary steps are likely to be faster, or after an error. */
-const ag_program *ag_unroll(ag_graph *graph, const ag_target *target);
+/* The program of a simplified graph, as a block with one reference. NULL if the graph has an op
+ * that does not unroll, if its ordinary steps are likely to be faster, or after an error. */
+ag_program *ag_unroll(ag_graph *graph, const ag_target *target);
 
 #endif
