@@ -102,10 +102,19 @@ static bool finds_good_reason(ag_call_trace *trace, const ag_audit *audit, ag_re
     return cause;
 }
 
+/* Whether all has passed but some input that is too weak to show. Most large models have one, and
+ * it is no reason to doubt the library's own ops. */
+static bool lacks_only_a_weak_input(const ag_report *report) {
+    int undecided = 0;
+    for (int k = 0; k < AG_PASS_COUNT; k++) undecided += report->rows[k].verdict == AG_UNDECIDED;
+    return report->verdict == AG_UNDECIDED && undecided == 1 && report->entry.input.tensor >= 0;
+}
+
 /* Right ops make a right function, unless its C code computes with their values. */
 static void weigh_c_code(const ag_call_trace *trace, const ag_audit *audit, ag_report *report) {
     ag_parting parting = ag_find_parting_nearby(trace);
     bool ops_pass = ag_gravity(audit->row.verdict) <= ag_gravity(AG_PASSED);
+    bool weak = lacks_only_a_weak_input(report);
     if (parting.how == AG_ALIKE) {
         if (audit->suspect && report->verdict == AG_FAILED) {
             report->cause = blame_audited(audit->suspect, report);
@@ -114,7 +123,9 @@ static void weigh_c_code(const ag_call_trace *trace, const ag_audit *audit, ag_r
         if (ops_pass && report->verdict == AG_UNDECIDED) {
             conclude(report, AG_PASSED, AG_NO_CAUSE);
             ag_put_text(report->detail, sizeof report->detail,
-                        "differences of the whole cannot tell, but each op is right by itself");
+                        "differences of the whole cannot tell, but %s",
+                        weak ? "the weak inputs pass only through the library's ops and right rules"
+                             : "each op is right by itself");
         }
         if (report->cause && report->rows[AG_PASS_OPS].verdict != AG_FAILED)
             conclude(report, AG_UNDECIDED, AG_NO_CAUSE);
@@ -134,7 +145,8 @@ static void weigh_c_code(const ag_call_trace *trace, const ag_audit *audit, ag_r
 static void diagnose(ag_call_trace *trace, bool broken, ag_report *report) {
     ag_audit audit;
     if (blames_an_op(trace, AG_AUDIT_RULES, &audit, report) || report->verdict == AG_PASSED ||
-        blames_an_op(trace, AG_AUDIT_OPS, &audit, report) || broken)
+        (!lacks_only_a_weak_input(report) && blames_an_op(trace, AG_AUDIT_OPS, &audit, report)) ||
+        broken)
         return;
     if (report->cause == AG_NOT_FINITE) {
         const ag_traced_step *t = audit.first_singular_curvature;
