@@ -15,6 +15,7 @@ static bool has_room(ag_ctx *ctx, const char *op, ag_list operands, int rank) {
 static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     ag_batch *batch = (ag_batch *)level;
     ag_ctx *ctx = level->ctx;
+    if (batch->intercept && batch->intercept(level, step, out)) return;
     size_t height = ctx->height;
     AG_TEMPORARY(ctx, ag_tensor *, value, step->in.count);
     AG_TEMPORARY(ctx, bool, batched, step->in.count);

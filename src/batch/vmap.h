@@ -7,6 +7,8 @@
 typedef struct {
     ag_level level;
     int64_t size;
+    /* Optional: sees each step first, and may set the results by other ops and return true. */
+    bool (*intercept)(ag_level *batch, const ag_step *step, ag_tensor **out);
 } ag_batch;
 
 ag_batch *ag_batch_begin(ag_ctx *ctx, int64_t size);

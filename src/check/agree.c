@@ -210,6 +210,11 @@ static void compare_twins(const ag_subject *s, const ag_subject *twin, ag_pass p
 void ag_compare_twins(const ag_subject *s, const ag_subject *twin, ag_pass pass, ag_cause cause,
                       ag_finding *finding) {
     compare_twins(s, twin, pass, cause, false, finding);
+    /* A plan cannot see that it is off a pole, so it may give NaN where eagerly a zero hides a
+     * slope that has overflowed. */
+    if (finding->cause == AG_WRONG_PLAN && pass != AG_PASS_VALUE && isnan(finding->claimed) &&
+        !finding->by_error && finding->row.verdict == AG_FAILED)
+        finding->cause = AG_NOT_FINITE;
 }
 
 ag_verdict ag_same_pass(const ag_subject *a, const ag_subject *b, ag_pass pass) {

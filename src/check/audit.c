@@ -1,5 +1,6 @@
 /* Each step by itself, on the operands that it had. A fault is then not diluted by other terms. */
 #include "check/blame.h"
+#include "ops/roots.h"
 
 #include <ambigrad/ambigrad.h>
 
@@ -114,6 +115,7 @@ void ag_audit_step(const ag_traced_step *t, ag_audit_kind kind, ag_report *local
 }
 
 static bool needs_audit(const ag_traced_step *t, ag_audit_kind kind) {
+    if (t->step.op == &ag_as_radicand_op) return false; /* its operands cannot move apart */
     bool reaches = false;
     for (int k = 0; k < t->step.outputs; k++) reaches |= t->out[k]->varies && t->out[k]->matters;
     return reaches && (kind != AG_AUDIT_RULES || t->step.op->label);

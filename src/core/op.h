@@ -8,6 +8,7 @@
 
 typedef struct ag_op ag_op;
 typedef struct ag_dependence ag_dependence;
+typedef struct ag_steep_rules ag_steep_rules;
 
 /* One use of an op. The public op has checked the arguments, and found the types of the results.
  * An op that expands into a user's function cannot, and gives f64 scalars instead: a level that
@@ -140,6 +141,9 @@ struct ag_op {
      * its digest. `out` has the results, or NULLs if `reads` leaves them out. Without this hook,
      * that code is the step itself. */
     uint64_t (*digest)(const ag_step *step, ag_tensor *const *out);
+    /* Optional: its rules at and after an infinite slope; see ops/steep.h. Linear and bilinear ops
+     * need none. */
+    const ag_steep_rules *steep;
     /* Optional: states the sparsity pattern; see core/pattern.h. Without it, the pattern follows
      * from the op's family or from the ops that `push` uses, or else is dense. */
     void (*pattern)(ag_dependence *trace);

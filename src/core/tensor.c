@@ -10,6 +10,7 @@ static void finalize(ag_ctx *ctx, void *block) {
         if (x->level->kind->forget) x->level->kind->forget(x->level, x);
         ag_release(ctx, x->value);
         ag_release(ctx, x->partner);
+        if (x->radicand) ag_release(ctx, x->radicand);
         ag_release(ctx, x->level);
         x->level = NULL, x->value = NULL, x->rank = 0;
     } else if (x->memory != x) {
@@ -69,7 +70,9 @@ static inline ag_tensor *handle(ag_ctx *ctx, size_t bytes, ag_type type, int64_t
     x->memory = x->node = x->name = NULL;
     x->level = NULL;
     x->value = x->partner = NULL;
+    x->radicand = NULL;
     x->depth = 0;
+    x->steepness = AG_SMOOTH;
     x->row_major = x->allocated = x->weak = false;
     return ag_own(ctx, x);
 }
@@ -124,6 +127,7 @@ ag_tensor *ag_wrapper(ag_level *level, ag_type type, ag_tensor *value, ag_tensor
     x->partner = ag_retain(partner);
     x->depth = (int8_t)depth;
     x->weak = value->weak;
+    x->steepness = value->steepness;
     return x;
 }
 

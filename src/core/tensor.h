@@ -9,6 +9,13 @@
 
 #define AG_MAX_ELEMENTS ((int64_t)1 << 56)
 
+/* Whether a derivative may be infinite, and if so whether some elements may be masked; see
+ * ops/steep.h. */
+enum { AG_SMOOTH, AG_STEEP, AG_STEEP_BUT_MASKED };
+typedef uint8_t ag_steepness;
+
+typedef struct ag_radicand ag_radicand;
+
 struct ag_tensor {
     /* A wrapper has only the type. */
     union {
@@ -19,16 +26,18 @@ struct ag_tensor {
     };
     ag_ctx *ctx;
     int64_t count;
-    void *memory;       /* plain: the block that holds `data`, which may be this tensor */
-    ag_level *level;    /* wrapper: who tracks it */
-    ag_tensor *value;   /* wrapper: what it wraps */
-    ag_tensor *partner; /* wrapper: a second lower tensor, such as a tangent */
-    void *node;         /* wrapper: the level's own record of it */
+    void *memory;          /* plain: the block that holds `data`, which may be this tensor */
+    ag_level *level;       /* wrapper: who tracks it */
+    ag_tensor *value;      /* wrapper: what it wraps */
+    ag_tensor *partner;    /* wrapper: a second lower tensor, such as a tangent */
+    void *node;            /* wrapper: the level's own record of it */
+    ag_radicand *radicand; /* wrapper: a block, if it is a root; see ops/roots.h */
     char *name;
     int8_t depth;   /* the wrappers down to a plain tensor */
     bool allocated; /* plain, and `memory` was made for it: it is no view */
     bool row_major; /* plain, and stored without gaps */
     bool weak;      /* made of C numbers, integers and bools: yields its type to other operands */
+    ag_steepness steepness;
     int64_t dims[]; /* room for the shape and the strides */
 };
 

@@ -1,11 +1,29 @@
 /* Forward mode: a level whose wrappers carry a tangent as their partner. */
-#include "core/level.h"
+#include "ops/steep.h"
 
 #include <ambigrad/modes.h>
 
 struct ag_duals {
     ag_level level;
 };
+
+/* An op that carries a function makes duals of its own from these tangents. */
+static void mark_infinite(ag_tensor *const *tangent, int count) {
+    for (int k = 0; k < count; k++)
+        if (ag_may_be_non_finite(tangent[k])) tangent[k]->steepness = AG_STEEP;
+}
+
+static void push_steep(const ag_step *step, const ag_step *lower, ag_tensor *const *tangent,
+                       ag_tensor **out, ag_tensor **out_tangent) {
+    const ag_steep_rules *rules = step->op->steep;
+    ag_steepness steepness[] = {step->in.at[0]->steepness,
+                                step->in.at[step->in.count > 1]->steepness};
+    if (step->payload && !step->ctx->recorder) mark_infinite(tangent, step->in.count);
+    if (rules && rules->push)
+        rules->push(lower, steepness, tangent, out, out_tangent);
+    else
+        step->op->push(lower, tangent, out, out_tangent);
+}
 
 static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     ag_ctx *ctx = level->ctx;
@@ -14,20 +32,31 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     AG_TEMPORARY(ctx, ag_tensor *, tangent, step->in.count);
     AG_TEMPORARY(ctx, ag_tensor *, out_tangent, step->outputs);
     if (!primal || !tangent || !out_tangent) return;
+    unsigned varied = 0;
+    bool steep = false;
     for (int k = 0; k < step->in.count; k++) {
         ag_tensor *x = step->in.at[k];
         primal[k] = ag_unwrap(level, x);
         tangent[k] = x->level == level ? x->partner : NULL;
+        if (tangent[k]) varied |= AG_INPUT_BIT(k);
+        steep |= x->steepness;
     }
     ag_step lower = ag_step_on(step, primal);
     if (!ag_has_derivative(step)) {
         ag_dispatch(&lower, out);
         return;
     }
-    step->op->push(&lower, tangent, out, out_tangent);
-    for (int k = 0; k < step->outputs && !ctx->status; k++)
-        if (out_tangent[k] && ag_is_floating(out[k]->dtype))
-            out[k] = ag_wrapper(level, out[k]->type, out[k], out_tangent[k]);
+    if (steep)
+        push_steep(step, &lower, tangent, out, out_tangent);
+    else
+        step->op->push(&lower, tangent, out, out_tangent);
+    steep = steep || ag_is_at_pole(&lower, varied, out);
+    for (int k = 0; k < step->outputs && !ctx->status; k++) {
+        if (!out_tangent[k] || !ag_is_floating(out[k]->dtype)) continue;
+        out[k] = ag_wrapper(level, out[k]->type, out[k], out_tangent[k]);
+        if (out[k] && (steep || (step->payload && ag_may_be_non_finite(out_tangent[k]))))
+            ag_mark_steep(out[k], step);
+    }
     ag_unwind_to_results(ctx, height, out, step->outputs);
 }
 
@@ -50,7 +79,9 @@ ag_tensor *ag_make_dual(ag_duals *duals, ag_tensor *x, ag_tensor *tangent) {
     if (x->level == level || tangent->level == level)
         return ag_error(level->ctx, AG_ERROR_STATE, "make_dual", AG_LIST(x, tangent),
                         "a tensor is a dual of this set already; begin another to nest");
-    return ag_wrapper(level, x->type, x, tangent);
+    ag_tensor *dual = ag_wrapper(level, x->type, x, tangent);
+    if (dual && !dual->steepness) dual->steepness = tangent->steepness;
+    return dual;
 }
 
 /* The context takes a reference, so that the part outlives the dual if it is kept. */

@@ -4,6 +4,7 @@
 #include "core/function.h"
 #include "interop/collective.h"
 #include "ops/rules.h"
+#include "ops/steep.h"
 
 #define OP "sum_over_ranks"
 
@@ -57,6 +58,7 @@ static const ag_op spread_op = {.name = OP,
                                 .view = ag_same_view,
                                 .push = ag_linear_push,
                                 .pull = spread_pull,
+                                .steep = &ag_reach_unchanged,
                                 .reads = ag_reads_all,
                                 .batch = ag_batch_leading};
 static const ag_op gather_op = {.name = OP,

@@ -17,8 +17,10 @@ typedef void ag_kernel(int64_t n, char *const *arg, unsigned splat);
 /* unit_clip is clamp(x, 0, 1) with slope 0 at the corners. */
 #define AG_UNARY_RULES(X)                                                                          \
     AG_HOLOMORPHIC_UNARY_OPS(X) AG_REAL_UNARY_OPS(X) X(unit_clip, LIGHT) AG_STEP_OPS(X)
+/* carry is the product in which only a zero of the first factor wins over inf and NaN. */
+#define AG_CARRY_RULE(X) X(carry, LIGHT, B, A)
 /* The parameter of an activation is its second operand, which has no derivative. */
-#define AG_BINARY_RULES(X) AG_BINARY_OPS(X) AG_PARAMETRIC_OPS(X)
+#define AG_BINARY_RULES(X) AG_BINARY_OPS(X) AG_PARAMETRIC_OPS(X) AG_CARRY_RULE(X)
 
 #define AG_RULE_NAME(name, ...) AG_RULE_##name,
 typedef enum { AG_UNARY_RULES(AG_RULE_NAME) AG_UNARY_RULE_COUNT } ag_unary_rule;

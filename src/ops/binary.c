@@ -1,7 +1,11 @@
 /* Binary elementwise ops. */
 #include "core/evaluate.h"
 #include "ops/elementwise.h"
+#include "ops/roots.h"
+#include "ops/steep.h"
 #include "ops/tensor_instance.h"
+
+#include <ambigrad/scalar/zeros.h>
 
 #define READS_NONE 0U
 #define READS_A 1U
@@ -14,7 +18,8 @@
 
 #define PARTIALS(name, weight, da, db) [AG_RULE_##name] = {READS_##da, READS_##db},
 #define PARAMETRIC(name, weight) PARTIALS(name, weight, AB, NONE)
-static const unsigned partial_reads[][2] = {AG_BINARY_OPS(PARTIALS) AG_PARAMETRIC_OPS(PARAMETRIC)};
+static const unsigned partial_reads[][2] = {AG_BINARY_OPS(PARTIALS) AG_PARAMETRIC_OPS(PARAMETRIC)
+                                                AG_CARRY_RULE(PARTIALS)};
 
 static ag_kernel *kernel(const ag_op *op, ag_dtype from, ag_dtype to) {
     (void)to;
@@ -111,6 +116,10 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
         if (p->wanted[k]) gradient[k] = pull_one(p, k);
 }
 
+#define STEEP(rule)                                                                                \
+    (AG_BINARY_HAS_POLE_(AG_RULE_, rule) || (rule) == AG_RULE_hypot ? &ag_steep_binary_with_pole   \
+     : (rule) == AG_RULE_chain || (rule) == AG_RULE_carry           ? &ag_steep_chain              \
+                                                                    : &ag_steep_binary)
 #define OP_OF(text, weight)                                                                        \
     {.name = #text,                                                                                \
      .family = AG_BINARY,                                                                          \
@@ -119,10 +128,16 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
      .kernel = kernel,                                                                             \
      .push = push,                                                                                 \
      .pull = pull,                                                                                 \
+     .steep = STEEP(AG_RULE_##text),                                                               \
      .reads = reads,                                                                               \
      .batch = ag_batch_elementwise},
 #define OP(text, weight, da, db) OP_OF(text, weight)
-const ag_op ag_binary_ops[AG_BINARY_RULE_COUNT] = {AG_BINARY_OPS(OP) AG_PARAMETRIC_OPS(OP_OF)};
+const ag_op ag_binary_ops[AG_BINARY_RULE_COUNT] = {AG_BINARY_OPS(OP) AG_PARAMETRIC_OPS(OP_OF)
+                                                       AG_CARRY_RULE(OP)};
+
+static bool squares(ag_binary_rule rule, ag_tensor *a, ag_tensor *b) {
+    return (rule == AG_RULE_mul && a == b) || (rule == AG_RULE_pow && ag_known_number(b) == 2);
+}
 
 ag_tensor *ag_binary(ag_binary_rule rule, ag_tensor *a, ag_tensor *b) {
     const ag_op *op = &ag_binary_ops[rule];
@@ -135,7 +150,10 @@ ag_tensor *ag_binary(ag_binary_rule rule, ag_tensor *a, ag_tensor *b) {
         dtype = ag_binary_kernel(rule, AG_I64) ? AG_I64 : AG_F64;
     }
     ag_mapping_convert(&m, 0, dtype);
-    return ag_mapping_apply(&m, op, dtype);
+    ag_tensor *y = ag_mapping_apply(&m, op, dtype);
+    if (rule == AG_RULE_hypot)
+        return ag_note_radicand(y, ag_sum_of_squares, ag_mapping_operands(&m), AG_NO_ATTR);
+    return a->radicand && squares(rule, a, b) ? ag_as_radicand(y, a) : y;
 }
 
 #define DEFINE(name, ...)                                                                          \

@@ -95,5 +95,5 @@ void ag_batch_elementwise(const ag_step *step, const bool *batched, int64_t size
         in[k] = step->in.at[k];
         if (batched[k]) in[k] = ag_insert_axes(in[k], 1, type.rank - in[k]->rank);
     }
-    out[0] = ag_apply(step->op, (ag_list){in, step->in.count}, type, AG_NO_ATTR);
+    out[0] = ag_apply(step->op, (ag_list){in, step->in.count}, type, step->attr);
 }

@@ -37,6 +37,14 @@ void ag_batch_elementwise(const ag_step *step, const bool *batched, int64_t size
 /* Derivative `order` of a unary rule, as an op; orders past the compiled ones are expanded. */
 ag_tensor *ag_unary(ag_unary_rule rule, int order, ag_tensor *x);
 
+/* The next derivative of a unary step. */
+ag_tensor *ag_unary_slope(const ag_step *step);
+
+/* A unary rule, for a formula that keeps `x` away from its pole. That spares a plan the rules of
+ * ops/steep.h. The step tells it by having an attribute. */
+ag_tensor *ag_off_pole(ag_unary_rule rule, ag_tensor *x);
+static inline bool ag_is_off_pole(const ag_step *step) { return step->attr.count > 0; }
+
 /* abs and sign of a complex tensor. */
 ag_tensor *ag_complex_abs(ag_list in, ag_ints attr);
 ag_tensor *ag_complex_sign(ag_list in, ag_ints attr);

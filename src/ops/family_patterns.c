@@ -6,7 +6,8 @@
 static bool is_binary(const ag_op *op, ag_binary_rule rule) { return op == &ag_binary_ops[rule]; }
 
 static bool multiplies(const ag_op *op) {
-    return is_binary(op, AG_RULE_mul) || is_binary(op, AG_RULE_chain);
+    return is_binary(op, AG_RULE_mul) || is_binary(op, AG_RULE_chain) ||
+           is_binary(op, AG_RULE_carry);
 }
 
 static void elementwise_pattern(ag_dependence *trace) {

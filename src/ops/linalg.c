@@ -1,8 +1,12 @@
 /* A matrix is factored once, by a constant op. The ops that use the factors take the matrix too,
  * only to be differentiated by it, so that every order of derivative shares that factorisation. */
 #include "kernels/linalg/factor.h"
+#include "ops/elementwise.h"
 #include "ops/matrices.h"
 #include "ops/patterns.h"
+#include "ops/reduce_ops.h"
+#include "ops/steep.h"
+#include "ops/view_ops.h"
 
 #include <inttypes.h>
 
@@ -79,27 +83,80 @@ static ag_tensor *solved_transposed(ag_factor_task task, ag_tensor *a, ag_tensor
     return solved(partner[task], ag_transposed(a), b, factors);
 }
 
+/* A singular or indefinite matrix is a pole (see ops/steep.h). Products follow IEEE, so the rules
+ * keep its inf and NaN out of them, for the sake of a mask or a zero seed. */
+enum { COLUMN = 2, MATRIX = 3 }; /* as masks of axes */
+
+static ag_tensor *total(ag_tensor *x, uint32_t mask) { return ag_reduce(AG_SUM, x, mask, true); }
+
+static bool at_pole(const ag_step *step, unsigned varied, ag_tensor *const *out) {
+    (void)varied;
+    return ag_may_be_non_finite(out[0]) ||
+           (step->op->rule == AG_CHOLESKY && ag_may_hold(ag_diagonal(out[0]), 0));
+}
+
+/* A number for each solution or factor that is finite if that is regular. */
+static ag_tensor *witness_of(ag_factor_task task, ag_tensor *y) {
+    if (task != AG_CHOLESKY) return total(y, COLUMN);
+    ag_tensor *inverses = total(ag_off_pole(AG_RULE_recip, ag_diagonal(y)), 1);
+    return inverses ? ag_insert_axes(inverses, inverses->rank, 1) : NULL;
+}
+
+/* Where there is no regular result, its tangent is 0 if the `cause` is, and else not finite. */
+static ag_tensor *regular_or_lost(ag_tensor *tangent, ag_tensor *witness, ag_tensor *cause,
+                                  uint32_t mask) {
+    return ag_where(ag_isfinite(witness), tangent, ag_chain(total(ag_abs(cause), mask), witness));
+}
+
+/* Where a pullback must not be cut off: at results that are regular or reached. */
+static ag_tensor *kept_by(const ag_pull *from, ag_tensor *reach, uint32_t mask) {
+    ag_tensor *witness = witness_of(from->step.op->rule, from->out[0]);
+    return ag_logical_or(ag_isfinite(witness), total(reach, mask));
+}
+
+/* A column that no simple matrix maps to 0. */
+static ag_tensor *generic_column(ag_tensor *x) {
+    return ag_sqrt(ag_add(ag_iota(x->ctx, x->shape[x->rank - 2], 1), 2));
+}
+
 /* a dx = db - da x */
 static void push_solve(const ag_step *step, ag_tensor *const *tangent, ag_tensor **x,
                        ag_tensor **dx) {
     ag_factor_task task = step->op->rule;
     if (!ag_dispatch(step, x)) return;
-    ag_tensor *rest = tangent[1];
+    ag_tensor *rest = tangent[1], *witness = at_pole(step, 0, x) ? witness_of(task, *x) : NULL;
     if (tangent[0]) {
-        ag_tensor *moved = ag_matrix_product(part_read(task, tangent[0]), *x);
+        ag_tensor *finite = witness ? ag_where(ag_isfinite(witness), *x, generic_column(*x)) : *x;
+        ag_tensor *moved = ag_matrix_product(part_read(task, tangent[0]), finite);
         rest = rest ? ag_sub(rest, moved) : ag_neg(moved);
     }
     *dx = solved(task, step->in.at[0], rest, factors_in(step));
+    if (witness) *dx = regular_or_lost(*dx, witness, rest, COLUMN);
 }
 
-static void pull_solve(const ag_pull *from, ag_tensor **gradient) {
+/* `x` where `kept` holds, which it does everywhere if it is NULL, and else 0. */
+static ag_tensor *cut(ag_tensor *x, ag_tensor *kept) { return kept ? ag_where(kept, x, 0) : x; }
+
+static void pull_kept_columns(const ag_pull *from, ag_tensor *kept, ag_tensor **gradient) {
     const ag_step *step = &from->step;
     ag_factor_task task = step->op->rule;
     ag_tensor *g = solved_transposed(task, step->in.at[0], from->cotangent[0], factors_in(step));
+    g = cut(g, kept);
     if (from->wanted[0])
-        gradient[0] = part_read(
-            task, ag_product_to(ag_neg(g), ag_transposed(from->out[0]), from->in_type[0]));
+        gradient[0] =
+            part_read(task, ag_product_to(ag_neg(g), ag_transposed(cut(from->out[0], kept)),
+                                          from->in_type[0]));
     if (from->wanted[1]) gradient[1] = ag_sum_to(g, from->in_type[1]);
+}
+
+static void pull_solve(const ag_pull *from, ag_tensor **gradient) {
+    pull_kept_columns(from, NULL, gradient);
+}
+
+static void pull_solve_at_pole(const ag_pull *from, const ag_steepness *steepness, ag_tensor *reach,
+                               ag_tensor **gradient) {
+    (void)steepness;
+    pull_kept_columns(from, ag_reaches_all(reach) ? NULL : kept_by(from, reach, COLUMN), gradient);
 }
 
 static unsigned solve_reads(const ag_step *step, unsigned wanted) {
@@ -131,13 +188,29 @@ static void push_cholesky(const ag_step *step, ag_tensor *const *tangent, ag_ten
                           ag_tensor **dl) {
     if (!ag_dispatch(step, l)) return;
     ag_tensor *da = plus_transposed(lower_half(tangent[0]));
-    *dl = ag_tril(ag_matrix_product(*l, lower_half(solved_twice(AG_SOLVE_LOWER, *l, da))), 0);
+    ag_tensor *witness = at_pole(step, 0, l) ? witness_of(AG_CHOLESKY, *l) : NULL;
+    ag_tensor *regular = witness ? ag_isfinite(witness) : NULL;
+    ag_tensor *half = lower_half(solved_twice(AG_SOLVE_LOWER, *l, da));
+    ag_tensor *full = ag_matrix_product(cut(*l, regular), cut(half, regular));
+    *dl = ag_tril(witness ? regular_or_lost(full, witness, da, MATRIX) : full, 0);
+}
+
+static void pull_kept_factors(const ag_pull *from, ag_tensor *kept, ag_tensor **gradient) {
+    ag_tensor *upper = ag_transposed(from->out[0]);
+    ag_tensor *g = lower_half(ag_matrix_product(cut(upper, kept), ag_tril(from->cotangent[0], 0)));
+    gradient[0] = lower_half(cut(solved_twice(AG_SOLVE_UPPER, upper, plus_transposed(g)), kept));
 }
 
 static void pull_cholesky(const ag_pull *from, ag_tensor **gradient) {
-    ag_tensor *upper = ag_transposed(from->out[0]);
-    ag_tensor *g = lower_half(ag_matrix_product(upper, ag_tril(from->cotangent[0], 0)));
-    gradient[0] = lower_half(solved_twice(AG_SOLVE_UPPER, upper, plus_transposed(g)));
+    pull_kept_factors(from, NULL, gradient);
+}
+
+static void pull_cholesky_at_pole(const ag_pull *from, const ag_steepness *steepness,
+                                  ag_tensor *reach, ag_tensor **gradient) {
+    (void)steepness;
+    ag_tensor *lower = ag_tril(reach, 0);
+    bool all = ag_reaches_all(total(lower, MATRIX));
+    pull_kept_factors(from, all ? NULL : kept_by(from, lower, MATRIX), gradient);
 }
 
 static unsigned reads_result(const ag_step *step, unsigned wanted) {
@@ -163,6 +236,36 @@ static void pull_logdet(const ag_pull *from, ag_tensor **gradient) {
     gradient[0] = ag_chain(logdet_slope(&from->step), ag_insert_axes(g, g->rank, 2));
 }
 
+static void pull_logdet_at_pole(const ag_pull *from, const ag_steepness *steepness,
+                                ag_tensor *reach, ag_tensor **gradient) {
+    (void)steepness;
+    ag_tensor *g = from->cotangent[0];
+    gradient[0] = ag_chain_at_pole(ag_insert_axes(g, g->rank, 2), logdet_slope(&from->step),
+                                   ag_insert_axes(reach, g->rank, 2));
+}
+
+/* All that is read of a matrix reaches its result, and a right side its own solution. */
+static void reach_matrices(const ag_pull *from, const ag_steepness *steepness, ag_tensor **reach) {
+    ag_factor_task task = from->step.op->rule;
+    ag_tensor *r = from->cotangent[0];
+    (void)steepness;
+    if (task == AG_LOGDET) r = ag_insert_axes(r, r->rank, 2);
+    for (int k = 0; r && k < from->step.in.count && k < 2; k++) {
+        if (!from->wanted[k]) continue;
+        ag_tensor *any = total(r, k ? COLUMN : MATRIX);
+        int64_t shape[AG_RANK_CAPACITY];
+        if (!any) return;
+        ag_type type = ag_product_type(any->type, from->in_type[k], shape);
+        shape[type.rank - 2] = from->in_type[k].shape[type.rank - 2];
+        reach[k] = ag_sum_to(ag_broadcast(any, type), from->in_type[k]);
+    }
+    if (reach[0]) reach[0] = part_read(task == AG_CHOLESKY ? AG_SOLVE_LOWER : task, reach[0]);
+}
+
+static const ag_steep_rules steep_solve = {at_pole, NULL, pull_solve_at_pole, reach_matrices};
+static const ag_steep_rules steep_cholesky = {at_pole, NULL, pull_cholesky_at_pole, reach_matrices};
+static const ag_steep_rules steep_logdet = {at_pole, NULL, pull_logdet_at_pole, reach_matrices};
+
 #define OP(task, ...)                                                                              \
     [task] = {.family = AG_FACTORISATION,                                                          \
               .rule = task,                                                                        \
@@ -171,15 +274,17 @@ static void pull_logdet(const ag_pull *from, ag_tensor **gradient) {
               .state_bytes = sizeof(ag_factor_plan),                                               \
               __VA_ARGS__}
 #define SOLVE(task, text)                                                                          \
-    OP(task, .name = text, .push = push_solve, .pull = pull_solve, .reads = solve_reads,           \
-       .pattern = ag_solve_pattern, .batch = batch_solve)
+    OP(task, .name = text, .push = push_solve, .pull = pull_solve, .steep = &steep_solve,          \
+       .reads = solve_reads, .pattern = ag_solve_pattern, .batch = batch_solve)
 
 static const ag_op ops[AG_SOLVE_LU_TRANSPOSED + 1] = {
     OP(AG_LU, .name = "lu", .batch = ag_batch_leading),
     OP(AG_CHOLESKY, .name = "cholesky", .push = push_cholesky, .pull = pull_cholesky,
-       .pattern = ag_cholesky_pattern, .reads = reads_result, .batch = ag_batch_leading),
+       .steep = &steep_cholesky, .pattern = ag_cholesky_pattern, .reads = reads_result,
+       .batch = ag_batch_leading),
     OP(AG_LOGDET, .name = "logdet", .push = push_logdet, .pull = pull_logdet,
-       .pattern = ag_logdet_pattern, .reads = ag_reads_all, .batch = ag_batch_leading),
+       .steep = &steep_logdet, .pattern = ag_logdet_pattern, .reads = ag_reads_all,
+       .batch = ag_batch_leading),
     SOLVE(AG_SOLVE_UPPER, "solve_triangular"),
     SOLVE(AG_SOLVE_LOWER, "solve_triangular"),
     SOLVE(AG_SOLVE_LU, "solve"),

@@ -2,6 +2,7 @@
  * result; its derivatives pick from those positions, and place into them. */
 #include "kernels/image/pool.h"
 #include "ops/patterns.h"
+#include "ops/steep.h"
 #include "ops/windows.h"
 
 /* Positions are counted in f32. */
@@ -69,6 +70,7 @@ static unsigned reads(const ag_step *step, unsigned wanted) {
                  .state_bytes = sizeof(ag_pool_plan),                                              \
                  .push = push,                                                                     \
                  .pull = pull,                                                                     \
+                 .steep = &ag_reach_by_pull,                                                       \
                  .reads = reads,                                                                   \
                  .pattern = ag_pool_pattern,                                                       \
                  .batch = ag_batch_leading}

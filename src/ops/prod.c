@@ -6,6 +6,7 @@
 #include "kernels/parallel.h"
 #include "ops/patterns.h"
 #include "ops/reduce_ops.h"
+#include "ops/steep.h"
 #include "ops/view_ops.h"
 
 #define FACTOR_AXIS 2 /* as a mask */
@@ -75,11 +76,17 @@ static bool run(const ag_frame *frame) {
     return true;
 }
 
+static void push_steep(const ag_step *step, const ag_steepness *steepness,
+                       ag_tensor *const *tangent, ag_tensor **out, ag_tensor **out_tangent) {
+    if (!ag_dispatch(step, out)) return;
+    ag_tensor *terms =
+        ag_binary(steepness[0] ? AG_RULE_carry : AG_RULE_chain, tangent[0], slopes(step->in.at[0]));
+    *out_tangent = ag_reduce(AG_SUM, terms, FACTOR_AXIS, true);
+}
+
 static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
                  ag_tensor **out_tangent) {
-    if (ag_dispatch(step, out))
-        *out_tangent =
-            ag_reduce(AG_SUM, ag_chain(tangent[0], slopes(step->in.at[0])), FACTOR_AXIS, true);
+    push_steep(step, &(ag_steepness){AG_SMOOTH}, tangent, out, out_tangent);
 }
 
 static void pull(const ag_pull *p, ag_tensor **gradient) {
@@ -100,11 +107,13 @@ static ag_tensor *as_lines(ag_tensor *x, uint32_t mask) {
 }
 
 ag_tensor *ag_reduce_product(ag_tensor *x, uint32_t mask, bool keepdims) {
+    static const ag_steep_rules steep = {.push = push_steep, .reach = ag_reach_of_reduction};
     static const ag_op op = {.name = "prod",
                              .rule = AG_PROD,
                              .run = run,
                              .push = push,
                              .pull = pull,
+                             .steep = &steep,
                              .reads = ag_reads_all,
                              .pattern = ag_reduction_pattern,
                              .batch = ag_batch_leading};

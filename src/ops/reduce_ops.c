@@ -4,6 +4,7 @@
 #include "backend/interpret/map.h"
 #include "core/evaluate.h"
 #include "kernels/parallel.h"
+#include "ops/steep.h"
 #include "ops/view_ops.h"
 
 #define FEW_SLICES 4
@@ -134,6 +135,11 @@ static void pull_sum(const ag_pull *p, ag_tensor **gradient) {
     gradient[0] = ag_spread(p->cotangent[0], p->in_type[0], (uint32_t)p->step.attr.at[0]);
 }
 
+void ag_reach_of_reduction(const ag_pull *p, const ag_steepness *steepness, ag_tensor **reach) {
+    (void)steepness;
+    pull_sum(p, reach);
+}
+
 #define REDUCTION(text, how)                                                                       \
     .name = (text), .family = AG_REDUCTION, .rule = (how), .expand = evaluate,                     \
     .batch = ag_batch_leading
@@ -141,8 +147,8 @@ static void pull_sum(const ag_pull *p, ag_tensor **gradient) {
 const ag_op ag_reduction_ops[] = {
     {REDUCTION("sum", AG_SUM), .push = ag_linear_push, .pull = pull_sum},
     {REDUCTION("prod", AG_PROD)},
-    {REDUCTION("max", AG_MAX), AG_BY_SLOPES},
-    {REDUCTION("min", AG_MIN), AG_BY_SLOPES},
+    {REDUCTION("max", AG_MAX), AG_BY_SLOPES, .steep = &ag_reach_by_pull},
+    {REDUCTION("min", AG_MIN), AG_BY_SLOPES, .steep = &ag_reach_by_pull},
     {REDUCTION("argmax", AG_ARGMAX)},
     {REDUCTION("argmin", AG_ARGMIN)},
 };

@@ -36,6 +36,9 @@ void ag_push_slopes(const ag_step *step, ag_tensor *const *tangent, ag_tensor **
 void ag_pull_slopes(const ag_pull *p, ag_tensor **gradient);
 #define AG_BY_SLOPES .push = ag_push_slopes, .pull = ag_pull_slopes, .reads = ag_reads_all
 
+/* The `reach` hook of a reduction on which every element has an effect. */
+void ag_reach_of_reduction(const ag_pull *p, const ag_steepness *steepness, ag_tensor **reach);
+
 /* These keep the axes. The sum of squares over `divisor`, or its root, and their slopes, overflow
  * and underflow only where the result does. */
 ag_tensor *ag_reduce_squares(ag_tensor *x, uint32_t mask, double divisor, bool root);

@@ -1,6 +1,9 @@
 /* Reductions whose derivative is stated as slopes: max and min, sums of squares, and logsumexp.
  * An attribute is the mask of axes, the kind, and for squares the divisor. */
+#include "ops/elementwise.h"
 #include "ops/reduce_ops.h"
+#include "ops/steep.h"
+#include "ops/tensor_instance.h"
 
 #include <float.h>
 #include <math.h>
@@ -49,7 +52,8 @@ static slopes direction(ag_tensor *x, ag_tensor *y, ag_ints attr) {
     double bound = is_single(x) ? 0x1p40 : 0x1p400;
     ag_tensor *u = within(ag_mul(x, ag_inverse_scale(y, 0)), -bound, bound);
     ag_tensor *size = total(ag_square(u), attr);
-    return (slopes){u, ag_where(ag_eq(size, 0), 0, ag_div(ag_rsqrt(size), sqrt(divisor_of(attr))))};
+    return (slopes){u, ag_where(ag_eq(size, 0), 0,
+                                ag_div(ag_off_pole(AG_RULE_rsqrt, size), sqrt(divisor_of(attr))))};
 }
 
 static slopes slopes_of(ag_tensor *x, ag_tensor *y, ag_ints attr) {
@@ -59,14 +63,26 @@ static slopes slopes_of(ag_tensor *x, ag_tensor *y, ag_ints attr) {
         return (slopes){ag_mul(x, 2 / divisor_of(attr)), ag_scalar_like(x, 1)};
     ag_tensor *share =
         attr.at[1] == EXTREME ? ag_convert(ag_ties(x, y), x->dtype) : powers(x, attr);
-    return (slopes){share, ag_recip(total(share, attr))};
+    return (slopes){share, ag_off_pole(AG_RULE_recip, total(share, attr))};
+}
+
+/* Whether the slopes of a norm are differentiated again where it may be 0. */
+static bool at_cusp(ag_tensor *y, ag_ints attr) {
+    return attr.at[1] == ROOT_OF_SQUARES && ag_shows_cusp(y);
+}
+
+/* `product` is chain, or carry for a tangent that may be infinite. */
+static ag_tensor *tangent_of(ag_binary_rule product, ag_list in, ag_ints attr) {
+    ag_tensor *y = in.at[1];
+    slopes s = slopes_of(in.at[0], y, attr);
+    ag_tensor *sum = total(ag_binary(product, in.at[2], s.weight), attr);
+    ag_tensor *tangent = ag_binary(product, sum, s.factor);
+    return ag_reshaped(at_cusp(y, attr) ? ag_cusp(y, sum, tangent) : tangent, y->type);
 }
 
 /* Both take x, the result, and a tangent or cotangent. */
 static ag_tensor *weighted_sum(ag_list in, ag_ints attr) {
-    slopes s = slopes_of(in.at[0], in.at[1], attr);
-    ag_tensor *sum = total(ag_chain(in.at[2], s.weight), attr);
-    return ag_reshaped(ag_chain(sum, s.factor), in.at[1]->type);
+    return tangent_of(AG_RULE_chain, in, attr);
 }
 
 static ag_tensor *weighted_spread(ag_list in, ag_ints attr) {
@@ -91,6 +107,37 @@ void ag_push_slopes(const ag_step *step, ag_tensor *const *tangent, ag_tensor **
 void ag_pull_slopes(const ag_pull *p, ag_tensor **gradient) {
     gradient[0] = apply_slopes(weighted_spread, &p->step, p->out[0], p->cotangent[0]);
 }
+
+/* Near an infinite derivative nothing is fused, so that the levels below can see it. */
+static void push_steep(const ag_step *step, const ag_steepness *steepness,
+                       ag_tensor *const *tangent, ag_tensor **out, ag_tensor **out_tangent) {
+    if (!ag_dispatch(step, out)) return;
+    ag_list in = AG_LIST(step->in.at[0], out[0], tangent[0]);
+    out_tangent[0] = steepness[0]                  ? tangent_of(AG_RULE_carry, in, step->attr)
+                     : at_cusp(out[0], step->attr) ? weighted_sum(in, step->attr)
+                                                   : ag_fused(weighted_sum, in, step->attr);
+}
+
+static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
+                 ag_tensor **out_tangent) {
+    push_steep(step, &(ag_steepness){AG_SMOOTH}, tangent, out, out_tangent);
+}
+
+static bool at_pole(const ag_step *step, unsigned varied, ag_tensor *const *out) {
+    (void)varied;
+    return at_cusp(out[0], step->attr);
+}
+
+/* The weights are 0 at the cusp, so an infinite factor shows only in their derivatives. */
+static void pull_at_cusp(const ag_pull *p, const ag_steepness *steepness, ag_tensor *reach,
+                         ag_tensor **gradient) {
+    (void)steepness;
+    slopes s = slopes_of(p->step.in.at[0], p->out[0], p->step.attr);
+    ag_tensor *factor = ag_where(p->out[0], s.factor, INFINITY);
+    gradient[0] = ag_chain(ag_chain_at_pole(p->cotangent[0], factor, reach), s.weight);
+}
+
+static const ag_steep_rules steep = {at_pole, push_steep, pull_at_cusp, ag_reach_of_reduction};
 
 static ag_tensor *plain_squares(ag_list in, ag_ints attr) {
     ag_tensor *y = total(ag_square(in.at[0]), attr);
@@ -141,7 +188,10 @@ static ag_tensor *apply(const ag_op *op, ag_tensor *x, ag_ints attr) {
 }
 
 #define OP(text, value)                                                                            \
-    { .name = (text), .expand = (value), .batch = ag_batch_leading, AG_BY_SLOPES }
+    {                                                                                              \
+        .name = (text), .expand = (value), .push = push, .pull = ag_pull_slopes, .steep = &steep,  \
+        .reads = ag_reads_all, .batch = ag_batch_leading                                           \
+    }
 
 ag_tensor *ag_reduce_squares(ag_tensor *x, uint32_t mask, double divisor, bool root) {
     static const ag_op ops[] = {OP("var", expand_squares), OP("norm", expand_squares)};

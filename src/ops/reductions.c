@@ -1,6 +1,8 @@
 /* The public reductions and row ops. A formula's attribute is a mask of axes, then its own word. */
+#include "ops/elementwise.h"
 #include "ops/indexing.h"
 #include "ops/reduce_ops.h"
+#include "ops/roots.h"
 #include "ops/view_ops.h"
 
 #include <float.h>
@@ -93,12 +95,17 @@ ag_tensor *ag_prod(ag_tensor *x, ag_axes axes) {
                    : NULL;
 }
 
+static ag_tensor *squares_formula(ag_list in, ag_ints attr) {
+    return ag_reduce_squares(in.at[0], mask_of(attr), 1, false);
+}
+
 ag_tensor *ag_norm(ag_tensor *x, ag_axes axes) {
     AG_HOLD_FOR_OP(x);
     uint32_t mask = 0;
     ag_tensor *operand = begin("norm", x, axes.axes, 0, &mask);
-    return operand ? finish("norm", x, axes, mask, ag_reduce_squares(operand, mask, 1, true))
-                   : NULL;
+    if (!operand) return NULL;
+    ag_tensor *y = finish("norm", x, axes, mask, ag_reduce_squares(operand, mask, 1, true));
+    return ag_note_radicand(y, squares_formula, AG_LIST(operand), AG_INTS(mask));
 }
 
 static ag_tensor *logsumexp_formula(ag_list in, ag_ints attr) {
@@ -109,9 +116,14 @@ ag_tensor *ag_logsumexp(ag_tensor *x, ag_axes axes) {
     return composite("logsumexp", logsumexp_formula, x, axes, 0, 0);
 }
 
+/* A rule of the sum of a row's powers, which is at least 1 or else NaN. */
+static ag_tensor *of_total(ag_unary_rule rule, ag_tensor *powers, uint32_t mask) {
+    return ag_off_pole(rule, ag_reduce(AG_SUM, powers, mask, true));
+}
+
 static ag_tensor *softmax_formula(ag_list in, ag_ints attr) {
     ag_tensor *powers = ag_exp(ag_sub(in.at[0], ag_peak(in.at[0], mask_of(attr))));
-    return ag_mul(powers, ag_recip(ag_reduce(AG_SUM, powers, mask_of(attr), true)));
+    return ag_mul(powers, of_total(AG_RULE_recip, powers, mask_of(attr)));
 }
 
 ag_tensor *ag_softmax(ag_tensor *x, int axis) {
@@ -120,7 +132,7 @@ ag_tensor *ag_softmax(ag_tensor *x, int axis) {
 
 static ag_tensor *log_softmax_formula(ag_list in, ag_ints attr) {
     ag_tensor *shifted = ag_sub(in.at[0], ag_peak(in.at[0], mask_of(attr)));
-    return ag_sub(shifted, ag_log(ag_reduce(AG_SUM, ag_exp(shifted), mask_of(attr), true)));
+    return ag_sub(shifted, of_total(AG_RULE_log, ag_exp(shifted), mask_of(attr)));
 }
 
 ag_tensor *ag_log_softmax(ag_tensor *x, int axis) {
@@ -153,7 +165,8 @@ static ag_tensor *layer_norm_formula(ag_list in, ag_ints attr) {
     x = ag_mul(x, scale);
     ag_tensor *centred = ag_sub(x, row_mean(x));
     ag_tensor *variance = row_mean(ag_square(centred));
-    return ag_mul(centred, ag_rsqrt(ag_add(variance, ag_mul(ag_mul(eps, scale), scale))));
+    variance = ag_add(variance, ag_mul(ag_mul(eps, scale), scale));
+    return ag_mul(centred, ag_off_pole(AG_RULE_rsqrt, variance));
 }
 
 ag_tensor *ag_layer_norm(ag_tensor *x, double eps) {
@@ -181,7 +194,12 @@ ag_tensor *ag_var(ag_tensor *x, ag_axes axes, int64_t ddof) {
 static ag_tensor *std_formula(ag_list in, ag_ints attr) { return dispersion(in.at[0], attr, true); }
 
 ag_tensor *ag_std(ag_tensor *x, ag_axes axes, int64_t ddof) {
-    return composite("std", std_formula, x, axes, 0, ddof);
+    uint32_t mask = 0;
+    ag_list in = AG_LIST(begin("std", x, axes.axes, 0, &mask));
+    if (!in.at[0]) return NULL;
+    ag_ints attr = AG_INTS(mask, ddof);
+    ag_tensor *y = finish("std", x, axes, mask, ag_fused_root(std_formula, in, attr));
+    return ag_note_radicand(y, var_formula, in, attr);
 }
 
 #define LONGEST_STRETCH (1 << 20)
@@ -222,7 +240,7 @@ ag_tensor *ag_argmin(ag_tensor *x, int axis, bool keepdims) {
 
 static ag_tensor *cross_entropy_formula(ag_list in, ag_ints attr) {
     ag_tensor *shifted = ag_sub(in.at[0], ag_peak(in.at[0], 1));
-    ag_tensor *normaliser = ag_log(ag_reduce(AG_SUM, ag_exp(shifted), 1, true));
+    ag_tensor *normaliser = of_total(AG_RULE_log, ag_exp(shifted), 1);
     ag_tensor *picked = ag_at_labels(shifted, ag_insert_axes(in.at[1], 1, 1));
     return ag_reduce_mean(ag_sub(normaliser, picked), mask_of(attr), false);
 }

@@ -1,6 +1,6 @@
 #include "ops/tensor_instance.h"
 
-#include "ops/rules.h"
+#include "ops/steep.h"
 
 #include <ambigrad/scalar/instance.h>
 
@@ -58,6 +58,7 @@ static ag_tensor *either_term(ag_tensor *a, ag_tensor *b) { return (ag_logical_o
 #define AG_FN(name) name##_term
 #define AG_DEFINE OUTLINED
 #define AG_GIVES_OPS
+#define AG_SHOWS_CUSP(size) ag_shows_cusp((size).tensor)
 #include <ambigrad/scalar/rules.inc>
 
 #define AG_INNER_S term
@@ -102,6 +103,12 @@ ag_tensor *ag_expand_unary_order(ag_unary_rule rule, ag_tensor *x) {
     dual2 x2 = make_dual2(x1, constant_dual1(x1, 1));
     dual3 x3 = make_dual3(x2, constant_dual2(x2, 1));
     return made(slope_over_duals(rule, x3).tangent[0].tangent[0].tangent[0]);
+}
+
+bool ag_shows_cusp(ag_tensor *size) { return ag_is_differentiated(size) && ag_may_hold(size, 0); }
+
+ag_tensor *ag_cusp(ag_tensor *size, ag_tensor *x, ag_tensor *slope) {
+    return made(cusp_term(of(size), of(x), of(slope)));
 }
 
 typedef term partial(term a, term b, term y, term t);

@@ -17,4 +17,10 @@ ag_tensor *ag_binary_da(ag_binary_rule rule, ag_tensor *a, ag_tensor *b, ag_tens
 ag_tensor *ag_binary_db(ag_binary_rule rule, ag_tensor *a, ag_tensor *b, ag_tensor *y,
                         ag_tensor *t);
 
+/* Whether a root or a size, which may be NULL, is being differentiated where it may be 0. */
+bool ag_shows_cusp(ag_tensor *size);
+
+/* The `slope` by x of such a size, with an infinite derivative where the size is 0. */
+ag_tensor *ag_cusp(ag_tensor *size, ag_tensor *x, ag_tensor *slope);
+
 #endif

@@ -1,6 +1,7 @@
 /* Casts, the parts of complex numbers, and stop_gradient. */
 #include "core/evaluate.h"
 #include "ops/elementwise.h"
+#include "ops/steep.h"
 #include "ops/tensor_instance.h"
 
 static ag_kernel *cast_kernel(const ag_op *op, ag_dtype from, ag_dtype to) {
@@ -47,7 +48,7 @@ static void pull_complex(const ag_pull *p, ag_tensor **gradient) {
     }
 const ag_op ag_cast_op = LINEAR(cast, .opcode = AG_OP_CAST, .sets_type = true),
             ag_complex_op = LINEAR(complex, .opcode = AG_OP_COMPLEX);
-static const ag_op conj_op = LINEAR(conj, .opcode = AG_OP_CONJ);
+static const ag_op conj_op = LINEAR(conj, .opcode = AG_OP_CONJ, .steep = &ag_reach_unchanged);
 
 /* A part of a complex tensor is a view of it. The kernel serves plans and targets. */
 static void view_part(const ag_step *step, ag_tensor **out) {

@@ -1,7 +1,11 @@
 /* Unary elementwise ops. Derivative k of a rule is an op of its own, whose slope is k + 1. */
 #include "core/evaluate.h"
 #include "ops/elementwise.h"
+#include "ops/roots.h"
+#include "ops/steep.h"
 #include "ops/tensor_instance.h"
+
+#include <ambigrad/scalar/zeros.h>
 
 /* From this size on, keeping a heavy slope is cheaper than computing it again. */
 #define LINEARIZE_FROM 16
@@ -11,10 +15,22 @@ static ag_kernel *kernel(const ag_op *op, ag_dtype from, ag_dtype to) {
     return ag_unary_kernel(op->rule, from);
 }
 
-ag_tensor *ag_unary(ag_unary_rule rule, int order, ag_tensor *x) {
+static ag_tensor *derivative(ag_unary_rule rule, int order, ag_tensor *x, ag_ints attr) {
     if (!x) return NULL;
     if (order > AG_COMPILED_ORDER) return ag_broadcast(ag_expand_unary_order(rule, x), x->type);
-    return ag_apply(&ag_unary_ops[rule][order], AG_LIST(x), x->type, AG_NO_ATTR);
+    return ag_apply(&ag_unary_ops[rule][order], AG_LIST(x), x->type, attr);
+}
+
+ag_tensor *ag_unary(ag_unary_rule rule, int order, ag_tensor *x) {
+    return derivative(rule, order, x, AG_NO_ATTR);
+}
+
+ag_tensor *ag_unary_slope(const ag_step *step) {
+    return derivative(step->op->rule, step->op->order + 1, step->in.at[0], step->attr);
+}
+
+ag_tensor *ag_off_pole(ag_unary_rule rule, ag_tensor *x) {
+    return derivative(rule, 0, x, AG_INTS(true));
 }
 
 /* One pass over plain tensors: the op's value if `value` is not NULL, and its slope times `t`. */
@@ -46,8 +62,8 @@ static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out
     else if (op->rule == AG_RULE_neg)
         out_tangent[0] = ag_neg(tangent[0]);
     else
-        out_tangent[0] = ag_chain(
-            tangent[0], op->rule == AG_RULE_exp ? out[0] : ag_unary(op->rule, op->order + 1, x));
+        out_tangent[0] =
+            ag_chain(tangent[0], op->rule == AG_RULE_exp ? out[0] : ag_unary_slope(step));
 }
 
 static ag_tensor *linearize(const ag_step *step, ag_tensor **out) {
@@ -72,7 +88,7 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
     else if (!ag_is_complex(x->dtype) && has_jet(op, x, cotangent))
         gradient[0] = jet(op, op->order + 1, x, cotangent, NULL);
     else
-        gradient[0] = ag_chain(cotangent, ag_conj(ag_unary(op->rule, op->order + 1, x)));
+        gradient[0] = ag_chain(cotangent, ag_conj(ag_unary_slope(&p->step)));
 }
 
 /* The order from which a rule's derivative is piecewise constant, so that modes can skip it. */
@@ -82,12 +98,14 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
      : (rule) == AG_RULE_square                                                       ? 2          \
                                 : AG_COMPILED_ORDER + 1)
 #define IF_VARYING(rule, k, hook) ((k) < CONSTANT_FROM(rule) ? (hook) : NULL)
+#define STEEP(rule)                                                                                \
+    (AG_UNARY_HAS_POLE_(AG_RULE_, rule) ? &ag_steep_unary_with_pole : &ag_steep_unary)
 #define ORDER(text, id, weight, k)                                                                 \
     {                                                                                              \
         .name = (text), .family = AG_UNARY, .rule = (id), .order = (k), .heavy = (weight),         \
         .kernel = (k) ? NULL : kernel, .expand = (k) ? expand_derivative : NULL,                   \
         .push = IF_VARYING(id, k, push), .pull = IF_VARYING(id, k, pull), .reads = reads,          \
-        .linearize = linearize, .batch = ag_batch_elementwise                                      \
+        .linearize = linearize, .steep = STEEP(id), .batch = ag_batch_elementwise                  \
     }
 #define ORDERS(name, weight)                                                                       \
     {ORDER(#name, AG_RULE_##name, AG_##weight, 0),                                                 \
@@ -96,6 +114,18 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
      ORDER(#name "'''", AG_RULE_##name, AG_##weight, 3)},
 // NOLINTNEXTLINE(misc-redundant-expression,bugprone-branch-clone)
 const ag_op ag_unary_ops[AG_UNARY_RULE_COUNT][AG_COMPILED_ORDER + 1] = {AG_UNARY_RULES(ORDERS)};
+
+static ag_tensor *of_complex(ag_unary_rule rule, ag_list in) {
+    if (rule == AG_RULE_sign) return ag_fused(ag_complex_sign, in, AG_NO_ATTR);
+    return ag_note_radicand(ag_fused_root(ag_complex_abs, in, AG_NO_ATTR), ag_sum_of_squares, in,
+                            AG_NO_ATTR);
+}
+
+static ag_tensor *with_roots(ag_unary_rule rule, ag_list in, ag_tensor *y) {
+    if (rule == AG_RULE_sqrt) return ag_note_radicand(y, ag_radicand_of_sqrt, in, AG_NO_ATTR);
+    if (rule == AG_RULE_abs) return ag_note_radicand(y, ag_sum_of_squares, in, AG_NO_ATTR);
+    return y && rule == AG_RULE_square && in.at[0]->radicand ? ag_as_radicand(y, in.at[0]) : y;
+}
 
 static ag_tensor *unary(ag_unary_rule rule, ag_tensor *x) {
     AG_HOLD_FOR_OP(x);
@@ -109,12 +139,11 @@ static ag_tensor *unary(ag_unary_rule rule, ag_tensor *x) {
     if (!ag_mapping_begin(&m, op->name, operands)) return NULL;
     ag_dtype dtype = x->dtype;
     if (ag_is_complex(dtype) && (rule == AG_RULE_abs || rule == AG_RULE_sign))
-        return ag_mapping_end(&m, ag_fused(rule == AG_RULE_abs ? ag_complex_abs : ag_complex_sign,
-                                           ag_mapping_operands(&m), AG_NO_ATTR));
+        return ag_mapping_end(&m, of_complex(rule, ag_mapping_operands(&m)));
     if (!ag_is_floating(dtype)) dtype = ag_unary_kernel(rule, AG_I64) ? AG_I64 : AG_F64;
     if (!ag_unary_kernel(rule, dtype) && !ag_check_real(op->name, operands)) return NULL;
     ag_mapping_convert(&m, 0, dtype);
-    return ag_mapping_apply(&m, op, dtype);
+    return with_roots(rule, ag_mapping_operands(&m), ag_mapping_apply(&m, op, dtype));
 }
 
 #define DEFINE(name, weight)                                                                       \
@@ -160,7 +189,9 @@ ag_code ag_sincos(ag_tensor *x, ag_tensor **sine, ag_tensor **cosine) {
     if (ctx && (!sine || !cosine))
         ag_error(ctx, AG_ERROR_ARGUMENT, "sincos", AG_LIST(x), "a place for a result is NULL");
     ag_tensor *angle = ag_usable(ctx) ? ag_convert(x, ag_floating(x->dtype)) : NULL;
-    if (angle)
+    if (angle && angle->steepness)
+        both[0] = ag_sin(angle), both[1] = ag_cos(angle);
+    else if (angle)
         ag_dispatch(&(ag_step){&op, ctx, AG_LIST(angle), (ag_type[]){angle->type, angle->type}, 2,
                                AG_NO_ATTR, NULL},
                     both);

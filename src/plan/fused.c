@@ -34,7 +34,7 @@ static const ag_op fused_op;
 static void invoke_formula(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out);
 static const ag_fn_kind formula_kind = {.name = "fused", .invoke = invoke_formula};
 
-/* vmap and recordings see the formula's own ops instead. */
+/* vmap and recordings see the formula's own ops instead, and so do the rules for steep tensors. */
 static bool only_differentiated(const ag_tensor *x) {
     return !x || !x->level ||
            (!x->level->kind->hides_value && only_differentiated(x->value) &&
@@ -43,7 +43,8 @@ static bool only_differentiated(const ag_tensor *x) {
 
 static bool can_fuse(const ag_ctx *ctx, ag_list in) {
     bool can = !ctx->recorder && in.count <= MOST_INPUTS;
-    for (int k = 0; can && k < in.count; k++) can = only_differentiated(in.at[k]);
+    for (int k = 0; can && k < in.count; k++)
+        can = only_differentiated(in.at[k]) && !(in.at[k] && in.at[k]->steepness);
     return can;
 }
 

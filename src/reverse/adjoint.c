@@ -1,6 +1,6 @@
 /* Summing the terms of one gradient. */
 #include "backend/interpret/map.h"
-#include "ops/rules.h"
+#include "ops/steep.h"
 #include "reverse/tape.h"
 
 /* Pieces wait until they hold a few times the whole, so that placing them costs O(1) an element.
@@ -37,6 +37,15 @@ void ag_adjoint_add(ag_ctx *ctx, ag_adjoint *adjoint, ag_tensor *term) {
     else
         replace(ctx, &adjoint->sum, ag_accumulate(sum, term));
     count_terms(ctx, adjoint, 1);
+}
+
+/* A reach that is known to be 0 nowhere takes the place of all other terms, so that a plan without
+ * masks has no ops for it. */
+void ag_adjoint_add_reach(ag_ctx *ctx, ag_adjoint *adjoint, ag_tensor *term) {
+    ag_adjoint *reach = adjoint->reach;
+    if (!reach || !term || ag_reaches_all(reach->sum)) return;
+    if (ag_reaches_all(term)) ag_adjoint_reset(ctx, reach);
+    ag_adjoint_add(ctx, reach, term);
 }
 
 static void free_pieces(ag_ctx *ctx, ag_piece *piece) {
@@ -106,5 +115,6 @@ void ag_adjoint_reset(ag_ctx *ctx, ag_adjoint *adjoint) {
     free_pieces(ctx, adjoint->pieces);
     ag_release(ctx, adjoint->sum);
     ag_release(ctx, adjoint->wide_sum);
-    *adjoint = (ag_adjoint){.type = adjoint->type, .held = adjoint->held};
+    if (adjoint->reach) ag_adjoint_reset(ctx, adjoint->reach);
+    *adjoint = (ag_adjoint){.type = adjoint->type, .reach = adjoint->reach, .held = adjoint->held};
 }

@@ -1,7 +1,46 @@
 /* The backward pass. */
 #include "core/view.h"
 #include "ops/elementwise.h"
+#include "ops/steep.h"
 #include "reverse/tape.h"
+
+static ag_tensor *reach_of(ag_ctx *ctx, const ag_adjoint *adjoint) {
+    return adjoint->reach ? ag_adjoint_total(ctx, adjoint->reach) : NULL;
+}
+
+static ag_piece piece_of(const ag_node *node, ag_tensor *cotangent) {
+    const ag_step *step = &node->step;
+    return (ag_piece){NULL, step->op, step->attr, step->in.count > 1 ? node->saved[1] : NULL,
+                      cotangent};
+}
+
+/* Hands the reach of a steep node's results to its steep inputs. */
+static void pass_reach_on(ag_ctx *ctx, const ag_node *node, ag_pull pull,
+                          ag_tensor *const *gradient) {
+    int inputs = node->step.in.count;
+    AG_TEMPORARY(ctx, bool, wanted, inputs);
+    AG_TEMPORARY(ctx, ag_tensor *, reach, inputs);
+    AG_TEMPORARY(ctx, ag_tensor *, out_reach, node->step.outputs);
+    if (!wanted || !reach || !out_reach) return;
+    bool any = false;
+    for (int k = 0; k < inputs; k++) any |= wanted[k] = node->source[k] && node->source[k]->reach;
+    for (int k = 0; any && k < node->step.outputs; k++)
+        out_reach[k] = reach_of(ctx, &node->adjoint[k]);
+    for (int k = 0; k < inputs; k++)
+        if (wanted[k])
+            node->source[k]->may_vanish |=
+                node->adjoint->may_vanish || !ag_is_linear_in(&node->step, node->steepness, k);
+    pull.wanted = wanted;
+    if (any && !ctx->status) ag_pull_reach(&pull, node->steepness, gradient, out_reach, reach);
+    for (int k = 0; k < inputs && !ctx->status; k++)
+        if (wanted[k]) ag_adjoint_add_reach(ctx, node->source[k], reach[k]);
+}
+
+static bool is_steep(const ag_node *node) {
+    for (int k = 0; k < node->step.outputs; k++)
+        if (node->adjoint[k].reach) return true;
+    return false;
+}
 
 static void pull_node(ag_ctx *ctx, const ag_node *node, ag_tensor *const *cotangent) {
     const ag_step *step = &node->step;
@@ -13,9 +52,7 @@ static void pull_node(ag_ctx *ctx, const ag_node *node, ag_tensor *const *cotang
         return;
     }
     if (step->op->pull_pieces) {
-        ag_piece piece = {NULL, step->op, step->attr, inputs > 1 ? node->saved[1] : NULL,
-                          cotangent[0]};
-        ag_adjoint_add_piece(ctx, node->source[0], piece);
+        ag_adjoint_add_piece(ctx, node->source[0], piece_of(node, cotangent[0]));
         return;
     }
     if (!step->op->pull) {
@@ -27,35 +64,55 @@ static void pull_node(ag_ctx *ctx, const ag_node *node, ag_tensor *const *cotang
     if (!wanted || !gradient) return;
     for (int k = 0; k < inputs; k++) wanted[k] = node->source[k];
     ag_tensor *const *out = node->saved + inputs;
-    step->op->pull(
-        &(ag_pull){*step, node->in_type, wanted, out, cotangent, out[step->outputs], node->first},
-        gradient);
+    ag_pull pull = {*step, node->in_type, wanted, out, cotangent, out[step->outputs], node->first};
+    const ag_steep_rules *rules = node->adjoint->reach ? step->op->steep : NULL;
+    bool at_pole = rules && rules->pull && (node->at_pole || !rules->at_pole);
+    /* An elementwise op's own pullback lets every zero win, which is right if none is an accident.
+     */
+    if (ag_is_elementwise(step->op)) at_pole = at_pole && node->adjoint->may_vanish;
+    ag_tensor *reach = at_pole ? reach_of(ctx, node->adjoint) : NULL;
+    if (reach)
+        rules->pull(&pull, node->steepness, reach, gradient);
+    else
+        step->op->pull(&pull, gradient);
+    if (is_steep(node) && !ctx->status) pass_reach_on(ctx, node, pull, gradient);
     for (int k = 0; k < inputs && !ctx->status; k++)
         if (wanted[k] && gradient[k]) ag_adjoint_add(ctx, node->source[k], gradient[k]);
 }
 
 /* The pieces of a slice of a slice go straight to the first one's source, so that nothing of the
  * size in between is made. */
-static void pass_pieces_on(ag_ctx *ctx, const ag_node *node) {
+static void pass_pieces_on(ag_ctx *ctx, const ag_node *node, ag_adjoint *adjoint, ag_adjoint *to) {
     const ag_op *op = node->step.op;
-    ag_adjoint *adjoint = node->adjoint;
-    if (!op || !op->view || !op->pull_pieces || adjoint->held || adjoint->sum || adjoint->wide_sum)
-        return;
+    if (!op->view || adjoint->held || adjoint->sum || adjoint->wide_sum) return;
     for (const ag_piece *piece = adjoint->pieces; piece; piece = piece->next)
         if (piece->op != op) return;
     for (const ag_piece *piece = adjoint->pieces; piece; piece = piece->next) {
         ag_axis_map map[AG_RANK_CAPACITY];
         int rank = node->in_type[0].rank;
         ag_compose_maps(ag_map_of(node->step.attr), rank, ag_map_of(piece->attr), map);
-        ag_adjoint_add_piece(ctx, node->source[0],
+        ag_adjoint_add_piece(ctx, to,
                              (ag_piece){NULL, op, ag_map_words(map, rank), NULL, piece->cotangent});
     }
     ag_adjoint_reset(ctx, adjoint);
 }
 
+/* For an op whose cotangents are pieces, so is its reach. */
+static void pass_reach_as_piece(ag_ctx *ctx, const ag_node *node) {
+    ag_adjoint *to = node->source[0]->reach;
+    if (!to) return;
+    node->source[0]->may_vanish |= node->adjoint->may_vanish;
+    pass_pieces_on(ctx, node, node->adjoint->reach, to);
+    ag_tensor *reach = reach_of(ctx, node->adjoint);
+    if (reach) ag_adjoint_add_piece(ctx, to, piece_of(node, reach));
+}
+
 static void sweep_node(ag_ctx *ctx, ag_node *node) {
-    if (node->adjoint->pieces) pass_pieces_on(ctx, node);
     size_t height = ctx->height;
+    if (node->step.op && node->step.op->pull_pieces) {
+        if (node->adjoint->reach) pass_reach_as_piece(ctx, node);
+        if (node->adjoint->pieces) pass_pieces_on(ctx, node, node->adjoint, node->source[0]);
+    }
     int outputs = node->step.outputs;
     AG_TEMPORARY(ctx, ag_tensor *, cotangent, outputs);
     if (!cotangent) return;
@@ -81,8 +138,9 @@ bool ag_sweep(ag_tape *tape, const char *op, ag_list results, ag_tensor *const *
     ag_copies_clear(ctx, &tape->copies);
     for (int k = 0; k < results.count && !ctx->status; k++) {
         const ag_tensor *y = ag_seen_by(&tape->level, op, results.at[k]);
-        if (y->level == &tape->level && cotangent[k])
-            ag_adjoint_add(ctx, y->node, ag_current(cotangent[k]));
+        if (y->level != &tape->level || !cotangent[k]) continue;
+        ag_adjoint_add(ctx, y->node, ag_current(cotangent[k]));
+        if (y->steepness) ag_adjoint_add_reach(ctx, y->node, ag_reach_of(cotangent[k]));
     }
     for (ag_node *node = tape->last; node && !ctx->status; node = node->previous) {
         sweep_node(ctx, node);

@@ -2,7 +2,7 @@
 #include "reverse/tape.h"
 
 #include "core/rerun.h"
-#include "ops/rules.h"
+#include "ops/steep.h"
 
 uint64_t ag_versions_of(const ag_tensor *x) {
     if (!x) return 0;
@@ -64,6 +64,14 @@ static ag_tensor *track(ag_tape *tape, ag_adjoint *adjoint, ag_tensor *value) {
     return wrapper;
 }
 
+/* Makes a result steep, and gives its adjoint a reach. */
+static void steepen(ag_tape *tape, ag_tensor *wrapper, const ag_step *step) {
+    ag_adjoint *adjoint = wrapper->node;
+    ag_mark_steep(wrapper, step);
+    adjoint->reach = ag_arena_zeroed(wrapper->ctx, &tape->arena, sizeof *adjoint);
+    if (adjoint->reach) adjoint->reach->type = adjoint->type;
+}
+
 /* Runs a step that calls back, on the very tensors that its second run will get. */
 static ag_watched_run *run_watched(ag_tape *tape, const ag_step *step, ag_tensor **value,
                                    ag_tensor **out) {
@@ -80,9 +88,11 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     AG_TEMPORARY(ctx, ag_tensor *, value, inputs);
     if (!value) return;
     unsigned wanted = 0;
+    bool steep = false;
     for (int k = 0; k < inputs; k++) {
         value[k] = ag_unwrap(level, step->in.at[k]);
         if (value[k] != step->in.at[k]) wanted |= AG_INPUT_BIT(k);
+        steep |= step->in.at[k]->steepness;
     }
     ag_step lower = ag_step_on(step, value);
     bool differentiable = ag_has_derivative(step);
@@ -94,6 +104,11 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     node->first = ag_retain(first);
 
     unsigned reads = op->reads && !residual ? op->reads(&lower, wanted) : 0;
+    node->at_pole = ag_is_at_pole(&lower, wanted, out);
+    steep = steep || node->at_pole;
+    if (steep && op->reads && op->steep) reads |= AG_INPUT_BITS | AG_RESULTS_BIT;
+    for (int k = 0; steep && k < inputs && k < 2; k++)
+        node->steepness[k] = step->in.at[k]->steepness;
     for (int k = 0; k < inputs; k++) {
         ag_adjoint *source = node->source[k] =
             step->in.at[k]->level == level ? step->in.at[k]->node : NULL;
@@ -102,7 +117,9 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     }
     for (int k = 0; k < step->outputs; k++) {
         if (reads & AG_RESULTS_BIT) node->saved[inputs + k] = save(tape, out[k]);
-        if (ag_is_floating(out[k]->dtype)) out[k] = track(tape, &node->adjoint[k], out[k]);
+        if (!ag_is_floating(out[k]->dtype)) continue;
+        out[k] = track(tape, &node->adjoint[k], out[k]);
+        if (steep && out[k]) steepen(tape, out[k], step);
     }
     node->saved[inputs + step->outputs] = save(tape, residual);
     node->versions = ag_saved_versions(node);

@@ -9,14 +9,16 @@
 #include <ambigrad/modes.h>
 
 /* The gradient of one tracked tensor, while it is being summed. Each tensor here is a reference. */
-typedef struct {
+typedef struct ag_adjoint {
     ag_type type;
     ag_tensor *sum;
     ag_tensor *wide_sum; /* in double precision, once many terms of single precision have met */
     ag_piece *pieces;    /* not yet added; blocks */
+    struct ag_adjoint *reach; /* of a steep tensor, summed in the same way; see ops/steep.h */
     int64_t piece_cost;
     int terms;
-    bool held; /* its wrapper lives, so its gradient may be asked for */
+    bool may_vanish; /* a term may be 0 by accident; only kept for a steep tensor */
+    bool held;       /* its wrapper lives, so its gradient may be asked for */
 } ag_adjoint;
 
 typedef struct ag_node {
@@ -25,9 +27,11 @@ typedef struct ag_node {
     ag_adjoint *adjoint; /* of each result */
     ag_adjoint **source; /* of each input; NULL if the tape does not track it */
     ag_type *in_type;
-    ag_tensor **saved;     /* the inputs, the results, then the residual; NULL if not needed */
-    uint64_t versions;     /* their sum when they were saved */
-    ag_watched_run *first; /* a reference, if the op calls back */
+    ag_tensor **saved;         /* the inputs, the results, then the residual; NULL if not needed */
+    uint64_t versions;         /* their sum when they were saved */
+    ag_watched_run *first;     /* a reference, if the op calls back */
+    ag_steepness steepness[2]; /* of the first inputs */
+    bool at_pole;
 } ag_node;
 
 struct ag_tape {
@@ -72,6 +76,9 @@ void ag_node_release(ag_ctx *ctx, ag_node *node);
 /* Adds a term, or a piece that ops/ will place. */
 void ag_adjoint_add(ag_ctx *ctx, ag_adjoint *adjoint, ag_tensor *term);
 void ag_adjoint_add_piece(ag_ctx *ctx, ag_adjoint *adjoint, ag_piece piece);
+
+/* Adds a term to the reach of an adjoint, if it has one. */
+void ag_adjoint_add_reach(ag_ctx *ctx, ag_adjoint *adjoint, ag_tensor *term);
 
 /* The sum so far, which the adjoint keeps; NULL if it is zero. */
 ag_tensor *ag_adjoint_total(ag_ctx *ctx, ag_adjoint *adjoint);

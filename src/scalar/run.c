@@ -120,8 +120,9 @@ static void sweep_inner(ag_code_workspace *w, const ag_taped *v, const ag_taped_
     for (size_t k = tape->leading; k < tape->size; k++)
         t[k] = ag_add(ag_chain(t[e[k].a], e[k].da), ag_chain(t[e[k].b], e[k].db));
     for (int64_t i = 0; i < w->code->m; i++) {
-        size_t k = y[i].slot - tape->base;
-        product[i] = k < tape->size ? ag_chain(t[k], y[i].scale) : ag_taped_lift(0);
+        ag_taped_taped result = ag_taped_taped_settled_(y[i]);
+        size_t k = result.slot - tape->base;
+        product[i] = k < tape->size ? ag_chain(t[k], result.scale) : ag_taped_lift(0);
     }
 }
 

@@ -20,8 +20,9 @@ static bool forward(ag_recording f, const ag_sweep_lanes *lanes, lanes_of *t, bo
     bool any_nan = false;
     for (int64_t i = 0; i < f.results; i++) {
         int64_t k = ag_position_of(f.tape, f.result[i]);
+        double scale = ag_taped_settled_(f.result[i]).scale;
         for (int j = 0; j < lanes->count; j++) {
-            lanes->product[j][i] = k < 0 ? 0 : ag_double_chain(t[k][j], f.result[i].scale);
+            lanes->product[j][i] = k < 0 ? 0 : ag_double_chain(t[k][j], scale);
             any_nan |= isnan(lanes->product[j][i]);
         }
     }
@@ -32,8 +33,9 @@ static bool forward(ag_recording f, const ag_sweep_lanes *lanes, lanes_of *t, bo
 static bool backward(ag_recording f, const ag_sweep_lanes *lanes, lanes_of *g, bool careful) {
     for (int64_t i = 0; i < f.results; i++) {
         int64_t k = ag_position_of(f.tape, f.result[i]);
+        double scale = ag_taped_settled_(f.result[i]).scale;
         for (int j = 0; k >= 0 && j < lanes->count; j++)
-            g[k][j] += ag_double_chain(lanes->seed[j][i * lanes->stride], f.result[i].scale);
+            g[k][j] += ag_double_chain(lanes->seed[j][i * lanes->stride], scale);
     }
     size_t inputs = f.tape->leading;
     ag_sweepers()->backward(f.tape->entries, inputs, f.tape->size, *g, careful);

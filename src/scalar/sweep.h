@@ -16,7 +16,8 @@ typedef struct {
 
 /* The position of a result on the tape, or -1 if it is a constant. */
 static inline int64_t ag_position_of(const ag_scalar_tape *tape, ag_taped y) {
-    return y.slot - tape->base < tape->size ? (int64_t)(y.slot - tape->base) : -1;
+    uint64_t position = AG_BARE_SLOT_(y.slot) - tape->base;
+    return position < tape->size ? (int64_t)position : -1;
 }
 
 /* Up to AG_SWEEP_LANES seeds, and where their products go. */

@@ -28,7 +28,8 @@ __thread ag_scalar_tape *ag_open_tapes_[AG_TAPED_TYPES] = {NO_TAPE, NO_TAPE, NO_
                                                            NO_TAPE, NO_TAPE, NO_TAPE, NO_TAPE};
 static __thread uint32_t recordings __attribute__((tls_model("initial-exec")));
 
-/* The upper half of a slot counts the thread's recordings, from a start that is its own. */
+/* The upper half of a bare slot counts the thread's recordings, from a start that is its own. */
+#define STAMP_MASK ((uint32_t)(AG_BARE_SLOT_(UINT64_MAX) >> 32))
 static uint32_t first_stamp(void) {
     return (uint32_t)((uintptr_t)&recordings * 0x9E3779B97F4A7C15U >> 32);
 }
@@ -85,8 +86,8 @@ void ag_scalar_tape_begin_(ag_scalar_tape *tape, int type, size_t number_bytes) 
     self->failed = false;
     self->enclosing = ag_open_tapes_[type];
     ag_open_tapes_[type] = tape;
-    uint32_t stamp = first_stamp() + recordings++;
-    if (!stamp) stamp = first_stamp() + recordings++;
+    uint32_t stamp = (first_stamp() + recordings++) & STAMP_MASK;
+    if (!stamp) stamp = (first_stamp() + recordings++) & STAMP_MASK;
     tape->base = (uint64_t)stamp << 32;
     tape->size = tape->leading = tape->watched = tape->swept = 0;
 }
@@ -111,8 +112,9 @@ bool ag_scalar_tape_grow_(ag_scalar_tape *tape, int type) {
 }
 
 bool ag_scalar_tape_outlived_(ag_scalar_tape *tape, uint64_t slot) {
+    slot = AG_BARE_SLOT_(slot);
     bool lost = slot == AG_LOST_SLOT_;
-    bool ended = !lost && (uint32_t)((uint32_t)(slot >> 32) - first_stamp()) < recordings;
+    bool ended = !lost && (((uint32_t)(slot >> 32) - first_stamp()) & STAMP_MASK) < recordings;
     const char *reason = lost ? "tracked scalars were combined on another thread, or in another "
                                 "recording, where this one could not follow"
                               : "a tracked scalar comes from another thread";

@@ -4,6 +4,7 @@
 #include "dual/jvp.h"
 #include "ops/view_ops.h"
 #include "reverse/tape.h"
+#include "sparse/constant_zeros.h"
 
 /* A chunk has as many lanes as fit in this, if each takes what the function's value does. */
 #define CHUNK_BYTES ((int64_t)256 << 20)
@@ -40,6 +41,7 @@ bool ag_call_on_lanes(ag_ctx *ctx, ag_fn *f, ag_list in, ag_list seeded, int cop
     AG_TEMPORARY(ctx, ag_tensor *, x, count);
     ag_batch *batch = x ? ag_batch_begin(ctx, lanes.count) : NULL;
     if (!batch || !f) return false;
+    if (lanes.has_poles || !ctx->recorder) batch->intercept = ag_skip_constant_zeros;
     for (int k = 0; k < in.count; k++) x[k] = in.at[k];
     ag_tensor *colour = ag_share(ctx, lanes.colour);
     ag_tensor *own = ag_add(ag_iota(ctx, lanes.count, 1), lanes.first);
@@ -64,10 +66,11 @@ static void finalize(ag_ctx *ctx, void *block) {
     }
 }
 
-static void add_chunks(ag_compression *c, ag_colouring colouring, int64_t width, bool reverse) {
+static void add_chunks(ag_compression *c, ag_colouring colouring, int64_t width, bool reverse,
+                       bool has_poles) {
     for (int64_t first = 0; first < colouring.colours; first += width) {
         ag_lanes lanes = {ag_retain(colouring.colour), first,
-                          ag_min64(width, colouring.colours - first)};
+                          ag_min64(width, colouring.colours - first), has_poles};
         c->chunk[c->chunks++] = (chunk){lanes, .reverse = reverse};
     }
 }
@@ -128,8 +131,8 @@ ag_compression *ag_compress(ag_ctx *ctx, const ag_structure *s, const ag_lists *
     ag_compression *c =
         ag_own(ctx, ag_block_zeroed(ctx, sizeof *c + chunks * sizeof(chunk), finalize));
     if (!c) return NULL;
-    add_chunks(c, columns, l.forward_width, false);
-    if (rows) add_chunks(c, *rows, l.reverse_width, true);
+    add_chunks(c, columns, l.forward_width, false, s->has_poles);
+    if (rows) add_chunks(c, *rows, l.reverse_width, true, s->has_poles);
     assign_entries(ctx, c, &l, wanted);
     return ctx->status ? NULL : c;
 }

@@ -9,6 +9,7 @@
 typedef struct {
     ag_tensor *colour; /* plain, of any context */
     int64_t first, count;
+    bool has_poles; /* so the products of a plan too may meet infinities */
 } ag_lanes;
 
 /* How many of `colours` to take at a time, if each costs `bytes`. */

@@ -5,6 +5,7 @@
 #include "core/key.h"
 #include "ops/elementwise.h"
 #include "ops/patterns.h"
+#include "ops/steep.h"
 
 #include <string.h>
 
@@ -13,6 +14,7 @@ typedef struct {
     ag_dependence trace;
     /* Inside the forward rule of an op, the sets belong to tangents, and follow their values. */
     bool in_rule;
+    bool has_poles;
     int64_t bytes;
 } tracer;
 
@@ -133,9 +135,15 @@ static void trace_step(tracer *t, const ag_step *step, ag_tensor **out) {
     }
 }
 
+static bool has_pole(const ag_step *step) {
+    if (step->op == &ag_binary_ops[AG_RULE_div]) return step->in.at[1]->level;
+    return step->payload || (step->op->steep && step->op->steep->at_pole);
+}
+
 static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     ag_ctx *ctx = level->ctx;
     size_t height = ctx->height;
+    ((tracer *)level)->has_poles |= has_pole(step);
     trace_step((tracer *)level, step, out);
     ag_unwind_to_results(ctx, height, out, step->outputs);
 }
@@ -210,6 +218,7 @@ bool ag_find_structure(ag_ctx *ctx, const char *op, ag_fn *f, ag_ints wrt, ag_li
     ctx->recorder = NULL;
     trace_call(t, op, f, wrt, in, s);
     s->bytes = t->bytes;
+    s->has_poles = t->has_poles;
     ctx->recorder = recorder;
     ag_unwind_to_results(ctx, height, s->result, f->results);
     if (ctx->status) return false;

@@ -12,6 +12,7 @@ typedef struct {
     int64_t rows, columns;
     ag_tensor **result;   /* zeros of the type of each */
     uint64_t fingerprint; /* of the graph */
+    bool has_poles;       /* whether an op may have an infinite slope */
     int64_t bytes;        /* of all that the function computes */
 } ag_structure;
 

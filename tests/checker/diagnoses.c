@@ -152,16 +152,18 @@ Test(diagnoses, a_kink_or_a_stop_gradient_does_not_excuse_a_wrong_rule) {
 }
 
 BODY_OF_X(root_squared, ag_square(ag_sqrt(x)))
+BODY_OF_X(root_of_fourth_power, ag_sqrt(ag_square(ag_square(x))))
 BODY_OF_X(length, ag_sqrt(SUM(ag_square(x))))
 BODY_OF_X(exp_of_log, ag_exp(ag_log(x)))
 BODY_OF_X(masked_root, ag_where(ag_gt(x, 0), ag_sqrt(x), 0))
 
 Test(diagnoses, a_zero_that_hid_an_infinite_slope) {
-    ag_report r = checked(FN(root_squared), REALS(4, 0));
+    ag_report r = checked(FN(root_of_fourth_power), REALS(4, 0));
     EXPECT_REPORT(r, AG_EXPLAINED, AG_HIDDEN_INFINITY, "sqrt");
     cr_expect_eq(r.op.entry.output.index, 1);
+    cr_expect_neq(checked(FN(root_squared), REALS(4, 0)).verdict, AG_FAILED);
     EXPECT_REPORT(checked(FN(length), REALS(0, 0)), AG_EXPLAINED, AG_HIDDEN_INFINITY, "sqrt");
-    EXPECT_REPORT(checked(FN(exp_of_log), REALS(0, 2)), AG_EXPLAINED, AG_HIDDEN_INFINITY, "log");
+    EXPECT_REPORT(checked(FN(exp_of_log), REALS(0, 2)), AG_FAILED, AG_NOT_FINITE, "log");
     EXPECT_PASS(checked(FN(masked_root), REALS(-1, 2)));
 }
 

@@ -43,7 +43,8 @@ AG_DEFINE AG_S AG_FN(cosine)(AG_S a, AG_S b) {
 }
 
 AG_PARTIAL(hypot_da) {
-    return AG_CHAIN(t, AG_QUICKLY(AG_FN(is_extreme)(y), AG_DIV(a, y), AG_FN(cosine)(a, b)));
+    AG_S slope = AG_QUICKLY(AG_FN(is_extreme)(y), AG_DIV(a, y), AG_FN(cosine)(a, b));
+    return AG_CHAIN(t, AG_FN(cusp)(y, a, slope));
 }
 AG_PARTIAL(hypot_db) { return AG_FN(hypot_da)(b, a, y, t); }
 

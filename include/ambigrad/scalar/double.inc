@@ -18,13 +18,16 @@ AG_INLINE_ double ag_double_add(double a, double b) {
 }
 
 /* Only a product that is NaN needs a look at its factors. The compiler drops a term of -0. */
-AG_INLINE_ double ag_double_chain(double a, double b) {
-    if (AG_KNOWN_(a == 0) || AG_KNOWN_(b == 0)) return -0.0;
-    double product = a * b;
-    if (AG_KNOWN_(AG_IS_ORDINARY_(a)) || AG_KNOWN_(AG_IS_ORDINARY_(b))) return product;
-    if (AG_RARELY_(product != product)) product = a == 0 || b == 0 ? 0 : product;
+AG_INLINE_ double ag_double_along_(double t, double slope, double doubt) {
+    if (AG_KNOWN_(t == 0) || AG_KNOWN_(slope == 0 && doubt == 0)) return -0.0;
+    double product = t * slope;
+    if (AG_KNOWN_(AG_IS_ORDINARY_(t)) || AG_KNOWN_(AG_IS_ORDINARY_(slope))) return product;
+    if (AG_RARELY_(product != product))
+        product = t == 0 || (slope == 0 && __builtin_isfinite(doubt)) ? 0 : product;
     return product;
 }
+AG_INLINE_ double ag_double_chain(double a, double b) { return ag_double_along_(a, b, 0); }
+AG_INLINE_ double ag_double_steepness_(double x) { return x; }
 
 #define AG_DOUBLE_COMPARISON_(name, symbol)                                                        \
     AG_INLINE_ bool ag_double_##name(double a, double b) { return a symbol b; }

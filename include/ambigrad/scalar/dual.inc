@@ -3,6 +3,7 @@
  *     AG_INNER_S, AG_INNER(name)    the other instance's scalar and names
  *     AG_S                          the name of the new type
  *     AG_LANES                      the number of tangents (optional; 1)
+ *     AG_TELLS_ZEROS_APART          for a user's type; see zeros.h. Without it any zero wins
  *
  * and AG_MASK (the other instance's), AG_FN, AG_DEFINE and AG_HOLOMORPHIC as instance.h says.
  * This file undefines them all. */
@@ -49,6 +50,34 @@ AG_DEFINE AG_S AG_FN(where)(AG_MASK mask, AG_S a, AG_S b) {
 AG_DEFINE AG_MASK AG_FN(both)(AG_MASK a, AG_MASK b) { return AG_INNER(both)(a, b); }
 AG_DEFINE AG_MASK AG_FN(either)(AG_MASK a, AG_MASK b) { return AG_INNER(either)(a, b); }
 
+#ifdef AG_TELLS_ZEROS_APART
+AG_DEFINE double AG_FN(steepness_)(AG_S x) {
+    double sum = AG_INNER(steepness_)(x.value);
+    AG_UNROLLED_ for (int k = 0; k < AG_LANES; k++) sum += AG_INNER(steepness_)(x.tangent[k]);
+    return sum;
+}
+
+AG_DEFINE AG_S AG_FN(along_)(AG_S t, AG_S slope, double doubt) {
+    AG_S y;
+    y.value = AG_INNER(along_)(t.value, slope.value, doubt);
+    AG_UNROLLED_ for (int k = 0; k < AG_LANES; k++) {
+        double more_doubt = doubt + AG_INNER(steepness_)(slope.tangent[k]);
+        y.tangent[k] = AG_INNER(add)(AG_INNER(along_)(t.tangent[k], slope.value, more_doubt),
+                                     AG_INNER(chain)(slope.tangent[k], t.value));
+    }
+    return y;
+}
+
+#define AG_DUAL_ALONG_ AG_UNARY_TERM_
+#define AG_DUAL_TERM_(name, by, operand, own, other)                                               \
+    AG_BINARY_TERM_(name, by, operand, a.value, b.value, y.value, own.tangent[k], other.value,     \
+                    AG_INNER(steepness_)(other.tangent[k]))
+#else
+#define AG_DUAL_ALONG_(name, t, slope) AG_INNER(chain)(t, slope)
+#define AG_DUAL_TERM_(name, by, operand, own, other)                                               \
+    AG_INNER(name##by)(a.value, b.value, y.value, own.tangent[k])
+#endif
+
 #define AG_DUAL_COMPARISON_(name)                                                                  \
     AG_DEFINE AG_MASK AG_FN(name)(AG_S a, AG_S b) { return AG_INNER(name)(a.value, b.value); }
 
@@ -61,7 +90,7 @@ AG_DEFINE AG_MASK AG_FN(either)(AG_MASK a, AG_MASK b) { return AG_INNER(either)(
         y.value = AG_INNER(name)(x.value);                                                         \
         AG_INNER_S slope = AG_INNER(name##_slope)(x.value, y.value);                               \
         AG_UNROLLED_ for (int k = 0; k < AG_LANES; k++) y.tangent[k] =                             \
-            AG_INNER(chain)(x.tangent[k], slope);                                                  \
+            AG_DUAL_ALONG_(name, x.tangent[k], slope);                                             \
         return y;                                                                                  \
     }
 
@@ -70,8 +99,7 @@ AG_DEFINE AG_MASK AG_FN(either)(AG_MASK a, AG_MASK b) { return AG_INNER(either)(
         AG_S y;                                                                                    \
         y.value = AG_INNER(name)(a.value, b.value);                                                \
         AG_UNROLLED_ for (int k = 0; k < AG_LANES; k++) y.tangent[k] =                             \
-            AG_INNER(add)(AG_INNER(name##_da)(a.value, b.value, y.value, a.tangent[k]),            \
-                          AG_INNER(name##_db)(a.value, b.value, y.value, b.tangent[k]));           \
+            AG_INNER(add)(AG_DUAL_TERM_(name, _da, 0, a, b), AG_DUAL_TERM_(name, _db, 1, b, a));   \
         return y;                                                                                  \
     }
 
@@ -89,6 +117,9 @@ AG_PARAMETRIC_OPS(AG_DUAL_BINARY_)
 #endif
 
 #undef AG_DUAL_COMPARISON_
+#undef AG_DUAL_ALONG_
+#undef AG_DUAL_TERM_
+#undef AG_TELLS_ZEROS_APART
 #undef AG_DUAL_STEP_
 #undef AG_DUAL_UNARY_
 #undef AG_DUAL_BINARY_

@@ -4,7 +4,7 @@ AG_VALUE(sign)(AG_S x) {
     AG_S unless_negative = AG_WHERE(AG_FN(lt)(AG_CONSTANT(x, 0), x), AG_CONSTANT(x, 1), x);
     return AG_WHERE(AG_IS(x, lt, 0), AG_CONSTANT(x, -1), unless_negative);
 }
-AG_SLOPE(abs) { return AG_FN(sign)(x); }
+AG_SLOPE(abs) { return AG_FN(cusp)(y, x, AG_FN(sign)(x)); }
 
 /* |x| for a smooth rule that treats x < 0 apart: abs, with its slope of 0 at 0, would spoil the
  * higher derivatives there. */

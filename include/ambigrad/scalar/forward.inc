@@ -2,4 +2,5 @@
  * Undefines all three. See AG_OWN_SCALARS in scalar.h. */
 #include "names.inc"
 
+#define AG_TELLS_ZEROS_APART
 #include "dual.inc"

@@ -27,11 +27,13 @@
  *     AG_GIVES_OPS         it has the value of every op of elementwise.h, and of unit_clip
  *     AG_GIVES_ALL         it has the value of every rule in the lists below
  *     AG_ANY(mask)         whether a mask holds anywhere; only if nothing differentiates the slopes
+ *     AG_SHOWS_CUSP(size)  whether abs and hypot are to curve infinitely if they are 0 there
  */
 #ifndef AMBIGRAD_SCALAR_INSTANCE_H
 #define AMBIGRAD_SCALAR_INSTANCE_H
 
 #include "../elementwise.h"
+#include "zeros.h"
 
 #include <math.h>
 
@@ -43,6 +45,14 @@
     AG_REAL_UNARY_OPS(X) X(unit_clip, LIGHT) X(fold, LIGHT) X(decay, HEAVY) X(log1p_unit, HEAVY)   \
     X(gaussian, HEAVY) X(lorentzian, LIGHT) X(one_minus_square, LIGHT) X(cosigmoid, HEAVY)         \
     X(mish_gate, HEAVY)
+
+/* A number for each rule, to look it up in zeros.h. */
+#define AG_NUMBER_RULE_(name, ...) AG_ID_##name,
+enum {
+    AG_HOLOMORPHIC_SLOPES(AG_NUMBER_RULE_) AG_REAL_SLOPES(AG_NUMBER_RULE_)
+    AG_BINARY_OPS(AG_NUMBER_RULE_) AG_PARAMETRIC_OPS(AG_NUMBER_RULE_)
+};
+#undef AG_NUMBER_RULE_
 /* clang-format on */
 
 /** @name The primitives of whichever instance AG_FN names where they are used. @{ */
@@ -69,6 +79,23 @@
     AG_DEFINE AG_S AG_FN(name)(AG_UNUSED AG_S a, AG_UNUSED AG_S b, AG_UNUSED AG_S y,               \
                                AG_UNUSED AG_S t)
 #define AG_UNUSED __attribute__((unused))
+
+/* For a type that is built on the instance AG_INNER, and tells zeros apart as zeros.h says: the
+ * tangent t times a slope of the unary rule `name`, and times its partial derivative `by`, which is
+ * by operand k. `other` is the value of the other operand, and `doubt` the steepness of its
+ * tangent.
+ */
+#define AG_UNARY_TERM_(name, t, slope)                                                             \
+    AG_INNER(along_)(t, slope, AG_UNARY_HAS_FLAT_PIECE_(AG_ID_, AG_ID_##name) ? 0 : NAN)
+#define AG_BINARY_TERM_(name, by, k, a, b, y, t, other, doubt)                                     \
+    (AG_ONLY_SELECTS_(AG_ID_, AG_ID_##name) ? AG_INNER(name##by)(a, b, y, t)                       \
+     : AG_IS_PRODUCT_(AG_ID_, AG_ID_##name)                                                        \
+         ? AG_INNER(along_)(t, other, doubt)                                                       \
+         : AG_INNER(along_)(t, AG_INNER(name##by)(a, b, y, AG_INNER(constant)(y, 1)),              \
+                            AG_IS_ZERO_FACTOR_(name, k, other) ? (doubt) : NAN))
+#define AG_IS_ZERO_FACTOR_(name, k, other)                                                         \
+    (AG_OTHER_IS_FACTOR_(AG_ID_, AG_ID_##name, k) &&                                               \
+     AG_INNER(eq)(other, AG_INNER(constant)(other, 0)))
 
 #define AG_PI 3.14159265358979323846
 #define AG_LN2 0.69314718055994530942

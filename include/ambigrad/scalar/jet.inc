@@ -58,16 +58,18 @@ AG_INLINE_ bool ag_jet_known_constant_(ag_jet x) {
     return known;
 }
 
-/* The tangents of `x` times `slope`. One test of the slope stands for a test of every lane. */
-AG_INLINE_ ag_jet ag_jet_along_(double value, ag_jet x, double slope) {
+/* The tangents of `x` times `slope`. One test of the slope stands for a test of every lane. A slope
+ * of 0 wins if it is `flat`, and then only in the lanes in which `doubt` is finite. */
+AG_INLINE_ ag_jet ag_jet_scaled_(double value, ag_jet x, double slope, bool flat, ag_jet doubt) {
     if (ag_jet_known_constant_(x)) return ag_jet_lift(value);
     const ag_jet_part_ zero = {0};
     ag_jet y;
     y.value = value;
     if (AG_RARELY_(!AG_IS_ORDINARY_(slope))) {
-        int64_t kept = slope == 0 ? 0 : -1;
+        int64_t may_lose = slope == 0 && flat ? 0 : -1;
         AG_EACH_PART_(k) {
             ag_jet_mask_ product = (ag_jet_mask_)(x.part_[k] * slope);
+            ag_jet_mask_ kept = (ag_jet_mask_)(doubt.part_[k] * 0 != zero) | may_lose;
             y.part_[k] = (ag_jet_part_)(product & (ag_jet_mask_)(x.part_[k] != zero) & kept);
         }
     } else {
@@ -76,25 +78,43 @@ AG_INLINE_ ag_jet ag_jet_along_(double value, ag_jet x, double slope) {
     return y;
 }
 
-AG_INLINE_ ag_jet ag_jet_merge_(double value, ag_jet a, double da, ag_jet b, double db) {
-    if (ag_jet_known_constant_(a)) return ag_jet_along_(value, b, db);
-    ag_jet y = ag_jet_along_(value, a, da);
+/* Where the zero of a slope is that of the other operand, the tangents of that are its doubt. */
+AG_INLINE_ ag_jet ag_jet_merge_(double value, bool selects, ag_jet a, double da, bool flat_a,
+                                ag_jet b, double db, bool flat_b) {
+    ag_jet sure = ag_jet_lift(0);
+    ag_jet y = ag_jet_scaled_(value, a, da, selects || flat_a, selects ? sure : b);
     if (ag_jet_known_constant_(b)) return y;
-    ag_jet other = ag_jet_along_(value, b, db);
+    ag_jet other = ag_jet_scaled_(value, b, db, selects || flat_b, selects ? sure : a);
+    if (ag_jet_known_constant_(a)) return other;
     AG_EACH_PART_(k) y.part_[k] += other.part_[k];
     return y;
+}
+
+AG_INLINE_ double ag_jet_steepness_(ag_jet x) {
+    double sum = x.value;
+    for (int k = 0; k < AG_JET_LANES; k++) sum += x.tangent[k];
+    return sum;
+}
+
+AG_INLINE_ ag_jet ag_jet_along_(ag_jet t, ag_jet slope, double doubt) {
+    return ag_jet_merge_(ag_double_along_(t.value, slope.value, doubt), false, t, slope.value,
+                         __builtin_isfinite(doubt), slope, t.value, true);
 }
 
 #define AG_MODE_UNARY_(name, ...)                                                                  \
     AG_INLINE_ ag_jet ag_jet_##name(ag_jet x) {                                                    \
         double y = ag_double_##name(x.value);                                                      \
-        return ag_jet_along_(y, x, ag_double_##name##_slope(x.value, y));                          \
+        return ag_jet_scaled_(y, x, ag_double_##name##_slope(x.value, y),                          \
+                              AG_UNARY_HAS_FLAT_PIECE_(AG_ID_, AG_ID_##name), ag_jet_lift(0));     \
     }
 #define AG_MODE_BINARY_(name, ...)                                                                 \
     AG_INLINE_ ag_jet ag_jet_##name(ag_jet a, ag_jet b) {                                          \
         double y = ag_double_##name(a.value, b.value);                                             \
-        return ag_jet_merge_(y, a, ag_double_##name##_da(a.value, b.value, y, 1), b,               \
-                             ag_double_##name##_db(a.value, b.value, y, 1));                       \
+        return ag_jet_merge_(y, AG_ONLY_SELECTS_(AG_ID_, AG_ID_##name), a,                         \
+                             ag_double_##name##_da(a.value, b.value, y, 1),                        \
+                             AG_IS_ZERO_FACTOR_(name, 0, b.value), b,                              \
+                             ag_double_##name##_db(a.value, b.value, y, 1),                        \
+                             AG_IS_ZERO_FACTOR_(name, 1, a.value));                                \
     }
 
 #undef AG_EACH_PART_

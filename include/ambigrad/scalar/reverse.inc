@@ -3,6 +3,8 @@
  * functions. */
 #include "names.inc"
 
+#define AG_DOUBT_OF_(x) ((x).slot & AG_STEEP_SLOT_ ? NAN : 0.0)
+
 /* Its derivative is `scale` times that of the tape's `slot`, so an op on one tracked value only
  * changes the scale. A constant has the slot 0. */
 typedef struct {
@@ -40,28 +42,63 @@ AG_INLINE_ AG_S AG_FN(append_)(ag_scalar_tape *tape, AG_INNER_S value, uint64_t 
     return AG_FN(make_)(value, AG_FN(number_)(1), slot);
 }
 
-/* The tape is full, or an operand is not on it. The result's value is left to the caller. */
+AG_INLINE_ bool AG_FN(is_zero_)(AG_INNER_S x) { return AG_INNER(eq)(x, AG_FN(number_)(0)); }
+
+AG_INLINE_ double AG_FN(steepness_)(AG_S x) {
+    return x.slot & AG_STEEP_SLOT_ ? NAN : AG_INNER(steepness_)(x.value);
+}
+
+/* `x` as a sweep may take it, in which any zero wins: with a bare slot, and with NaN for a scale
+ * that is 0 by accident after an infinite slope. */
+AG_INLINE_ AG_S AG_FN(settled_)(AG_S x) {
+    if (AG_RARELY_(x.slot & AG_STEEP_ENTRY_) && AG_FN(is_zero_)(x.scale))
+        x.scale = AG_FN(number_)(NAN);
+    x.slot = AG_BARE_SLOT_(x.slot);
+    return x;
+}
+
+/* The tape is full, or an operand is steep or not on it. The result's value is left to the caller.
+ */
 static AG_UNUSED __attribute__((cold, noinline)) AG_S
 AG_FN(merge_rarely_)(uint64_t a, AG_INNER_S da, uint64_t b, AG_INNER_S db) {
+    if ((a | b) & AG_STEEP_SLOT_) {
+        AG_S first = AG_FN(settled_)(AG_FN(make_)(da, da, a));
+        AG_S second = AG_FN(settled_)(AG_FN(make_)(db, db, b));
+        AG_S y = AG_FN(merge_rarely_)(first.slot, first.scale, second.slot, second.scale);
+        y.slot |= AG_STEEP_SLOT_ | AG_STEEP_ENTRY_;
+        return y;
+    }
     ag_scalar_tape *tape = ag_open_tapes_[AG_TAPE];
     AG_INNER_S lost = AG_FN(number_)(NAN);
     bool has_a = a - tape->base < tape->size, has_b = b - tape->base < tape->size;
     if (!has_a && ag_scalar_tape_outlived_(tape, a)) return AG_FN(make_)(lost, db, b);
     if (!has_b && ag_scalar_tape_outlived_(tape, b)) return AG_FN(make_)(lost, da, a);
-    if (!has_a || !has_b || !ag_scalar_tape_grow_(tape, AG_TAPE))
+    if (!has_a || !has_b || (tape->size == tape->room && !ag_scalar_tape_grow_(tape, AG_TAPE)))
         return AG_FN(make_)(lost, lost, AG_LOST_SLOT_);
     return AG_FN(append_)(tape, lost, a, da, b, db);
 }
 
+/* The slot of an operand, which is no longer steep if the result is `flat` in it. */
+AG_INLINE_ uint64_t AG_FN(past_)(uint64_t slot, bool flat) {
+    return AG_RARELY_(slot & AG_STEEP_SLOT_) && flat ? AG_BARE_SLOT_(slot) : slot;
+}
+
+/* The slot of an operand whose new scale may be infinite. */
+AG_INLINE_ uint64_t AG_FN(near_pole_)(uint64_t slot, AG_INNER_S scale) {
+    bool steep = AG_RARELY_(!__builtin_isfinite(AG_INNER(steepness_)(scale))) && slot;
+    return steep ? slot | AG_STEEP_SLOT_ : slot;
+}
+
 /* The scalar whose derivative is da times that of slot a, plus db times that of slot b. */
-AG_INLINE_ AG_S AG_FN(merge_)(AG_INNER_S value, uint64_t a, AG_INNER_S da, uint64_t b,
-                              AG_INNER_S db) {
+AG_INLINE_ AG_S AG_FN(merge_)(AG_INNER_S value, uint64_t a, AG_INNER_S da, bool flat_a, uint64_t b,
+                              AG_INNER_S db, bool flat_b) {
     ag_scalar_tape *tape = ag_open_tapes_[AG_TAPE];
     /* The two tests of range stand apart, or gcc joins them in slower code. */
     if (!AG_KNOWN_(!a) && !AG_KNOWN_(!b) && !AG_RARELY_(a - tape->base >= tape->size) &&
         !AG_RARELY_(a == b) && !AG_RARELY_(tape->size == tape->room) &&
         !AG_RARELY_(b - tape->base >= tape->size))
         return AG_FN(append_)(tape, value, a, da, b, db);
+    a = AG_FN(past_)(a, flat_a), b = AG_FN(past_)(b, flat_b);
     if (!b) return AG_FN(make_)(value, da, a);
     if (!a) return AG_FN(make_)(value, db, b);
     if (a == b) return AG_FN(make_)(value, AG_INNER(add)(da, db), a);
@@ -73,8 +110,17 @@ AG_INLINE_ AG_S AG_FN(merge_)(AG_INNER_S value, uint64_t a, AG_INNER_S da, uint6
 AG_DEFINE AG_S AG_FN(where)(bool mask, AG_S a, AG_S b) {
     AG_INNER_S zero = AG_FN(number_)(0);
     return AG_FN(merge_)(AG_INNER(where)(mask, a.value, b.value), a.slot,
-                         AG_INNER(where)(mask, a.scale, zero), b.slot,
-                         AG_INNER(where)(mask, zero, b.scale));
+                         AG_INNER(where)(mask, a.scale, zero), !mask, b.slot,
+                         AG_INNER(where)(mask, zero, b.scale), mask);
+}
+
+AG_DEFINE AG_S AG_FN(along_)(AG_S t, AG_S slope, double doubt) {
+    AG_INNER_S y = AG_INNER(along_)(t.value, slope.value, doubt);
+    doubt += AG_DOUBT_OF_(slope);
+    AG_INNER_S by_t = AG_INNER(along_)(t.scale, slope.value, doubt);
+    return AG_FN(merge_)(y, AG_FN(near_pole_)(t.slot, by_t), by_t,
+                         AG_FN(is_zero_)(slope.value) && __builtin_isfinite(doubt), slope.slot,
+                         AG_INNER(chain)(slope.scale, t.value), AG_FN(is_zero_)(t.value));
 }
 
 AG_INLINE_ void AG_FN(begin)(ag_scalar_tape *tape) {
@@ -113,9 +159,10 @@ static inline AG_UNUSED ag_code AG_FN(backward_n)(ag_scalar_tape *tape, int64_t 
     const AG_FN(entry_) *entry = (const AG_FN(entry_) *)tape->entries;
     size_t end = 0, leading = tape->leading;
     for (int64_t k = 0; k < count; k++) {
-        size_t i = y[k].slot - tape->base;
+        AG_S result = AG_FN(settled_)(y[k]);
+        size_t i = result.slot - tape->base;
         if (i < tape->size) {
-            adjoint[i] = AG_INNER(add)(adjoint[i], AG_INNER(chain)(cotangent[k], y[k].scale));
+            adjoint[i] = AG_INNER(add)(adjoint[i], AG_INNER(chain)(cotangent[k], result.scale));
             end = i < end ? end : i + 1;
         } else if (y[k].slot && !ag_scalar_tape_outlived_(tape, y[k].slot)) {
             code = AG_ERROR_STATE;
@@ -157,21 +204,43 @@ AG_INLINE_ AG_INNER_S AG_FN(gradient)(ag_scalar_tape *tape, AG_S x) {
     return ((const AG_INNER_S *)tape->adjoints)[i];
 }
 
+/* The slopes of abs and hypot are finite, but not their derivatives. */
+#define AG_IS_NESTED_ (sizeof(AG_INNER_S) > sizeof(double))
 #define AG_MODE_UNARY_(name, cost)                                                                 \
     AG_DEFINE AG_S AG_FN(name)(AG_S x) {                                                           \
-        AG_INNER_S y = AG_INNER(name)(x.value), scale = x.scale;                                   \
-        if (AG_WORTH_##cost##_(x))                                                                 \
-            scale = AG_INNER(chain)(scale, AG_INNER(name##_slope)(x.value, y));                    \
-        return AG_FN(make_)(y, scale, x.slot);                                                     \
+        AG_INNER_S y = AG_INNER(name)(x.value);                                                    \
+        if (AG_WORTH_##cost##_(x)) {                                                               \
+            AG_INNER_S slope = AG_INNER(name##_slope)(x.value, y);                                 \
+            x.scale = AG_UNARY_TERM_(name, x.scale, slope);                                        \
+            if (AG_UNARY_HAS_FLAT_PIECE_(AG_ID_, AG_ID_##name))                                    \
+                x.slot = AG_FN(past_)(x.slot, AG_FN(is_zero_)(slope));                             \
+            if (AG_UNARY_HAS_POLE_(AG_ID_, AG_ID_##name) ||                                        \
+                (AG_IS_NESTED_ && AG_ID_##name == AG_ID_abs))                                      \
+                x.slot = AG_FN(near_pole_)(x.slot, x.scale);                                       \
+        }                                                                                          \
+        return AG_FN(make_)(y, x.scale, x.slot);                                                   \
     }
 #define AG_MODE_BINARY_(name, ...) AG_TAPED_BINARY_(name, __VA_ARGS__, )
 #define AG_TAPED_BINARY_(name, cost, ...)                                                          \
     AG_DEFINE AG_S AG_FN(name)(AG_S a, AG_S b) {                                                   \
         AG_INNER_S y = AG_INNER(name)(a.value, b.value), da = a.scale, db = b.scale;               \
-        if (AG_WORTH_##cost##_(a)) da = AG_INNER(name##_da)(a.value, b.value, y, da);              \
-        if (AG_WORTH_##cost##_(b)) db = AG_INNER(name##_db)(a.value, b.value, y, db);              \
-        return AG_FN(merge_)(y, a.slot, da, b.slot, db);                                           \
+        if (AG_WORTH_##cost##_(a)) da = AG_TAPED_TERM_(name, _da, 0, da, b);                       \
+        if (AG_WORTH_##cost##_(b)) db = AG_TAPED_TERM_(name, _db, 1, db, a);                       \
+        bool pole = AG_BINARY_HAS_POLE_(AG_ID_, AG_ID_##name) ||                                   \
+                    (AG_IS_NESTED_ && AG_ID_##name == AG_ID_hypot);                                \
+        bool divides = AG_ID_##name == AG_ID_div;                                                  \
+        return AG_FN(merge_)(y, pole && !divides ? AG_FN(near_pole_)(a.slot, da) : a.slot, da,     \
+                             AG_IS_FLAT_IN_(name, _da, 0, a, b),                                   \
+                             pole ? AG_FN(near_pole_)(b.slot, db) : b.slot, db,                    \
+                             AG_IS_FLAT_IN_(name, _db, 1, b, a));                                  \
     }
+#define AG_TAPED_TERM_(name, by, k, t, other)                                                      \
+    AG_BINARY_TERM_(name, by, k, a.value, b.value, y, t, other.value, AG_DOUBT_OF_(other))
+#define AG_IS_FLAT_IN_(name, by, k, own, other)                                                    \
+    (AG_BINARY_HAS_FLAT_PIECE_(AG_ID_, AG_ID_##name)                                               \
+         ? own.slot & AG_STEEP_SLOT_ &&                                                            \
+               AG_FN(is_zero_)(AG_INNER(name##by)(a.value, b.value, y, AG_FN(number_)(1)))         \
+         : AG_IS_ZERO_FACTOR_(name, k, other.value) & !(other.slot & AG_STEEP_SLOT_))
 /* Whether to find a slope. For a light op on doubles that is cheaper than a test. */
 #define AG_WORTH_HEAVY_(x) !AG_RARELY_(!(x).slot)
 #define AG_WORTH_LIGHT_(x) (sizeof(x).value == sizeof(double) || AG_WORTH_HEAVY_(x))

@@ -35,8 +35,21 @@ AG_DEFINE AG_MASK AG_FN(is_extreme)(AG_S size) {
 #define AG_QUICKLY(unsafe, quick, careful) (careful)
 #endif
 
+#ifndef AG_SHOWS_CUSP
+#define AG_SHOWS_CUSP(size) false
+#endif
+
 AG_DEFINE AG_S AG_FN(plus)(double number, AG_S x) { return AG_ADD(AG_CONSTANT(x, number), x); }
 AG_DEFINE AG_S AG_FN(times)(double number, AG_S x) { return AG_MUL(AG_CONSTANT(x, number), x); }
+
+/* The `slope` by x of a size such as abs or hypot. Where that size is 0 the slope is 0 by
+ * convention and jumps, so its own derivative is infinite, as that of sqrt x is. A finite one would
+ * give the square of the size no curvature. */
+AG_DEFINE AG_S AG_FN(cusp)(AG_S size, AG_S x, AG_S slope) {
+    if (!(AG_SHOWS_CUSP(size))) return slope;
+    AG_MASK origin = AG_IS(size, eq, 0);
+    return AG_WHERE(origin, AG_FN(sqrt)(AG_WHERE(origin, x, AG_CONSTANT(x, 1))), slope);
+}
 
 #include "holomorphic.inc"
 #ifndef AG_HOLOMORPHIC
@@ -48,6 +61,7 @@ AG_DEFINE AG_S AG_FN(times)(double number, AG_S x) { return AG_MUL(AG_CONSTANT(x
 
 #undef AG_QUICKLY
 #undef AG_ANY
+#undef AG_SHOWS_CUSP
 #undef AG_VALUE
 #undef AG_SHORTCUT
 #undef AG_HELPER

@@ -39,6 +39,13 @@ extern AG_API
 #endif
 __thread ag_scalar_tape *ag_open_tapes_[AG_TAPED_TYPES] __attribute__((tls_model("initial-exec")));
 
+/* The top bits of a slot, which keep it off the quick path of a recording. The first says that the
+ * scale may be infinite, or an entry below it. The second says that it is an entry: then a scale of
+ * 0 would hide that, and only an op for which 0 means "does not depend" clears both. */
+#define AG_STEEP_SLOT_ ((uint64_t)1 << 63)
+#define AG_STEEP_ENTRY_ ((uint64_t)1 << 62)
+#define AG_BARE_SLOT_(slot) ((slot) & (AG_STEEP_ENTRY_ - 1))
+
 /* The slot of a result that no tape could record. No recording has it, so one that meets it fails.
  */
 #define AG_LOST_SLOT_ ((uint64_t)1)

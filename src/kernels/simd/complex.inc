@@ -40,7 +40,7 @@ AG_FLAT VEC mul_complex(VEC a, VEC b) {
 
 #define UNARY AG_HOLOMORPHIC_UNARY_OPS
 #define STEPS(X)
-#define BINARY AG_HOLOMORPHIC_BINARY_OPS
+#define BINARY(X) AG_HOLOMORPHIC_BINARY_OPS(X) AG_CARRY_RULE(X)
 #define UNROLL(rule, cost, order) UNROLL_##cost(order)
 #define UNROLL_LIGHT(order) (order == 0 ? 2 : 1)
 #define UNROLL_HEAVY(order) 1

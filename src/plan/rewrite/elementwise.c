@@ -72,6 +72,8 @@ static bool in_order(const ag_ref *a, const ag_ref *b) {
 static const ag_ref *binary(ag_graph *graph, ag_binary_rule rule, const ag_ref *a,
                             const ag_ref *b) {
     if (!a || !b) return NULL;
+    if (rule == AG_RULE_carry && (isnormal(ag_number_in(a)) || isnormal(ag_number_in(b))))
+        rule = AG_RULE_mul;
     bool multiplies = rule == AG_RULE_mul || rule == AG_RULE_chain;
     if ((multiplies || rule == AG_RULE_add) && !in_order(a, b)) return binary(graph, rule, b, a);
     if (multiplies && (is_false(a) || is_false(b))) return is_false(a) ? a : b;
