@@ -94,6 +94,16 @@ void ag_choose_tile(ag_loop *loop, const ag_tile_program *program, int64_t eleme
 /* Sets `lead`, `chunks`, `copies`, `phases` and the places of the accumulators. */
 void ag_choose_chunks(ag_loop *loop, const ag_tile_program *program);
 
+/* How a stream lies in a tile. An invariant one is scattered, but the same in the tiles that
+ * follow. */
+typedef enum {
+    AG_TILE_SCATTERED,
+    AG_TILE_CONTIGUOUS,
+    AG_TILE_UNIFORM,
+    AG_TILE_INVARIANT
+} ag_tile_pattern;
+ag_tile_pattern ag_pattern_in_tile(const ag_loop *loop, const int64_t *stride, bool per_row);
+
 static inline bool ag_computes(ag_action action) {
     return action == AG_COMPUTE || action == AG_COMPUTE_NATIVE;
 }

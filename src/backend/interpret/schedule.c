@@ -71,9 +71,7 @@ static int64_t survey_values(scheduler *s, int64_t *widest) {
     return ag_min64(most, bytes / 256 * 256 / *widest);
 }
 
-typedef enum { SCATTERED, CONTIGUOUS, UNIFORM, INVARIANT } pattern;
-
-static pattern pattern_in_tile(const ag_loop *loop, const int64_t *stride, bool per_row) {
+ag_tile_pattern ag_pattern_in_tile(const ag_loop *loop, const int64_t *stride, bool per_row) {
     bool contiguous = true, uniform = true, ragged = false;
     bool invariant = loop->tiles > 1 && stride[loop->fastest] == 0;
     int64_t inner = 1;
@@ -85,7 +83,10 @@ static pattern pattern_in_tile(const ag_loop *loop, const int64_t *stride, bool 
         inner *= loop->tile[d];
         ragged = ragged || loop->blocks[d] > 1;
     }
-    return contiguous ? CONTIGUOUS : uniform ? UNIFORM : invariant ? INVARIANT : SCATTERED;
+    return contiguous  ? AG_TILE_CONTIGUOUS
+           : uniform   ? AG_TILE_UNIFORM
+           : invariant ? AG_TILE_INVARIANT
+                       : AG_TILE_SCATTERED;
 }
 
 static ag_pointer stream_pointer(int stream) { return (ag_pointer){AG_SLOT_STREAMS + stream, 0}; }
@@ -140,10 +141,11 @@ static void place_in_streams(scheduler *s) {
         const ag_tile_instruction *in = &code[i];
         if (in->action != AG_READ && in->action != AG_WRITE) continue;
         value *v = &s->value[in->value[0]];
-        pattern found = pattern_in_tile(s->loop, s->loop->stream[stream].stride, in->per_row);
-        bool splat = in->action == AG_READ && found == UNIFORM && !v->whole;
+        ag_tile_pattern found =
+            ag_pattern_in_tile(s->loop, s->loop->stream[stream].stride, in->per_row);
+        bool splat = in->action == AG_READ && found == AG_TILE_UNIFORM && !v->whole;
         bool safe = in->action == AG_READ || can_write_early(s, i);
-        if (!v->placed && (splat || (found == CONTIGUOUS && safe))) {
+        if (!v->placed && (splat || (found == AG_TILE_CONTIGUOUS && safe))) {
             v->at = stream_pointer(stream);
             v->placed = true;
             v->splat = splat;
@@ -192,8 +194,8 @@ static void schedule_instruction(scheduler *s, int i, int stream) {
     if (in->action == AG_READ || in->action == AG_WRITE) {
         value *v = &s->value[in->value[0]];
         if (v->placed && v->at.slot == AG_SLOT_STREAMS + stream) return;
-        invariant = !v->placed &&
-                    pattern_in_tile(loop, loop->stream[stream].stride, in->per_row) == INVARIANT;
+        invariant = !v->placed && ag_pattern_in_tile(loop, loop->stream[stream].stride,
+                                                     in->per_row) == AG_TILE_INVARIANT;
         if (invariant) v->at = new_register(s), v->placed = true;
     }
     ag_operation *op = invariant ? &loop->setup[loop->setups++] : &loop->body[loop->length++];

@@ -74,8 +74,7 @@ int ag_find_stages(const ag_program *p, bool native, ag_staging *staging) {
         ag_operands x = ag_operands_of(p, v);
         for (int k = 0; k < x.count; k++) {
             ag_staging *operand = &staging[x.at[k]];
-            operand->leaves_kernel |=
-                operand->kernel != staging[v].kernel || operand->stage != staging[v].stage;
+            operand->leaves_kernel |= !ag_in_one_kernel(operand, &staging[v]);
         }
     }
     return last + 1;

@@ -15,6 +15,10 @@ typedef struct {
     bool leaves_kernel; /* something outside its kernel uses it */
 } ag_staging;
 
+static inline bool ag_in_one_kernel(const ag_staging *a, const ag_staging *b) {
+    return a->kernel == b->kernel && a->stage == b->stage;
+}
+
 static inline ag_dtype ag_dtype_of_kernel(int kernel) { return kernel > 2 ? AG_F64 : AG_F32; }
 
 /* A constant or a load that no store changes can be read wherever it is first needed. */

@@ -33,6 +33,13 @@ static bool reduces_in_place(const ag_loop *loop, const ag_tile_program *program
     return bare && code[0].action == AG_READ && ag_is_row_major(&source);
 }
 
+/* A native kernel adds doubles to the accumulators of their columns, if its tile is one row. */
+static bool folds_across_rows(const ag_loop *loop) {
+    for (const ag_stream *s = loop->stream; s < loop->stream + loop->streams; s++)
+        if (s->totals && s->dtype == AG_F64 && s->stride[loop->rank - 1]) return true;
+    return false;
+}
+
 void ag_choose_tile(ag_loop *loop, const ag_tile_program *program, int64_t elements,
                     int64_t widest) {
     bool wide = reduces_in_place(loop, program);
@@ -52,7 +59,8 @@ void ag_choose_tile(ag_loop *loop, const ag_tile_program *program, int64_t eleme
                 break;
             }
             inner *= loop->tile[d] = loop->shape[d];
-            if (!wide && d < loop->row_axis && inner * widest >= LONG_RUN_BYTES) break;
+            bool may_end = d < loop->row_axis || (d == loop->row_axis && folds_across_rows(loop));
+            if (!wide && may_end && inner * widest >= LONG_RUN_BYTES) break;
         }
     }
     loop->tiles = 1;

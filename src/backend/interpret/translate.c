@@ -1,9 +1,7 @@
 /* From a program to a tile loop. Each instruction becomes a call of its kernel or an action on a
  * tile, but the primitives of a stage (stages.h) become one native kernel, which keeps them in
  * registers. */
-#include "backend/interpret/layout.h"
-#include "backend/interpret/stages.h"
-#include "backend/native/outline.h"
+#include "backend/interpret/native_kernels.h"
 
 #include <assert.h>
 
@@ -178,32 +176,6 @@ static bool translate(translator *t, bool native) {
     return !t->failed;
 }
 
-static ag_walk placed_at(const void *placed, ag_value v) { return ((const ag_walk *)placed)[v]; }
-
-/* Compiles each native kernel for the places that the schedule has given its values. */
-static bool compile_kernels(const translator *t, ag_module *module, const ag_walk *placed,
-                            ag_loop *loop) {
-    ag_outliner outliner = {t->p, t->scratch, placed_at, placed, .failed = false};
-    ag_address spills = {AG_SLOT_REGISTERS, loop->thread_bytes};
-    ag_operation *op = loop->body;
-    for (int list = 0; list < t->stages * (1 + AG_KERNELS_PER_STAGE); list++) {
-        if (t->first[list] == AG_NO_VALUE || !t->staging[t->first[list]].kernel) continue;
-        while (op->action != AG_COMPUTE_NATIVE) op++;
-        ag_outline_begin(&outliner);
-        for (ag_value v = t->first[list]; v != AG_NO_VALUE; v = t->next[v]) {
-            ag_outline_compute(&outliner, v);
-            if (t->staging[v].leaves_kernel) ag_outline_store(&outliner, v, placed[v]);
-        }
-        ag_kernel_source source = {&outliner.kernel, op->dtype, AG_ANY_LENGTH, spills, &op->native};
-        int64_t spilled = outliner.failed ? -1 : ag_compile_kernel(module, &source);
-        if (spilled < 0) return false;
-        loop->thread_bytes =
-            ag_max64(loop->thread_bytes, spills.offset + ag_round_up(spilled, AG_ALIGNMENT));
-        op++;
-    }
-    return true;
-}
-
 const ag_loop *ag_translate_loop(const ag_program *program, ag_module *module,
                                  ag_bump_allocator kept) {
     translator t = {program, module->assembler.scratch, kept, .values = program->code.count};
@@ -218,5 +190,6 @@ const ag_loop *ag_translate_loop(const ag_program *program, ag_module *module,
                              ag_allocate(t.scratch, t.values, sizeof(ag_walk))};
     void *memory = tiled.placed ? ag_allocate(kept, 1, ag_loop_bytes(&tiled)) : NULL;
     ag_loop *loop = memory ? ag_loop_schedule(&tiled, memory) : NULL;
-    return loop && compile_kernels(&t, module, tiled.placed, loop) ? loop : NULL;
+    ag_staged_loop staged = {program, t.staging, t.first, t.next, t.stages, tiled.placed, loop};
+    return loop && ag_compile_stages(&staged, module) ? loop : NULL;
 }

@@ -17,6 +17,8 @@ typedef struct {
     int pointers;
     ag_machine_code fast, careful;
     int64_t spill_bytes;
+    ag_value fold[AG_MOST_TOTALS]; /* the instruction that each register of a total is for */
+    int totals;
 } kernel;
 
 static void align(ag_assembler *a) {
@@ -77,6 +79,7 @@ static bool lay_out_frame(kernel *k) {
         const ag_instruction *in = &p->code.at[v];
         if (in->opcode == AG_OP_CONSTANT) frame->memory[v] = pooled(k, ag_lane_bits(p, in));
         if (ag_info_of(in)->has == AG_HAS_ACCESS) frame->memory[v] = accessed(k, in);
+        if (in->opcode == AG_OP_FOLD) k->fold[k->totals++] = v;
     }
     align(k->a);
     return true;
@@ -88,6 +91,42 @@ static int32_t assemble(kernel *k, const ag_machine_code *code, const ag_invaria
     return done.jump;
 }
 
+static void add_to_total(kernel *k, int total, ag_machine_operand term) {
+    ag_machine_operand x[3] = {ag_in_register(total), ag_in_register(k->totals)};
+    k->a->target->move(k->a, k->totals, term);
+    k->a->target->compute(k->a, AG_MACHINE_ADD, total, x);
+}
+
+/* The totals of the vectors go through the memory for spills, from where the scalar pass adds up
+ * their lanes and goes on. `bias` is how far the pass's pointer is past that memory. */
+static ag_machine_operand lane_of_total(const kernel *k, int32_t bias, int total, int lane) {
+    ag_machine_operand at = k->frame.spills;
+    at.offset =
+        total * k->a->target->vector_bytes + lane * (int32_t)ag_dtype_size(k->a->dtype) - bias;
+    return at;
+}
+
+static void begin_totals(kernel *k, int32_t bias) {
+    const ag_target *target = k->a->target;
+    for (int total = 0; total < k->totals; total++) {
+        target->move(k->a, total, k->a->scalar ? lane_of_total(k, bias, total, 0) : k->frame.zero);
+        for (int lane = 1; k->a->scalar && lane < ag_lanes_of(target, k->a->dtype); lane++)
+            add_to_total(k, total, lane_of_total(k, bias, total, lane));
+    }
+    k->spill_bytes = ag_max64(k->spill_bytes, (int64_t)k->totals * target->vector_bytes);
+}
+
+static void end_totals(kernel *k, int32_t bias) {
+    const ag_program *p = k->frame.source->program;
+    for (int total = 0; total < k->totals; total++) {
+        ag_value v = k->fold[total];
+        ag_machine_operand to =
+            k->a->scalar ? k->frame.memory[v] : lane_of_total(k, bias, total, 0);
+        if (k->a->scalar && p->access.at[p->code.at[v].access].shared) add_to_total(k, total, to);
+        k->a->target->store(k->a, to, total);
+    }
+}
+
 /* One pass over the elements. Returns the jump that a failed speculation takes, or -1. */
 static int32_t emit_pass(kernel *k, bool scalar, bool loops) {
     ag_assembler *a = k->a;
@@ -97,7 +136,9 @@ static int32_t emit_pass(kernel *k, bool scalar, bool loops) {
     a->scalar = scalar;
     int32_t bias = target->spill_bias * lanes * (int32_t)ag_dtype_size(source->dtype);
     target->bind_base(a, SPILL_POINTER, source->spills.base, (int32_t)source->spills.offset + bias);
-    ag_invariants hoisted = loops ? ag_hoist_invariants(a, &k->fast) : (ag_invariants){.count = 0};
+    begin_totals(k, bias);
+    ag_invariants hoisted =
+        loops ? ag_hoist_invariants(a, &k->fast, k->totals) : (ag_invariants){.count = 0};
     int32_t begun = loops ? target->begin_loop(a, lanes) : 0;
     int32_t failed = assemble(k, &k->fast, &hoisted);
     if (failed >= 0 && !source->program->speculative) {
@@ -107,6 +148,7 @@ static int32_t emit_pass(kernel *k, bool scalar, bool loops) {
         target->land(a, done);
     }
     if (loops) target->end_loop(a, lanes, begun);
+    end_totals(k, bias);
     return failed;
 }
 
@@ -117,7 +159,7 @@ static void emit_function(kernel *k) {
     bool loops = has_loops(k->frame.source);
     int64_t vectors =
         ag_max64(ag_vectors_wanted(a, &k->fast, loops), ag_vectors_wanted(a, &k->careful, loops));
-    ag_registers_used used = {k->pointers, (int)vectors};
+    ag_registers_used used = {k->pointers, (int)ag_min64(vectors + k->totals, target->vectors)};
     target->enter(a, used);
     target->bind_code(a, POOL_POINTER, k->pool);
     for (int pointer = FIRST_BASE_POINTER; pointer < k->pointers; pointer++)

@@ -11,10 +11,12 @@ typedef struct {
         AG_NAME_MEMORY, /* its register is loaded, or read in place, wherever it is used */
         AG_COMPUTE_REGISTER,
         AG_STORE_REGISTER,
+        AG_ADD_TO_TOTAL,
         AG_JUMP_IF_NAN,
     } role : 8;
     ag_machine_op op : 8;
     int operands : 8;
+    int total : 8; /* the register that it adds to */
     int32_t operand[3];
     ag_machine_operand memory; /* that it names or stores to */
 } ag_machine_instruction;
@@ -39,17 +41,18 @@ bool ag_select_instructions(const ag_kernel_frame *frame, bool careful, ag_bump_
 
 #define AG_MOST_VECTORS 32
 
-/* Memory that a loop reads but does not walk through. The first registers hold it throughout. */
+/* The registers that a loop keeps throughout: first those of its running totals, and then up to
+ * `count` those with memory that it reads but does not walk through. */
 typedef struct {
     ag_machine_operand at[AG_MOST_VECTORS];
-    int count;
+    int totals, count;
 } ag_invariants;
 
 /* No code needs more vector registers than this says, if it is the body of a loop or not. */
 int ag_vectors_wanted(ag_assembler *a, const ag_machine_code *code, bool loops);
 
 /* Loads a loop's invariants into the registers that its body can spare. */
-ag_invariants ag_hoist_invariants(ag_assembler *a, const ag_machine_code *body);
+ag_invariants ag_hoist_invariants(ag_assembler *a, const ag_machine_code *body, int totals);
 
 typedef struct {
     int64_t spill_bytes;

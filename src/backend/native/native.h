@@ -58,7 +58,12 @@ typedef enum {
     AG_ANY_LENGTH,
 } ag_kernel_length;
 
-/* A kernel's loads and stores have a stride of 1 or none, and offsets below 2^30. Its masks have
+#define AG_MOST_TOTALS 6
+
+/* A kernel of any length may have up to AG_MOST_TOTALS folds, each of which sums all n elements in
+ * a register, and sets one element of memory or, if it is shared, adds to it.
+ *
+ * A kernel's loads and stores have a stride of 1 or none, and offsets below 2^30. Its masks have
  * the size of its real type in memory too. Unless the program is speculative, each element's stores
  * follow all its loads, so the two may overlap. */
 typedef struct {

@@ -53,3 +53,21 @@ void ag_outline_guard(ag_outliner *o, ag_value v) {
     ag_value copy = o->failed ? 0 : copy_of(o, v);
     if (!o->failed) o->kernel.code.at[copy].guarded = true;
 }
+
+void ag_outline_add(ag_outliner *o, ag_value v, ag_walk to) {
+    if (o->failed) return;
+    ag_dtype dtype = o->whole->code.at[v].dtype;
+    ag_value old =
+        append_access(o, (ag_instruction){AG_OP_LOAD, dtype, AG_PER_ELEMENT, .access = 0}, to);
+    ag_value sum = append(
+        o, (ag_instruction){AG_OP_ADD, dtype, AG_PER_ELEMENT, .operand = {old, copy_of(o, v)}});
+    append_access(o, (ag_instruction){AG_OP_STORE, dtype, AG_PER_ELEMENT, .operand = {sum}}, to);
+}
+
+void ag_outline_total(ag_outliner *o, ag_value v, ag_walk to, bool adds) {
+    if (o->failed) return;
+    ag_instruction fold = {AG_OP_FOLD, o->whole->code.at[v].dtype, AG_PER_ELEMENT, .rule = AG_SUM,
+                           .operand = {copy_of(o, v)}};
+    append_access(o, fold, to);
+    if (!o->failed) o->kernel.access.at[o->kernel.access.count - 1].shared = adds;
+}

@@ -28,4 +28,8 @@ void ag_outline_compute(ag_outliner *o, ag_value v);
 void ag_outline_store(ag_outliner *o, ag_value v, ag_walk to);
 void ag_outline_guard(ag_outliner *o, ag_value v);
 
+/* Adds each element of a value to its own of `to`; and sums them all, for one element of memory. */
+void ag_outline_add(ag_outliner *o, ag_value v, ag_walk to);
+void ag_outline_total(ag_outliner *o, ag_value v, ag_walk to, bool adds);
+
 #endif

@@ -38,11 +38,11 @@ int ag_vectors_wanted(ag_assembler *a, const ag_machine_code *code, bool loops) 
 }
 
 /* What arithmetic can read in place costs no instruction, and stays in memory. */
-ag_invariants ag_hoist_invariants(ag_assembler *a, const ag_machine_code *body) {
-    ag_invariants hoisted = {.count = 0};
+ag_invariants ag_hoist_invariants(ag_assembler *a, const ag_machine_code *body, int totals) {
+    ag_invariants hoisted = {.totals = totals, .count = totals};
     pressure p = measure(a, body, true);
     int64_t spare = a->target->vectors - ag_max64(p.most_others + FOR_RESULT, LEAST_WORKING);
-    if (spare < p.invariants) spare -= 2; /* for loading those that are left over */
+    if (spare < totals + p.invariants) spare -= 2; /* for loading those that are left over */
     for (int32_t v = 0; v < body->count && hoisted.count < spare && p.used; v++) {
         const ag_machine_instruction *in = &body->at[v];
         if (!p.used[v] || !is_invariant(in, true) ||

@@ -197,7 +197,7 @@ static void find_uses(allocator *r, int32_t count) {
 static void reserve_registers(allocator *r, int32_t count, const ag_invariants *hoisted) {
     r->reserved = hoisted->count;
     r->free &= UINT32_MAX << r->reserved;
-    for (int vector = 0; vector < r->reserved; vector++)
+    for (int vector = hoisted->totals; vector < r->reserved; vector++)
         for (int32_t v = 0; v < count; v++)
             if (r->code[v].role == AG_NAME_MEMORY &&
                 ag_same_address(r->code[v].memory, hoisted->at[vector]))
@@ -230,6 +230,8 @@ ag_assembled ag_assemble_code(ag_assembler *a, const ag_machine_code *code,
         }
         if (in->role == AG_STORE_REGISTER)
             target->store(a, in->memory, x[0].vector);
+        else if (in->role == AG_ADD_TO_TOTAL)
+            x[1] = ag_in_register(in->total), target->compute(a, AG_MACHINE_ADD, in->total, x);
         else
             done.jump = target->jump_if_nan(a, x[0].vector, free_register(&r, now));
         retire_operands(&r, in);

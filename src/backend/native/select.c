@@ -15,7 +15,7 @@ typedef struct {
     int32_t *uses;     /* of each value; 0 once it is known to be fused */
     int32_t *selected; /* each value's virtual register */
     int32_t zero, sign, magnitude, guard_sum[GUARD_SUMS];
-    int guards;
+    int guards, totals;
 } selector;
 
 static int32_t add(selector *s, ag_machine_instruction in) {
@@ -89,8 +89,10 @@ static int32_t value_of(selector *s, ag_value v) {
     }
 }
 
-static void store(selector *s, ag_value v) {
-    add(s, (ag_machine_instruction){AG_STORE_REGISTER, .operands = 1,
+static void sink(selector *s, ag_value v) {
+    bool folds = s->p->code.at[v].opcode == AG_OP_FOLD;
+    add(s, (ag_machine_instruction){folds ? AG_ADD_TO_TOTAL : AG_STORE_REGISTER, .operands = 1,
+                                    .total = folds ? s->totals++ : 0,
                                     .operand = {s->selected[s->p->code.at[v].operand[0]]},
                                     .memory = s->frame->memory[v]});
 }
@@ -142,13 +144,13 @@ bool ag_select_instructions(const ag_kernel_frame *frame, bool careful, ag_bump_
     choose_fusions(&s);
     for (ag_value v = 0; v < p->code.count; v++) {
         const ag_instruction *in = &p->code.at[v];
-        if (in->opcode == AG_OP_STORE && p->speculative) store(&s, v);
-        if (in->opcode == AG_OP_STORE || !s.uses[v]) continue;
+        if (in->opcode == AG_OP_STORE && p->speculative) sink(&s, v);
+        if (!s.uses[v] || ag_info_of(in)->kind == AG_KIND_SINK) continue;
         s.selected[v] = value_of(&s, v);
         if (in->guarded && !careful) guard(&s, s.selected[v]);
     }
     jump_if_a_guard_fails(&s);
     for (ag_value v = 0; v < p->code.count && !p->speculative; v++)
-        if (p->code.at[v].opcode == AG_OP_STORE) store(&s, v);
+        if (ag_info_of(&p->code.at[v])->kind == AG_KIND_SINK) sink(&s, v);
     return !s.failed;
 }

@@ -9,6 +9,7 @@
  * stack is dropped unless something else needs it. */
 #include "ops/reduce_ops.h"
 #include "plan/rewrite/blocks.h"
+#include "plan/rewrite/rewrite.h"
 #include "plan/rewrite/rules.h"
 
 /* Splitting an axis of 8 made some programs slower, and none much faster. */
@@ -32,8 +33,7 @@ static bool reduces_along(const ag_vertex *v, int axis) {
     return v->kind == AG_REDUCE && ag_reduces(ag_reduced_axes(v), v->domain.rank, axis);
 }
 
-/* The innermost axis of a vertex that could be split, if it is short. Otherwise -1. */
-static int short_axis_of(const ag_vertex *v) {
+int ag_short_axis_of(const ag_vertex *v) {
     bool splits = v->kind == AG_MAP || ag_reduces_piecewise(v);
     if (!splits || v->count < FEWEST_ELEMENTS) return -1;
     int axis = v->domain.rank - 1;
@@ -51,7 +51,7 @@ static int gain_of_reading(const ag_ref *x, int loss) {
 
 /* Readers come first, and each has taken its reads of a buffer off that buffer's count. */
 static void survey(ag_graph *graph, ag_vertex *v) {
-    int axis = short_axis_of(v);
+    int axis = ag_short_axis_of(v);
     if (axis < 0) return;
     region *own = v->out->note ? v->out->note : ag_graph_take(graph, sizeof *own);
     if (!(v->out->note = own)) return;

@@ -3,6 +3,7 @@
 #include "plan/unroll/survey.h"
 
 #include "backend/native/unrolled.h"
+#include "plan/rewrite/rewrite.h"
 
 /* The sizes of axes that are counted, out of all that a graph has. */
 #define MOST_SIZES 24
@@ -79,14 +80,11 @@ static bool divides(const ag_op *op) {
 
 static double ordinary_ns(const ag_vertex *v, int lanes) {
     double work = work_of(v), scattered = 0;
+    double per_vector = v->op->heavy ? 8 : divides(v->op) ? AG_DIVISION_NS : AG_INSTRUCTION_NS;
+    if (ag_short_axis_of(v) >= 0) return 10 + 2 * work / lanes * per_vector;
     for (int k = 0; k < v->inputs; k++)
         if (is_scattered(v->in[k])) scattered += 10 + 0.2 * (double)ag_elements(v->in[k]->type);
-    if (v->kind == AG_MAP)
-        return 2 + scattered +
-               work / lanes *
-                   (v->op->heavy     ? 8
-                    : divides(v->op) ? AG_DIVISION_NS
-                                     : AG_INSTRUCTION_NS);
+    if (v->kind == AG_MAP) return 2 + scattered + work / lanes * per_vector;
     if (v->kind == AG_ASSEMBLE) return 15 * v->inputs + scattered + work * 0.1;
     if (v->kind == AG_REDUCE)
         return 20 + scattered + work / lanes * 0.3 + (double)v->out->count * 0.5;
