@@ -33,18 +33,18 @@ static void expect_on_bytes(const char *name, int d, int n, int m) {
 
 static void unary_and_binary(ag_assembler *a, int d, int x, int y) {
     static const struct {
-        ag_machine_op op;
         const char *name;
+        ag_machine_op op;
         enum { UNARY, BINARY, SWAPPED, LOGIC } kind;
     } ops[] = {
-        {AG_MACHINE_ADD, "fadd", BINARY},    {AG_MACHINE_SUB, "fsub", BINARY},
-        {AG_MACHINE_MUL, "fmul", BINARY},    {AG_MACHINE_DIV, "fdiv", BINARY},
-        {AG_MACHINE_AND, "and", LOGIC},      {AG_MACHINE_OR, "orr", LOGIC},
-        {AG_MACHINE_XOR, "eor", LOGIC},      {AG_MACHINE_EQ, "fcmeq", BINARY},
-        {AG_MACHINE_NE, "fcmeq", BINARY},    {AG_MACHINE_LT, "fcmgt", SWAPPED},
-        {AG_MACHINE_LE, "fcmge", SWAPPED},   {AG_MACHINE_SQRT, "fsqrt", UNARY},
-        {AG_MACHINE_FLOOR, "frintm", UNARY}, {AG_MACHINE_CEIL, "frintp", UNARY},
-        {AG_MACHINE_ROUND, "frinti", UNARY},
+        {"fadd", AG_MACHINE_ADD, BINARY},    {"fsub", AG_MACHINE_SUB, BINARY},
+        {"fmul", AG_MACHINE_MUL, BINARY},    {"fdiv", AG_MACHINE_DIV, BINARY},
+        {"and", AG_MACHINE_AND, LOGIC},      {"orr", AG_MACHINE_OR, LOGIC},
+        {"eor", AG_MACHINE_XOR, LOGIC},      {"fcmeq", AG_MACHINE_EQ, BINARY},
+        {"fcmeq", AG_MACHINE_NE, BINARY},    {"fcmgt", AG_MACHINE_LT, SWAPPED},
+        {"fcmge", AG_MACHINE_LE, SWAPPED},   {"fsqrt", AG_MACHINE_SQRT, UNARY},
+        {"frintm", AG_MACHINE_FLOOR, UNARY}, {"frintp", AG_MACHINE_CEIL, UNARY},
+        {"frinti", AG_MACHINE_ROUND, UNARY},
     };
     for (int k = 0; k < LENGTH(ops); k++) {
         cr_expect(!a->target->takes_memory(a, ops[k].op, at(0, false, 0)));

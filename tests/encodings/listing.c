@@ -24,9 +24,8 @@ void pad(ag_assembler *a, int bytes) {
 
 static void replace(char *text, const char *old, const char *shorter) {
     for (char *found; (found = strstr(text, old));) {
-        const char *rest = found + strlen(old);
-        memmove(found + strlen(shorter), rest, strlen(rest) + 1);
-        memcpy(found, shorter, strlen(shorter));
+        phrase rest = say("%s%s", shorter, found + strlen(old));
+        memcpy(found, rest.text, strlen(rest.text) + 1);
     }
 }
 

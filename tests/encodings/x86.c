@@ -77,16 +77,16 @@ static void moves(ag_assembler *a) {
 }
 
 static const struct {
-    ag_machine_op op;
     const char *name;
+    ag_machine_op op;
     enum { ARITHMETIC, LOGIC, COMPARISON } kind;
 } binary_ops[] = {
-    {AG_MACHINE_ADD, "add", ARITHMETIC},     {AG_MACHINE_SUB, "sub", ARITHMETIC},
-    {AG_MACHINE_MUL, "mul", ARITHMETIC},     {AG_MACHINE_DIV, "div", ARITHMETIC},
-    {AG_MACHINE_AND, "and", LOGIC},          {AG_MACHINE_OR, "or", LOGIC},
-    {AG_MACHINE_XOR, "xor", LOGIC},          {AG_MACHINE_EQ, "cmpeq", COMPARISON},
-    {AG_MACHINE_NE, "cmpneq", COMPARISON},   {AG_MACHINE_LT, "cmplt_oq", COMPARISON},
-    {AG_MACHINE_LE, "cmple_oq", COMPARISON},
+    {"add", AG_MACHINE_ADD, ARITHMETIC},     {"sub", AG_MACHINE_SUB, ARITHMETIC},
+    {"mul", AG_MACHINE_MUL, ARITHMETIC},     {"div", AG_MACHINE_DIV, ARITHMETIC},
+    {"and", AG_MACHINE_AND, LOGIC},          {"or", AG_MACHINE_OR, LOGIC},
+    {"xor", AG_MACHINE_XOR, LOGIC},          {"cmpeq", AG_MACHINE_EQ, COMPARISON},
+    {"cmpneq", AG_MACHINE_NE, COMPARISON},   {"cmplt_oq", AG_MACHINE_LT, COMPARISON},
+    {"cmple_oq", AG_MACHINE_LE, COMPARISON},
 };
 
 static void binary(ag_assembler *a, int result, int first, ag_machine_operand last) {

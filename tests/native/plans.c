@@ -196,5 +196,5 @@ Test(plans, exact_programs_on_every_tail_stride_and_broadcast) {
 
 Test(plans, exact_programs_of_many_tiles) {
     for (int seed = 1000; seed < 1008; seed++)
-        check_exact_program(seed, seed % 2 ? AG_F32 : AG_F64, (int64_t[]){7, 13 * seed});
+        check_exact_program(seed, seed % 2 ? AG_F32 : AG_F64, (int64_t[]){7, 13L * seed});
 }

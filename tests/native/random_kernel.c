@@ -21,7 +21,7 @@ static ag_value number(drawing *d, double x) { return ag_emit_number(&d->b, d->o
 static ag_value op(drawing *d, ag_opcode opcode, ag_dtype dtype, ag_value x, ag_value y,
                    ag_value z) {
     ag_instruction in = {opcode, dtype, AG_UNIFORM, .operand = {x, y, z}};
-    for (int k = 0; k < ag_info_of(&in)->operands; k++)
+    for (int k = 0; k < LENGTH(in.operand) && k < ag_info_of(&in)->operands; k++)
         if (ag_instruction_of(&d->b, in.operand[k])->extent != AG_UNIFORM)
             in.extent = AG_PER_ELEMENT;
     return ag_emit_raw(&d->b, in);

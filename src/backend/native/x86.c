@@ -7,7 +7,7 @@ enum { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11, R12, R13, R14, 
 enum { COUNT = RDI, BASES = RSI, INDEX = RCX, TEMPORARY = RAX, MASK = 1 };
 
 /* The first five belong to the function. It must save the others. */
-static const int8_t pointer_register[] = {RDX, R8, R9, R10, R11, RBX, RBP, R12, R13, R14, R15};
+static const uint8_t pointer_register[] = {RDX, R8, R9, R10, R11, RBX, RBP, R12, R13, R14, R15};
 #define UNSAVED_POINTERS 5
 
 typedef enum { PREFIX_NONE, PREFIX_66, PREFIX_F3, PREFIX_F2 } prefix;
@@ -81,7 +81,7 @@ static void encode(ag_assembler *a, encoding e, int reg, int second, ag_machine_
     if (is_evex(a)) {
         bool broadcasts = memory && last.splat && !e.reads_element;
         add_byte(&in, 0x62);
-        add_byte(&in, (~(extensions | (reg >> 4) << 4) & 0xF0) | (int)e.map);
+        add_byte(&in, (~(extensions | (reg & 16)) & 0xF0) | (int)e.map);
         add_byte(&in, middle | 4);
         add_byte(&in, (a->scalar ? 0 : 2) << 5 | broadcasts << 4 | (~second >> 4 & 1) << 3);
         unit = broadcasts || e.reads_element ? element_bytes(a) : 64;
