@@ -28,19 +28,20 @@ static ag_tensor *of_one_row(ag_list in, void *f) {
     return ag_at(ag_eval(f, AG_LIST(ag_unsqueeze(in.at[0], 0))), 0);
 }
 
-enum { CHECKPOINT, SCAN, NESTED, ROOT, MAPPED_ROOT, OF_PLAN, CUSTOM, CUSTOM_JVP, CARRIERS };
+enum { CHECKPOINT, SCAN, NESTED, ROOT, MAPPED_ROOT, OF_PLAN, CUSTOM, CUSTOM_JVP, KINDS };
 
 /* Each is x -> scaled(x). */
-static ag_fn *carrier(int kind, factors *by) {
+static ag_fn *calling_back(int kind, factors *by) {
     ag_fn *f = ag_function(ctx, scaled, by);
     switch (kind) {
     case CHECKPOINT: return ag_checkpoint(f);
     case SCAN: return ag_scan(f, (ag_scan_options){.carried = 1, .steps = 1});
-    case NESTED: return ag_checkpoint(carrier(SCAN, by));
+    case NESTED: return ag_checkpoint(calling_back(SCAN, by));
     case ROOT:
         f = ag_root(ag_function(ctx, equation, by), f, (ag_implicit_options){0});
         return ag_function(ctx, from_guess, f);
-    case MAPPED_ROOT: return ag_function(ctx, of_one_row, ag_vmap(carrier(ROOT, by), AG_INTS(0)));
+    case MAPPED_ROOT:
+        return ag_function(ctx, of_one_row, ag_vmap(calling_back(ROOT, by), AG_INTS(0)));
     case OF_PLAN: return ag_checkpoint(ag_compile(f));
     case CUSTOM: return ag_custom(f, AG_WRT(0), (ag_rules){.vjp = f});
     default: return ag_custom(f, AG_WRT(0), (ag_rules){.jvp = f});
@@ -79,10 +80,10 @@ static void overwrite(int way, ag_tensor *target) {
 }
 
 Test(changed_state, a_captured_tensor_that_was_overwritten_is_an_error) {
-    for (int kind = 0; kind < CARRIERS; kind++)
+    for (int kind = 0; kind < KINDS; kind++)
         for (int way = 0; way < 3; way++) {
             factors by = {ag_named(REALS(2, 3), "weights"), 1};
-            ag_fn *f = carrier(kind, &by);
+            ag_fn *f = calling_back(kind, &by);
             EXPECT_SAME(gradient(tape_at_zero(f)), REALS(2, 3));
             taped t = tape_at_zero(f);
             overwrite(way, by.tensor);
@@ -92,24 +93,25 @@ Test(changed_state, a_captured_tensor_that_was_overwritten_is_an_error) {
 }
 
 Test(changed_state, captured_wrapped_memory_that_changed_is_an_error) {
-    for (int kind = 0; kind < CARRIERS; kind++) {
+    for (int kind = 0; kind < KINDS; kind++) {
         double numbers[] = {2, 0, 3};
         ag_tensor *all = ag_wrap(ctx, AG_F64, AG_SHAPE(3), numbers);
         factors by = {ag_slice(all, 0, 0, 3, 2), 1};
-        taped t = tape_at_zero(carrier(kind, &by));
+        taped t = tape_at_zero(calling_back(kind, &by));
         numbers[1] = 1;
         EXPECT_SAME(gradient(t), REALS(2, 3));
-        t = tape_at_zero(carrier(kind, &by));
+        t = tape_at_zero(calling_back(kind, &by));
         numbers[2] = 1;
         EXPECT_ERROR(gradient(t), AG_ERROR_STATE, "does not repeat the first");
     }
 }
 
-Test(changed_state, a_linearization_notices_what_a_carrier_captures) {
-    for (int kind = 0; kind < CARRIERS; kind++) {
+Test(changed_state, a_linearization_notices_what_a_function_captures) {
+    for (int kind = 0; kind < KINDS; kind++) {
         factors by = {REALS(2, 3), 1};
         ag_tensor *y[1] = {0}, *ones = REALS(1, 1);
-        ag_linear linear = ag_linearize(carrier(kind, &by), AG_WRT(0), AG_LIST(ones), AG_OUT(y));
+        ag_linear linear =
+            ag_linearize(calling_back(kind, &by), AG_WRT(0), AG_LIST(ones), AG_OUT(y));
         by.number = 10;
         EXPECT_SAME(ag_eval(linear.jvp, AG_LIST(ones)), REALS(2, 3));
         EXPECT_SAME(ag_eval(linear.vjp, AG_LIST(ones)), REALS(2, 3));
@@ -143,10 +145,10 @@ static ag_tensor *two_layers(ag_list in, void *user) {
 
 Test(changed_state, user_data_that_changed_is_an_error) {
     ag_tensor *a = REALS(2, 3), *b = REALS(2, 4), *x = REALS(1, 1);
-    for (int kind = 0; kind < CARRIERS; kind++)
+    for (int kind = 0; kind < KINDS; kind++)
         for (int change = 0; change < 3; change++) {
             model m = {.tensors = {a, change == 1 ? b : a}, .numbers = {1, change == 2 ? 2 : 1}};
-            m.layer = carrier(kind, &m.by);
+            m.layer = calling_back(kind, &m.by);
             ag_fn *f = ag_function(ctx, two_layers, &m), *grad = ag_grad(f, AG_WRT(0));
             ag_fn *routes[] = {grad, ag_compile(grad), ag_jacobian(f, AG_WRT(0), AG_REVERSE),
                                ag_hvp(f, AG_WRT(0)), ag_gauss_newton(f, AG_WRT(0))};
@@ -173,9 +175,9 @@ Test(changed_state, a_body_that_is_not_deterministic_is_an_error) {
 }
 
 Test(changed_state, user_data_counts_even_where_the_results_hide_it) {
-    for (int kind = 0; kind < CARRIERS; kind++) {
+    for (int kind = 0; kind < KINDS; kind++) {
         factors by = {REALS(2, 3), 1};
-        taped t = tape_at_zero(carrier(kind, &by));
+        taped t = tape_at_zero(calling_back(kind, &by));
         by.number = 2;
         EXPECT_ERROR(gradient(t), AG_ERROR_STATE, "does not repeat the first");
     }
@@ -185,10 +187,24 @@ Test(changed_state, the_data_of_a_rule_alone_must_not_change) {
     factors by = {REALS(2, 3), 1};
     ag_fn *f = ag_custom(ag_function(ctx, first_input, NULL), AG_WRT(0),
                          (ag_rules){.vjp = ag_function(ctx, scaled, &by)});
-    taped t = tape_at_zero(f);
-    by.number = -1;
-    EXPECT_ERROR(gradient(t), AG_ERROR_STATE, "does not repeat the first");
-    EXPECT_SAME(gradient(tape_at_zero(f)), REALS(-2, -3));
+    for (int checkpoints = 0; checkpoints < 3; checkpoints++, f = ag_checkpoint(f)) {
+        taped t = tape_at_zero(f);
+        by.number++;
+        EXPECT_ERROR(gradient(t), AG_ERROR_STATE, "does not repeat the first");
+        EXPECT_SAME(gradient(tape_at_zero(f)), ag_mul(by.tensor, by.number));
+    }
+}
+
+static ag_tensor *exponential(ag_list in, void *user) { return (void)user, ag_exp(in.at[0]); }
+static ag_tensor *seed_times_itself(ag_list in, void *f) {
+    return ag_mul(in.at[2], ag_eval(*(ag_fn **)f, AG_LIST(in.at[0])));
+}
+
+Test(changed_state, a_rule_may_call_its_own_function) {
+    ag_fn *f = NULL;
+    f = ag_custom(ag_function(ctx, exponential, NULL), AG_WRT(0),
+                  (ag_rules){.vjp = ag_function(ctx, seed_times_itself, &f)});
+    EXPECT_SAME(gradient(tape_at_zero(ag_checkpoint(f))), REALS(1, 1));
 }
 
 Test(changed_state, a_random_function_may_have_a_rule) {
@@ -265,7 +281,7 @@ Test(changed_state, a_body_may_fill_its_own_scratch) {
 static ag_tensor *with_own_factor(ag_list in, void *user) {
     factors *by = user;
     by->tensor = REALS(2, 3);
-    return ag_sum(ag_eval(carrier(CHECKPOINT, by), in), AG_ALL_AXES);
+    return ag_sum(ag_eval(calling_back(CHECKPOINT, by), in), AG_ALL_AXES);
 }
 
 Test(changed_state, a_captured_tensor_outlives_the_body_that_made_it) {

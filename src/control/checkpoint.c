@@ -3,14 +3,14 @@
 #include "control/checkpoint.h"
 
 #include "batch/vmap.h"
-#include "control/reach.h"
+#include "control/activity.h"
 #include "core/rerun.h"
 #include "plan/graph.h"
 #include "reverse/derived.h"
 
 typedef struct {
-    ag_carrier carrier;
-    uint64_t tape; /* the number of the level whose reach the inner function finds, or 0 */
+    ag_labelled_fn base;
+    uint64_t tape; /* the number of the level whose activity the inner function finds, or 0 */
 } checkpoint;
 
 /* A checkpoint of `f`, of the same kind as the step's. */
@@ -21,39 +21,39 @@ static checkpoint *checkpoint_like(const ag_step *step, ag_fn *f) {
 
 static void apply_like(const ag_step *step, ag_fn *f, ag_list in, ag_tensor **out) {
     checkpoint *like = checkpoint_like(step, f);
-    if (like) ag_carrier_invoke(&like->carrier.fn, step->ctx, in, out);
+    if (like) ag_invoke_as_op(&like->base.fn, step->ctx, in, out);
 }
 
 static void apply_derived(const ag_step *step, const ag_derivation *d, ag_tensor **out) {
     apply_like(step, ag_derived(step->ctx, ((ag_fn *)step->payload)->inner, d), d->in, out);
 }
 
-/* The same step, on a function that finds its reach. NULL on failure. */
-static ag_reach *with_reach(ag_step *step, ag_tensor *const *seed, const ag_level *tape) {
+/* The same step, on a function that finds its activity. NULL on failure. */
+static ag_activity *with_activity(ag_step *step, ag_tensor *const *seed, const ag_level *tape) {
     ag_fn *f = ((ag_fn *)step->payload)->inner;
-    ag_reach *reach = ag_reach_new(step->ctx, f, (ag_list){seed, step->in.count}, tape);
-    checkpoint *like = step->payload = checkpoint_like(step, (ag_fn *)reach);
+    ag_activity *activity = ag_activity_new(step->ctx, f, (ag_list){seed, step->in.count}, tape);
+    checkpoint *like = step->payload = checkpoint_like(step, (ag_fn *)activity);
     if (like && tape) like->tape = tape->number;
-    return like ? reach : NULL;
+    return like ? activity : NULL;
 }
 
-/* Finding the reach costs a little for each op, so an only result is taken to be reached. */
+/* Finding the activity costs a little for each op, so an only result is taken to be active. */
 static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
                  ag_tensor **out_tangent) {
     ag_step traced = *step;
-    const ag_reach *reach = step->outputs > 1 ? with_reach(&traced, tangent, NULL) : NULL;
+    const ag_activity *activity = step->outputs > 1 ? with_activity(&traced, tangent, NULL) : NULL;
     if (!step->ctx->status) ag_push_derived(&traced, tangent, out, out_tangent, apply_derived);
-    for (int k = 0; reach && k < step->outputs; k++)
-        if (!reach->result[k]) out_tangent[k] = NULL;
+    for (int k = 0; activity && k < step->outputs; k++)
+        if (!activity->result[k]) out_tangent[k] = NULL;
 }
 
 static bool retape(ag_level *tape, const ag_step *step, ag_tensor **out) {
     if (step->outputs == 1 || ((checkpoint *)step->payload)->tape == tape->number) return false;
     ag_step traced = *step;
-    const ag_reach *reach = with_reach(&traced, step->in.at, tape);
-    if (reach && ag_dispatch(&traced, out))
+    const ag_activity *activity = with_activity(&traced, step->in.at, tape);
+    if (activity && ag_dispatch(&traced, out))
         for (int k = 0; k < step->outputs; k++)
-            if (!reach->result[k]) out[k] = ag_unwrap(tape, out[k]);
+            if (!activity->result[k]) out[k] = ag_unwrap(tape, out[k]);
     return true;
 }
 
@@ -66,8 +66,9 @@ typedef struct {
 static void invoke_digesting(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     digesting *self = (digesting *)f;
     ag_watched_run *run = self->digest ? NULL : ag_watch_begin(ctx);
+    if (run) run->takes_rules = true;
     if (ag_invoke(f->inner, ctx, in, out) && run)
-        self->digest = ag_digest((ag_list){out, f->results});
+        self->digest = ag_digest((ag_list){out, f->results}) + run->rules;
     ag_watch_end(ctx, run);
 }
 
@@ -77,7 +78,7 @@ static void invoke_digesting(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out)
 static void pull(const ag_pull *p, ag_tensor **gradient) {
     static const ag_fn_kind kind = {.name = "checkpoint", .invoke = invoke_digesting};
     ag_ctx *ctx = p->step.ctx;
-    ag_fn *f = ag_without_reach(((ag_fn *)p->step.payload)->inner);
+    ag_fn *f = ag_without_activity(((ag_fn *)p->step.payload)->inner);
     digesting *second = ag_fn_new(ctx, &kind, sizeof *second, f->results, f, AG_NO_ATTR);
     ag_pull again = *p;
     if (!(again.step.payload = checkpoint_like(&p->step, (ag_fn *)second))) return;
@@ -100,11 +101,12 @@ static void batch(const ag_step *step, const bool *batched, int64_t size, ag_ten
 }
 
 #define CHECKPOINT(name)                                                                           \
-    AG_CARRIER_KIND(name, .expand = ag_carried_value, .push = push, .pull = pull,                  \
-                    .reads = ag_reads_inputs, .retape = retape, .inlinable = true, .batch = batch)
+    AG_HIGHER_ORDER_KIND(name, .expand = ag_expand_inner, .push = push, .pull = pull,              \
+                         .reads = ag_reads_inputs, .retape = retape, .inlinable = true,            \
+                         .batch = batch)
 
 ag_fn *ag_checkpoint_in(ag_ctx *ctx, ag_fn *f, bool segment) {
-    static const ag_carrier_kind kinds[] = {CHECKPOINT("checkpoint"), CHECKPOINT("scan")};
+    static const ag_higher_order_kind kinds[] = {CHECKPOINT("checkpoint"), CHECKPOINT("scan")};
     return f ? ag_fn_new(ctx, &kinds[segment].fn, sizeof(checkpoint), f->results, f, AG_NO_ATTR)
              : NULL;
 }

@@ -1,5 +1,5 @@
 /* A function with the user's own JVP and VJP. */
-#include "control/carrier.h"
+#include "control/higher_order.h"
 #include "core/rerun.h"
 #include "reverse/tape.h"
 
@@ -37,7 +37,7 @@ static bool run_rule(const arguments *a, int rule, ag_tensor *const *seed, ag_te
     int seeds = side_count(a, rule);
     for (int k = 0; k < seeds; k++)
         a->at[a->fixed + k] = ag_or_zeros(step->ctx, seed[k], side_tensor(a, rule, k)->type);
-    if (!ag_invoke_closed(step, role[rule], ((ag_carrier *)step->payload)->held[rule],
+    if (!ag_invoke_closed(step, role[rule], ((ag_labelled_fn *)step->payload)->held[rule],
                           (ag_list){a->at, a->fixed + seeds}, found))
         return false;
     for (int k = 0; k < side_count(a, !rule); k++) {
@@ -79,7 +79,7 @@ static void transpose_rule(const arguments *a, int rule, ag_tensor *const *seed,
 
 static void apply_rule(const arguments *a, int rule, ag_tensor *const *seed, const bool *wanted,
                        ag_tensor **found) {
-    if (((ag_carrier *)a->step->payload)->held[rule])
+    if (((ag_labelled_fn *)a->step->payload)->held[rule])
         run_rule(a, rule, seed, found);
     else
         transpose_rule(a, !rule, seed, wanted, found);
@@ -108,7 +108,7 @@ static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out
  * that counts. */
 static uint64_t digest(const ag_step *step, ag_tensor *const *out) {
     ag_ctx *ctx = step->ctx;
-    int rule = ((ag_carrier *)step->payload)->held[VJP] ? VJP : JVP;
+    int rule = ((ag_labelled_fn *)step->payload)->held[VJP] ? VJP : JVP;
     arguments a;
     if (!gather(&a, step, out)) return 0;
     for (int k = 0; k < a.fixed; k++) a.at[k] = ag_without_derivatives(a.at[k]);
@@ -135,16 +135,17 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
 }
 
 static void expand(const ag_step *step, ag_tensor **out) {
-    if (ag_primal_inputs(step->payload, step->ctx, step->in, 0)) ag_carried_value(step, out);
+    if (ag_primal_inputs(step->payload, step->ctx, step->in, 0)) ag_expand_inner(step, out);
+    ag_report_rule(step, out);
 }
 
 ag_fn *ag_custom(ag_fn *f, ag_ints wrt, ag_rules rules) {
-    static const ag_carrier_kind kind =
-        AG_CARRIER_KIND("custom", .expand = expand, .push = push, .pull = pull,
-                        .reads = ag_reads_all, .digest = digest, .batch = ag_carried_batch);
+    static const ag_higher_order_kind kind = AG_HIGHER_ORDER_KIND(
+        "custom", .expand = expand, .push = push, .pull = pull, .reads = ag_reads_all,
+        .digest = digest, .batch = ag_batch_higher_order);
     if (!f) return NULL;
     ag_ctx *ctx = f->ctx;
-    ag_carrier *self = ag_transform_new(ctx, &kind.fn, sizeof *self, f->results, f, wrt);
+    ag_labelled_fn *self = ag_transform_new(ctx, &kind.fn, sizeof *self, f->results, f, wrt);
     if (!self) return NULL;
     if (!rules.jvp && !rules.vjp)
         return ag_error(ctx, AG_ERROR_ARGUMENT, "custom", AG_EMPTY, "neither rule is given");
@@ -156,5 +157,5 @@ ag_fn *ag_custom(ag_fn *f, ag_ints wrt, ag_rules rules) {
                             "%s has %d results, but needs %d, one for each %s", role[rule],
                             given->results, needed[rule], rule == JVP ? "result" : "of wrt");
     }
-    return ag_carrier_named(self, rules.name);
+    return ag_with_label(self, rules.name);
 }

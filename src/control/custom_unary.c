@@ -1,6 +1,6 @@
 /* An elementwise op from C functions. A kernel has no closure, so the address of the function is
  * its first operand: plans then fuse it, and threads split it, as they do any other. */
-#include "control/carrier.h"
+#include "control/higher_order.h"
 #include "core/rerun.h"
 #include "ops/elementwise.h"
 
@@ -40,12 +40,12 @@ static ag_kernel *kernel(const ag_op *op, ag_dtype from, ag_dtype to) {
 /* Derivative `order` as a function of x. Past order 0 it is also given the value, which stands for
  * no variable of its own: the next derivative accounts for it. */
 typedef struct {
-    ag_carrier carrier;
+    ag_labelled_fn base;
     address code[3];
     int order;
 } derivative;
 
-static const ag_carrier_kind kind;
+static const ag_higher_order_kind kind;
 
 static void expand(const ag_step *step, ag_tensor **out) {
     static const ag_op ops[] = {CALL_OP("custom_value", 0), CALL_OP("custom_slope", 1)};
@@ -67,12 +67,12 @@ static ag_tensor *slope(const ag_step *step, ag_tensor *result) {
     }
     derivative *next = ag_fn_new(step->ctx, &kind.fn, sizeof *next, 1, NULL, AG_NO_ATTR);
     if (!next) return NULL;
-    next->carrier.name = ag_retain(self->carrier.name);
+    next->base.name = ag_retain(self->base.name);
     for (int k = 0; k < 3; k++) next->code[k] = self->code[k];
     next->order = self->order + 1;
     ag_tensor *found = NULL;
-    ag_carrier_invoke(
-        &next->carrier.fn, step->ctx,
+    ag_invoke_as_op(
+        &next->base.fn, step->ctx,
         AG_LIST(step->in.at[0], self->order ? step->in.at[1] : ag_stop_gradient(result)), &found);
     return found;
 }
@@ -92,19 +92,19 @@ static void batch(const ag_step *step, const bool *batched, int64_t size, ag_ten
     ag_tensor *in[2] = {0};
     for (int k = 0; k < step->in.count; k++)
         in[k] = ag_with_batch(step->in.at[k], batched[k], size);
-    ag_carrier_invoke(step->payload, step->ctx, (ag_list){in, step->in.count}, out);
+    ag_invoke_as_op(step->payload, step->ctx, (ag_list){in, step->in.count}, out);
 }
 
-static const ag_carrier_kind kind =
-    AG_CARRIER_KIND("custom_unary", .expand = expand, .push = push, .pull = pull,
-                    .reads = ag_reads_all, .batch = batch);
+static const ag_higher_order_kind kind =
+    AG_HIGHER_ORDER_KIND("custom_unary", .like_first_input = true, .expand = expand, .push = push,
+                         .pull = pull, .reads = ag_reads_all, .batch = batch);
 
 static void invoke_checked(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     if (in.count != 1)
         ag_error(ctx, AG_ERROR_ARGUMENT, f->kind->name, in, "it takes 1 input, not %d", in.count);
     else if (ag_check_real(f->kind->name, in))
-        ag_carrier_invoke(f->inner, ctx,
-                          AG_LIST(ag_convert(in.at[0], ag_floating(in.at[0]->dtype))), out);
+        ag_invoke_as_op(f->inner, ctx, AG_LIST(ag_convert(in.at[0], ag_floating(in.at[0]->dtype))),
+                        out);
 }
 
 ag_fn *ag_custom_unary(ag_ctx *ctx, ag_unary_callbacks callbacks) {
@@ -117,6 +117,6 @@ ag_fn *ag_custom_unary(ag_ctx *ctx, ag_unary_callbacks callbacks) {
     self->code[0].of_x = callbacks.value;
     self->code[1].of_x_and_value = callbacks.slope;
     self->code[2].of_x_and_value = callbacks.curvature;
-    return ag_fn_new(ctx, &checked, sizeof(ag_fn), 1,
-                     ag_carrier_named(&self->carrier, callbacks.name), AG_NO_ATTR);
+    return ag_fn_new(ctx, &checked, sizeof(ag_fn), 1, ag_with_label(&self->base, callbacks.name),
+                     AG_NO_ATTR);
 }

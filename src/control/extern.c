@@ -1,6 +1,6 @@
 /* Foreign code. One op calls any of its callbacks, and the rules of each are calls of the others.
  * Every operand is a vector of doubles, after the leading axes of any batches. */
-#include "control/carrier.h"
+#include "control/c_code.h"
 #include "control/lanes.h"
 #include "core/rerun.h"
 
@@ -10,7 +10,7 @@ static const char *const callback_name[] = {"value", "jvp", "vjp", "jacobian", "
 
 /* The integers are the shape of the result. */
 typedef struct {
-    ag_carrier carrier;
+    ag_labelled_fn base;
     ag_extern_callbacks code;
     int64_t n, m;
 } foreign;
@@ -55,7 +55,7 @@ static ag_tensor *call(foreign *self, callback which, ag_list in) {
     ag_ints own = {sizes + (which == VJP || which == HVP), which == JACOBIAN ? 2 : 1};
     ag_type type = after_leading(in.at[0], own, shape);
     ag_tensor *out;
-    ag_ints attr = AG_INTS(own.count, which, ag_state_word(self->carrier.fn.user));
+    ag_ints attr = AG_INTS(own.count, which, ag_state_word(self->base.fn.user));
     ag_dispatch(&(ag_step){&call_op, ctx, in, &type, 1, attr, self}, &out);
     return out;
 }
@@ -166,7 +166,7 @@ static const ag_op call_op = {.name = "extern",
                               .calls_back = true,
                               .digest = digest,
                               .effects = true,
-                              .label = ag_carried_label,
+                              .label = ag_label_of,
                               .run = run,
                               .prepare = ag_prepare_lanes,
                               .push = push,
@@ -185,7 +185,7 @@ static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
 
 ag_fn *ag_extern(ag_ctx *ctx, ag_extern_callbacks callbacks) {
     static const ag_fn_kind kind = {
-        .name = "extern", .has_user = true, .invoke = invoke, .clear = ag_carrier_clear};
+        .name = "extern", .has_user = true, .invoke = invoke, .clear = ag_clear_labelled};
     ag_type result = {AG_F64, callbacks.shape.count, callbacks.shape.at};
     if (!ag_check_flat_sizes(ctx, kind.name, callbacks.inputs, result)) return NULL;
     if (!callbacks.value)
@@ -193,8 +193,8 @@ ag_fn *ag_extern(ag_ctx *ctx, ag_extern_callbacks callbacks) {
     foreign *self = ag_fn_new(ctx, &kind, sizeof *self, 1, NULL, callbacks.shape);
     if (!self) return NULL;
     self->code = callbacks;
-    self->carrier.fn.user.data = callbacks.user;
+    self->base.fn.user.data = callbacks.user;
     self->n = callbacks.inputs;
     self->m = ag_elements(result);
-    return ag_carrier_named(&self->carrier, callbacks.name);
+    return ag_with_label(&self->base, callbacks.name);
 }

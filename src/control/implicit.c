@@ -79,18 +79,17 @@ static ag_tensor *solve_dense(ag_ctx *ctx, ag_fn *matrix, ag_tensor **in, int in
 }
 
 static ag_fn *users_solver(const ag_implicit *self, bool transposed) {
-    return self->carrier.held[transposed ? AG_TRANSPOSED_SOLVER : AG_LINEAR_SOLVER];
+    return self->base.held[transposed ? AG_TRANSPOSED_SOLVER : AG_LINEAR_SOLVER];
 }
 
 static ag_tensor *solve_by_products(const ag_step *step, ag_fn *matrix, bool transposed,
                                     ag_list in) {
     ag_ctx *ctx = step->ctx;
     const ag_implicit *self = step->payload;
-    ag_implicit *linear =
-        ag_fn_new(ctx, self->carrier.fn.kind, sizeof *linear, 1, matrix, AG_NO_ATTR);
+    ag_implicit *linear = ag_fn_new(ctx, self->base.fn.kind, sizeof *linear, 1, matrix, AG_NO_ATTR);
     if (!linear) return NULL;
-    linear->carrier.name = ag_retain(self->carrier.name);
-    ag_fn **held = linear->carrier.held;
+    linear->base.name = ag_retain(self->base.name);
+    ag_fn **held = linear->base.held;
     held[AG_EQUATION] = ag_retain(made_of(ctx, &linear_residual, matrix));
     held[AG_LINEAR_SOLVER] = ag_retain(users_solver(self, transposed));
     held[AG_TRANSPOSED_SOLVER] = ag_retain(users_solver(self, !transposed));
@@ -98,7 +97,7 @@ static ag_tensor *solve_by_products(const ag_step *step, ag_fn *matrix, bool tra
     linear->linear = true;
     linear->user_arguments = self->linear ? self->user_arguments : step->in.count;
     ag_tensor *u = NULL;
-    ag_carrier_invoke(&linear->carrier.fn, ctx, in, &u);
+    ag_invoke_as_op(&linear->base.fn, ctx, in, &u);
     return u;
 }
 
@@ -114,11 +113,11 @@ typedef struct {
 
 static arguments arguments_at(const ag_step *step, ag_tensor *solution) {
     const ag_implicit *self = step->payload;
-    arguments a = {step, self->carrier.held[AG_EQUATION], NULL, step->in.count + self->linear,
+    arguments a = {step, self->base.held[AG_EQUATION], NULL, step->in.count + self->linear,
                    self->linear};
-    ag_tensor **room = ag_list_with_room(step->ctx, AG_EMPTY, 2 * a.count + 1);
-    if (!room || step->ctx->status) return a;
-    a.at = room + 1;
+    ag_tensor **list = ag_list_with_room(step->ctx, AG_EMPTY, 2 * a.count + 1);
+    if (!list || step->ctx->status) return a;
+    a.at = list + 1;
     for (int k = 0; k < step->in.count; k++) a.at[k + a.shift] = step->in.at[k];
     a.at[0] = solution;
     return a;
@@ -196,14 +195,15 @@ static void expand(const ag_step *step, ag_tensor **out) {
     }
     /* Only now can a tensor that F captures be seen to be tracked. A plan drops this evaluation. */
     const char *role = "the equation";
-    if (ag_invoke_closed(step, role, self->carrier.held[AG_EQUATION], step->in, &residual) &&
+    if (ag_invoke_closed(step, role, self->base.held[AG_EQUATION], step->in, &residual) &&
         ag_check_like_guess(step, role, residual->type, guess->type))
         out[0] = ag_run_solver(step);
 }
 
 #define IMPLICIT(name)                                                                             \
-    AG_CARRIER_KIND(name, .iterates = true, .expand = expand, .push = push, .pull = pull,          \
-                    .reads = ag_reads_all, .digest = digest, .batch = ag_carried_batch)
+    AG_HIGHER_ORDER_KIND(name, .iterates = true, .like_first_input = true, .expand = expand,       \
+                         .push = push, .pull = pull, .reads = ag_reads_all, .digest = digest,      \
+                         .batch = ag_batch_higher_order)
 
 static ag_fn *implicit_new(const ag_fn_kind *kind, ag_fn *equation, ag_fn *residual, ag_fn *solver,
                            ag_implicit_options options) {
@@ -227,20 +227,20 @@ static ag_fn *implicit_new(const ag_fn_kind *kind, ag_fn *equation, ag_fn *resid
                         "a linear solver needs one result");
     ag_implicit *self = ag_fn_new(ctx, kind, sizeof *self, 1, solver, AG_NO_ATTR);
     if (!self) return NULL;
-    self->carrier.held[AG_EQUATION] = ag_retain(residual);
-    self->carrier.held[AG_LINEAR_SOLVER] = ag_retain(options.linear_solver);
-    self->carrier.held[AG_TRANSPOSED_SOLVER] = ag_retain(options.transposed_solver);
+    self->base.held[AG_EQUATION] = ag_retain(residual);
+    self->base.held[AG_LINEAR_SOLVER] = ag_retain(options.linear_solver);
+    self->base.held[AG_TRANSPOSED_SOLVER] = ag_retain(options.transposed_solver);
     self->options = options;
-    return ag_carrier_named(&self->carrier, options.name);
+    return ag_with_label(&self->base, options.name);
 }
 
 ag_fn *ag_root(ag_fn *residual, ag_fn *solver, ag_implicit_options options) {
-    static const ag_carrier_kind kind = IMPLICIT("root");
+    static const ag_higher_order_kind kind = IMPLICIT("root");
     return residual ? implicit_new(&kind.fn, residual, residual, solver, options) : NULL;
 }
 
 ag_fn *ag_fixed_point(ag_fn *map, ag_fn *solver, ag_implicit_options options) {
-    static const ag_carrier_kind kind = IMPLICIT("fixed_point");
+    static const ag_higher_order_kind kind = IMPLICIT("fixed_point");
     return map ? implicit_new(&kind.fn, map, made_of(map->ctx, &minus_x, map), solver, options)
                : NULL;
 }

@@ -1,3 +1,4 @@
+/* Plans the function of a higher-order op during the recording of another. */
 #include "control/inner_plan.h"
 
 ag_tensor *ag_stand_in(ag_ctx *ctx, ag_type type, const int64_t *stride, bool weak) {
@@ -10,9 +11,6 @@ ag_tensor *ag_stand_in(ag_ctx *ctx, ag_type type, const int64_t *stride, bool we
 
 ag_plan *ag_inner_plan(ag_ctx *ctx, ag_fn *f, ag_list in) {
     ag_plan *plan = ag_plan_of(ctx, f, in, NULL);
-    for (const ag_capture *c = plan ? plan->captures : NULL; c; c = c->next)
-        ctx->recorder->kind->notice(ctx->recorder, &(ag_tensor){.ctx = ctx, .memory = c->memory});
-    for (const ag_live_input *x = plan ? plan->live : NULL; x; x = x->next)
-        ag_record_live_input(ctx, x->view);
+    if (plan) ag_record_dependencies(ctx, plan->captures, plan->live);
     return ag_own(ctx, plan);
 }

@@ -3,35 +3,35 @@
 #ifndef AG_CONTROL_REPEAT_H
 #define AG_CONTROL_REPEAT_H
 
-#include "control/carrier.h"
+#include "control/higher_order.h"
 
 typedef struct {
     int carried, scanned;
     int64_t steps;  /* at least 1 */
     bool backwards; /* the first step has the last slices and outputs */
-} ag_course;
+} ag_scan_layout;
 
 /* The inner function is the step. */
 typedef struct {
-    ag_carrier carrier;
-    ag_course course;
+    ag_labelled_fn base;
+    ag_scan_layout layout;
     /* If not 0, the last results are the states before each step, kept for the tape with this
-     * number, and the integers say which inputs that tape reaches in some step. */
+     * number, and the integers say which inputs are active for that tape in some step. */
     uint64_t tape;
 } ag_repeat;
 
-static inline bool ag_is_scanned(ag_course course, int input) {
-    return input >= course.carried && input < course.carried + course.scanned;
+static inline bool ag_is_scanned(ag_scan_layout layout, int input) {
+    return input >= layout.carried && input < layout.carried + layout.scanned;
 }
 
 /* For a recording: one op, whose derivatives are such ops again. `ctx` owns it. */
-ag_fn *ag_repeat_op(ag_ctx *ctx, ag_fn *step, ag_course course);
+ag_fn *ag_repeat_op(ag_ctx *ctx, ag_fn *step, ag_scan_layout layout);
 
 /* Its `expand` hook, which plans the step. */
 void ag_repeat_planned(const ag_step *step, ag_tensor **out);
 
 /* Tensors without data, with the types and strides of what a step gets, for ag_record. */
-ag_list ag_step_inputs(ag_ctx *ctx, ag_course course, ag_list in);
+ag_list ag_step_inputs(ag_ctx *ctx, ag_scan_layout layout, ag_list in);
 
 /* Fails unless result `k` of a step has the type that the state, or the first step's result, has.
  */

@@ -1,6 +1,6 @@
 /* The derivatives and the batching of a recorded loop: each is a loop over a transformed step. */
 #include "batch/vmap.h"
-#include "control/reach.h"
+#include "control/activity.h"
 #include "control/repeat.h"
 #include "control/wiring.h"
 #include "core/rerun.h"
@@ -15,25 +15,26 @@ static ag_ints marked(ag_ctx *ctx, const int64_t *mark, int count) {
     return (ag_ints){position, found};
 }
 
-/* What a derivative reaches in any step: it spreads through the state until that gains no more. */
-static ag_reach *find_reach(const ag_step *step, ag_tensor *const *seed, const ag_level *level) {
+/* What is active in any step: activity spreads through the state until that gains no more. */
+static ag_activity *find_activity(const ag_step *step, ag_tensor *const *seed,
+                                  const ag_level *level) {
     ag_ctx *ctx = step->ctx;
     const ag_repeat *self = step->payload;
-    ag_reach *reach =
-        ag_reach_new(ctx, self->carrier.fn.inner, (ag_list){seed, step->in.count}, level);
+    ag_activity *activity =
+        ag_activity_new(ctx, self->base.fn.inner, (ag_list){seed, step->in.count}, level);
     size_t height = ctx->height;
-    ag_list x = ag_step_inputs(ctx, self->course, step->in);
-    while (reach && reach->pending && ag_record(ctx, &reach->fn, x, NULL))
-        for (int k = 0; k < self->course.carried; k++)
-            if (reach->result[k] && !reach->input[k] && ag_is_floating(x.at[k]->dtype))
-                reach->input[k] = reach->pending = true;
+    ag_list x = ag_step_inputs(ctx, self->layout, step->in);
+    while (activity && activity->pending && ag_record(ctx, &activity->fn, x, NULL))
+        for (int k = 0; k < self->layout.carried; k++)
+            if (activity->result[k] && !activity->input[k] && ag_is_floating(x.at[k]->dtype))
+                activity->input[k] = activity->pending = true;
     ag_unwind(ctx, height, AG_EMPTY);
-    return ctx->status ? NULL : reach;
+    return ctx->status ? NULL : activity;
 }
 
 /* Runs a loop over a wired step. Gives its results, or NULL. */
-static ag_tensor **run_wired(ag_ctx *ctx, ag_fn *step, const ag_wiring *w, ag_course course) {
-    ag_fn *loop = ag_repeat_op(ctx, ag_wired(ctx, step, w), course);
+static ag_tensor **run_wired(ag_ctx *ctx, ag_fn *step, const ag_wiring *w, ag_scan_layout layout) {
+    ag_fn *loop = ag_repeat_op(ctx, ag_wired(ctx, step, w), layout);
     ag_tensor **found = ag_list_with_room(ctx, AG_EMPTY, w->results);
     return loop && found && ag_invoke(loop, ctx, (ag_list){w->in, w->inputs}, found) ? found : NULL;
 }
@@ -43,34 +44,34 @@ static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out
                  ag_tensor **out_tangent) {
     ag_ctx *ctx = step->ctx;
     const ag_repeat *self = step->payload;
-    int inputs = step->in.count, outputs = step->outputs, carried = self->course.carried;
-    ag_reach *reach = find_reach(step, tangent, NULL);
-    if (!reach) return;
-    int64_t *reached = reach->input, *has_tangent = reach->result;
-    ag_derivation d = {.wrt = marked(ctx, reached, inputs)};
+    int inputs = step->in.count, outputs = step->outputs, carried = self->layout.carried;
+    ag_activity *activity = find_activity(step, tangent, NULL);
+    if (!activity) return;
+    int64_t *active = activity->input, *has_tangent = activity->result;
+    ag_derivation d = {.wrt = marked(ctx, active, inputs)};
     ag_wiring w;
     if (!ag_wiring_begin(&w, ctx, inputs + d.wrt.count, 2 * (inputs + outputs))) return;
-    ag_course course = self->course;
+    ag_scan_layout layout = self->layout;
     for (int k = 0, varied = 0; k < inputs; k++) {
         ag_wire_input(&w, step->in.at[k], k);
-        if (!reached[k]) continue;
+        if (!active[k]) continue;
         ag_wire_input(&w, ag_or_zeros(ctx, tangent[k], step->in.at[k]->type), inputs + varied++);
-        course.carried += k < carried;
-        course.scanned += ag_is_scanned(self->course, k);
+        layout.carried += k < carried;
+        layout.scanned += ag_is_scanned(self->layout, k);
     }
     for (int k = 0; k < outputs; k++) {
-        if (k < carried) has_tangent[k] = reached[k];
+        if (k < carried) has_tangent[k] = active[k];
         ag_wire_result(&w, k, AG_NO_WIRE);
         if (has_tangent[k]) ag_wire_result(&w, outputs + k, AG_NO_WIRE);
     }
-    ag_tensor **found = run_wired(ctx, ag_derived(ctx, self->carrier.fn.inner, &d), &w, course);
+    ag_tensor **found = run_wired(ctx, ag_derived(ctx, self->base.fn.inner, &d), &w, layout);
     for (int k = 0; found && k < outputs; k++) {
         out[k] = *found++;
         if (has_tangent[k]) out_tangent[k] = *found++;
     }
 }
 
-static ag_repeat *repeat_new(ag_ctx *ctx, ag_fn *step, ag_course course, ag_ints reached);
+static ag_repeat *repeat_new(ag_ctx *ctx, ag_fn *step, ag_scan_layout layout, ag_ints active);
 
 /* The step with its own state as further outputs. */
 static ag_fn *showing_state(const ag_step *step, ag_fn *f, int carried) {
@@ -86,18 +87,18 @@ static bool retape(ag_level *tape, const ag_step *step, ag_tensor **out) {
     ag_ctx *ctx = step->ctx;
     const ag_repeat *self = step->payload;
     if (self->tape == tape->number) return false;
-    int carried = self->course.carried;
+    int carried = self->layout.carried;
     ag_tensor **found = ag_list_with_room(ctx, AG_EMPTY, step->outputs + carried);
-    const ag_reach *reach = find_reach(step, step->in.at, tape);
-    if (!reach) return true;
-    ag_fn *f = self->carrier.fn.inner;
+    const ag_activity *activity = find_activity(step, step->in.at, tape);
+    if (!activity) return true;
+    ag_fn *f = self->base.fn.inner;
     ag_repeat *saving = repeat_new(ctx, self->tape ? f : showing_state(step, f, carried),
-                                   self->course, (ag_ints){reach->input, step->in.count});
+                                   self->layout, (ag_ints){activity->input, step->in.count});
     if (!saving) return true;
     saving->tape = tape->number;
-    if (!ag_invoke(&saving->carrier.fn, ctx, step->in, found)) return true;
+    if (!ag_invoke(&saving->base.fn, ctx, step->in, found)) return true;
     for (int k = 0; k < step->outputs; k++)
-        out[k] = reach->result[k] ? found[k] : ag_unwrap(tape, found[k]);
+        out[k] = activity->result[k] ? found[k] : ag_unwrap(tape, found[k]);
     return true;
 }
 
@@ -108,9 +109,9 @@ static ag_type sum_type(ag_type type, int64_t steps) {
 /* The backward loop carries the cotangent of the state and the sums for the parameters. It scans
  * the saved states, the slices and the cotangents of the outputs, and stacks those of the slices.
  */
-static ag_course wire_backward(ag_wiring *w, const ag_pull *p, const ag_derivation *d) {
+static ag_scan_layout wire_backward(ag_wiring *w, const ag_pull *p, const ag_derivation *d) {
     const ag_step *step = &p->step;
-    ag_course forward = ((ag_repeat *)step->payload)->course;
+    ag_scan_layout forward = ((ag_repeat *)step->payload)->layout;
     int inputs = step->in.count, carried = forward.carried, fixed = carried + forward.scanned;
     for (int j = 0; j < d->wrt.count; j++) {
         int k = (int)d->wrt.at[j];
@@ -122,33 +123,33 @@ static ag_course wire_backward(ag_wiring *w, const ag_pull *p, const ag_derivati
             ag_wire_result(w, j, ag_wire_input(w, sum, AG_NO_WIRE));
         }
     }
-    ag_course course = {w->inputs, 0, forward.steps, !forward.backwards};
+    ag_scan_layout layout = {w->inputs, 0, forward.steps, !forward.backwards};
     for (int k = 0; k < fixed; k++)
         ag_wire_input(w, k < carried ? p->out[step->outputs - carried + k] : step->in.at[k], k);
     for (int j = 0; j < d->seeded.count; j++)
         if (d->seeded.at[j] >= carried) ag_wire_input(w, p->cotangent[d->seeded.at[j]], inputs + j);
-    course.scanned = w->inputs - course.carried;
+    layout.scanned = w->inputs - layout.carried;
     for (int k = fixed; k < inputs; k++) ag_wire_input(w, step->in.at[k], k);
     for (int j = 0; j < d->wrt.count; j++)
         if (ag_is_scanned(forward, (int)d->wrt.at[j])) ag_wire_result(w, j, AG_NO_WIRE);
-    return course;
+    return layout;
 }
 
 static void pull(const ag_pull *p, ag_tensor **gradient) {
     ag_ctx *ctx = p->step.ctx;
     const ag_repeat *self = p->step.payload;
-    const int64_t *reached = self->carrier.fn.ints.at;
+    const int64_t *active = self->base.fn.ints.at;
     int inputs = p->step.in.count, outputs = p->step.outputs;
     AG_TEMPORARY(ctx, int64_t, seeded, outputs);
     if (!seeded || !ag_check_rerun(p)) return;
     for (int k = 0; k < outputs; k++)
-        seeded[k] = k < self->course.carried ? reached[k] : p->cotangent[k] != NULL;
-    ag_derivation d = {marked(ctx, reached, inputs), marked(ctx, seeded, outputs), {0}, NULL};
+        seeded[k] = k < self->layout.carried ? active[k] : p->cotangent[k] != NULL;
+    ag_derivation d = {marked(ctx, active, inputs), marked(ctx, seeded, outputs), {0}, NULL};
     ag_wiring w;
     if (!d.wrt.at || !d.seeded.at) return;
     if (!ag_wiring_begin(&w, ctx, inputs + d.seeded.count, 2 * inputs + outputs)) return;
-    ag_course course = wire_backward(&w, p, &d);
-    ag_tensor **found = run_wired(ctx, ag_derived(ctx, self->carrier.fn.inner, &d), &w, course);
+    ag_scan_layout layout = wire_backward(&w, p, &d);
+    ag_tensor **found = run_wired(ctx, ag_derived(ctx, self->base.fn.inner, &d), &w, layout);
     for (int j = 0; found && j < w.results; j++) {
         int64_t k = d.wrt.at[w.term[j][0]];
         if (p->wanted[k]) gradient[k] = ag_convert(found[j], p->in_type[k].dtype);
@@ -163,26 +164,26 @@ static void batch(const ag_step *step, const bool *batched, int64_t size, ag_ten
     AG_TEMPORARY(ctx, int64_t, axes, step->in.count);
     if (!x || !axes) return;
     for (int k = 0; k < step->in.count; k++) {
-        axes[k] = batched[k] || k < self->course.carried ? 0 : AG_UNMAPPED;
-        if (k < self->course.carried) x[k] = ag_with_batch(x[k], batched[k], size);
-        if (batched[k] && ag_is_scanned(self->course, k)) x[k] = ag_move_axis(x[k], 0, 1);
+        axes[k] = batched[k] || k < self->layout.carried ? 0 : AG_UNMAPPED;
+        if (k < self->layout.carried) x[k] = ag_with_batch(x[k], batched[k], size);
+        if (batched[k] && ag_is_scanned(self->layout, k)) x[k] = ag_move_axis(x[k], 0, 1);
     }
-    ag_fn *wide = ag_vmap_in(ctx, self->carrier.fn.inner, (ag_ints){axes, step->in.count});
-    ag_fn *loop = ag_repeat_op(ctx, wide, self->course);
+    ag_fn *wide = ag_vmap_in(ctx, self->base.fn.inner, (ag_ints){axes, step->in.count});
+    ag_fn *loop = ag_repeat_op(ctx, wide, self->layout);
     if (!loop || !ag_invoke(loop, ctx, (ag_list){x, step->in.count}, out)) return;
-    for (int k = self->course.carried; k < step->outputs; k++) out[k] = ag_move_axis(out[k], 1, 0);
+    for (int k = self->layout.carried; k < step->outputs; k++) out[k] = ag_move_axis(out[k], 1, 0);
 }
 
-static ag_repeat *repeat_new(ag_ctx *ctx, ag_fn *step, ag_course course, ag_ints reached) {
-    static const ag_carrier_kind kind =
-        AG_CARRIER_KIND("scan", .expand = ag_repeat_planned, .push = push, .pull = pull,
-                        .reads = ag_reads_all, .retape = retape, .batch = batch);
+static ag_repeat *repeat_new(ag_ctx *ctx, ag_fn *step, ag_scan_layout layout, ag_ints active) {
+    static const ag_higher_order_kind kind =
+        AG_HIGHER_ORDER_KIND("scan", .expand = ag_repeat_planned, .push = push, .pull = pull,
+                             .reads = ag_reads_all, .retape = retape, .batch = batch);
     ag_repeat *self =
-        step ? ag_fn_new(ctx, &kind.fn, sizeof *self, step->results, step, reached) : NULL;
-    if (self) self->course = course;
+        step ? ag_fn_new(ctx, &kind.fn, sizeof *self, step->results, step, active) : NULL;
+    if (self) self->layout = layout;
     return self;
 }
 
-ag_fn *ag_repeat_op(ag_ctx *ctx, ag_fn *step, ag_course course) {
-    return (ag_fn *)repeat_new(ctx, step, course, AG_NO_ATTR);
+ag_fn *ag_repeat_op(ag_ctx *ctx, ag_fn *step, ag_scan_layout layout) {
+    return (ag_fn *)repeat_new(ctx, step, layout, AG_NO_ATTR);
 }

@@ -32,8 +32,8 @@ static ag_tensor *strong(ag_tensor *x) { return x->weak ? ag_cast(x, x->dtype) :
 /* One step, from the state in `x` to the next. Leaves in `kept` its outputs, then that state. */
 static bool take_step(const ag_repeat *self, ag_ctx *ctx, ag_list x, ag_tensor **y,
                       ag_tensor **kept) {
-    int carried = self->course.carried, outputs = self->carrier.fn.results - carried;
-    if (!ag_invoke(self->carrier.fn.inner, ctx, x, y)) return false;
+    int carried = self->layout.carried, outputs = self->base.fn.results - carried;
+    if (!ag_invoke(self->base.fn.inner, ctx, x, y)) return false;
     for (int k = 0; k < carried; k++)
         if (ag_check_steady(ctx, k, y[k]->type, x.at[k]->type)) kept[outputs + k] = strong(y[k]);
     for (int k = 0; k < outputs; k++) kept[k] = ag_insert_axes(strong(y[carried + k]), 0, 1);
@@ -42,26 +42,26 @@ static bool take_step(const ag_repeat *self, ag_ctx *ctx, ag_list x, ag_tensor *
 
 /* Without a recording, a loop is one in C, and every level sees the ops of its steps. */
 static void invoke_repeat(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
-    ag_course course = ((ag_repeat *)f)->course;
-    int carried = course.carried, outputs = f->results - carried;
-    if (ctx->recorder) {
-        ag_fn *op = ag_repeat_op(ctx, f->inner, course);
+    ag_scan_layout layout = ((ag_repeat *)f)->layout;
+    int carried = layout.carried, outputs = f->results - carried;
+    if (!ag_runs_eagerly(ctx)) {
+        ag_fn *op = ag_repeat_op(ctx, f->inner, layout);
         if (op) ag_invoke(op, ctx, in, out);
         return;
     }
-    if (outputs && course.steps > INT32_MAX / outputs)
+    if (outputs && layout.steps > INT32_MAX / outputs)
         ag_error(ctx, AG_ERROR_LIMIT, "scan", in,
                  "a segment is past the limit of 2^31 - 1 outputs");
     if (ctx->status) return;
     ag_tensor **x = ag_list_with_room(ctx, in, f->results), **kept = x ? x + in.count : NULL;
-    ag_tensor **rows = ag_list_with_room(ctx, AG_EMPTY, (int)(outputs * course.steps));
+    ag_tensor **rows = ag_list_with_room(ctx, AG_EMPTY, (int)(outputs * layout.steps));
     if (!x || !rows) return;
     size_t height = ctx->height;
-    for (int64_t t = 0; t < course.steps; t++, height += (size_t)outputs) {
-        for (int k = carried; k < carried + course.scanned; k++) x[k] = slice_at(in.at[k], t);
+    for (int64_t t = 0; t < layout.steps; t++, height += (size_t)outputs) {
+        for (int k = carried; k < carried + layout.scanned; k++) x[k] = slice_at(in.at[k], t);
         if (!take_step((ag_repeat *)f, ctx, (ag_list){x, in.count}, out, kept)) return;
         for (int k = 0; k < outputs; k++) {
-            ag_tensor **row = rows + k * course.steps;
+            ag_tensor **row = rows + k * layout.steps;
             row[t] = kept[k];
             ag_check_steady(ctx, carried + k, out[carried + k]->type,
                             ag_inner_type((*row)->type, 1));
@@ -71,14 +71,14 @@ static void invoke_repeat(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     }
     for (int k = 0; k < carried; k++) out[k] = x[k];
     for (int k = 0; k < outputs; k++)
-        out[carried + k] = ag_joined((ag_list){rows + k * course.steps, (int)course.steps}, 0);
+        out[carried + k] = ag_joined((ag_list){rows + k * layout.steps, (int)layout.steps}, 0);
 }
 
-static ag_fn *repeated(ag_ctx *ctx, ag_fn *step, ag_course course) {
+static ag_fn *repeated(ag_ctx *ctx, ag_fn *step, ag_scan_layout layout) {
     static const ag_fn_kind kind = {.name = "scan", .invoke = invoke_repeat};
     ag_repeat *self =
         step ? ag_fn_new(ctx, &kind, sizeof *self, step->results, step, AG_NO_ATTR) : NULL;
-    if (self) self->course = course;
+    if (self) self->layout = layout;
     return (ag_fn *)self;
 }
 
@@ -96,9 +96,9 @@ static ag_tensor *with_leading(ag_tensor *x, int dropped, ag_ints leading) {
 static bool run_segments(const scan *self, ag_ctx *ctx, ag_list in, ag_tensor **x, int64_t first,
                          int64_t segments, int64_t length, ag_tensor **out) {
     int carried = self->options.carried, scanned = self->options.scanned;
-    ag_fn *f = repeated(ctx, self->fn.inner, (ag_course){carried, scanned, length, false});
-    if (!ctx->recorder) f = ag_checkpoint_in(ctx, f, true);
-    if (segments > 1) f = repeated(ctx, f, (ag_course){carried, scanned, segments, false});
+    ag_fn *f = repeated(ctx, self->fn.inner, (ag_scan_layout){carried, scanned, length, false});
+    if (ag_runs_eagerly(ctx)) f = ag_checkpoint_in(ctx, f, true);
+    if (segments > 1) f = repeated(ctx, f, (ag_scan_layout){carried, scanned, segments, false});
     for (int k = carried; k < carried + scanned; k++) {
         x[k] = ag_narrowed(in.at[k], 0, first, segments * length);
         if (segments > 1) x[k] = with_leading(x[k], 1, AG_INTS(segments, length));
@@ -155,7 +155,7 @@ static int64_t segment_length(int64_t steps) {
 static bool check_step_repeats(const scan *self, ag_ctx *ctx, ag_list in) {
     size_t height = ctx->height;
     ag_list x = ag_step_inputs(
-        ctx, (ag_course){self->options.carried, self->options.scanned, 1, false}, in);
+        ctx, (ag_scan_layout){self->options.carried, self->options.scanned, 1, false}, in);
     const ag_graph *first = ag_record(ctx, self->fn.inner, x, NULL);
     const ag_graph *second = ag_record(ctx, self->fn.inner, x, NULL);
     if (first && second && first->digest != second->digest)
@@ -173,7 +173,8 @@ static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     ag_tensor **x = steps < 0 ? NULL : ag_list_with_room(ctx, in, f->results);
     if (!x) return;
     for (int k = 0; k < carried; k++) x[k] = strong(x[k]);
-    if (steps > 1 && ctx->recorder && !check_step_repeats(self, ctx, (ag_list){x, in.count}))
+    if (steps > 1 && !ag_runs_eagerly(ctx) &&
+        !check_step_repeats(self, ctx, (ag_list){x, in.count}))
         return;
     if (steps == 0) {
         run_no_steps(self, ctx, in, x, out);

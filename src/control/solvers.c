@@ -22,7 +22,7 @@ typedef struct {
 
 /* What a call evaluates again and again, on other vectors in place of its first input. */
 static ag_fn *repeated_function(const ag_implicit *self) {
-    return self->linear ? self->carrier.fn.inner : self->carrier.held[AG_EQUATION];
+    return self->linear ? self->base.fn.inner : self->base.held[AG_EQUATION];
 }
 
 bool ag_check_like_guess(const ag_step *step, const char *role, ag_type got, ag_type guess) {
@@ -87,7 +87,7 @@ static bool ask_user(const call *c, const char *role, ag_fn *solver, int others,
 
 static bool ask_linear_solver(const double *b, double *u, void *user) {
     const call *c = user;
-    return ask_user(c, "the linear solver", c->implicit->carrier.held[AG_LINEAR_SOLVER],
+    return ask_user(c, "the linear solver", c->implicit->base.held[AG_LINEAR_SOLVER],
                     c->implicit->user_arguments, b, u);
 }
 
@@ -99,7 +99,7 @@ static void find_root(call *c) {
     ag_ctx *ctx = c->owner.ctx;
     double tolerance = c->implicit->options.max_residual;
     if (tolerance == 0) tolerance = c->result->dtype == AG_F32 ? 1e-3 : 1e-4;
-    if (!ask_user(c, "the solver", c->implicit->carrier.fn.inner, c->owner.in.count - 1, c->first,
+    if (!ask_user(c, "the solver", c->implicit->base.fn.inner, c->owner.in.count - 1, c->first,
                   c->answer) ||
         isinf(tolerance))
         return;
@@ -114,7 +114,7 @@ static void find_root(call *c) {
 
 static void solve_linear(call *c) {
     ag_implicit_options options = c->implicit->options;
-    bool by_user = c->implicit->carrier.held[AG_LINEAR_SOLVER];
+    bool by_user = c->implicit->base.held[AG_LINEAR_SOLVER];
     ag_vector_map inverse = vector_map(c, ask_linear_solver);
     double usual_tolerance = c->result->dtype == AG_F32 ? 1e-5 : 1e-10;
     ag_linear_system system = {
@@ -161,6 +161,12 @@ static bool run_lane(const ag_frame *lane) {
 
 static bool run(const ag_frame *frame) { return ag_run_lanes(frame, run_lane); }
 
+static ag_child_plan child(const ag_frame *frame, int k) {
+    const search *self = frame->payload;
+    bool linear = ((ag_implicit *)self->owner.payload)->linear;
+    return (ag_child_plan){linear ? "product" : "equation", k == 0 ? self->plan : NULL};
+}
+
 static void release_search(ag_ctx *ctx, void *block) {
     ag_release(ctx, ((search *)block)->owner.payload);
     ag_release(ctx, ((search *)block)->plan);
@@ -180,7 +186,7 @@ static ag_tensor *dispatch(const ag_op *op, const ag_step *step) {
     if (first->count > INT32_MAX)
         ag_step_error(step, AG_ERROR_LIMIT, step->in,
                       "the unknowns are past the limit of 2^31 - 1");
-    ag_plan *plan = ctx->recorder ? plan_repeated(step) : NULL;
+    ag_plan *plan = ag_runs_eagerly(ctx) ? NULL : plan_repeated(step);
     search *self =
         ag_own(ctx, ag_block_zeroed(ctx, sizeof *self + (size_t)step->in.count, release_search));
     if (!self) return NULL;
@@ -192,8 +198,8 @@ static ag_tensor *dispatch(const ag_op *op, const ag_step *step) {
 
 #define SEARCH_OP(title, kept)                                                                     \
     {                                                                                              \
-        .name = title, .effects = kept, .impure = true, .run = run, .prepare = ag_prepare_lanes,   \
-        .batch = ag_batch_leading                                                                  \
+        .name = title, .effects = kept, .impure = true, .run = run, .child = child,                \
+        .prepare = ag_prepare_lanes, .batch = ag_batch_leading                                     \
     }
 
 ag_tensor *ag_run_solver(const ag_step *step) {

@@ -4,19 +4,19 @@
 #ifndef AG_CONTROL_SOLVERS_H
 #define AG_CONTROL_SOLVERS_H
 
-#include "control/carrier.h"
+#include "control/higher_order.h"
 
 #include <ambigrad/implicit.h>
 
 #include <float.h>
 
-/* What the carrier of an implicit function holds. The last two may be NULL. */
+/* What an implicit function holds. The last two may be NULL. */
 enum { AG_EQUATION, AG_LINEAR_SOLVER, AG_TRANSPOSED_SOLVER };
 
 /* The inner function is the user's solver, or for a linear solve its matrix: (u, x, p) -> M u. */
 typedef struct {
-    ag_carrier carrier;
-    ag_implicit_options options; /* for its numbers; the carrier holds what it points to */
+    ag_labelled_fn base;
+    ag_implicit_options options; /* for its numbers; `base` holds what it points to */
     bool linear;
     int user_arguments; /* of a linear solve: how many of its last inputs are the user's (x, p) */
 } ag_implicit;

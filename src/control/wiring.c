@@ -1,3 +1,4 @@
+/* Builds and runs a function with rearranged inputs and results, for the derivatives of a loop. */
 #include "control/wiring.h"
 
 #include "ops/rules.h"

@@ -35,7 +35,7 @@ void ag_deliver(ag_ctx *ctx, ag_tensor **result, ag_slots out) {
     ag_seal_spans(&written);
     for (int k = 0; k < out.count && !ctx->status; k++) {
         ag_tensor *x = result[k];
-        if (out.at[k] == AG_SKIP || x->level || ctx->recorder || is_fresh(x)) continue;
+        if (out.at[k] == AG_SKIP || x->level || !ag_allows_writes(ctx) || is_fresh(x)) continue;
         if (!out.at[k] || ag_meets_spans(&written, ag_span_of(x))) result[k] = ag_dense_copy(x);
     }
     ag_free_spans(ctx, &written);

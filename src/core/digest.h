@@ -17,8 +17,14 @@ struct ag_watched_run {
     struct ag_captured *table;
     size_t size, used;
     uint64_t digest; /* for whoever watches to set */
-    bool recorded;   /* it was a part of a recording */
-    bool ordered;    /* it had an op that all ranks must make together */
+    /* A run that will be differentiated as a whole also depends on the custom rules of its
+     * functions, which do not run in it. Each adds its digest to `rules`, which counts beside that
+     * of the results. */
+    bool takes_rules;
+    uint64_t rules;
+    bool recorded; /* it was a part of a recording */
+    bool of_rule;  /* it is such a rule's own, which may call its function again */
+    bool ordered;  /* it had an op that all ranks must make together */
 };
 
 /* Watches until ag_watch_end, which ignores NULL. The context owns the result. */

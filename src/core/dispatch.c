@@ -64,12 +64,12 @@ static void route(const ag_step *step, ag_tensor **out) {
     ag_evaluate(step, out);
 }
 
-/* All that is made inside an op gets the op's stamp, whatever the levels do there. An op that
- * carries a user's function is not closed in this way, since the ops of that function count. */
+/* All that is made inside an op gets the op's stamp, whatever the levels do there. A higher-order
+ * op is not closed in this way, since the ops of its function count. */
 static void route_watched(const ag_step *step, ag_tensor **out) {
     ag_ctx *ctx = step->ctx;
     ag_watched_run *run = ctx->watched;
-    if (!step->op->calls_back || step->op->impure) {
+    if (!ag_is_higher_order(step->op)) {
         ctx->pool.birth.stamp = ag_stamp_of(step);
         ctx->watched = NULL;
     }

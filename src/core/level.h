@@ -1,5 +1,11 @@
 /* A level is an active transform: duals, a tape, a vmap or a recording. A tensor that it tracks
- * wraps only tensors of lower levels, so no two perturbations can be confused. */
+ * wraps only tensors of lower levels, so no two perturbations can be confused.
+ *
+ * Take a gradient inside ag_compile. The recording is level 1, and x is its placeholder. The tape
+ * is level 2, and wraps x. ag_sin on that wrapper goes to the tape, the highest level, which notes
+ * the step and dispatches sin on x. That goes to the recording, which adds a vertex to its graph
+ * and gives a new placeholder for the tape to wrap. Without the recording, x would be plain and the
+ * kernel would run. */
 #ifndef AG_CORE_LEVEL_H
 #define AG_CORE_LEVEL_H
 
@@ -8,15 +14,19 @@
 typedef struct {
     const char *name;
     bool hides_value; /* a wrapper does not stand for one value, so it cannot outlive the level */
+    /* It keeps its steps for kernels to run later, as a recording does. While it is open it is the
+     * context's `recorder`, and also takes the steps on plain operands that cannot be computed at
+     * once. */
+    bool defers;
     /* Handles a step in which this level is the highest. No input is of a level that has ended. */
     void (*apply)(ag_level *level, const ag_step *step, ag_tensor **out);
     /* Optional: one of its wrappers is being freed. */
     void (*forget)(ag_level *level, ag_tensor *wrapper);
     /* Optional: frees what the level holds, when the scope that began it is collected. */
     void (*clear)(ag_level *level);
-    /* For the context's recorder: a plain tensor is being read now, and not by the plan. */
+    /* If it defers: a plain tensor is being read now, and not by the plan. */
     void (*notice)(ag_level *level, ag_tensor *plain);
-    /* For the context's recorder: gives the number of steps so far. Of those from number `from` on,
+    /* If it defers: gives the number of steps so far. Of those from number `from` on,
      * a plan will keep only what its results need, even if they have effects. */
     int (*drop_unused)(ag_level *level, int from);
 } ag_level_kind;
@@ -87,6 +97,17 @@ bool ag_views_memory(ag_list tensors, const void *memory);
 static inline ag_tensor *ag_without_derivatives(ag_tensor *x) {
     while (x->level && !x->level->kind->hides_value) x = x->value;
     return x;
+}
+
+/* Whether ops run their kernels now, and not in some later call of a plan. */
+static inline bool ag_runs_eagerly(const ag_ctx *ctx) { return !ctx->recorder; }
+
+/* Whether a tensor may be written. If not, results may share their memory with anything. */
+static inline bool ag_allows_writes(const ag_ctx *ctx) { return ag_runs_eagerly(ctx); }
+
+/* Whether only kernels will see `x`, now or later, so that an op on it needs no rules. */
+static inline bool ag_needs_no_rules(const ag_tensor *x) {
+    return !x->level || x->level->kind->defers;
 }
 
 /* Whether a recording is under way that would take `x` for the same in every call. */

@@ -11,8 +11,8 @@ typedef struct ag_dependence ag_dependence;
 typedef struct ag_steep_rules ag_steep_rules;
 
 /* One use of an op. The public op has checked the arguments, and found the types of the results.
- * An op that expands into a user's function cannot, and gives f64 scalars instead: a level that
- * keeps a step takes the types from its results. */
+ * An op that expands into a user's function may not know them, and gives f64 scalars instead: a
+ * level that keeps a step takes the types from its results. */
 typedef struct {
     const ag_op *op;
     ag_ctx *ctx;
@@ -36,6 +36,12 @@ typedef struct {
     const void *state; /* from `prepare` */
     void *scratch;     /* aligned to 64 */
 } ag_frame;
+
+/* A plan that a step of another plan runs. */
+typedef struct {
+    const char *name; /* its role there, such as "step" */
+    const struct ag_plan *plan;
+} ag_child_plan;
 
 /* What a pullback is given. */
 typedef struct {
@@ -97,7 +103,8 @@ struct ag_op {
     bool sets_type;  /* its caller names the type of the result, which is thus never weak */
     bool impure;     /* reads C state when it runs, so a plan neither folds nor shares it */
     bool calls_back; /* its rules run a user's code later than the call; see core/rerun.h */
-    bool inlinable;  /* what it expands into has the same derivatives */
+    bool like_first_input; /* a higher-order op whose one result has that type */
+    bool inlinable;        /* what it expands into has the same derivatives */
     /* Optional: the name that the user gave to what a step carries, or NULL. */
     const char *(*label)(const ag_step *step);
 
@@ -121,6 +128,9 @@ struct ag_op {
      * its state up in a cache (about 50 ns); if not, they prepare each time. */
     void (*discard)(void *state);
     size_t state_bytes;
+    /* Optional for `run`: inner plan number `k` of a prepared call, for a printer or a back end to
+     * enter. Past the last, its plan is NULL. */
+    ag_child_plan (*child)(const ag_frame *frame, int k);
 
     /* Derivatives. An op has both `push` and a pullback, or neither, and is then a constant. */
 
@@ -173,6 +183,9 @@ static inline ag_tensor *ag_apply(const ag_op *op, ag_list in, ag_type type, ag_
 static inline bool ag_is_elementwise(const ag_op *op) {
     return op->family == AG_UNARY || op->family == AG_BINARY || op->family == AG_ELEMENTWISE;
 }
+
+/* Whether an op expands into a user's function, as a checkpoint does, and is no call of C code. */
+static inline bool ag_is_higher_order(const ag_op *op) { return op->calls_back && !op->impure; }
 
 /* Whether the step expands into a function, so that only its results tell their types. */
 static inline bool ag_carries_function(const ag_step *step) {

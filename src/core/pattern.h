@@ -75,6 +75,14 @@ typedef struct ag_assumptions {
     const ag_level *recorder; /* the context's, when the stage began */
 } ag_assumptions;
 
+/* Begins a stage, and gives the assumptions to be put back after it. */
+static inline ag_assumptions *ag_begin_stage(ag_ctx *ctx, ag_assumptions *assumptions) {
+    ag_assumptions *enclosing = ctx->assumptions;
+    assumptions->recorder = ctx->recorder;
+    ctx->assumptions = assumptions;
+    return enclosing;
+}
+
 /* Whether an op must now learn or check. A plan that some op records for itself outlives both. */
 static inline bool ag_must_guard(const ag_ctx *ctx) {
     const ag_assumptions *a = ctx->assumptions;

@@ -19,10 +19,28 @@ static uint64_t digest_of(const ag_step *step, ag_tensor *const *out, bool just_
 
 ag_watched_run *ag_first_run(const ag_step *step, ag_tensor **out, bool dispatch) {
     ag_watched_run *run = ag_watch_begin(step->ctx);
+    if (run) run->takes_rules = !step->op->digest;
     if (dispatch) ag_dispatch(step, out);
     if (run && !step->ctx->status) run->digest = digest_of(step, out, dispatch);
+    if (run) run->digest += run->rules;
     ag_watch_end(step->ctx, run);
     return run;
+}
+
+static ag_watched_run *next_taking_rules(ag_watched_run *run) {
+    while (run && !run->takes_rules && !run->of_rule) run = run->outer;
+    return run && run->takes_rules ? run : NULL;
+}
+
+void ag_report_rule(const ag_step *step, ag_tensor *const *out) {
+    ag_ctx *ctx = step->ctx;
+    ag_watched_run *run = next_taking_rules(ctx->watched);
+    ag_watched_run *own = run && !ctx->status ? ag_watch_begin(ctx) : NULL;
+    if (!own) return;
+    own->of_rule = true;
+    uint64_t digest = digest_of(step, out, true);
+    ag_watch_end(ctx, own);
+    for (; run; run = next_taking_rules(run->outer)) run->rules += digest;
 }
 
 static ag_level *ended_duals(ag_list in) {

@@ -13,7 +13,11 @@ ag_watched_run *ag_first_run(const ag_step *step, ag_tensor **out, bool dispatch
 /* Fails unless the step, with the same inputs and results, has that digest now. */
 bool ag_check_repeats(const ag_step *step, ag_tensor *const *out, const ag_watched_run *first);
 
-/* Sets that error. */
+/* For an op whose derivative is a rule, when it has set `out`: adds the digest of that rule to each
+ * enclosing run that takes rules. */
+void ag_report_rule(const ag_step *step, ag_tensor *const *out);
+
+/* Sets the error of ag_check_repeats. */
 void ag_refuse_rerun(const ag_step *step);
 
 /* ag_check_repeats for a pullback. */

@@ -22,7 +22,7 @@ static bool overlaps_itself(const ag_tensor *x) {
 static const char *why_not_writable(const ag_tensor *x) {
     if (ag_is_collected(x)) return "the target has been collected";
     if (x->level) return "a tracked tensor cannot be written";
-    if (x->ctx->recorder) return "a plan cannot record a write; return the value instead";
+    if (!ag_allows_writes(x->ctx)) return "a plan cannot record a write; return the value instead";
     if (ag_header_of(x->memory)->constant) return "the target is constant; write to an ag_copy";
     if (overlaps_itself(x)) return "elements of the target share memory; write to an ag_copy";
     return NULL;

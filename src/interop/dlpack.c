@@ -65,7 +65,7 @@ DLManagedTensor *ag_to_dlpack(ag_tensor *x) {
     ag_ctx *ctx = ag_enter("to_dlpack", AG_LIST(x));
     if (!ctx) return NULL;
     ag_tensor *plain = ag_current(x);
-    if (plain->level || ctx->recorder)
+    if (plain->level || !ag_runs_eagerly(ctx))
         return ag_error(ctx, AG_ERROR_STATE, "to_dlpack", AG_LIST(x), "%s",
                         plain->level ? "it is tracked" : "a plan cannot record this");
     if (ag_header_of(plain->memory)->constant) plain = ag_dense_copy(plain);

@@ -96,7 +96,7 @@ static ag_tensor *filled(ag_ctx *ctx, const char *op, ag_dtype dtype, ag_ints sh
     ag_type type;
     ag_tensor *x = begin(ctx, op, dtype, shape, &type) ? ag_constant(ctx, type, value) : NULL;
     /* Nothing can be written while a plan is recorded, so one element serves there. */
-    return !x || ctx->recorder ? x : ag_dense_copy(x);
+    return x && ag_allows_writes(ctx) ? ag_dense_copy(x) : x;
 }
 
 ag_tensor *ag_full(ag_ctx *ctx, ag_dtype dtype, ag_ints shape, double value) {

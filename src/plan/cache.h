@@ -45,7 +45,7 @@ bool ag_entry_is_current(const ag_plan_entry *e);
 /* Inside another recording, or while a sparse function or a watched run looks at its ops, a
  * compiled function runs its body. */
 static inline bool ag_plans_can_run(const ag_ctx *ctx) {
-    return !(ctx->recorder || ctx->assumptions || ctx->watched);
+    return ag_runs_eagerly(ctx) && !ctx->assumptions && !ctx->watched;
 }
 
 /* Keeps the entry of a call for ag_run_plan_on_arrays, if that could have made the call. */

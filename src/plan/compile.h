@@ -1,3 +1,4 @@
+/* What the rest of the library needs of compiled functions. */
 #ifndef AG_PLAN_COMPILE_H
 #define AG_PLAN_COMPILE_H
 

@@ -42,7 +42,7 @@ static bool only_differentiated(const ag_tensor *x) {
 }
 
 static bool can_fuse(const ag_ctx *ctx, ag_list in) {
-    bool can = !ctx->recorder && in.count <= MOST_INPUTS;
+    bool can = ag_runs_eagerly(ctx) && in.count <= MOST_INPUTS;
     for (int k = 0; can && k < in.count; k++)
         can = only_differentiated(in.at[k]) && !(in.at[k] && in.at[k]->steepness);
     return can;

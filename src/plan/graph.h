@@ -166,8 +166,8 @@ ag_graph *ag_record(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot);
 int ag_fence_begin(ag_ctx *ctx);
 void ag_fence_end(ag_ctx *ctx, int begun);
 
-/* Makes wrapped memory a live input of the graph that is being recorded. */
-const ag_ref *ag_record_live_input(ag_ctx *ctx, ag_tensor *view);
+/* Makes the graph that is being recorded depend on what an inner plan captures. */
+void ag_record_dependencies(ag_ctx *ctx, const ag_capture *captures, const ag_live_input *live);
 
 /* What follows is for building a graph. Each gives NULL with an error if there is no memory. */
 

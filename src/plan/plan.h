@@ -16,7 +16,7 @@ typedef struct {
     ag_address *address; /* of the frame's inputs, then its outputs */
 } ag_plan_step;
 
-typedef struct {
+typedef struct ag_plan {
     ag_arena arena;
     ag_mapping_of_code code;
     const ag_unrolled *unrolled; /* if not NULL, the steps run only where its guards fail */

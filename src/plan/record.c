@@ -33,7 +33,7 @@ static void check_not_refilled(ag_ctx *ctx, const live_input *x) {
                  "the function changes wrapped memory that it uses, which a plan cannot repeat");
 }
 
-const ag_ref *ag_record_live_input(ag_ctx *ctx, ag_tensor *view) {
+static const ag_ref *live_input_of(ag_ctx *ctx, ag_tensor *view) {
     const recorder *r = (recorder *)ctx->recorder;
     ag_graph *graph = r->graph;
     /* It may be on the stack of the body, which is gone when the plan runs. */
@@ -57,6 +57,12 @@ const ag_ref *ag_record_live_input(ag_ctx *ctx, ag_tensor *view) {
     return x->ref = ag_graph_ref(graph, buffer, view->type, view->stride, 0);
 }
 
+void ag_record_dependencies(ag_ctx *ctx, const ag_capture *captures, const ag_live_input *live) {
+    for (; captures; captures = captures->next)
+        notice(ctx->recorder, &(ag_tensor){.ctx = ctx, .memory = captures->memory});
+    for (; live; live = live->next) live_input_of(ctx, live->view);
+}
+
 static const ag_ref *ref_of(recorder *r, ag_tensor *x) {
     if (!x) return NULL;
     x = ag_current(x);
@@ -64,7 +70,7 @@ static const ag_ref *ref_of(recorder *r, ag_tensor *x) {
     if (x->level)
         return ag_error(x->ctx, AG_ERROR_STATE, "compile", AG_LIST(x),
                         "the function captures a tracked tensor; pass it as an input");
-    if (ag_is_live_memory(x)) return ag_record_live_input(r->level.ctx, x);
+    if (ag_is_live_memory(x)) return live_input_of(r->level.ctx, x);
     notice(&r->level, x);
     return ag_graph_constant(r->graph, x);
 }
@@ -136,6 +142,10 @@ static void expand(recorder *r, const ag_step *step, const ag_ref **in, ag_tenso
 static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     recorder *r = (recorder *)level;
     ag_ctx *ctx = level->ctx;
+    if (ag_is_higher_order(step->op)) {
+        step->op->expand(step, out);
+        return;
+    }
     int64_t bytes = 0;
     for (int k = 0; k < step->outputs; k++) {
         if (!ag_check_count(ctx, step->type[k])) return;
@@ -207,6 +217,7 @@ static int drop_unused(ag_level *level, int from) {
 ag_graph *ag_record(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot) {
     static const ag_level_kind kind = {.name = "compile",
                                        .hides_value = true,
+                                       .defers = true,
                                        .apply = apply,
                                        .notice = notice,
                                        .drop_unused = drop_unused};

@@ -19,7 +19,7 @@ static bool same_elements(const ag_tensor *a, const ag_tensor *b) {
 
 ag_tensor *ag_snapshot_slowly(ag_tensor *x, ag_list steady, ag_copies *copies) {
     /* Wrapped memory stays as it is while a plan runs. */
-    if (x->ctx->recorder || !can_change_unseen(x, steady)) return x;
+    if (!ag_runs_eagerly(x->ctx) || !can_change_unseen(x, steady)) return x;
     if (x->level || !copies) return ag_copy(x);
     ag_tensor *dense = x->row_major ? x : ag_copy(x);
     if (!dense) return NULL;

@@ -1,14 +1,14 @@
-/* A user's scalar code as an op: scalar_function.c has its rules, scalar_run.c evaluates it, and
- * scalar_pattern.c finds its sparsity. */
+/* A user's scalar code as an op: function.c has its rules, run.c evaluates it, and
+ * pattern.c finds its sparsity. */
 #ifndef AG_SCALAR_CODE_H
 #define AG_SCALAR_CODE_H
 
-#include "control/carrier.h"
+#include "control/higher_order.h"
 #include "scalar/sweep.h"
 
 /* The integers are the shape of the result. */
 typedef struct {
-    ag_carrier carrier;
+    ag_labelled_fn base;
     ag_bodies bodies;
     int64_t n, m; /* the elements of x and y */
 } ag_scalar_code;

@@ -1,6 +1,6 @@
 /* The rules of scalar code. A step of order k is the k-th derivative, contracted with a seed on all
  * of its k + 1 sides but one. Each rule moves that open side, or adds a side. */
-#include "control/lanes.h"
+#include "control/c_code.h"
 #include "core/rerun.h"
 #include "scalar/code.h"
 
@@ -17,7 +17,7 @@ static ag_tensor *derivative(ag_scalar_code *code, bool reverse, ag_list in) {
         shape[d] = d < x->rank - 1 ? x->shape[d] : reverse ? code->n : code->m;
     ag_type type = {AG_F64, x->rank, shape};
     ag_step step = {
-        &code_op, ctx, in, &type, 1, AG_INTS(reverse, ag_state_word(code->carrier.fn.user)), code};
+        &code_op, ctx, in, &type, 1, AG_INTS(reverse, ag_state_word(code->base.fn.user)), code};
     int order = in.count - 1;
     if (order > MOST_ORDERS)
         ag_step_error(&step, AG_ERROR_DERIVATIVE, AG_EMPTY,
@@ -27,40 +27,50 @@ static ag_tensor *derivative(ag_scalar_code *code, bool reverse, ag_list in) {
     return out;
 }
 
-/* The derivative of the step's own operands, without number `omitted` (or -1), and with `added` put
- * at `place` among those that remain. */
-static ag_tensor *rewired(const ag_step *step, bool reverse, int omitted, int place,
-                          ag_tensor *added) {
+/* A step of the same code on the same operands, with `seed` inserted as operand `place`. */
+static ag_tensor *with_seed(const ag_step *step, bool reverse, int place, ag_tensor *seed) {
     ag_tensor *in[MOST_ORDERS + 2] = {0};
-    int count = 0;
-    for (int k = 0; k < step->in.count; k++) {
-        if (k == omitted) continue;
-        in[count + (count >= place)] = step->in.at[k];
-        count++;
-    }
-    in[place] = added;
-    return derivative(step->payload, reverse, (ag_list){in, count + 1});
+    for (int k = 0; k < step->in.count; k++) in[k + (k >= place)] = step->in.at[k];
+    in[place] = seed;
+    return derivative(step->payload, reverse, (ag_list){in, step->in.count + 1});
 }
 
+/* The same, after operand `omitted` has been taken out. */
+static ag_tensor *with_seed_instead(const ag_step *step, bool reverse, int omitted, int place,
+                                    ag_tensor *seed) {
+    ag_tensor *in[MOST_ORDERS + 1] = {0};
+    ag_step shorter = ag_step_on(step, in);
+    shorter.in.count--;
+    for (int k = 0; k < shorter.in.count; k++) in[k] = step->in.at[k + (k >= omitted)];
+    return with_seed(&shorter, reverse, place, seed);
+}
+
+/* A tangent of x is one more direction. The step is linear in each of its seeds. */
 static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
                  ag_tensor **out_tangent) {
     bool reverse = ag_code_is_reverse(step->attr);
     if (!ag_dispatch(step, out)) return;
-    if (tangent[0]) *out_tangent = rewired(step, reverse, -1, step->in.count, tangent[0]);
+    if (tangent[0]) *out_tangent = with_seed(step, reverse, step->in.count, tangent[0]);
     for (int k = 1; k < step->in.count; k++)
         if (tangent[k])
-            *out_tangent = ag_accumulate(*out_tangent, rewired(step, reverse, k, k, tangent[k]));
+            *out_tangent =
+                ag_accumulate(*out_tangent, with_seed_instead(step, reverse, k, k, tangent[k]));
 }
 
-/* The cotangent of a forward step is one of y; that of a reverse step is one more direction. */
+/* The result of a forward step is like y, so its cotangent is one of y, and becomes operand 1 of a
+ * reverse step. The result of a reverse step is like x, so its cotangent is one more direction. The
+ * gradient by x takes that seed beside the others, and the gradient by a seed takes it instead. */
 static void pull(const ag_pull *p, ag_tensor **gradient) {
     const ag_step *step = &p->step;
     bool reverse = ag_code_is_reverse(step->attr);
+    int count = step->in.count;
+    ag_tensor *seed = p->cotangent[0];
     if (!ag_check_rerun(p)) return;
-    for (int k = 0; k < step->in.count; k++) {
-        int place = reverse ? step->in.count - (k > 0) : 1;
+    if (p->wanted[0]) gradient[0] = with_seed(step, true, reverse ? count : 1, seed);
+    for (int k = 1; k < count; k++) {
+        bool like_y = reverse && k == 1;
         if (p->wanted[k])
-            gradient[k] = rewired(step, !(reverse && k == 1), k ? k : -1, place, p->cotangent[0]);
+            gradient[k] = with_seed_instead(step, !like_y, k, reverse ? count - 1 : 1, seed);
     }
 }
 
@@ -74,7 +84,7 @@ static uint64_t digest(const ag_step *step, ag_tensor *const *out) {
 }
 
 static const ag_op code_op = {.name = "scalar_function",
-                              .label = ag_carried_label,
+                              .label = ag_label_of,
                               .impure = true,
                               .calls_back = true,
                               .run = ag_run_code,
@@ -97,7 +107,7 @@ static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
 ag_fn *(ag_scalar_function)(ag_ctx *ctx, ag_bodies bodies, int64_t inputs, ag_ints shape,
                             void *user) {
     static const ag_fn_kind kind = {
-        .name = "scalar_function", .has_user = true, .invoke = invoke, .clear = ag_carrier_clear};
+        .name = "scalar_function", .has_user = true, .invoke = invoke, .clear = ag_clear_labelled};
     ag_type result = {AG_F64, shape.count, shape.at};
     if (!ag_check_flat_sizes(ctx, kind.name, inputs, result)) return NULL;
     if (!bodies.plain || !bodies.dual || !bodies.taped || !bodies.taped_dual || !bodies.taped_taped)
@@ -108,8 +118,8 @@ ag_fn *(ag_scalar_function)(ag_ctx *ctx, ag_bodies bodies, int64_t inputs, ag_in
     ag_scalar_code *code = ag_fn_new(ctx, &kind, sizeof *code, 1, NULL, shape);
     if (!code) return NULL;
     code->bodies = bodies;
-    code->carrier.fn.user.data = user;
+    code->base.fn.user.data = user;
     code->n = inputs;
     code->m = ag_elements(result);
-    return ag_carrier_named(&code->carrier, bodies.name);
+    return ag_with_label(&code->base, bodies.name);
 }

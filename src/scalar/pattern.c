@@ -21,8 +21,8 @@ static void release_parts(ag_ctx *ctx, void *block) {
 
 /* A body may make its scalar function anew in each call. */
 static bool same_code(const ag_scalar_code *a, const ag_scalar_code *b) {
-    return a->bodies.taped == b->bodies.taped &&
-           a->carrier.fn.user.data == b->carrier.fn.user.data && a->n == b->n && a->m == b->m;
+    return a->bodies.taped == b->bodies.taped && a->base.fn.user.data == b->base.fn.user.data &&
+           a->n == b->n && a->m == b->m;
 }
 
 static assumption *find(const ag_ctx *ctx, const ag_scalar_code *code, ag_code_form form) {

@@ -47,7 +47,7 @@ ag_code_workspace *ag_code_workspace_for(ag_ctx *ctx, const ag_scalar_code *code
     size_t each = sizeof(ag_taped_taped) + 3 * sizeof(ag_taped);
     if (!ctx->status && ag_block_grow(ctx, &w->scalars, each * (size_t)(code->n + code->m))) {
         w->code = code;
-        w->user = code->carrier.fn.user.data;
+        w->user = code->base.fn.user.data;
         return w;
     }
     ag_release(ctx, w);

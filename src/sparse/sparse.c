@@ -56,9 +56,7 @@ static bool covers(const ag_lists *known, const ag_lists *found) {
 static bool run_stage(const sparse *self, ag_ctx *ctx, ag_assumptions *assumptions, ag_list in,
                       ag_structure *s) {
     ag_fn *f = self->fn.inner;
-    ag_assumptions *enclosing = ctx->assumptions;
-    assumptions->recorder = ctx->recorder;
-    ctx->assumptions = assumptions;
+    ag_assumptions *enclosing = ag_begin_stage(ctx, assumptions);
     if (s) {
         ag_find_structure(ctx, self->fn.kind->name, f, self->fn.ints, in, true, s);
     } else {
@@ -77,7 +75,7 @@ static bool first_structure(sparse *self, ag_list like, ag_structure *s) {
     bool traced = run_stage(self, ctx, &assumptions, like, s);
     self->assumed = assumptions.first;
     /* A recording has no values to learn from. */
-    if (!traced || !self->assumed || ctx->recorder) return traced;
+    if (!traced || !self->assumed || !ag_runs_eagerly(ctx)) return traced;
     assumptions.stage = AG_LEARNING;
     if (!run_stage(self, ctx, &assumptions, like, NULL)) return false;
     assumptions.stage = AG_TRACING;

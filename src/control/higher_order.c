@@ -1,42 +1,49 @@
-#include "control/carrier.h"
+/* What all higher-order ops share: how they are dispatched, and how they run a user's function. */
+#include "control/higher_order.h"
 
 #include <string.h>
 
-ag_fn *ag_carrier_named(ag_carrier *self, const char *name) {
+ag_fn *ag_with_label(ag_labelled_fn *self, const char *name) {
     if (!self) return NULL;
     if (name) self->name = ag_name_block(self->fn.ctx, name);
     return self->fn.ctx->status ? NULL : &self->fn;
 }
 
-void ag_carrier_invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
+void ag_dispatch_function(ag_fn *f, ag_ctx *ctx, ag_list in, const ag_type *type, ag_tensor **out) {
+    const ag_op *op = &((const ag_higher_order_kind *)f->kind)->op;
     AG_TEMPORARY(ctx, ag_type, unknown, f->results);
     if (!unknown) return;
     for (int k = 0; k < f->results; k++) unknown[k].dtype = AG_F64;
-    const ag_op *op = &((const ag_carrier_kind *)f->kind)->op;
-    ag_dispatch(&(ag_step){op, ctx, in, unknown, f->results, AG_NO_ATTR, f}, out);
+    ag_dispatch(&(ag_step){op, ctx, in, type ? type : unknown, f->results, AG_NO_ATTR, f}, out);
 }
 
-void ag_carrier_clear(ag_ctx *ctx, ag_fn *f) {
-    ag_carrier *self = (ag_carrier *)f;
+void ag_invoke_as_op(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
+    bool known =
+        ((const ag_higher_order_kind *)f->kind)->op.like_first_input && in.count && in.at[0];
+    ag_dispatch_function(f, ctx, in, known ? &in.at[0]->type : NULL, out);
+}
+
+void ag_clear_labelled(ag_ctx *ctx, ag_fn *f) {
+    ag_labelled_fn *self = (ag_labelled_fn *)f;
     ag_release(ctx, self->name);
     for (size_t k = 0; k < sizeof self->held / sizeof(ag_fn *); k++) ag_release(ctx, self->held[k]);
 }
 
-const char *ag_carried_label(const ag_step *step) { return ((ag_carrier *)step->payload)->name; }
+const char *ag_label_of(const ag_step *step) { return ((ag_labelled_fn *)step->payload)->name; }
 
-void ag_carried_value(const ag_step *step, ag_tensor **out) {
+void ag_expand_inner(const ag_step *step, ag_tensor **out) {
     ag_invoke_closed(step, NULL, ((ag_fn *)step->payload)->inner, step->in, out);
 }
 
 bool ag_check_closed(const ag_step *step, ag_list in, ag_list out) {
-    uint64_t highest = step->ctx->recorder ? step->ctx->recorder->number : 0;
+    uint64_t highest = 0;
     for (int k = 0; k < in.count; k++) {
         const ag_level *level = ag_current(in.at[k])->level;
         if (level && level->number > highest) highest = level->number;
     }
     for (int k = 0; k < out.count; k++) {
         const ag_level *level = ag_current(out.at[k])->level;
-        if (level && level->number > highest)
+        if (level && level->number > highest && !level->kind->defers)
             return ag_step_error(step, AG_ERROR_STATE, AG_LIST(out.at[k]),
                                  "the function captures a tracked tensor; pass it as an input");
     }

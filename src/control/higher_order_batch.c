@@ -1,17 +1,17 @@
-/* A carrier over a batch. Each hook opens the batch again and runs the carrier's own hook in it, so
- * that the levels below vmap still see one op with those rules. */
+/* A higher-order op over a batch. Each hook opens the batch again and runs the op's own hook in it,
+ * so that the levels below vmap still see one op with those rules. */
 #include "batch/vmap.h"
-#include "control/carrier.h"
+#include "control/higher_order.h"
 
-/* The inner function is the carrier, and the integers say which inputs have a batch axis. */
+/* The inner function is that op's, and the integers say which inputs have a batch axis. */
 typedef struct {
-    ag_carrier carrier;
+    ag_labelled_fn base;
     int64_t size;
 } mapped;
 
 typedef struct {
     ag_batch *batch;
-    ag_step step; /* of the carrier, on one lane */
+    ag_step step; /* of that op, on one lane */
     const int64_t *batched;
 } opened;
 
@@ -30,10 +30,10 @@ static void leave(const opened *o, ag_tensor **x, int count) {
 
 static opened open_batch(const ag_step *step) {
     const mapped *self = step->payload;
-    ag_fn *carrier = self->carrier.fn.inner;
-    opened o = {ag_batch_begin(step->ctx, self->size), *step, self->carrier.fn.ints.at};
-    o.step.op = &((const ag_carrier_kind *)carrier->kind)->op;
-    o.step.payload = carrier;
+    ag_fn *original = self->base.fn.inner;
+    opened o = {ag_batch_begin(step->ctx, self->size), *step, self->base.fn.ints.at};
+    o.step.op = &((const ag_higher_order_kind *)original->kind)->op;
+    o.step.payload = original;
     o.step.in.at = enter(&o, step->in.at, step->in.count, o.batched);
     return o;
 }
@@ -80,16 +80,17 @@ static uint64_t digest(const ag_step *step, ag_tensor *const *out) {
     return step->ctx->status ? 0 : o.step.op->digest(&o.step, out);
 }
 
-void ag_carried_batch(const ag_step *step, const bool *batched, int64_t size, ag_tensor **out) {
-    static const ag_carrier_kind kind =
-        AG_CARRIER_KIND("vmap", .expand = expand, .push = push, .pull = pull, .reads = ag_reads_all,
-                        .digest = digest, .batch = ag_carried_batch);
+void ag_batch_higher_order(const ag_step *step, const bool *batched, int64_t size,
+                           ag_tensor **out) {
+    static const ag_higher_order_kind kind = AG_HIGHER_ORDER_KIND(
+        "vmap", .expand = expand, .push = push, .pull = pull, .reads = ag_reads_all,
+        .digest = digest, .batch = ag_batch_higher_order);
     AG_TEMPORARY(step->ctx, int64_t, marks, step->in.count);
     for (int k = 0; marks && k < step->in.count; k++) marks[k] = batched[k];
     mapped *self = ag_fn_new(step->ctx, &kind.fn, sizeof *self, step->outputs, step->payload,
                              (ag_ints){marks, step->in.count});
     if (!self) return;
     self->size = size;
-    self->carrier.name = ag_retain(((ag_carrier *)step->payload)->name);
-    ag_carrier_invoke(&self->carrier.fn, step->ctx, step->in, out);
+    self->base.name = ag_retain(((ag_labelled_fn *)step->payload)->name);
+    ag_invoke_as_op(&self->base.fn, step->ctx, step->in, out);
 }

@@ -1,5 +1,5 @@
-/* A level that tracks what a tape would, and keeps nothing. */
-#include "control/reach.h"
+/* Finds activity by a level that tracks what a tape would, and keeps nothing. */
+#include "control/activity.h"
 
 static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     if (step->op->retape && step->op->retape(level, step, out)) return;
@@ -14,7 +14,7 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
 
 static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     static const ag_level_kind kind = {.name = "tape", .apply = apply};
-    ag_reach *self = (ag_reach *)f;
+    ag_activity *self = (ag_activity *)f;
     bool pending = self->pending;
     if (pending) self->pending = false;
     ag_level *level = ag_level_begin(ctx, &kind, sizeof *level);
@@ -31,12 +31,12 @@ static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     }
 }
 
-ag_fn *ag_without_reach(ag_fn *f) { return f->kind->invoke == invoke ? f->inner : f; }
+ag_fn *ag_without_activity(ag_fn *f) { return f->kind->invoke == invoke ? f->inner : f; }
 
-ag_reach *ag_reach_new(ag_ctx *ctx, ag_fn *f, ag_list seed, const ag_level *level) {
+ag_activity *ag_activity_new(ag_ctx *ctx, ag_fn *f, ag_list seed, const ag_level *level) {
     static const ag_fn_kind kind = {.name = "checkpoint", .invoke = invoke};
     size_t marks = (size_t)seed.count + (size_t)f->results;
-    ag_reach *self =
+    ag_activity *self =
         ag_fn_new(ctx, &kind, sizeof *self + marks * sizeof(int64_t), f->results, f, AG_NO_ATTR);
     if (!self) return NULL;
     self->input = (int64_t *)(self + 1);
