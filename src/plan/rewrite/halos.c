@@ -15,6 +15,11 @@
 /* A loop whose rows are shorter than this is much slower than a flat one. */
 #define SHORTEST_PADDED_ROW 64
 
+/* Aligned rows made a stencil 7 % faster. A pad with fewer readers is often a result, or a call's
+ * input, and is better left dense. */
+#define FEWEST_ALIGNED_READS 3
+#define FEWEST_ALIGNED_LINES 16
+
 /* A block as a shift: element i of the assembly is element i + offset of the source, or zero. */
 typedef struct {
     ag_buffer *source; /* NULL for a block that is zero, or that fills the assembly */
@@ -24,6 +29,7 @@ typedef struct {
 /* The note of a buffer, which may be both a source and an assembly of shifts. */
 typedef struct {
     ag_box reach;         /* of a source: the indices that shifts read, its own included */
+    int reads;            /* of a source: how often its shifts are read */
     const ag_ref *padded; /* of a source: the elements in `reach`, once they have been added */
     const shift *shifts;  /* of an assembly: one for each block */
 } notes;
@@ -92,7 +98,9 @@ static void survey(ag_graph *graph, ag_vertex *v) {
     own->shifts = shifts;
     for (int k = 0; k < count; k++) {
         notes *source = shifts[k].source ? notes_of(graph, shifts[k].source) : NULL;
-        if (source) widen(&source->reach, &shifts[k], v->out->type);
+        if (!source) continue;
+        widen(&source->reach, &shifts[k], v->out->type);
+        source->reads += v->out->readers;
     }
 }
 
@@ -138,9 +146,21 @@ static void read_from(ag_graph *graph, ag_buffer *source, const ag_ref *larger, 
         ag_replace(source, inside);
 }
 
+/* Widens a halo beside long rows until each row of the source starts a cache line. */
+static void align_rows(ag_box *reach, ag_type source) {
+    int last = source.rank - 1;
+    int64_t line = AG_ALIGNMENT / ag_dtype_size(source.dtype), length = source.shape[last];
+    if (last == 0 || length < FEWEST_ALIGNED_LINES * line ||
+        reach->end[last] - reach->start[last] == length)
+        return;
+    reach->start[last] = -ag_round_up(-reach->start[last], line);
+    reach->end[last] = ag_round_up(reach->end[last], line);
+}
+
 static const ag_ref *padded_source(ag_graph *graph, ag_buffer *source) {
     notes *own = source->note;
     if (own->padded) return own->padded;
+    if (own->reads >= FEWEST_ALIGNED_READS) align_rows(&own->reach, source->type);
     int64_t shape[AG_RANK_CAPACITY];
     ag_box middle = box_within(&own->reach, origin, source->type);
     own->padded = with_halo(graph, source->replacement ? source->replacement : source->whole,
@@ -156,9 +176,10 @@ static bool sum_shifts(ag_graph *graph, ag_vertex *v, const shift *shifts) {
     for (int k = 0, count = ag_blocks_of(graph, v, block); k < count; k++) {
         const ag_ref *term = block[k].value;
         if (shifts[k].source) {
+            const ag_ref *padded = padded_source(graph, shifts[k].source);
             const notes *source = shifts[k].source->note;
             ag_box box = box_within(&source->reach, shifts[k].offset, type);
-            term = ag_graph_window(graph, padded_source(graph, shifts[k].source), &box);
+            term = ag_graph_window(graph, padded, &box);
         } else if (is_zero(term)) {
             continue;
         }
