@@ -205,6 +205,7 @@ BODY(sliced_late, ag_cos(part(ag_exp(X), 0, 1, 0)))
 BODY(joined_twice, ag_cat(AG_LIST(ag_cat(AG_LIST(ag_exp(X), ag_cos(X)), 0), ag_sin(X)), 0))
 BODY(neighbours, TOTAL(ag_mul(ag_square(part(X, 0, 1, 0)), part(X, 0, 0, 1))))
 BODY(one_slice_twice, TOTAL(ag_mul(part(X, 0, 1, 0), part(X, 0, 1, 0))))
+BODY(largest_product, ag_max(ag_mul(part(X, 0, 1, 0), part(X, 0, 0, 1)), AG_ALL_AXES))
 BODY(costly_neighbours, TOTAL(ag_mul(ag_sin(part(X, 0, 1, 0)), part(X, 0, 0, 1))))
 
 static ag_tensor *smoothed(ag_list in, void *user) {
@@ -238,5 +239,8 @@ Test(plan_outlines, shifts_become_strides) {
     EXPECT_PLAN(ag_value_and_grad(FN(neighbours), AG_WRT(0)), in,
                 "square mul sum mul chain add = | square mul add add mul chain = =");
     EXPECT_PLAN(GRAD(one_slice_twice), AG_LIST(noise(AG_SHAPE(2, 10000))), "add =");
+    /* What a maximum is compared with must be computed only once. */
+    EXPECT_PLAN(GRAD(largest_product), in,
+                "mul max ne | eq add cast sum | recip | chain chain chain += +=");
     EXPECT_PLAN(GRAD(costly_neighbours), in, "sin, sin' chain += +=");
 }

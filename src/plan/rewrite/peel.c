@@ -33,10 +33,16 @@ static int position_in(const cone *c, const ag_vertex *v) {
     return -1;
 }
 
+/* A second copy may round differently, as where only one gets a fused multiply-add. So no
+ * comparison is repeated, and no maximum: its gradient looks for the element that equals it. */
+static bool may_repeat(const ag_vertex *v) {
+    return !v->op->heavy && v->outputs == 1 && ag_is_floating(v->out->type.dtype);
+}
+
 static bool extend_cone(cone *c, const ag_ref *x) {
     ag_vertex *v = ag_map_behind(x);
     if (!v || position_in(c, v) >= 0) return true;
-    if (v->op->heavy || v->outputs > 1 || --c->budget < 0) return false;
+    if (!may_repeat(v) || --c->budget < 0) return false;
     for (int k = 0; k < v->inputs; k++)
         if (!extend_cone(c, v->in[k])) return false;
     c->vertex[c->count++] = v;
@@ -166,7 +172,7 @@ static bool peel_assembly(ag_graph *graph, ag_vertex *v) {
     return ag_replace(v->out, ag_graph_assemble(graph, piece, c->count - 1, true, v->out->type));
 }
 
-static bool peel_reduction(ag_graph *graph, ag_vertex *v) {
+static bool peel_sum(ag_graph *graph, ag_vertex *v) {
     cone ops;
     const cuts *c = NULL;
     if (v->count < FEWEST_ELEMENTS / 2 || !find_cone(&ops, v->in[0])) return false;
@@ -177,15 +183,15 @@ static bool peel_reduction(ag_graph *graph, ag_vertex *v) {
     for (int k = 0; k < c->count - 1; k++) {
         ag_box box = piece_of(v->domain, c, k);
         const ag_ref *part =
-            ag_graph_reduce_keeping(graph, v->op->rule, recomputed(graph, v->in[0], &box), mask);
-        total = k ? ag_graph_combine(graph, v->op->rule, total, part) : part;
+            ag_graph_reduce_keeping(graph, AG_SUM, recomputed(graph, v->in[0], &box), mask);
+        total = k ? ag_graph_combine(graph, AG_SUM, total, part) : part;
     }
     return ag_replace(v->out, total);
 }
 
 static bool peel(ag_graph *graph, ag_vertex *v) {
     if (v->kind == AG_ASSEMBLE) return v->out->note && peel_assembly(graph, v);
-    return ag_reduces_piecewise(v) && peel_reduction(graph, v);
+    return v->kind == AG_REDUCE && v->op->rule == AG_SUM && peel_sum(graph, v);
 }
 
 bool ag_peel_ends(ag_graph *graph) { return ag_survey_and_rewrite(graph, survey, peel); }
