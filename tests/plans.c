@@ -262,6 +262,16 @@ Test(plans, printing) {
                  AG_ERROR_ARGUMENT, "not from ag_compile");
 }
 
+BODY(damped, ag_sin(ag_add(in.at[0], in.at[1])))
+BODY(scan_of_rows, ag_eval(user, AG_LIST(ag_at(in.at[0], 0), in.at[0])))
+
+Test(plans, the_text_shows_the_step_of_a_scan) {
+    ag_fn *scan = ag_scan(FN(damped), (ag_scan_options){1, .scanned = 1});
+    ag_tensor *x = ag_zeros(ctx, AG_F64, AG_SHAPE(30, 5000));
+    expect_plan_text(compiled(scan_of_rows, scan), x, AG_PLAN_TEXT, "\n        its step: plan of");
+    expect_plan_text(compiled(scan_of_rows, scan), x, AG_PLAN_TEXT, " = sin(");
+}
+
 BODY(flat_exp, ag_reshape(ag_exp(in.at[0]), AG_SHAPE(-1)))
 
 Test(plans, the_text_shows_shapes_and_times) {

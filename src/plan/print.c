@@ -67,6 +67,18 @@ static void print_heading(FILE *stream, const ag_group *group) {
         fputs(ag_ints_text((ag_ints){shape, ag_space_shape(&group->space, shape)}).text, stream);
 }
 
+/* An inner plan is indented under the call that runs it. */
+static void print_plan(FILE *stream, const subject *s, int indent);
+
+static void print_children(FILE *stream, const ag_plan_step *step, int indent) {
+    const ag_op *op = step->frame.op;
+    ag_child_plan child;
+    for (int k = 0; op && op->child && (child = op->child(&step->frame, k)).plan; k++) {
+        fprintf(stream, "%*sits %s: ", indent, "", child.name);
+        print_plan(stream, &(subject){.plan = child.plan}, indent);
+    }
+}
+
 static void print_inputs(FILE *stream, const subject *s, int indent) {
     const ag_graph *graph = s->plan->graph;
     for (int k = 0; k < graph->inputs; k++) {
@@ -116,6 +128,7 @@ static void print_plan(FILE *stream, const subject *s, int indent) {
             print_vertex(stream, group->vertex[i]);
         }
         fputc('\n', stream);
+        print_children(stream, &plan->step[group->number], indent + 2 * INDENT);
     }
     for (int k = 0; k < plan->results; k++) {
         fprintf(stream, "%*sresult %d: ", indent, "", k);
