@@ -106,6 +106,33 @@ static phrase run_each_length(trial *t, ag_native_function *f, int lanes) {
     return (phrase){""};
 }
 
+typedef struct {
+    ag_native_function *function;
+    ag_mapping_of_code code;
+    fenced spills;
+    char *first_spill; /* for AG_BASE_WORKSPACE */
+} loaded_kernel;
+
+static loaded_kernel load_kernel(ag_program *p, ag_dtype dtype, ag_kernel_length length,
+                                 bool spills_at_end) {
+    loaded_kernel kernel;
+    ag_module module = module_for(target());
+    ag_kernel_source source = {p, dtype, length, {AG_BASE_WORKSPACE, 0}, &kernel.function};
+    seen.spilled = ag_compile_kernel(&module, &source);
+    cr_assert(seen.spilled >= 0 && ag_load_module(&module, &kernel.code));
+    seen.code_bytes = (int64_t)kernel.code.bytes;
+    kernel.spills = map_fenced(1, seen.spilled);
+    kernel.first_spill =
+        against_guard(kernel.spills, 0, ag_round_up(seen.spilled, 64), spills_at_end);
+    return kernel;
+}
+
+static void unload_kernel(loaded_kernel kernel) {
+    unmap_fenced(kernel.spills);
+    ag_unload_code(kernel.code);
+    drop_compiler_memory();
+}
+
 static void check_kernel(uint64_t seed, kernel_options options, ag_kernel_length length) {
     static trial t;
     if (!t.runs.first) t.runs = map_fenced(RUNS, WATCHED);
@@ -118,22 +145,12 @@ static void check_kernel(uint64_t seed, kernel_options options, ag_kernel_length
     run_as_loop(&t.kernel.program, NULL, t.bases);
     for (int run = 0; run < RUNS; run++) memcpy(t.after[run], first + run * t.runs.pitch, WATCHED);
 
-    ag_module module = module_for(target());
-    ag_mapping_of_code code;
-    ag_native_function *f;
-    ag_kernel_source source = {
-        &t.kernel.program, options.dtype, length, {AG_BASE_WORKSPACE, 0}, &f};
-    int64_t spilled = ag_compile_kernel(&module, &source);
-    cr_assert(spilled >= 0 && ag_load_module(&module, &code));
-    fenced spills = map_fenced(1, spilled);
-    t.bases[AG_BASE_WORKSPACE] = against_guard(spills, 0, ag_round_up(spilled, 64), seed / 8 % 2);
-    phrase why = run_each_length(&t, f, lanes);
+    loaded_kernel kernel = load_kernel(&t.kernel.program, options.dtype, length, seed / 8 % 2);
+    t.bases[AG_BASE_WORKSPACE] = kernel.first_spill;
+    phrase why = run_each_length(&t, kernel.function, lanes);
     if (why.text[0] && options.steps < 100) ag_print_program(stderr, &t.kernel.program, 0);
     cr_assert(!why.text[0], "seed %d: %s", (int)seed, why.text);
-    seen.spilled = spilled, seen.code_bytes = (int64_t)code.bytes;
-    unmap_fenced(spills);
-    ag_unload_code(code);
-    drop_compiler_memory();
+    unload_kernel(kernel);
 }
 
 static ag_dtype either_type(int seed) { return seed % 2 ? AG_F32 : AG_F64; }
@@ -204,4 +221,54 @@ Test(kernels, a_product_and_a_sum_round_once) {
             cr_expect(real_at(dtype, y, j) == (k % 3 == 2 ? e * e : -e * e), "form %d at %d", k, j);
     }
     drop_compiler_memory();
+}
+
+/* Total t sums (t + 1) chain(x, y) and all of x + 1 to x + `live`. The odd ones add to memory. */
+static ag_program program_of_totals(ag_dtype dtype, int totals, int live) {
+    ag_builder b = builder_over(1);
+    ag_value x = emit_load(&b, dtype, 2),
+             chain = ag_emit2(&b, AG_OP_CHAIN, x, emit_load(&b, dtype, 3));
+    for (int t = 0; t < totals; t++) {
+        ag_value sum = ag_emit2(&b, AG_OP_MUL, chain, ag_emit_number(&b, dtype, t + 1));
+        for (int k = 1; k <= live; k++)
+            sum = ag_emit2(&b, AG_OP_ADD, sum,
+                           ag_emit2(&b, AG_OP_ADD, x, ag_emit_number(&b, dtype, k)));
+        ag_access to = {ag_run_at(4, t * ag_dtype_size(dtype), false), .shared = t % 2};
+        ag_emit_access(
+            &b,
+            (ag_instruction){AG_OP_FOLD, dtype, AG_PER_ELEMENT, .rule = AG_SUM, .operand = {sum}},
+            &to);
+    }
+    return b.program;
+}
+
+/* Whole numbers make every order of summing exact. Some chains are of zero and infinity. */
+Test(kernels, totals_of_every_length) {
+    fenced memory = map_fenced(3, 1);
+    for (int seed = 0; seed < 8 * AG_MOST_TOTALS; seed++) {
+        ag_dtype dtype = either_type(seed);
+        int totals = 1 + seed / 8, live = seed / 2 % 4 * 12;
+        int64_t size = ag_dtype_size(dtype);
+        ag_program p = program_of_totals(dtype, totals, live);
+        loaded_kernel kernel = load_kernel(&p, dtype, AG_ANY_LENGTH, true);
+        for (int n = 0; n <= 3 * ag_lanes_of(target(), dtype) + 1; n++) {
+            char *x = against_guard(memory, 0, n * size, true),
+                 *y = against_guard(memory, 1, n * size, true);
+            char *sums = against_guard(memory, 2, totals * size, true);
+            int chains = 0, others = 0;
+            for (int k = 0; k < n; k++) {
+                set_real(dtype, x, k, k % 5);
+                set_real(dtype, y, k, k % 20 ? (double)k : INFINITY);
+                chains += k % 5 * k, others += live * (k % 5) + live * (live + 1) / 2;
+            }
+            for (int t = 0; t < totals; t++) set_real(dtype, sums, t, 100);
+            char *bases[] = {NULL, kernel.first_spill, x, y, sums};
+            cr_assert(call_among_live_registers(kernel.function, n, bases) == 0, "seed %d", seed);
+            for (int t = 0; t < totals; t++)
+                cr_assert(real_at(dtype, sums, t) == t % 2 * 100 + (t + 1) * chains + others,
+                          "seed %d, n = %d: total %d is %g", seed, n, t, real_at(dtype, sums, t));
+        }
+        unload_kernel(kernel);
+    }
+    unmap_fenced(memory);
 }
