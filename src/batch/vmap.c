@@ -26,7 +26,8 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
         value[k] = ag_unwrap(level, step->in.at[k]);
         rank = (int)ag_max64(rank, step->in.at[k]->rank);
     }
-    for (int k = 0; k < step->outputs; k++) rank = (int)ag_max64(rank, step->type[k].rank);
+    for (int k = 0; step->type && k < step->outputs; k++)
+        rank = (int)ag_max64(rank, step->type[k].rank);
     if (!step->op->batch) {
         ag_lacks_hook(step, "batch");
         return;

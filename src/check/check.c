@@ -243,7 +243,7 @@ static ag_tensor **plain_inputs(ag_ctx *ctx, ag_fn *f, ag_list in, ag_ints wrt) 
     const ag_fn *checked = ag_transform_new(ctx, &kind, sizeof *f, 1, f, wrt);
     ag_tensor **x = checked ? ag_primal_inputs(checked, ctx, in, 0) : NULL;
     for (int k = 0; x && k < in.count; k++)
-        if ((x[k] = ag_current(x[k]))->level || ctx->recorder)
+        if ((x[k] = ag_current(x[k]))->level || !ag_runs_eagerly(ctx))
             return ag_error(ctx, AG_ERROR_STATE, "check", AG_LIST(x[k]),
                             "it cannot run inside a transform, or on a tracked tensor");
     for (int k = 0; x && k < wrt.count; k++)

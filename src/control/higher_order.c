@@ -11,10 +11,7 @@ ag_fn *ag_with_label(ag_labelled_fn *self, const char *name) {
 
 void ag_dispatch_function(ag_fn *f, ag_ctx *ctx, ag_list in, const ag_type *type, ag_tensor **out) {
     const ag_op *op = &((const ag_higher_order_kind *)f->kind)->op;
-    AG_TEMPORARY(ctx, ag_type, unknown, f->results);
-    if (!unknown) return;
-    for (int k = 0; k < f->results; k++) unknown[k].dtype = AG_F64;
-    ag_dispatch(&(ag_step){op, ctx, in, type ? type : unknown, f->results, AG_NO_ATTR, f}, out);
+    ag_dispatch(&(ag_step){op, ctx, in, type, f->results, AG_NO_ATTR, f}, out);
 }
 
 void ag_invoke_as_op(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {

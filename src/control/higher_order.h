@@ -36,7 +36,7 @@ typedef struct {
 /* Gives a new function a copy of `name`. Returns it, or NULL if there is an error. */
 ag_fn *ag_with_label(ag_labelled_fn *self, const char *name);
 
-/* Dispatches the op of `f`, with results of these types, or NULL if they are unknown. */
+/* Dispatches the op of `f`, with results of these types; see ag_step for when they may be NULL. */
 void ag_dispatch_function(ag_fn *f, ag_ctx *ctx, ag_list in, const ag_type *type, ag_tensor **out);
 
 /* The hooks that AG_HIGHER_ORDER_KIND sets. */

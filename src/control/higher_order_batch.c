@@ -35,6 +35,9 @@ static opened open_batch(const ag_step *step) {
     o.step.op = &((const ag_higher_order_kind *)original->kind)->op;
     o.step.payload = original;
     o.step.in.at = enter(&o, step->in.at, step->in.count, o.batched);
+    ag_type *type = step->type ? ag_scratch(step->ctx, sizeof *type * (size_t)step->outputs) : NULL;
+    for (int k = 0; type && k < step->outputs; k++) type[k] = ag_inner_type(step->type[k], 1);
+    o.step.type = type;
     return o;
 }
 
@@ -63,11 +66,9 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
     opened o = open_batch(&p->step);
     ag_tensor **out = enter(&o, p->out, outputs, NULL);
     ag_tensor **cotangent = enter(&o, p->cotangent, outputs, NULL);
-    AG_TEMPORARY(p->step.ctx, ag_type, type, inputs + outputs);
+    AG_TEMPORARY(p->step.ctx, ag_type, type, inputs);
     if (!o.step.in.at || !out || !type || p->step.ctx->status) return;
     for (int k = 0; k < inputs; k++) type[k] = o.step.in.at[k]->type;
-    for (int k = 0; k < outputs; k++) type[inputs + k] = out[k]->type;
-    o.step.type = type + inputs;
     o.step.op->pull(&(ag_pull){o.step, type, p->wanted, out, cotangent, NULL, p->first}, gradient);
     leave(&o, gradient, inputs);
     for (int k = 0; k < inputs; k++)
@@ -92,5 +93,8 @@ void ag_batch_higher_order(const ag_step *step, const bool *batched, int64_t siz
     if (!self) return;
     self->size = size;
     self->base.name = ag_retain(((ag_labelled_fn *)step->payload)->name);
-    ag_invoke_as_op(&self->base.fn, step->ctx, step->in, out);
+    int64_t shape[AG_RANK_CAPACITY];
+    bool known = step->type && step->outputs == 1;
+    ag_type type = known ? ag_batched_type(*step->type, size, shape) : (ag_type){0};
+    ag_dispatch_function(&self->base.fn, step->ctx, step->in, known ? &type : NULL, out);
 }

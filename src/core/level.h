@@ -68,12 +68,16 @@ static inline bool ag_lacks_hook(const ag_step *step, const char *hook) {
                     "the op has no `%s` hook", hook);
 }
 
+static inline bool ag_may_give_floats(const ag_step *step) {
+    return step->outputs > 1 || !step->type || ag_is_floating(step->type->dtype);
+}
+
 /* Whether a step can carry a derivative from an input to a result. An op with only a pullback
  * fails, since it would otherwise pass for a constant. */
 static inline bool ag_has_derivative(const ag_step *step) {
     const ag_op *op = step->op;
     if (!op->push) return (op->pull || op->pull_pieces) && ag_lacks_hook(step, "push");
-    return step->outputs > 1 || ag_is_floating(step->type->dtype);
+    return ag_may_give_floats(step);
 }
 
 /* The plain tensor that holds the value of `x`, for reading in C. Fails if there is none. */

@@ -11,13 +11,14 @@ typedef struct ag_dependence ag_dependence;
 typedef struct ag_steep_rules ag_steep_rules;
 
 /* One use of an op. The public op has checked the arguments, and found the types of the results.
- * An op that expands into a user's function may not know them, and gives f64 scalars instead: a
- * level that keeps a step takes the types from its results. */
+ * Only a run can tell what a user's body in ops gives, so a checkpoint, a custom function or a loop
+ * has no types until it has expanded. A level that keeps such a step takes them from its results.
+ */
 typedef struct {
     const ag_op *op;
     ag_ctx *ctx;
     ag_list in;
-    const ag_type *type; /* of each result */
+    const ag_type *type; /* of each result, or NULL as said above */
     int outputs;
     ag_ints attr;  /* compared and copied word by word */
     void *payload; /* a block, such as a function, that lives as long as a record of this step */
@@ -186,11 +187,6 @@ static inline bool ag_is_elementwise(const ag_op *op) {
 
 /* Whether an op expands into a user's function, as a checkpoint does, and is no call of C code. */
 static inline bool ag_is_higher_order(const ag_op *op) { return op->calls_back && !op->impure; }
-
-/* Whether the step expands into a function, so that only its results tell their types. */
-static inline bool ag_carries_function(const ag_step *step) {
-    return step->op->expand && step->payload;
-}
 
 /* What reports call a step: the user's name for it, or else its op's. */
 static inline const char *ag_step_name(const ag_step *step) {

@@ -18,7 +18,7 @@ static void push_steep(const ag_step *step, const ag_step *lower, ag_tensor *con
     const ag_steep_rules *rules = step->op->steep;
     ag_steepness steepness[] = {step->in.at[0]->steepness,
                                 step->in.at[step->in.count > 1]->steepness};
-    if (step->payload && !step->ctx->recorder) mark_infinite(tangent, step->in.count);
+    if (step->payload && ag_runs_eagerly(step->ctx)) mark_infinite(tangent, step->in.count);
     if (rules && rules->push)
         rules->push(lower, steepness, tangent, out, out_tangent);
     else

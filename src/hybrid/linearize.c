@@ -125,8 +125,7 @@ static ag_step on_zeros(ag_ctx *ctx, const kept_step *s) {
 static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     stage *s = (stage *)level;
     ag_arena *arena = &s->point->arena;
-    bool typed = !ag_carries_function(step);
-    if (!typed) step->op->expand(step, out);
+    if (!step->type || step->op->inlinable) step->op->expand(step, out);
     if (step->op->inlinable) return;
     kept_step *kept = keep(s, step->in);
     ag_type *type = ag_arena_take(step->ctx, arena, sizeof *type * (size_t)step->outputs);
@@ -136,7 +135,7 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     kept->step.attr.at = ag_arena_words(step->ctx, arena, step->attr.at, step->attr.count);
     ag_retain(step->payload);
     for (int k = 0; k < step->outputs; k++) {
-        ag_type result = typed ? step->type[k] : out[k]->type;
+        ag_type result = step->type ? step->type[k] : out[k]->type;
         type[k] = ag_arena_type(step->ctx, arena, result);
         out[k] = placeholder(s, result);
     }

@@ -23,7 +23,7 @@ static ag_tensor *gather(ag_tensor *own, ag_tensor *shared) {
 }
 
 static bool gather_run(const ag_frame *frame) {
-    if (frame->ctx->recorder)
+    if (!ag_runs_eagerly(frame->ctx))
         return ag_error(frame->ctx, AG_ERROR_STATE, OP, AG_EMPTY,
                         "a plan would freeze this sum; pass what is shared as an input");
     ag_copy_array(frame->in, frame->out);

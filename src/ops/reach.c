@@ -52,7 +52,7 @@ static ag_tensor *in_every_part(ag_tensor *reach, ag_dtype dtype) {
 
 /* Whether ops on these run at once, and so cost a plan nothing. */
 static bool are_known(ag_ctx *ctx, ag_tensor *a, ag_tensor *b) {
-    return !ctx->recorder || (!ag_current(a)->level && !ag_current(b)->level);
+    return ag_runs_eagerly(ctx) || (!ag_current(a)->level && !ag_current(b)->level);
 }
 
 /* The pullback, with 1 for each element of the other operand that is not a constant zero. A plan
@@ -106,7 +106,7 @@ void ag_pull_reach(const ag_pull *pull, const ag_steepness *steepness, ag_tensor
     } else if (op->push == ag_linear_push) {
         if (out_reach[0]) op->pull(&p, reach);
     } else if (op->push == ag_bilinear_push && out_reach[0] &&
-               (op->family == AG_PRODUCT || !p.step.ctx->recorder)) {
+               (op->family == AG_PRODUCT || ag_runs_eagerly(p.step.ctx))) {
         for (int k = 0; k < 2; k++)
             if (p.wanted[k]) reach[k] = past_product(&p, steepness, k);
     } else {

@@ -35,7 +35,7 @@ static ag_tensor *begin(const char *op, ag_tensor *x, ag_ints axes, int traits, 
 /* A reduction of one element each is a view inside the library, which would change with its
  * operand. */
 static ag_tensor *unshared(ag_tensor *y, const ag_tensor *x) {
-    return y && y->count == x->count && !y->ctx->recorder ? ag_copy(y) : y;
+    return y && y->count == x->count && ag_allows_writes(y->ctx) ? ag_copy(y) : y;
 }
 
 static ag_tensor *primitive(const char *op, ag_reduction how, ag_tensor *x, ag_axes axes,

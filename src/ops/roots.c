@@ -33,7 +33,7 @@ ag_tensor *ag_note_radicand(ag_tensor *root, ag_formula *radicand, ag_list in, a
 
 ag_tensor *ag_fused_root(ag_formula *formula, ag_list in, ag_ints attr) {
     ag_tensor *root = ag_fused(formula, in, attr);
-    return root && !root->ctx->recorder && ag_shows_cusp(root) ? formula(in, attr) : root;
+    return root && ag_runs_eagerly(root->ctx) && ag_shows_cusp(root) ? formula(in, attr) : root;
 }
 
 /* Outside the domain the slope stays NaN. */

@@ -47,8 +47,10 @@ void ag_push_derived(const ag_step *step, ag_tensor *const *tangent, ag_tensor *
     AG_TEMPORARY(step->ctx, ag_tensor *, both, 2L * outputs);
     if (!position || !in || !type || !both) return;
     ag_ints wrt = with_seeds(step, (ag_list){tangent, inputs}, in, position);
-    for (int k = 0; k < outputs; k++) type[k] = type[outputs + k] = step->type[k];
-    derive(step, &(ag_derivation){wrt, AG_NO_ATTR, {in, inputs + wrt.count}, type}, both);
+    for (int k = 0; step->type && k < outputs; k++) type[k] = type[outputs + k] = step->type[k];
+    derive(step,
+           &(ag_derivation){wrt, AG_NO_ATTR, {in, inputs + wrt.count}, step->type ? type : NULL},
+           both);
     for (int k = 0; k < outputs; k++) out[k] = both[k], out_tangent[k] = both[outputs + k];
 }
 

@@ -10,7 +10,7 @@ typedef struct {
     ag_ints wrt;
     ag_ints seeded;      /* the results that have a cotangent; empty in forward mode */
     ag_list in;          /* the inputs, then the tangents or the cotangents */
-    const ag_type *type; /* of the derivative's results */
+    const ag_type *type; /* of the derivative's results; NULL if the step has none */
 } ag_derivation;
 
 /* In forward mode ag_jvp; in reverse (inputs, a cotangent for each of `seeded`) -> (gradients).

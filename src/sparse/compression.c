@@ -41,7 +41,7 @@ bool ag_call_on_lanes(ag_ctx *ctx, ag_fn *f, ag_list in, ag_list seeded, int cop
     AG_TEMPORARY(ctx, ag_tensor *, x, count);
     ag_batch *batch = x ? ag_batch_begin(ctx, lanes.count) : NULL;
     if (!batch || !f) return false;
-    if (lanes.has_poles || !ctx->recorder) batch->intercept = ag_skip_constant_zeros;
+    if (lanes.has_poles || ag_runs_eagerly(ctx)) batch->intercept = ag_skip_constant_zeros;
     for (int k = 0; k < in.count; k++) x[k] = in.at[k];
     ag_tensor *colour = ag_share(ctx, lanes.colour);
     ag_tensor *own = ag_add(ag_iota(ctx, lanes.count, 1), lanes.first);

@@ -73,10 +73,9 @@ static bool varies(const tracer *t, ag_tensor *x) {
 
 /* For a step whose inputs have no variables. */
 static void independent_results(tracer *t, const ag_step *step, ag_tensor **out) {
-    bool typed = !ag_carries_function(step);
-    if (!typed) step->op->expand(step, out);
+    if (!step->type) step->op->expand(step, out);
     for (int k = 0; k < step->outputs && !step->ctx->status; k++)
-        out[k] = independent(t, typed ? step->type[k] : out[k]->type);
+        out[k] = independent(t, step->type ? step->type[k] : out[k]->type);
 }
 
 /* An op of no known family depends as its tangents do. Without a forward rule that runs on sets,
@@ -117,7 +116,7 @@ static void follow_rule(tracer *t, const ag_step *step, ag_tensor **out) {
 
 static void trace_step(tracer *t, const ag_step *step, ag_tensor **out) {
     const ag_op *op = step->op;
-    bool floating = step->outputs > 1 || ag_is_floating(step->type->dtype);
+    bool floating = ag_may_give_floats(step);
     if (!floating || !(op->push || t->in_rule)) {
         independent_results(t, step, out);
     } else if (op->view || op == &ag_copy_op) {
@@ -214,12 +213,11 @@ bool ag_find_structure(ag_ctx *ctx, const char *op, ag_fn *f, ag_ints wrt, ag_li
     if (!t) return false;
     t->trace = (ag_dependence){.may_assume = may_assume, .unions = s->graph};
     /* A plan that is being recorded must not take the sets for constants of its own. */
-    ag_level *recorder = ctx->recorder;
-    ctx->recorder = NULL;
+    ag_level *paused = ag_pause_recording(ctx);
     trace_call(t, op, f, wrt, in, s);
     s->bytes = t->bytes;
     s->has_poles = t->has_poles;
-    ctx->recorder = recorder;
+    ag_resume_recording(ctx, paused);
     ag_unwind_to_results(ctx, height, s->result, f->results);
     if (ctx->status) return false;
     s->fingerprint = hash_items(hash_items((uint64_t)s->rows, s->graph->start, s->graph->count + 1),
