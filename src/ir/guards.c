@@ -12,6 +12,7 @@ static bool spreads(const ag_instruction *in, int k) {
     case AG_OP_SUB:
     case AG_OP_MUL:
     case AG_OP_CHAIN:
+    case AG_OP_CARRY:
     case AG_OP_NEG:
     case AG_OP_ABS:
     case AG_OP_SQRT:
@@ -31,7 +32,7 @@ static void guard_suspects(ag_program *p, bool *suspect) {
     for (ag_value v = 0; v < p->code.count; v++) {
         const ag_instruction *in = &p->code.at[v];
         ag_operands x = ag_operands_of(p, v);
-        suspect[v] = in->opcode == AG_OP_CHAIN;
+        suspect[v] = ag_is_careful_product(in);
         for (int k = 0; k < x.count; k++) {
             if (!suspect[x.at[k]]) continue;
             if (passes_on(in, k))

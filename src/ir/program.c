@@ -15,6 +15,7 @@ ag_kernel *ag_kernel_of(const ag_program *p, const ag_instruction *in) {
     case AG_OP_AND: return ag_binary_kernel(AG_RULE_mul, to);
     case AG_OP_DIV: return ag_binary_kernel(AG_RULE_div, to);
     case AG_OP_CHAIN: return ag_binary_kernel(AG_RULE_chain, to);
+    case AG_OP_CARRY: return ag_binary_kernel(AG_RULE_carry, to);
     case AG_OP_NEG: return ag_unary_kernel(AG_RULE_neg, to);
     case AG_OP_ABS: return ag_unary_kernel(AG_RULE_abs, to);
     case AG_OP_SQRT: return ag_unary_kernel(AG_RULE_sqrt, to);

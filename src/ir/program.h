@@ -30,6 +30,7 @@
     X(MUL, "mul", 2, NOTHING, PRIMITIVE)                                                           \
     X(DIV, "div", 2, NOTHING, PRIMITIVE)                                                           \
     X(CHAIN, "chain", 2, NOTHING, PRIMITIVE) /* a product in which an exact zero wins */           \
+    X(CARRY, "carry", 2, NOTHING, PRIMITIVE) /* and one in which only a first zero does */         \
     X(NEG, "neg", 1, NOTHING, PRIMITIVE)                                                           \
     X(ABS, "abs", 1, NOTHING, PRIMITIVE)                                                           \
     X(SQRT, "sqrt", 1, NOTHING, PRIMITIVE)                                                         \
@@ -172,6 +173,11 @@ typedef struct {
 
 static inline const ag_opcode_info *ag_info_of(const ag_instruction *in) {
     return &ag_opcodes[in->opcode];
+}
+
+/* Whether it is a product that differs from the plain one only where that is NaN. */
+static inline bool ag_is_careful_product(const ag_instruction *in) {
+    return in->opcode == AG_OP_CHAIN || in->opcode == AG_OP_CARRY;
 }
 
 static inline bool ag_is_elementwise_opcode(const ag_instruction *in) {

@@ -146,7 +146,8 @@ NESTED_TEST(le, )
     }
 AG_STEP_OPS(NESTED_STEP)
 AG_HOLOMORPHIC_SLOPES(NESTED_UNARY)
-AG_REAL_SLOPES(NESTED_UNARY) AG_BINARY_RULES(NESTED_BINARY)
+AG_REAL_SLOPES(NESTED_UNARY)
+AG_BINARY_RULES(NESTED_BINARY)
 
 #define AG_S nested
 #define AG_MASK emitted
@@ -200,6 +201,7 @@ static ag_opcode opcode_of_rule(const ag_instruction *in) {
         return in->rule == AG_RULE_add || in->rule == AG_RULE_maximum ? AG_OP_OR : AG_OP_AND;
     switch (in->rule) {
         BINARY_OPCODES(CASE)
+        CASE(carry, CARRY)
     default: return in->opcode;
     }
 }

@@ -70,6 +70,12 @@ static ag_value simpler_product(ag_builder *b, ag_opcode opcode, ag_value x, ag_
                                                                 : AG_NO_VALUE;
 }
 
+/* A speculative program runs a carry and a chain as the same product, and then can share them. */
+static ag_value simpler_carry(ag_builder *b, ag_value x, ag_value y) {
+    if (isnormal(number_in(b, x)) || isfinite(number_in(b, y))) return ag_emit2(b, AG_OP_MUL, x, y);
+    return b->program.speculative ? ag_emit2(b, AG_OP_CHAIN, x, y) : AG_NO_VALUE;
+}
+
 /* The reciprocal of a power of two is exact, if that is far from the ends of the range of f32. */
 static ag_value simpler_quotient(ag_builder *b, ag_dtype dtype, ag_value x, ag_value y) {
     int exponent = 0;
@@ -102,6 +108,7 @@ static ag_value simpler(ag_builder *b, const ag_instruction *in) {
     case AG_OP_SUB: return simpler_difference(b, x, y);
     case AG_OP_MUL:
     case AG_OP_CHAIN: return simpler_product(b, in->opcode, x, y);
+    case AG_OP_CARRY: return simpler_carry(b, x, y);
     case AG_OP_DIV: return simpler_quotient(b, in->dtype, x, y);
     default: return AG_NO_VALUE;
     }

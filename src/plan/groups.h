@@ -6,8 +6,8 @@
  *
  *     t1 = exp(x)      starts a loop over 50000 elements
  *     t2 = sum(t1)     reads t1 at the same index, so it joins, and cuts the loop into rows of 50
- *     t3 = div(t1, t2) reads t2 for the same row, which is done once a tile has whole rows; it
- * joins t4 = matmul(t3, w) is a call, and so a second step
+ *     t3 = div(t1, t2) joins, since t2 for the same row is done once a tile has whole rows
+ *     t4 = matmul(t3, w) is a call, and so a second step
  *
  * Only t3 is stored. A sum down the columns would join too, but it is complete only after the last
  * tile, so a division by it would start another loop, and t1 would be stored for that.

@@ -38,14 +38,15 @@ static int32_t binary(selector *s, ag_machine_op op, int32_t x, int32_t y) {
 }
 
 static bool is_product(const ag_instruction *in) {
-    return in->opcode == AG_OP_MUL || in->opcode == AG_OP_CHAIN;
+    return in->opcode == AG_OP_MUL || ag_is_careful_product(in);
 }
 
 /* A factor of a product. In an exact chain, a zero makes the other factor a zero of the same sign,
  * so the result is the plain product wherever that is not NaN. */
 static int32_t factor(selector *s, const ag_instruction *product, int k) {
     int32_t own = s->selected[product->operand[k]], other = s->selected[product->operand[!k]];
-    if (product->opcode != AG_OP_CHAIN || !s->careful) return own;
+    bool yields = product->opcode == AG_OP_CHAIN || (product->opcode == AG_OP_CARRY && k == 1);
+    if (!yields || !s->careful) return own;
     int32_t kept = binary(s, AG_MACHINE_OR, binary(s, AG_MACHINE_NE, other, s->zero), s->sign);
     return binary(s, AG_MACHINE_AND, own, kept);
 }
@@ -80,6 +81,7 @@ static int32_t value_of(selector *s, ag_value v) {
     case AG_OP_ADD:
     case AG_OP_SUB: return sum(s, in);
     case AG_OP_MUL:
+    case AG_OP_CARRY:
     case AG_OP_CHAIN:
         x[0] = factor(s, in, 0);
         return binary(s, AG_MACHINE_MUL, x[0], factor(s, in, 1));

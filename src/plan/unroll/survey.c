@@ -144,8 +144,9 @@ static void choose_candidates(ag_unroll_survey *s, const size_table *sizes, int 
 
 static bool is_derivative(const ag_vertex *v, int k, const bool *derivative) {
     const ag_op *op = v->op;
-    bool found = op->opcode == AG_OP_PARTIAL || (op->family == AG_UNARY && op->order + k > 0) ||
-                 (op->family == AG_BINARY && op->rule == AG_RULE_chain);
+    bool found =
+        op->opcode == AG_OP_PARTIAL || (op->family == AG_UNARY && op->order + k > 0) ||
+        (op->family == AG_BINARY && (op->rule == AG_RULE_chain || op->rule == AG_RULE_carry));
     for (int j = 0; !found && j < v->inputs; j++) found = derivative[v->in[j]->buffer->number];
     return found;
 }
