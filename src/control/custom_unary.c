@@ -13,11 +13,13 @@ typedef union {
 #define KERNELS(type, suffix)                                                                      \
     static void value_##suffix(int64_t n, char *const *arg, unsigned splat) {                      \
         double (*f)(double) = n ? (address){*(int64_t *)arg[0]}.of_x : NULL;                       \
+        AG_IN_USER_CODE;                                                                           \
         const type *x = (type *)arg[1];                                                            \
         for (int64_t i = 0, dx = !(splat & 2); i < n; i++) ((type *)arg[2])[i] = f(x[i * dx]);     \
     }                                                                                              \
     static void slope_##suffix(int64_t n, char *const *arg, unsigned splat) {                      \
         double (*f)(double, double) = n ? (address){*(int64_t *)arg[0]}.of_x_and_value : NULL;     \
+        AG_IN_USER_CODE;                                                                           \
         const type *x = (type *)arg[1], *y = (type *)arg[2];                                       \
         for (int64_t i = 0, dx = !(splat & 2), dy = !(splat & 4); i < n; i++)                      \
             ((type *)arg[3])[i] = f(x[i * dx], y[i * dy]);                                         \

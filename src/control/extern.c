@@ -26,11 +26,12 @@ static bool call_back(const ag_frame *lane) {
     ag_user own = ((ag_fn *)lane->payload)->user;
     void *user = ag_lend_user_data(lane->ctx, own);
     if (lane->ctx->status) return false;
-    int status = which == VALUE      ? code->value(in[0], out, user)
-                 : which == JVP      ? code->jvp(in[0], in[1], out, user)
-                 : which == VJP      ? code->vjp(in[0], in[1], out, user)
-                 : which == JACOBIAN ? code->jacobian(in[0], out, user)
-                                     : code->hvp(in[0], in[1], in[2], out, user);
+    int status;
+    AG_CALL_BACK(status = which == VALUE      ? code->value(in[0], out, user)
+                          : which == JVP      ? code->jvp(in[0], in[1], out, user)
+                          : which == VJP      ? code->vjp(in[0], in[1], out, user)
+                          : which == JACOBIAN ? code->jacobian(in[0], out, user)
+                                              : code->hvp(in[0], in[1], in[2], out, user));
     ag_return_user_data(lane->ctx, own, user);
     if (status)
         AG_LANE_ERROR(lane, AG_ERROR_EXTERNAL, "the callback `%s` returned %d",

@@ -6,12 +6,14 @@
 /* Wrappers keep a level's block alive, so the end of its scope is a block of its own. */
 static void leave_scope(ag_ctx *ctx, void *block) {
     ag_level *level = *(ag_level **)block;
-    level->ended = true;
+    level->ended = level->collected = true;
+    ag_header_of(level)->quarantine = ag_header_of(block)->quarantine;
     if (level->kind->clear) level->kind->clear(level);
     ag_release(ctx, level);
 }
 
 void *ag_level_begin(ag_ctx *ctx, const ag_level_kind *kind, size_t bytes) {
+    AG_HOLD_OR_RETURN(ctx, NULL);
     if (!ag_usable(ctx)) return NULL;
     ag_level *level = ag_block_zeroed(ctx, bytes, NULL);
     ag_level **scope = level ? ag_block_new(ctx, sizeof *scope, leave_scope) : NULL;
@@ -19,7 +21,7 @@ void *ag_level_begin(ag_ctx *ctx, const ag_level_kind *kind, size_t bytes) {
         ag_release(ctx, level);
         return NULL;
     }
-    *level = (ag_level){kind, ctx, ++ctx->serial, false};
+    *level = (ag_level){kind, ctx, ++ctx->serial, false, false};
     *scope = level;
     return ag_own(ctx, scope) ? level : NULL;
 }
@@ -28,6 +30,8 @@ ag_tensor *ag_seen_by(const ag_level *level, const char *op, ag_tensor *x) {
     ag_ctx *ctx = level->ctx;
     if (ctx->status) return NULL;
     if (!x) return ag_error(ctx, AG_ERROR_ARGUMENT, op, AG_EMPTY, "a tensor is NULL");
+    if (level->collected) return ag_refuse_collected(ctx, op, "the tape or set of duals"), NULL;
+    if (!ag_check_alive(ctx, op, "a tensor", x)) return NULL;
     if (x->ctx != ctx)
         return ag_error(ctx, AG_ERROR_ARGUMENT, op, AG_LIST(x),
                         "a tensor belongs to another context");

@@ -36,6 +36,7 @@ struct ag_level {
     ag_ctx *ctx;
     uint64_t number;
     bool ended;
+    bool collected; /* its scope is, though wrappers may keep this block alive */
 };
 
 /* A zeroed block of `bytes` that starts with a level above all others. It ends when `ended` is set

@@ -260,6 +260,7 @@ ag_linear ag_linearize(ag_fn *f, ag_ints wrt, ag_list in, ag_slots out) {
                                        .invoke = invoke_product,
                                        .clear = release_point};
     ag_ctx *ctx = ag_context_of_call(f, in, (ag_slots){0});
+    AG_HOLD_OR_RETURN(ctx, (ag_linear){0});
     linearization *point =
         f && ag_usable(ctx) ? ag_own(ctx, ag_block_zeroed(ctx, sizeof *point, finalize)) : NULL;
     ag_fn *call = NULL;

@@ -140,6 +140,7 @@ static bool squares(ag_binary_rule rule, ag_tensor *a, ag_tensor *b) {
 }
 
 ag_tensor *ag_binary(ag_binary_rule rule, ag_tensor *a, ag_tensor *b) {
+    AG_HOLD_FOR_OP(a);
     const ag_op *op = &ag_binary_ops[rule];
     ag_mapping m;
     ag_list operands = AG_LIST(a, b);

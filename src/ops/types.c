@@ -82,6 +82,7 @@ static ag_tensor *apply_unless(bool needless, ag_mapping *m, const ag_op *op, ag
 }
 
 ag_tensor *ag_cast(ag_tensor *x, ag_dtype dtype) {
+    AG_HOLD_FOR_OP(x);
     ag_mapping m;
     ag_list operands = AG_LIST(x);
     if (!ag_mapping_begin(&m, "cast", operands) ||
@@ -95,6 +96,7 @@ ag_tensor *ag_cast(ag_tensor *x, ag_dtype dtype) {
 }
 
 ag_tensor *ag_conj(ag_tensor *x) {
+    AG_HOLD_FOR_OP(x);
     ag_mapping m;
     ag_list operands = AG_LIST(x);
     if (!ag_mapping_begin(&m, "conj", operands)) return NULL;
@@ -102,6 +104,7 @@ ag_tensor *ag_conj(ag_tensor *x) {
 }
 
 ag_tensor *ag_real(ag_tensor *x) {
+    AG_HOLD_FOR_OP(x);
     ag_mapping m;
     ag_list operands = AG_LIST(x);
     if (!ag_mapping_begin(&m, "real", operands)) return NULL;
@@ -109,6 +112,7 @@ ag_tensor *ag_real(ag_tensor *x) {
 }
 
 ag_tensor *ag_imag(ag_tensor *x) {
+    AG_HOLD_FOR_OP(x);
     ag_mapping m;
     ag_list operands = AG_LIST(x);
     if (!ag_mapping_begin(&m, "imag", operands)) return NULL;
@@ -117,6 +121,7 @@ ag_tensor *ag_imag(ag_tensor *x) {
 }
 
 ag_tensor *(ag_complex)(ag_tensor *real, ag_tensor *imaginary) {
+    AG_HOLD_FOR_OP(real);
     ag_mapping m;
     ag_list operands = AG_LIST(real, imaginary);
     if (!ag_mapping_begin(&m, "complex", operands) || !ag_check_real("complex", operands))
@@ -142,6 +147,7 @@ ag_tensor *ag_complex_sign(ag_list in, ag_ints attr) {
 ag_tensor *ag_stop_gradient(ag_tensor *x) {
     static const ag_op op = {
         .name = "stop_gradient", .view = ag_same_view, .batch = ag_batch_leading};
+    AG_HOLD_FOR_OP(x);
     ag_mapping m;
     ag_list operands = AG_LIST(x);
     if (!ag_mapping_begin(&m, op.name, operands)) return NULL;

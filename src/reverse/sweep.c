@@ -173,6 +173,7 @@ static void part_from_cotangent(ag_tape *tape, ag_tensor *cotangent) {
 }
 
 ag_code ag_backward(ag_tape *tape, ag_tensor *y, ag_tensor *cotangent) {
+    AG_HOLD_OR_RETURN(tape ? tape->level.ctx : NULL, AG_ERROR_STATE);
     if (!tape) return ag_failure(AG_LIST(y));
     ag_ctx *ctx = tape->level.ctx;
     if (tape->swept)
@@ -187,6 +188,7 @@ ag_code ag_backward(ag_tape *tape, ag_tensor *y, ag_tensor *cotangent) {
 }
 
 static ag_tensor *gradient_of(ag_tape *tape, ag_tensor *x, bool unshared) {
+    AG_HOLD_OR_RETURN(tape ? tape->level.ctx : NULL, NULL);
     x = tape ? ag_seen_by(&tape->level, "gradient", x) : NULL;
     if (!x) return NULL;
     if (!tape->complete)

@@ -158,6 +158,7 @@ ag_tape *ag_tape_begin(ag_ctx *ctx) {
 }
 
 ag_tensor *ag_watch(ag_tape *tape, ag_tensor *x) {
+    AG_HOLD_OR_RETURN(tape ? tape->level.ctx : NULL, NULL);
     x = tape ? ag_trackable(&tape->level, "watch", x) : NULL;
     if (!x || x->level == &tape->level) return x;
     ag_node *node = append_node(tape, &(ag_step){.ctx = x->ctx, .outputs = 1}, &x);
