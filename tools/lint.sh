@@ -5,7 +5,7 @@ set -u
 cd "$(dirname "$0")/.." || exit
 build=${1:-build}
 checks=("${@:2}")
-[ ${#checks[@]} -gt 0 ] || checks=(format layers symbols python tidy)
+[ ${#checks[@]} -gt 0 ] || checks=(format layers macros symbols python tidy)
 python_tools=${LINT_TOOLS:-$build/lint}
 
 sources() { git ls-files --cached --others --exclude-standard -- "$@"; }
@@ -43,6 +43,21 @@ check_layers() {
     done | none || return
     grep -rnE "^\s*#\s*include\s*[\"<](\.\./)*(src|${order/|scalar/})/" include |
         sed 's/$/  (a public header includes a private one)/' | none
+}
+
+# The macros that the public headers leave defined, in C and in C++: each is an include guard, an op
+# under its own name, a name of tools/public-macros.txt, or internal and marked by an underscore.
+check_macros() {
+    local flags=(-Iinclude -E -dD) defined
+    defined=$(cc "${flags[@]}" include/ambigrad/scalar.h &&
+        c++ "${flags[@]}" -xc++ include/ambigrad/ambigrad.hpp) || return
+    awk '/^# [0-9]+ "/ { ours = $3 ~ /include\/ambigrad\//; next }
+        { name = $2; sub(/\(.*/, "", name) }
+        $1 == "#define" && ours { left[name] }
+        $1 == "#undef" { delete left[name] }
+        END { for (name in left) print name }' <<<"$defined" |
+        grep -vE '^(AMBIGRAD_\w*H(PP)?|AG_\w*_|ag_[a-z0-9_]*)$' | grep -vxFf tools/public-macros.txt |
+        sort | sed 's/$/ leaks from the public headers: undefine it, or end it in an underscore/' | none
 }
 
 check_symbols() {

@@ -49,6 +49,7 @@
 /** Comparisons, which give bool. Only eq and ne take complex tensors. */
 #define AG_COMPARISON_OPS(X) X(eq, ==) X(ne, !=) X(lt, <) X(le, <=) X(gt, >) X(ge, >=)
 
+/** All unary and all binary ops. */
 #define AG_UNARY_OPS(X) AG_HOLOMORPHIC_UNARY_OPS(X) AG_REAL_UNARY_OPS(X) AG_STEP_OPS(X)
 #define AG_BINARY_OPS(X) AG_HOLOMORPHIC_BINARY_OPS(X) AG_REAL_BINARY_OPS(X)
 
@@ -59,6 +60,9 @@ AG_UNARY_OPS(AG_DECLARE_UNARY_)
 AG_BINARY_OPS(AG_DECLARE_BINARY_)
 AG_PARAMETRIC_OPS(AG_DECLARE_PARAMETRIC_)
 AG_COMPARISON_OPS(AG_DECLARE_BINARY_)
+#undef AG_DECLARE_UNARY_
+#undef AG_DECLARE_BINARY_
+#undef AG_DECLARE_PARAMETRIC_
 /* clang-format on */
 
 /** Sets `*sine` and `*cosine` in one pass; both are NULL on failure. */

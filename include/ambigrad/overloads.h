@@ -48,6 +48,8 @@ AG_OVERLOAD_(complex, )
 AG_OVERLOAD_3_(where)
 AG_OVERLOAD_3_(clamp)
 /* clang-format on */
+#undef AG_OVERLOAD_
+#undef AG_OVERLOAD_3_
 
 #endif
 #endif

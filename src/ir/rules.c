@@ -113,8 +113,8 @@ static nested where_nested(emitted mask, nested a, nested b) {
     static nested name##_nested(nested a, nested b);                                               \
     static nested name##_da_nested(nested a, nested b, nested y, nested t);                        \
     static nested name##_db_nested(nested a, nested b, nested y, nested t);
-AG_HOLOMORPHIC_SLOPES(DECLARE_UNARY)
-AG_REAL_SLOPES(DECLARE_UNARY)
+AG_HOLOMORPHIC_SLOPES_(DECLARE_UNARY)
+AG_REAL_SLOPES_(DECLARE_UNARY)
 AG_BINARY_RULES(DECLARE_BINARY)
 
 #define NESTED_TEST(name, opcode)                                                                  \
@@ -145,8 +145,8 @@ NESTED_TEST(le, )
         return dual_of(depth, y, add_nested(name##_da_nested(u, v, y, a.part[1]), by_b));          \
     }
 AG_STEP_OPS(NESTED_STEP)
-AG_HOLOMORPHIC_SLOPES(NESTED_UNARY)
-AG_REAL_SLOPES(NESTED_UNARY)
+AG_HOLOMORPHIC_SLOPES_(NESTED_UNARY)
+AG_REAL_SLOPES_(NESTED_UNARY)
 AG_BINARY_RULES(NESTED_BINARY)
 
 #define AG_S nested

@@ -93,7 +93,7 @@ static ag_value product(drawing *d, ag_value x, ag_value y) {
         factor[k] = real_op(d, AG_OP_ABS, factor[k], 0);
         if (pick(d, 2)) factor[k] = real_op(d, AG_OP_NEG, factor[k], 0);
     }
-    return real_op(d, AG_OP_CHAIN, factor[0], factor[1]);
+    return real_op(d, pick(d, 3) ? AG_OP_CHAIN : AG_OP_CARRY, factor[0], factor[1]);
 }
 
 static ag_value step(drawing *d, ag_value x) {

@@ -141,6 +141,17 @@ Test(simplifications, products_with_constants) {
     PINS(ANY_ZERO, {"chain(x, 0)", "0"}, {"chain(0, x)", "0"}, {"mul(0, x)", NULL});
 }
 
+Test(simplifications, a_carry_is_a_product_where_no_zero_can_meet_an_infinity) {
+    PINS(EXACT, {"carry(3, x)", "mul(3, x)"}, {"carry(x, 3)", "mul(3, x)"},
+         {"carry(x, 0)", "mul(0, x)"}, {"carry(0, x)", NULL}, {"carry(x, y)", NULL});
+    PINS(SPECULATIVE, {"select(m, carry(x, y), chain(y, x))", "chain(y, x)"});
+}
+
+Test(simplifications, a_doubling_merges_with_another_constant_factor) {
+    PINS(EXACT, {"mul(2, mul(3, x))", "mul(6, x)"}, {"mul(3, mul(4, x))", "mul(12, x)"},
+         {"mul(3, mul(5, x))", NULL});
+}
+
 Test(simplifications, a_speculative_zero_guards_the_factor_that_it_drops) {
     PINS(SPECULATIVE, {"mul(add(x, y), 0)", "0 if add(x, y) is finite"}, {"chain(x, 0)", "0"});
 }

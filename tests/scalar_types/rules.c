@@ -171,7 +171,7 @@ Test(scalar_rules, every_unary_slope_is_that_of_its_value) {
     expect_slope(#name, ag_dual_##name(ag_dual_make(x, 1)).tangent[0], ag_double_##name, x);
     for (int k = 0; k < 2; k++) {
         double x = k ? 1.3 : 0.4;
-        AG_HOLOMORPHIC_SLOPES(EXPECT_SLOPE)
-        AG_REAL_SLOPES(EXPECT_SLOPE)
+        AG_HOLOMORPHIC_SLOPES_(EXPECT_SLOPE)
+        AG_REAL_SLOPES_(EXPECT_SLOPE)
     }
 }

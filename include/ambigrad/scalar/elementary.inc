@@ -36,12 +36,12 @@ AG_SLOPE(lorentzian) { return AG_MUL(AG_TIMES(-2, AG_CHAIN(x, y)), y); }
 AG_SLOPE(cbrt) { return AG_DIV(AG_CONSTANT(y, 1.0 / 3), AG_FN(square)(y)); }
 /* The value overflows before the slope does. */
 AG_SLOPE(exp2) {
-    return AG_QUICKLY(AG_IS(y, eq, INFINITY), AG_TIMES(AG_LN2, y),
-                      AG_TIMES(2 * AG_LN2, AG_FN(exp2)(AG_PLUS(-1, x))));
+    return AG_QUICKLY(AG_IS(y, eq, INFINITY), AG_TIMES(AG_LN2_, y),
+                      AG_TIMES(2 * AG_LN2_, AG_FN(exp2)(AG_PLUS(-1, x))));
 }
-AG_SLOPE(exp10) { return AG_TIMES(AG_LN10, y); }
-AG_SLOPE(log2) { return AG_DIV(AG_CONSTANT(x, 1 / AG_LN2), x); }
-AG_SLOPE(log10) { return AG_DIV(AG_CONSTANT(x, 1 / AG_LN10), x); }
+AG_SLOPE(exp10) { return AG_TIMES(AG_LN10_, y); }
+AG_SLOPE(log2) { return AG_DIV(AG_CONSTANT(x, 1 / AG_LN2_), x); }
+AG_SLOPE(log10) { return AG_DIV(AG_CONSTANT(x, 1 / AG_LN10_), x); }
 
 AG_SLOPE(tan) { return AG_PLUS(1, AG_FN(square)(y)); }
 AG_SLOPE(asin) { return AG_FN(rsqrt)(AG_FN(one_minus_square)(x)); }
@@ -79,7 +79,7 @@ AG_SLOPE(lgamma) {
     for (int k = shift - 1; k >= 0; k--) sum = AG_ADD(sum, AG_FN(recip)(AG_PLUS(k, z)));
     AG_S psi = AG_SUB(AG_FN(log)(far), sum);
 
-    AG_S angle = AG_TIMES(AG_PI, AG_SUB(x, AG_FN(round)(x)));
-    AG_S poles = AG_TIMES(AG_PI, AG_DIV(AG_FN(cos)(angle), AG_FN(sin)(angle)));
+    AG_S angle = AG_TIMES(AG_PI_, AG_SUB(x, AG_FN(round)(x)));
+    AG_S poles = AG_TIMES(AG_PI_, AG_DIV(AG_FN(cos)(angle), AG_FN(sin)(angle)));
     return AG_WHERE(reflected, AG_SUB(psi, poles), psi);
 }

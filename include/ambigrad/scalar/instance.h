@@ -1,6 +1,6 @@
 /** @file
- * The generic scalar: what an instance supplies, and the words that rules are written in. This is
- * for the library's own rules; users' scalar code needs only scalar.h.
+ * The generic scalar: what an instance supplies. rules.inc has the words that rules are written in.
+ * This is for the library's own rules; users' scalar code needs only scalar.h.
  *
  * An instance is a scalar type with a family of functions. To make one, define
  *
@@ -40,8 +40,8 @@
 /* clang-format off */
 /* Every rule that has a slope. Those named here are helpers, which are not ops: with a slope of
  * their own they keep higher derivatives short, and accurate in the tails. */
-#define AG_HOLOMORPHIC_SLOPES(X) AG_HOLOMORPHIC_UNARY_OPS(X) X(sech2, HEAVY)
-#define AG_REAL_SLOPES(X)                                                                          \
+#define AG_HOLOMORPHIC_SLOPES_(X) AG_HOLOMORPHIC_UNARY_OPS(X) X(sech2, HEAVY)
+#define AG_REAL_SLOPES_(X)                                                                          \
     AG_REAL_UNARY_OPS(X) X(unit_clip, LIGHT) X(fold, LIGHT) X(decay, HEAVY) X(log1p_unit, HEAVY)   \
     X(gaussian, HEAVY) X(lorentzian, LIGHT) X(one_minus_square, LIGHT) X(cosigmoid, HEAVY)         \
     X(mish_gate, HEAVY)
@@ -49,35 +49,13 @@
 /* A number for each rule, to look it up in zeros.h. */
 #define AG_NUMBER_RULE_(name, ...) AG_ID_##name,
 enum {
-    AG_HOLOMORPHIC_SLOPES(AG_NUMBER_RULE_) AG_REAL_SLOPES(AG_NUMBER_RULE_)
+    AG_HOLOMORPHIC_SLOPES_(AG_NUMBER_RULE_) AG_REAL_SLOPES_(AG_NUMBER_RULE_)
     AG_BINARY_OPS(AG_NUMBER_RULE_) AG_PARAMETRIC_OPS(AG_NUMBER_RULE_)
 };
 #undef AG_NUMBER_RULE_
 /* clang-format on */
 
-/** @name The primitives of whichever instance AG_FN names where they are used. @{ */
-#define AG_CONSTANT(like, number) AG_FN(constant)(like, number)
-#define AG_ADD(a, b) AG_FN(add)(a, b)
-#define AG_SUB(a, b) AG_FN(sub)(a, b)
-#define AG_MUL(a, b) AG_FN(mul)(a, b)
-#define AG_DIV(a, b) AG_FN(div)(a, b)
-#define AG_NEG(x) AG_FN(neg)(x)
-#define AG_CHAIN(a, b) AG_FN(chain)(a, b)
-#define AG_WHERE(mask, a, b) AG_FN(where)(mask, a, b)
-/** @} */
-
-/** @name The same with a C number: number + x, number x, and a comparison of x with it. @{ */
-#define AG_PLUS(number, x) AG_FN(plus)(number, x)
-#define AG_TIMES(number, x) AG_FN(times)(number, x)
-#define AG_IS(x, comparison, number) AG_FN(comparison)(x, AG_CONSTANT(x, number))
-/** @} */
-
-/* The heads of a rule's functions. The slope of y = name(x) may use x and y. The partial name_da or
- * name_db of y = name(a, b) gives t times that derivative. rules.inc has the heads of values. */
-#define AG_SLOPE(name) AG_DEFINE AG_S AG_FN(name##_slope)(AG_UNUSED AG_S x, AG_UNUSED AG_S y)
-#define AG_PARTIAL(name)                                                                           \
-    AG_DEFINE AG_S AG_FN(name)(AG_UNUSED AG_S a, AG_UNUSED AG_S b, AG_UNUSED AG_S y,               \
-                               AG_UNUSED AG_S t)
+/** Marks a function or a parameter that need not be used. */
 #define AG_UNUSED __attribute__((unused))
 
 /* For a type that is built on the instance AG_INNER, and tells zeros apart as zeros.h says: the
@@ -97,8 +75,8 @@ enum {
     (AG_OTHER_IS_FACTOR_(AG_ID_, AG_ID_##name, k) &&                                               \
      AG_INNER(eq)(other, AG_INNER(constant)(other, 0)))
 
-#define AG_PI 3.14159265358979323846
-#define AG_LN2 0.69314718055994530942
-#define AG_LN10 2.30258509299404568402
+#define AG_PI_ 3.14159265358979323846
+#define AG_LN2_ 0.69314718055994530942
+#define AG_LN10_ 2.30258509299404568402
 
 #endif

@@ -123,3 +123,6 @@ AG_INLINE_ ag_jet ag_jet_along_(ag_jet t, ag_jet slope, double doubt) {
 #include "names.inc"
 
 #include "mode.inc"
+
+#undef AG_JET_ROOM_
+#undef AG_JET_WIDTH_

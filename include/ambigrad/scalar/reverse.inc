@@ -247,3 +247,7 @@ AG_INLINE_ AG_INNER_S AG_FN(gradient)(ag_scalar_tape *tape, AG_S x) {
 
 #undef AG_TAPE
 #include "mode.inc"
+
+#undef AG_TAPED_BINARY_
+#undef AG_WORTH_HEAVY_
+#undef AG_WORTH_LIGHT_

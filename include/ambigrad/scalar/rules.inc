@@ -5,6 +5,28 @@
 #define AG_DEFINE static inline AG_UNUSED
 #endif
 
+/* The primitives of this instance. */
+#define AG_CONSTANT(like, number) AG_FN(constant)(like, number)
+#define AG_ADD(a, b) AG_FN(add)(a, b)
+#define AG_SUB(a, b) AG_FN(sub)(a, b)
+#define AG_MUL(a, b) AG_FN(mul)(a, b)
+#define AG_DIV(a, b) AG_FN(div)(a, b)
+#define AG_NEG(x) AG_FN(neg)(x)
+#define AG_CHAIN(a, b) AG_FN(chain)(a, b)
+#define AG_WHERE(mask, a, b) AG_FN(where)(mask, a, b)
+
+/* The same with a C number: number + x, number x, and a comparison of x with it. */
+#define AG_PLUS(number, x) AG_FN(plus)(number, x)
+#define AG_TIMES(number, x) AG_FN(times)(number, x)
+#define AG_IS(x, comparison, number) AG_FN(comparison)(x, AG_CONSTANT(x, number))
+
+/* The heads of a rule's functions. The slope of y = name(x) may use x and y. The partial name_da or
+ * name_db of y = name(a, b) gives t times that derivative. */
+#define AG_SLOPE(name) AG_DEFINE AG_S AG_FN(name##_slope)(AG_UNUSED AG_S x, AG_UNUSED AG_S y)
+#define AG_PARTIAL(name)                                                                           \
+    AG_DEFINE AG_S AG_FN(name)(AG_UNUSED AG_S a, AG_UNUSED AG_S b, AG_UNUSED AG_S y,               \
+                               AG_UNUSED AG_S t)
+
 /* The heads of values: of an op, of a helper that an instance may compute faster, and of any other
  * helper. Where the instance gives a value itself, the formula gets another name. */
 #if defined(AG_GIVES_ALL) || defined(AG_GIVES_OPS)
@@ -59,6 +81,19 @@ AG_DEFINE AG_S AG_FN(cusp)(AG_S size, AG_S x, AG_S slope) {
 #include "binary.inc"
 #endif
 
+#undef AG_CONSTANT
+#undef AG_ADD
+#undef AG_SUB
+#undef AG_MUL
+#undef AG_DIV
+#undef AG_NEG
+#undef AG_CHAIN
+#undef AG_WHERE
+#undef AG_PLUS
+#undef AG_TIMES
+#undef AG_IS
+#undef AG_SLOPE
+#undef AG_PARTIAL
 #undef AG_QUICKLY
 #undef AG_ANY
 #undef AG_SHOWS_CUSP

@@ -11,7 +11,7 @@ AG_FLAT VEC AG_V(small_expm1)(VEC r) { return AG_V(fused)(r * r, POLYNOMIAL(expm
 /* The first part of log(2) is so short that its product with n is exact. */
 AG_FLAT AG_V(split) AG_V(split_exp)(VEC x, int offset) {
     VEC rounder = NUMBER(ROUNDER + offset);
-    VEC rounded = AG_V(fused)(x, NUMBER(1 / AG_LN2), rounder), n = rounded - rounder;
+    VEC rounded = AG_V(fused)(x, NUMBER(1 / AG_LN2_), rounder), n = rounded - rounder;
     VEC r = AG_V(fused)(n, NUMBER(-BY_TYPE(0x1.62e4p-1, 0x1.62e42feep-1)), x);
     r = AG_V(fused)(n, NUMBER(-BY_TYPE(0x1.7f7d1cp-20, 0x1.a39ef35793c76p-33)), r);
     return (AG_V(split)){(BITS)rounded, AG_V(small_expm1)(r)};
@@ -46,9 +46,9 @@ AG_FLAT AG_V(split) AG_V(split_any)(VEC x) {
 AG_FLAT VEC AG_V(exp)(VEC x) { return AG_V(joined)(AG_V(split_any)(x), 1); }
 
 AG_FLAT VEC AG_V(exp2)(VEC x) {
-    VEC limited = AG_V(at_most)(AG_V(at_least)(x, EXP_FLOOR / AG_LN2), EXP_CEILING / AG_LN2);
+    VEC limited = AG_V(at_most)(AG_V(at_least)(x, EXP_FLOOR / AG_LN2_), EXP_CEILING / AG_LN2_);
     VEC rounder = NUMBER(ROUNDER + 2 * EXPONENT_BIAS), rounded = limited + rounder;
-    VEC r = (limited - (rounded - rounder)) * NUMBER(AG_LN2);
+    VEC r = (limited - (rounded - rounder)) * NUMBER(AG_LN2_);
     return AG_V(joined)((AG_V(split)){(BITS)rounded, AG_V(small_expm1)(r)}, 1);
 }
 

@@ -56,7 +56,7 @@ AG_FLAT VEC AG_V(log1p)(VEC x) {
 /* log1p(near), but log(2 x) where x is so large that `near` could overflow. */
 AG_FLAT VEC AG_V(area)(VEC x, VEC near) {
     MASK far = x > NUMBER(1e18);
-    return AG_V(log1p)(AG_V(select)(far, x, near)) + (VEC)(far & (MASK)NUMBER(AG_LN2));
+    return AG_V(log1p)(AG_V(select)(far, x, near)) + (VEC)(far & (MASK)NUMBER(AG_LN2_));
 }
 AG_FLAT VEC AG_V(asinh)(VEC x) {
     VEC size = AG_V(abs)(x), square = x * x;
@@ -75,7 +75,8 @@ AG_FLAT VEC AG_V(atanh)(VEC x) {
  * that their products with n are exact. */
 #define CIRCLE_LIMIT BY_TYPE(6000, 1.6e6)
 AG_FLAT VEC AG_V(circle)(VEC x, int quarters) {
-    VEC rounded = AG_V(fused)(x, NUMBER(2 / AG_PI), NUMBER(ROUNDER)), n = rounded - NUMBER(ROUNDER);
+    VEC rounded = AG_V(fused)(x, NUMBER(2 / AG_PI_), NUMBER(ROUNDER)),
+        n = rounded - NUMBER(ROUNDER);
     VEC r = AG_V(fused)(n, NUMBER(-BY_TYPE(0x1.922p0, 0x1.921fb544p0)), x);
     r = AG_V(fused)(n, NUMBER(-BY_TYPE(-0x1.2aep-18, 0x1.0b4611a6p-34)), r);
     r = AG_V(fused)(n, NUMBER(-BY_TYPE(-0x1.de973ep-31, 0x1.3198a2e037073p-69)), r);
