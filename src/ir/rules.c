@@ -156,7 +156,7 @@ AG_BINARY_RULES(NESTED_BINARY)
 #define AG_GIVES_ALL
 #include <ambigrad/scalar/rules.inc>
 
-    ag_value ag_emit_derivative(ag_builder *b, ag_unary_rule rule, int order, ag_value x) {
+ag_value ag_emit_derivative(ag_builder *b, ag_unary_rule rule, int order, ag_value x) {
 #define VALUE(name, ...) [AG_RULE_##name] = name##_nested,
 #define SLOPE(name, ...) [AG_RULE_##name] = name##_slope_nested,
     static nested (*const value[])(nested) = {AG_UNARY_RULES(VALUE)};

@@ -57,18 +57,14 @@ static ag_kernel *selection_kernel(const ag_op *op, ag_dtype from, ag_dtype to) 
                         .kernel = selection_kernel},
 static const ag_op selections[AG_BINARY_RULE_COUNT] = {SELECTING_RULES(SELECTION)};
 
-static bool is_at_most_recorded(const ag_tensor *x) {
-    return !x->level || x->level == x->ctx->recorder;
-}
-
 /* `t` times the partial derivative by input k. */
 static ag_tensor *partial(const ag_step *step, int k, ag_tensor *y, ag_tensor *t) {
     if (!t) return NULL;
     /* maximum and minimum are symmetric, and a parameter has no derivative. */
     const ag_op *selection = &selections[step->op->rule];
     ag_tensor *own = step->in.at[k], *other = step->in.at[1 - k];
-    if (selection->kernel && is_at_most_recorded(own) && is_at_most_recorded(other) &&
-        is_at_most_recorded(t))
+    if (selection->kernel && ag_needs_no_rules(own) && ag_needs_no_rules(other) &&
+        ag_needs_no_rules(t))
         return ag_apply(selection, AG_LIST(own, other, t), step->type[0], AG_NO_ATTR);
     return (k ? ag_binary_db : ag_binary_da)(step->op->rule, step->in.at[0], step->in.at[1], y, t);
 }

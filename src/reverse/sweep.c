@@ -154,7 +154,7 @@ bool ag_sweep(ag_tape *tape, const char *op, ag_list results, ag_tensor *const *
  * the cotangent, must not change another by that. An axis along which it repeats stays so. */
 static void unshare(ag_ctx *ctx, ag_adjoint *adjoint) {
     ag_tensor *sum = adjoint->sum ? ag_current(adjoint->sum) : NULL;
-    if (!sum || sum->level || ctx->recorder || ag_header_of(sum->memory)->constant) return;
+    if (!sum || sum->level || !ag_allows_writes(ctx) || ag_header_of(sum->memory)->constant) return;
     if (ag_is_unique(sum) && ag_is_unique(sum->memory) && !ag_header_of(sum->memory)->foreign)
         return;
     size_t height = ctx->height;

@@ -144,7 +144,7 @@ Test(simplifications, products_with_constants) {
 Test(simplifications, a_carry_is_a_product_where_no_zero_can_meet_an_infinity) {
     PINS(EXACT, {"carry(3, x)", "mul(3, x)"}, {"carry(x, 3)", "mul(3, x)"},
          {"carry(x, 0)", "mul(0, x)"}, {"carry(0, x)", NULL}, {"carry(x, y)", NULL});
-    PINS(SPECULATIVE, {"select(m, carry(x, y), chain(y, x))", "chain(y, x)"});
+    PINS(SPECULATIVE, {"select(m, carry(x, y), chain(y, x))", "chain(x, y)"});
 }
 
 Test(simplifications, a_doubling_merges_with_another_constant_factor) {

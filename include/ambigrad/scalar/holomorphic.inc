@@ -43,9 +43,7 @@ AG_PARTIAL(chain_da) { return AG_CHAIN(t, b); }
 AG_PARTIAL(chain_db) { return AG_CHAIN(t, a); }
 
 /* A tangent a times a slope b that may be 0 by accident, and so must not hide an infinity. */
-AG_VALUE(carry)(AG_S a, AG_S b) {
-    return AG_MUL(a, AG_WHERE(AG_IS(a, eq, 0), AG_CONSTANT(b, 0), b));
-}
+AG_VALUE(carry)(AG_S a, AG_S b) { return AG_WHERE(AG_IS(a, eq, 0), AG_CHAIN(a, b), AG_MUL(a, b)); }
 AG_PARTIAL(carry_da) { return AG_CHAIN(t, b); }
 AG_PARTIAL(carry_db) { return AG_CHAIN(t, a); }
 

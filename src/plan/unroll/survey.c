@@ -193,7 +193,9 @@ bool ag_survey_graph(ag_graph *graph, int vector_bytes, ag_unroll_survey *s) {
     int lanes = vector_bytes / (int)ag_dtype_size(s->dtype);
     size_table sizes = {.count = 0};
     for (const ag_vertex *v = graph->first; v; v = v->next) {
-        if (!ag_unroller_of(v) || !admits_types(s, v)) return false;
+        /* A fence keeps a checkpoint's two runs apart to save memory, which unrolling would spend.
+         */
+        if (!ag_unroller_of(v) || !admits_types(s, v) || v->recorded.fence) return false;
         s->vertices++;
         s->elements += work_of(v);
         s->ordinary_ns += ordinary_ns(v, lanes);
