@@ -9,6 +9,13 @@
 
 #include <stdatomic.h>
 
+#if __has_include(<sys/single_threaded.h>)
+#include <sys/single_threaded.h>
+#define AG_HAS_ONE_THREAD __libc_single_threaded
+#else
+#define AG_HAS_ONE_THREAD false
+#endif
+
 /* Releases what a block refers to. `ctx` is whichever context dropped the last reference. */
 typedef void ag_finalizer(ag_ctx *ctx, void *block);
 
@@ -101,9 +108,19 @@ static inline bool ag_is_collected(const void *block) {
 /* Gives all pooled memory back to the allocator. */
 void ag_pool_drain(ag_pool *pool);
 
+/* Returns the count from before. Locked instructions take a seventh of a tiny op's time, and a
+ * process of one thread needs none. */
+static inline long long ag_add_references(void *block, int more, memory_order order) {
+    atomic_llong *count = &ag_header_of(block)->references;
+    if (!AG_HAS_ONE_THREAD) return atomic_fetch_add_explicit(count, more, order);
+    long long before = atomic_load_explicit(count, memory_order_relaxed);
+    atomic_store_explicit(count, before + more, memory_order_relaxed);
+    return before;
+}
+
 /* ag_retain and ag_release ignore NULL. */
 static inline void *ag_retain(void *block) {
-    if (block) atomic_fetch_add_explicit(&ag_header_of(block)->references, 1, memory_order_relaxed);
+    if (block) ag_add_references(block, 1, memory_order_relaxed);
     return block;
 }
 
@@ -112,8 +129,7 @@ static inline bool ag_is_unique(const void *block) {
 }
 
 static inline void ag_release(ag_ctx *ctx, void *block) {
-    if (block &&
-        (ag_is_unique(block) || atomic_fetch_sub(&ag_header_of(block)->references, 1) == 1))
+    if (block && (ag_is_unique(block) || ag_add_references(block, -1, memory_order_acq_rel) == 1))
         ag_block_destroy(ctx, block);
 }
 

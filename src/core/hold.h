@@ -10,10 +10,6 @@
 #include "core/context.h"
 #include "kernels/traps.h"
 
-#if __has_include(<sys/single_threaded.h>)
-#include <sys/single_threaded.h>
-#endif
-
 /* What must be undone at the end. The public functions call one another, and then it is nothing. */
 typedef struct {
     ag_ctx *taken;
@@ -27,15 +23,11 @@ static inline void ag_notice_intrusion(ag_ctx *ctx) {
     if (atomic_load_explicit(&ctx->intruded, memory_order_relaxed)) ag_report_intrusion(ctx);
 }
 
-/* A locked instruction takes a tenth of a tiny op's time, and a process of one thread needs none.
- */
 static inline bool ag_take_if_free(ag_ctx *ctx) {
-#if __has_include(<sys/single_threaded.h>)
-    if (__libc_single_threaded) {
+    if (AG_HAS_ONE_THREAD) {
         atomic_store_explicit(&ctx->holder, &ag_this_thread, memory_order_relaxed);
         return true;
     }
-#endif
     const void *nobody = NULL;
     return atomic_compare_exchange_strong_explicit(&ctx->holder, &nobody, &ag_this_thread,
                                                    memory_order_acquire, memory_order_relaxed);
