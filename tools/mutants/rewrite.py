@@ -42,6 +42,8 @@ HOOKS = {
     "pull_pieces": ("ag_tensor *", "ag_ctx *", "ag_type ", "ag_tensor *", "const ag_piece *"),
     "linearize": ("ag_tensor *", "const ag_step *", "ag_tensor **"),
 }
+# The rules for infinite slopes have hooks of the same names but other types, and are not flipped.
+STEEP_RULES = r"\bag_steep_rules \w+ = \{[^;]*;"
 
 
 @dataclass(frozen=True)
@@ -137,7 +139,7 @@ def searches() -> Iterator[tuple[str, Callable[..., int], tuple[str, ...]]]:
     for files, pattern, negate in USES:
         yield files, flip_uses, (pattern, negate)
     for kind in HOOKS:
-        yield "src/*/*.c", flip_hooks, (kind,)
+        yield "src/**/*.c", flip_hooks, (kind,)
 
 
 def check_hooks_found(sources: dict[str, Source]) -> None:
@@ -145,7 +147,8 @@ def check_hooks_found(sources: dict[str, Source]) -> None:
     found = {(site.path, site.name) for s in sources.values() for site in s.sites.values()}
     exported = {name for _, name in found if name.startswith("ag_")}
     for path, source in sources.items():
-        for name in re.findall(rf"\.(?:{'|'.join(HOOKS)}) = (\w+)[,}})]", source.text):
+        ops = re.sub(STEEP_RULES, "", source.text)
+        for name in re.findall(rf"\.(?:{'|'.join(HOOKS)}) = (\w+)[,}})]", ops):
             if (path, name) not in found and name not in exported:
                 raise SystemExit(f"{path}: the definition of the hook {name} was not found")
 
