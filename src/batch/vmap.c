@@ -1,3 +1,4 @@
+/* Implements the batching level of vmap.h, and the transform ag_vmap on top of it. */
 #include "batch/vmap.h"
 
 #include "ops/rules.h"

@@ -1,4 +1,4 @@
-/* Putting findings into a report's words. */
+/* Puts what the checker has found into the words of its report. */
 #ifndef AG_CHECK_DESCRIBE_H
 #define AG_CHECK_DESCRIBE_H
 

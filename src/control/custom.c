@@ -1,4 +1,5 @@
-/* A function with the user's own JVP and VJP. */
+/* A function whose derivatives are the user's own JVP and VJP, as an op that every level can take.
+ * */
 #include "control/higher_order.h"
 #include "core/rerun.h"
 #include "reverse/tape.h"

@@ -1,3 +1,4 @@
+/* Implements the arenas of arena.h, which grow by ever larger blocks. */
 #include "core/arena.h"
 
 #include <string.h>

@@ -1,3 +1,5 @@
+/* Implements the blocks of block.h: their size classes, the pool that reuses them, and the
+ * quarantine of freed ones. */
 #include "core/error.h"
 
 #include <stdlib.h>

@@ -1,3 +1,4 @@
+/* Makes and frees contexts, and implements their scopes on the stack of owned references. */
 #include "core/error.h"
 #include "core/key.h"
 

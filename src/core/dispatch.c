@@ -1,4 +1,5 @@
-/* The one point that every op passes through. */
+/* Every op passes through here, on its way to the highest level among its inputs or to its kernel.
+ * */
 #include "core/evaluate.h"
 #include "core/user_data.h"
 #include "core/write.h"

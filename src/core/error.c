@@ -1,3 +1,4 @@
+/* Composes error messages, keeps the first in the context, and lets the user read and clear it. */
 #include "core/error.h"
 
 #include "core/op.h"

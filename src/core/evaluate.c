@@ -1,3 +1,4 @@
+/* Implements evaluate.h: allocates a step's results and runs its kernel, or makes its view. */
 #include "core/evaluate.h"
 
 #include "backend/interpret/loop.h"

@@ -1,4 +1,4 @@
-/* Evaluation of steps on plain tensors. */
+/* Computes a step at once, when no level tracks any of its inputs. */
 #ifndef AG_CORE_EVALUATE_H
 #define AG_CORE_EVALUATE_H
 

@@ -1,3 +1,4 @@
+/* Implements the set-associative cache of key.h. */
 #include "core/key.h"
 
 #include <string.h>

@@ -1,6 +1,9 @@
 /* A level is an active transform: duals, a tape, a vmap or a recording. A tensor that it tracks
  * wraps only tensors of lower levels, so no two perturbations can be confused.
  *
+ * A new level is higher than all before it. An op goes to the highest level among its inputs
+ * (dispatch.c), which unwraps them, applies the op to what they hold, and wraps the result.
+ *
  * Take a gradient inside ag_compile. The recording is level 1, and x is its placeholder. The tape
  * is level 2, and wraps x. ag_sin on that wrapper goes to the tape, the highest level, which notes
  * the step and dispatches sin on x. That goes to the recording, which adds a vertex to its graph

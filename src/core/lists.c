@@ -1,3 +1,4 @@
+/* Makes, grows and transposes the lists of lists.h. */
 #include "core/lists.h"
 
 #include <string.h>

@@ -1,3 +1,4 @@
+/* Runs an op's `prepare` hook, and keeps the state in the context's cache for like steps. */
 #include "core/prepare.h"
 
 #include "core/key.h"

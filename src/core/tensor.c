@@ -1,3 +1,4 @@
+/* Implements the constructors of tensor.h, and the public queries of a tensor's type and name. */
 #include "core/level.h"
 #include "kernels/elementwise.h"
 

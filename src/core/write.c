@@ -1,3 +1,5 @@
+/* Implements write.h: decides whether a tensor may be written, and whether two overlap in memory.
+ * */
 #include "core/write.h"
 
 #include "backend/interpret/map.h"

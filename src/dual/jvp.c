@@ -1,3 +1,4 @@
+/* The transform ag_jvp: runs a function on duals, and gives its results and their tangents. */
 #include "dual/jvp.h"
 
 #include <ambigrad/modes.h>

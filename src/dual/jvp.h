@@ -1,3 +1,4 @@
+/* Declares the form of ag_jvp that other transforms use while they run. */
 #ifndef AG_DUAL_JVP_H
 #define AG_DUAL_JVP_H
 

@@ -1,3 +1,4 @@
+/* Implements both_modes.h: pushes tangents through a function, or pulls cotangents back. */
 #include "hybrid/both_modes.h"
 
 bool ag_push_forward(const ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor *const *tangent,

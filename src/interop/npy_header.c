@@ -1,3 +1,4 @@
+/* Parses and writes the header of a .npy file, which npy_header.h describes. */
 #include "interop/npy_header.h"
 
 #include <stdlib.h>

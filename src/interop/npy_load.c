@@ -1,4 +1,4 @@
-/* Loading .npy files. */
+/* Reads a tensor from a file in NumPy's .npy format. */
 #include "interop/npy_header.h"
 
 #include <ambigrad/exchange.h>

@@ -1,4 +1,4 @@
-/* The growth of the compiler's arrays. */
+/* Grows the compiler's arrays, in memory from the allocator of allocator.h. */
 #include "ir/allocator.h"
 
 bool ag_reserve(ag_bump_allocator from, void *array, int32_t count, int32_t *capacity, int32_t more,

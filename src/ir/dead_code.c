@@ -1,4 +1,4 @@
-/* Dead code elimination. */
+/* Dead code elimination: removes the instructions of a program whose values nothing needs. */
 #include "ir/program.h"
 
 bool ag_drop_dead_code(ag_program *p, ag_bump_allocator memory) {

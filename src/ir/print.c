@@ -1,4 +1,4 @@
-/* Programs as text. */
+/* Prints a program as text, one instruction to a line. */
 #include "ir/program.h"
 
 #include <inttypes.h>

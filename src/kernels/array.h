@@ -1,4 +1,4 @@
-/* Strided memory, as kernels see it. */
+/* Describes an array as kernels see it: a type, an address, and a stride for each axis. */
 #ifndef AG_KERNELS_ARRAY_H
 #define AG_KERNELS_ARRAY_H
 

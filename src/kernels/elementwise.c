@@ -1,3 +1,4 @@
+/* Looks up the kernels of elementwise.h in the tables of the instruction set in use. */
 #include "kernels/elementwise_tables.h"
 
 static inline const ag_rule_kernels *rules(ag_dtype dtype) {

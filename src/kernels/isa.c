@@ -1,3 +1,4 @@
+/* Chooses the instruction set whose kernels the process uses. */
 #include "kernels/isa.h"
 
 #include <ambigrad/context.h>

@@ -1,4 +1,4 @@
-/* Strided copies of two axes. */
+/* Copies a plane of elements between two layouts, as in a transposition. */
 #ifndef AG_KERNELS_MOVE_H
 #define AG_KERNELS_MOVE_H
 

@@ -1,3 +1,4 @@
+/* Implements parallel.h on OpenMP: how many threads a loop gets, and how they share it. */
 #define __STDC_WANT_IEC_60559_BFP_EXT__ // NOLINT(bugprone-reserved-identifier): for fegetmode
 #include "kernels/parallel.h"
 

@@ -1,3 +1,5 @@
+/* Implements prod.h: plain products where they stay in range, and a careful pass where they do not.
+ * */
 #include "kernels/prod.h"
 
 #include "kernels/parallel.h"

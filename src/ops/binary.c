@@ -1,4 +1,4 @@
-/* Binary elementwise ops. */
+/* Defines the elementwise ops of two operands, whose derivatives come from the generic scalar. */
 #include "core/evaluate.h"
 #include "ops/elementwise.h"
 #include "ops/roots.h"

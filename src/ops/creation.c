@@ -1,4 +1,5 @@
-/* Making tensors. */
+/* The public ops that make tensors: from a number, a range, the user's memory or another context.
+ */
 #include "backend/interpret/map.h"
 #include "core/evaluate.h"
 #include "ops/view_ops.h"

@@ -1,3 +1,4 @@
+/* Implements elementwise.h: broadcasts and converts operands, checks targets, and batches. */
 #include "ops/elementwise.h"
 
 #include "backend/interpret/map.h"

@@ -1,3 +1,5 @@
+/* Defines the matrix product as an op with its rules, and ag_matmul, which aligns operands for it.
+ * */
 #include "kernels/linalg/matmul.h"
 #include "ops/matrices.h"
 #include "ops/patterns.h"

@@ -1,4 +1,4 @@
-/* The `pattern` hooks of the built-in ops. */
+/* Declares the `pattern` hooks, by which the built-in ops state their sparsity (core/pattern.h). */
 #ifndef AG_OPS_PATTERNS_H
 #define AG_OPS_PATTERNS_H
 

@@ -1,4 +1,4 @@
-/* Tensors as text. */
+/* Prints a tensor's type and elements as text. */
 #include "ops/printing.h"
 
 #include "core/plain_locale.h"

@@ -1,4 +1,4 @@
-/* Reading a tensor's numbers in C. */
+/* The public functions that hand a tensor's numbers to C code. */
 #include "backend/interpret/map.h"
 #include "core/evaluate.h"
 #include "ops/rules.h"

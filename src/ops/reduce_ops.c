@@ -1,3 +1,5 @@
+/* Defines the primitive reductions of reduce_ops.h: how each is evaluated, and the rules of the
+ * sum. */
 #include "ops/reduce_ops.h"
 
 #include "backend/interpret/loop.h"

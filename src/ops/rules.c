@@ -1,3 +1,4 @@
+/* Implements the argument checks and the shared hooks of rules.h. */
 #include "ops/rules.h"
 
 bool ag_check_axis(const char *op, ag_list operands, int rank, int64_t *axis) {

@@ -1,3 +1,5 @@
+/* Implements tensor_instance.h: supplies the generic scalar's primitives as ops on tensors, and
+ * takes the slopes of elementwise ops from it. */
 #include "ops/tensor_instance.h"
 
 #include "ops/steep.h"

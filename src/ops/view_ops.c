@@ -1,3 +1,4 @@
+/* Defines the primitive views of view_ops.h, with their pullbacks and batching rules. */
 #include "ops/view_ops.h"
 
 static bool map_view(const ag_step *step, const int64_t *in_stride, int64_t *stride,

@@ -1,4 +1,4 @@
-/* The public views. */
+/* The public views, which check their arguments and then apply the primitives of view_ops.h. */
 #include "ops/view_ops.h"
 
 /* Begins a view of `x` that works on one axis, which it checks. */

@@ -1,4 +1,4 @@
-/* The patterns of convolution and pooling. */
+/* States the sparsity patterns of convolution and pooling. */
 #include "kernels/image/conv.h"
 #include "ops/patterns.h"
 #include "ops/windows.h"

@@ -1,3 +1,4 @@
+/* Implements windows.h: checks the images and the settings of a window, and fits it to them. */
 #include "ops/windows.h"
 
 #include "backend/interpret/map.h"

@@ -1,4 +1,4 @@
-/* Plans as text and as Graphviz graphs. */
+/* Prints a plan as a list of its steps, or as a Graphviz graph. */
 #include "ops/printing.h"
 #include "plan/compile.h"
 #include "plan/lower.h"

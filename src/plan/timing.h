@@ -1,4 +1,4 @@
-/* The time that each step of a plan takes. */
+/* Measures the time that each step of a plan takes, for ag_print_plan. */
 #ifndef AG_PLAN_TIMING_H
 #define AG_PLAN_TIMING_H
 

@@ -1,4 +1,4 @@
-/* Summing the terms of one gradient. */
+/* Sums the terms of one gradient, as the sweep of a tape finds them. */
 #include "backend/interpret/map.h"
 #include "ops/steep.h"
 #include "reverse/tape.h"

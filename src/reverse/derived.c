@@ -1,3 +1,5 @@
+/* Implements derived.h: makes the derivatives of an op's function, and the steps that apply them.
+ * */
 #include "reverse/derived.h"
 
 #include "dual/jvp.h"

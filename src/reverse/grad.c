@@ -1,4 +1,4 @@
-/* The transforms of reverse mode. */
+/* The transforms of reverse mode: each call begins a tape, runs the function, and sweeps. */
 #include "reverse/tape.h"
 
 #include <ambigrad/transforms.h>

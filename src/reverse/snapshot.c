@@ -1,3 +1,4 @@
+/* Implements snapshot.h: copies wrapped memory, and shares a copy while it is up to date. */
 #include "reverse/snapshot.h"
 
 #include "ops/rules.h"

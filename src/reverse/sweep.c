@@ -1,4 +1,5 @@
-/* The backward pass. */
+/* The backward pass: visits a tape's nodes from last to first, and pulls each one's cotangents back
+ * to its inputs. Start at ag_sweep. */
 #include "core/view.h"
 #include "ops/elementwise.h"
 #include "ops/steep.h"

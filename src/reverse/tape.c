@@ -1,4 +1,5 @@
-/* Recording. */
+/* The forward pass of reverse mode: runs each step on the values that the tape wraps, and appends a
+ * node with what its pullback will read. Start at `apply`. */
 #include "reverse/tape.h"
 
 #include "core/rerun.h"

@@ -1,4 +1,20 @@
-/* Reverse mode: a level that lists the steps of its wrappers, and sweeps that list backwards. */
+/* Reverse mode. A tape is a level that lists the steps on its wrappers as nodes, each with the
+ * tensors that its pullback will read. Each result has an adjoint, in which its gradient is summed.
+ * A sweep seeds the last adjoint and walks the list backwards, so that an adjoint is complete when
+ * its node is visited. Take y = x sin(x), with the seed 1:
+ *
+ *     node          saves    in the sweep, which reads upwards
+ *     x = watch              has the gradient, s + x cos(x)
+ *     s = sin(x)    x        has x; adds x cos(x) to the adjoint of x
+ *     y = mul(x, s) x, s     has 1; adds s to the adjoint of x, and x to that of s
+ *
+ * A pullback is written in ordinary ops on the saved tensors, so the levels below the tape see the
+ * sweep too. That is how a gradient is differentiated, batched or compiled.
+ *
+ * The gradient of a slice x[i] is zero but for one place. It waits in the adjoint of x as a sparse
+ * cotangent, and many are added at once, so n slices cost O(n) and not n tensors of x's size.
+ *
+ * tape.c makes the nodes, sweep.c visits them, and adjoint.c sums. */
 #ifndef AG_REVERSE_TAPE_H
 #define AG_REVERSE_TAPE_H
 

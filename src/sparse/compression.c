@@ -1,3 +1,5 @@
+/* Implements compression.h: finds where each entry lies among the products, and picks it from
+ * there. */
 #include "sparse/compression.h"
 
 #include "batch/vmap.h"

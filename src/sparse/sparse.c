@@ -1,4 +1,17 @@
-/* Sparse Jacobians and Hessians as functions. */
+/* Sparse Jacobians and Hessians as functions; start here to read this folder. A product J v with a
+ * seed v that is 1 in several columns gives the sum of those columns. If no two of them have an
+ * entry in the same row, nothing is mixed, and one product serves them all. Take
+ * y = (x0 x1, x1 x2, x2 x3), in forward mode:
+ *
+ *     structure.c    runs f on sets of columns, not on numbers: y depends on {0,1}, {1,2}, {2,3}
+ *     entries.c      writes those sets out as the six entries of J
+ *     colouring.c    gives columns that share a row different colours: 0 and 2 one, 1 and 3 another
+ *     compression.c  takes J (1,0,1,0) = (J00, J12, J22) and J (0,1,0,1) = (J01, J11, J23),
+ *                    and picks each entry from its place
+ *
+ * That is two products in place of four, and still two for a chain of any length. The pattern and
+ * the colours are found when the function is made. Reverse mode colours rows in the same way, and a
+ * Hessian is the Jacobian of a gradient, whose symmetry saves more colours. */
 #include "core/arena.h"
 #include "ops/rules.h"
 #include "plan/compile.h"

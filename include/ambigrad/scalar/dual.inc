@@ -1,4 +1,16 @@
-/* Makes the instance of dual numbers over another instance, which may be a dual itself. Define
+/* Dual numbers, which are forward mode. A dual (v, t) holds a value and its derivative t along some
+ * direction, the tangent. A function f maps it to (f(v), f'(v) t), so code that runs on duals
+ * applies the chain rule as it goes. Take x sin(x) at x = 2, seeded with the tangent 1:
+ *
+ *     x           (2, 1)
+ *     s = sin(x)  (sin 2, cos 2)                the slope of sin, times 1
+ *     y = x s     (2 sin 2, sin 2 + 2 cos 2)    a term for each operand
+ *
+ * A constant has the tangent 0. With several lanes, a dual carries a tangent for each of several
+ * directions, and they share the value and the slope. If v and t are duals themselves, the tangent
+ * of the tangent is a second derivative. The slopes are not written here, but in rules.inc.
+ *
+ * This file makes the instance of duals over another instance. Define
  *
  *     AG_INNER_S, AG_INNER(name)    the other instance's scalar and names
  *     AG_S                          the name of the new type

@@ -1,3 +1,5 @@
+/* Runs one elementwise op on strided arrays: straight through its kernel if the operands fall into
+ * simple runs, and otherwise as a loop of the interpreter. */
 #include "backend/interpret/map.h"
 
 #include "backend/interpret/loop.h"

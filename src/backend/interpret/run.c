@@ -1,4 +1,4 @@
-/* The interpreter of scheduled loops. */
+/* The interpreter: runs a scheduled loop tile by tile, with the tiles shared among threads. */
 #include "backend/interpret/cursor.h"
 #include "kernels/parallel.h"
 

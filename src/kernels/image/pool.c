@@ -1,3 +1,4 @@
+/* Implements pool.h: cuts the planes into chunks, and shares those among threads. */
 #include "kernels/image/pool.h"
 
 #include "kernels/capacity.h"

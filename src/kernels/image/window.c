@@ -1,3 +1,4 @@
+/* Lays out the staged planes and the bands of window.h. */
 #include "kernels/image/window.h"
 
 bool ag_staging_init(ag_staging *s, ag_dtype dtype, ag_window window, int64_t windows) {

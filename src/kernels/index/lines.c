@@ -1,3 +1,5 @@
+/* Implements lines.h: chooses how to walk the arrays and split them over threads. The inner loops
+ * are in lines.inc. */
 #include "kernels/index/lines.h"
 
 #include "kernels/index/scatter_rows.h"

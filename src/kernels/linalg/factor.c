@@ -1,3 +1,5 @@
+/* Implements factor.h: walks the batch and splits it over threads. The work on one matrix is in
+ * factor.inc. */
 #include "kernels/linalg/factor.h"
 
 #include "kernels/capacity.h"

@@ -1,3 +1,5 @@
+/* Implements matmul.h: merges a batch into one product where it can, and cuts products into tiles
+ * for the threads. */
 #include "kernels/linalg/matmul.h"
 
 #include "kernels/capacity.h"

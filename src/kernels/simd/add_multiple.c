@@ -1,4 +1,4 @@
-/* The kernels of index/add_multiple.h. */
+/* Compiles the kernels of index/add_multiple.h for one instruction set. */
 #include "kernels/index/add_multiple.h"
 
 #include "typed.h"

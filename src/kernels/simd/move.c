@@ -1,3 +1,4 @@
+/* Compiles the strided copies of kernels/move.h for one instruction set. */
 #include "kernels/move.h"
 
 #include "shuffle.h"

@@ -1,3 +1,4 @@
+/* Compiles the reducers of kernels/reduce.h for one instruction set. */
 #include "kernels/reduce.h"
 
 #include "vector.h"

@@ -1,3 +1,4 @@
+/* Compiles the sweeps of kernels/sweep.h for one instruction set, with a seed in each lane. */
 #include "kernels/sweep.h"
 
 #include "vector.h"

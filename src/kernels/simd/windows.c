@@ -1,4 +1,4 @@
-/* The kernels of window.h. */
+/* Compiles the kernels of image/window.h for one instruction set. */
 #include "kernels/image/window.h"
 
 #include "shuffle.h"

@@ -1,4 +1,4 @@
-/* Simpler forms of reductions. */
+/* Rewrites reductions into simpler forms that give the same result. */
 #include "ops/elementwise.h"
 #include "ops/reduce_ops.h"
 #include "plan/rewrite/pass.h"

@@ -1,4 +1,4 @@
-/* Which rules run, and in what order. */
+/* Says which rewrite rules run on a graph, and in what order. */
 #include "plan/invariants.h"
 #include "plan/rewrite/blocks.h"
 #include "plan/rewrite/rewrite.h"

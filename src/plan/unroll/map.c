@@ -1,4 +1,4 @@
-/* Unrolls elementwise ops. */
+/* Unrolls an elementwise op into instructions for each of its elements. */
 #include "plan/lower.h"
 #include "plan/unroll/elements.h"
 
