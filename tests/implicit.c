@@ -109,8 +109,8 @@ Test(implicit, a_solve_that_does_not_converge_is_no_gradient) {
     rng r = {3};
     ag_tensor *ones = REALS(1, 1), *in[4];
     ag_list singular = AG_LIST(ones, REALS(0, 4), ones);
-    ag_implicit_options hasty = {.method = AG_SOLVE_MATRIX_FREE, .max_products = 3};
-    ag_fn *slow = ag_fixed_point(FN(squash), FN(until_settled), hasty);
+    ag_implicit_options few_products = {.method = AG_SOLVE_MATRIX_FREE, .max_products = 3};
+    ag_fn *slow = ag_fixed_point(FN(squash), FN(until_settled), few_products);
     in[3] = ag_ones_like(problem(&r, AG_F64, 20, in).at[0]);
     for (int k = 0; k < 4; k++) {
         ag_fn *f = (k % 2 ? ag_jvp : ag_vjp)(root_by(AG_SOLVE_MATRIX_FREE), AG_WRT(1));

@@ -29,7 +29,8 @@
     X(selu, HEAVY) X(gelu, HEAVY) X(gelu_tanh, HEAVY) X(silu, HEAVY) X(mish, HEAVY)                \
     X(hard_swish, LIGHT)
 
-/** Unary ops whose slope is 0. round takes halves to even; sign of a complex z is z / |z|. */
+/** The piecewise constant ops, whose slope is 0. round takes halves to even; sign of a complex z is
+ * z / |z|. */
 #define AG_STEP_OPS(X) X(sign, LIGHT) X(floor, LIGHT) X(ceil, LIGHT) X(round, LIGHT)
 
 /** Binary ops on real and complex tensors. chain is the product in which an exact zero wins over

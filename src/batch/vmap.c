@@ -6,7 +6,7 @@
 /* Rules may add a few axes of their own to those of the batches. */
 #define SPARE_AXES 3
 
-static bool has_room(ag_ctx *ctx, const char *op, ag_list operands, int rank) {
+static bool can_add_axis(ag_ctx *ctx, const char *op, ag_list operands, int rank) {
     return rank + SPARE_AXES < AG_RANK_CAPACITY ||
            ag_error(ctx, AG_ERROR_LIMIT, op, operands,
                     "with its batch axes, a tensor is past the limit of %d axes",
@@ -33,7 +33,7 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
         ag_lacks_hook(step, "batch");
         return;
     }
-    if (ctx->status || !has_room(ctx, step->op->name, step->in, rank)) return;
+    if (ctx->status || !can_add_axis(ctx, step->op->name, step->in, rank)) return;
     ag_step lower = ag_step_on(step, value);
     step->op->batch(&lower, batched, batch->size, out);
     for (int k = 0; k < step->outputs && !ctx->status; k++) out[k] = ag_batch_enter(batch, out[k]);
@@ -54,7 +54,7 @@ ag_tensor *ag_batch_enter(ag_batch *batch, ag_tensor *x) {
 
 ag_tensor *ag_batch_leave(ag_batch *batch, ag_tensor *y) {
     y = batch ? ag_seen_by(&batch->level, "vmap", y) : NULL;
-    if (!y || !has_room(y->ctx, "vmap", AG_LIST(y), y->rank)) return NULL;
+    if (!y || !can_add_axis(y->ctx, "vmap", AG_LIST(y), y->rank)) return NULL;
     if (y->level == &batch->level) return ag_own(y->ctx, ag_retain(y->value));
     return ag_with_batch(y, false, batch->size);
 }

@@ -184,15 +184,15 @@ typedef struct {
     ag_subject subject;
     const ag_subject *whole;
     const double *w, *g;
-    double *room;
+    double *scratch;
 } projection;
 
 static bool projected_value(const ag_subject *s, const double *x, const double *seed, double *y) {
     const projection *p = (const projection *)s;
-    if (!p->whole->value(p->whole, x, seed, p->room)) return false;
+    if (!p->whole->value(p->whole, x, seed, p->scratch)) return false;
     /* Subtracting first keeps the digits that a sum of large results would lose. */
-    for (int64_t i = 0; p->whole->m > 1 && i < p->whole->m; i++) p->room[i] -= p->whole->y[i];
-    *y = ag_dot(p->w, p->room, p->whole->m);
+    for (int64_t i = 0; p->whole->m > 1 && i < p->whole->m; i++) p->scratch[i] -= p->whole->y[i];
+    *y = ag_dot(p->w, p->scratch, p->whole->m);
     return true;
 }
 
@@ -224,7 +224,7 @@ static void compare_reverse_alone(const comparison *c) {
     /* What forward mode has placed need not be placed again. */
     ag_effort effort = c->effort;
     if (c->forward->input >= 0) effort.narrows = AG_SKIPPED;
-    if (p.room) ag_compare_modes(&p.subject, effort, c->reverse, &unused);
+    if (p.scratch) ag_compare_modes(&p.subject, effort, c->reverse, &unused);
     if (c->reverse->cause) ag_narrow_output(s, c->w, c->reverse);
     if (c->reverse->cause == AG_WRONG_SLOPE && s->m > 1) ag_allow_solver_leeway(c->reverse);
     c->reverse->alone = true;

@@ -8,16 +8,16 @@
 #include <stdarg.h>
 #include <string.h>
 
-void ag_put_text(char *text, size_t room, const char *format, ...) {
+void ag_put_text(char *text, size_t capacity, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    size_t length = (size_t)vsnprintf(text, room, format, arguments);
+    size_t length = (size_t)vsnprintf(text, capacity, format, arguments);
     va_end(arguments);
     for (char *c = text; *c; c++)
         if ((unsigned char)*c < ' ' || *c == 0x7f) *c = '?';
-    if (length < room) return;
+    if (length < capacity) return;
     /* The last character of UTF-8 may have lost its end. */
-    size_t end = room - 1;
+    size_t end = capacity - 1;
     while (end > 0 && (text[end - 1] & 0xc0) == 0x80) end--;
     if (end > 0 && text[end - 1] & 0x80) text[end - 1] = 0;
 }

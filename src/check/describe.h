@@ -5,8 +5,8 @@
 #include "check/probe.h"
 
 /* snprintf for text that holds a user's: it stays on one line, and is cut between characters. */
-__attribute__((format(printf, 3, 4))) void ag_put_text(char *text, size_t room, const char *format,
-                                                       ...);
+__attribute__((format(printf, 3, 4))) void ag_put_text(char *text, size_t capacity,
+                                                       const char *format, ...);
 
 /* An empty report, with the verdict AG_SKIPPED, which singles nothing out. */
 void ag_report_reset(ag_report *report);

@@ -13,7 +13,7 @@ struct search {
     const double *seed; /* the vector whose elements are searched */
     int64_t count;
     double (*gap)(const search *self); /* the mismatch along `part` */
-    double *part, *image;              /* a piece of `seed`, and room for a pass to write */
+    double *part, *image;              /* a part of `seed`, and room for a pass to write */
     const double *w, *known;           /* weights; a gradient or a column that is known */
     int64_t element;                   /* on the other side of the Jacobian */
     const ag_judgement *judged;

@@ -31,13 +31,13 @@ double *ag_flatten(ag_tensor *x) {
 }
 
 /* NULL after an error too. */
-static ag_tensor **tensor_room(ag_ctx *ctx, ag_list first, int more) {
-    return ctx->status ? NULL : ag_list_with_room(ctx, first, more);
+static ag_tensor **extended_list(ag_ctx *ctx, ag_list first, int more) {
+    return ctx->status ? NULL : ag_extended_list(ctx, first, more);
 }
 
 /* At the point itself the user's tensors are used, with their strides. */
 ag_tensor **ag_probe_inputs(const ag_probe *p, const double *x, int more) {
-    ag_tensor **in = tensor_room(p->subject.ctx, p->in, more);
+    ag_tensor **in = extended_list(p->subject.ctx, p->in, more);
     if (x == p->subject.x) return in;
     for (int k = 0; in && k < p->wrt.count; k++)
         in[p->wrt.at[k]] = ag_unflatten(in[p->wrt.at[k]], &x);
@@ -75,7 +75,7 @@ static bool run(const ag_probe *p, ag_pass pass, const double *x, const double *
     ag_fn *f = pass == AG_PASS_VALUE ? p->f : pass == AG_PASS_FORWARD ? p->jvp : p->vjp;
     ag_pass other = pass == AG_PASS_REVERSE ? AG_PASS_FORWARD : AG_PASS_REVERSE;
     ag_list in = arguments(p, pass, x, seed);
-    ag_tensor **out = f ? tensor_room(ctx, AG_EMPTY, f->results) : NULL;
+    ag_tensor **out = f ? extended_list(ctx, AG_EMPTY, f->results) : NULL;
     ++*p->evaluations;
     if (out && ag_invoke(f, ctx, in, out)) {
         int count = seed_count(p, other);
@@ -117,7 +117,7 @@ bool ag_probe_begin(ag_probe *p, ag_ctx *ctx, ag_fn *f, ag_list in, ag_ints wrt,
                     in,
                     .wrt = wrt,
                     .evaluations = evaluations};
-    ag_tensor **out = f ? tensor_room(ctx, AG_EMPTY, f->results + wrt.count) : NULL;
+    ag_tensor **out = f ? extended_list(ctx, AG_EMPTY, f->results + wrt.count) : NULL;
     ++*evaluations;
     if (!out || !ag_invoke(f, ctx, in, out)) return false;
     p->out = (ag_list){out, f->results};
@@ -130,7 +130,7 @@ bool ag_probe_begin(ag_probe *p, ag_ctx *ctx, ag_fn *f, ag_list in, ag_ints wrt,
 
 /* The last results of the inner function. */
 static void invoke_tail(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
-    ag_tensor **all = tensor_room(ctx, AG_EMPTY, f->inner->results);
+    ag_tensor **all = extended_list(ctx, AG_EMPTY, f->inner->results);
     if (all && ag_invoke(f->inner, ctx, in, all))
         memcpy(out, all + f->inner->results - f->results, sizeof *out * (size_t)f->results);
 }
@@ -173,7 +173,7 @@ bool ag_probe_part_of_derivative(ag_probe *derived, const ag_probe *p, ag_pass p
 
 bool ag_probe_widen(ag_probe *wide, const ag_probe *p) {
     const ag_subject *s = &p->subject;
-    ag_tensor **in = tensor_room(s->ctx, p->in, 0);
+    ag_tensor **in = extended_list(s->ctx, p->in, 0);
     bool changed = false;
     for (int k = 0; in && k < p->in.count; k++) {
         const char *name = ag_name_of(in[k]);

@@ -35,9 +35,9 @@ static double roughest(const line *l, int count, double spacing, double *centre)
     return largest / 10; /* the largest sixth difference of a unit step */
 }
 
-/* A jump of `least` to `most`, within `reach` times the direction. */
-static bool has_jump(const line *l, double reach, double least, double most) {
-    double centre = 0, spacing = 2 * reach / (FIRST_SAMPLES - 1);
+/* A jump of `least` to `most`, within `radius` times the direction. */
+static bool has_jump(const line *l, double radius, double least, double most) {
+    double centre = 0, spacing = 2 * radius / (FIRST_SAMPLES - 1);
     double jump = roughest(l, FIRST_SAMPLES, spacing, &centre), before = jump;
     for (int k = 0; k < ZOOMS && jump >= least; k++) {
         before = jump;

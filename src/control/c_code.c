@@ -19,7 +19,7 @@ ag_tensor *ag_flat_operand(const ag_step *step, int64_t n) {
     if (count != n)
         ag_step_error(step, AG_ERROR_SHAPE, in, "it takes %lld numbers, not %lld", (long long)n,
                       (long long)count);
-    ag_tensor **part = ag_list_with_room(step->ctx, in, 0);
+    ag_tensor **part = ag_extended_list(step->ctx, in, 0);
     if (step->ctx->status || !ag_check_real(step->op->name, in)) return NULL;
     for (int k = 0; k < in.count; k++)
         part[k] = ag_reshaped(ag_convert(in.at[k], AG_F64), (ag_type){AG_F64, 1, &in.at[k]->count});

@@ -1,5 +1,4 @@
-/* A function whose derivatives are the user's own JVP and VJP, as an op that every level can take.
- * */
+/* A function whose derivatives are the user's own JVP and VJP rather than the library's. */
 #include "control/higher_order.h"
 #include "core/rerun.h"
 #include "reverse/tape.h"
@@ -25,9 +24,9 @@ static ag_tensor *side_tensor(const arguments *a, int rule, int k) {
 
 static bool gather(arguments *a, const ag_step *step, ag_tensor *const *out) {
     ag_ints wrt = ((ag_fn *)step->payload)->ints;
-    *a = (arguments){step, wrt,
-                     ag_list_with_room(step->ctx, step->in, 2 * step->outputs + wrt.count),
-                     step->in.count + step->outputs};
+    *a =
+        (arguments){step, wrt, ag_extended_list(step->ctx, step->in, 2 * step->outputs + wrt.count),
+                    step->in.count + step->outputs};
     for (int k = 0; a->at && k < step->outputs; k++) a->at[step->in.count + k] = out[k];
     return a->at;
 }

@@ -17,7 +17,7 @@ typedef struct {
 
 /* `count` tensors inside the batch: those that `batched` marks, or all if it is NULL. */
 static ag_tensor **enter(const opened *o, ag_tensor *const *x, int count, const int64_t *batched) {
-    ag_tensor **lane = ag_list_with_room(o->step.ctx, (ag_list){x, count}, 0);
+    ag_tensor **lane = ag_extended_list(o->step.ctx, (ag_list){x, count}, 0);
     for (int k = 0; lane && k < count; k++)
         if (!batched || batched[k]) lane[k] = ag_batch_enter(o->batch, x[k]);
     return lane;

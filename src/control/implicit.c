@@ -18,7 +18,7 @@ static void invoke_minus_x(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
 
 /* (u, b, x, p) -> M u - b */
 static void invoke_linear_residual(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
-    ag_tensor **x = ag_list_with_room(ctx, in, 0);
+    ag_tensor **x = ag_extended_list(ctx, in, 0);
     if (x) x[1] = x[0];
     if (x && ag_invoke(f->inner, ctx, (ag_list){x + 1, in.count - 1}, out))
         out[0] = ag_sub(out[0], in.at[1]);
@@ -26,7 +26,7 @@ static void invoke_linear_residual(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor 
 
 /* (u, x, p) -> the last result of a derivative of F at (x, p), with the seed u */
 static void invoke_product(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
-    ag_tensor **x = ag_list_with_room(ctx, in, 1), *found[2];
+    ag_tensor **x = ag_extended_list(ctx, in, 1), *found[2];
     if (x) x[in.count] = x[0];
     if (x && ag_invoke(f->inner, ctx, (ag_list){x + 1, in.count}, found))
         out[0] = found[f->inner->results - 1];
@@ -115,7 +115,7 @@ static arguments arguments_at(const ag_step *step, ag_tensor *solution) {
     const ag_implicit *self = step->payload;
     arguments a = {step, self->base.held[AG_EQUATION], NULL, step->in.count + self->linear,
                    self->linear};
-    ag_tensor **list = ag_list_with_room(step->ctx, AG_EMPTY, 2 * a.count + 1);
+    ag_tensor **list = ag_extended_list(step->ctx, AG_EMPTY, 2 * a.count + 1);
     if (!list || step->ctx->status) return a;
     a.at = list + 1;
     for (int k = 0; k < step->in.count; k++) a.at[k + a.shift] = step->in.at[k];

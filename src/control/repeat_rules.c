@@ -35,7 +35,7 @@ static ag_activity *find_activity(const ag_step *step, ag_tensor *const *seed,
 /* Runs a loop over a wired step. Gives its results, or NULL. */
 static ag_tensor **run_wired(ag_ctx *ctx, ag_fn *step, const ag_wiring *w, ag_scan_layout layout) {
     ag_fn *loop = ag_repeat_op(ctx, ag_wired(ctx, step, w), layout);
-    ag_tensor **found = ag_list_with_room(ctx, AG_EMPTY, w->results);
+    ag_tensor **found = ag_extended_list(ctx, AG_EMPTY, w->results);
     return loop && found && ag_invoke(loop, ctx, (ag_list){w->in, w->inputs}, found) ? found : NULL;
 }
 
@@ -88,7 +88,7 @@ static bool retape(ag_level *tape, const ag_step *step, ag_tensor **out) {
     const ag_repeat *self = step->payload;
     if (self->tape == tape->number) return false;
     int carried = self->layout.carried;
-    ag_tensor **found = ag_list_with_room(ctx, AG_EMPTY, step->outputs + carried);
+    ag_tensor **found = ag_extended_list(ctx, AG_EMPTY, step->outputs + carried);
     const ag_activity *activity = find_activity(step, step->in.at, tape);
     if (!activity) return true;
     ag_fn *f = self->base.fn.inner;
@@ -160,7 +160,7 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
 static void batch(const ag_step *step, const bool *batched, int64_t size, ag_tensor **out) {
     ag_ctx *ctx = step->ctx;
     const ag_repeat *self = step->payload;
-    ag_tensor **x = ag_list_with_room(ctx, step->in, 0);
+    ag_tensor **x = ag_extended_list(ctx, step->in, 0);
     AG_TEMPORARY(ctx, int64_t, axes, step->in.count);
     if (!x || !axes) return;
     for (int k = 0; k < step->in.count; k++) {

@@ -69,7 +69,7 @@ static bool run(const ag_frame *frame) {
 }
 
 ag_list ag_step_inputs(ag_ctx *ctx, ag_scan_layout layout, ag_list in) {
-    ag_tensor **x = ag_list_with_room(ctx, AG_EMPTY, in.count);
+    ag_tensor **x = ag_extended_list(ctx, AG_EMPTY, in.count);
     for (int k = 0; x && k < in.count; k++) {
         const ag_tensor *whole = ag_current(in.at[k]);
         int sliced = ag_is_scanned(layout, k);

@@ -53,8 +53,8 @@ static void invoke_repeat(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
         ag_error(ctx, AG_ERROR_LIMIT, "scan", in,
                  "a segment is past the limit of 2^31 - 1 outputs");
     if (ctx->status) return;
-    ag_tensor **x = ag_list_with_room(ctx, in, f->results), **kept = x ? x + in.count : NULL;
-    ag_tensor **rows = ag_list_with_room(ctx, AG_EMPTY, (int)(outputs * layout.steps));
+    ag_tensor **x = ag_extended_list(ctx, in, f->results), **kept = x ? x + in.count : NULL;
+    ag_tensor **rows = ag_extended_list(ctx, AG_EMPTY, (int)(outputs * layout.steps));
     if (!x || !rows) return;
     size_t height = ctx->height;
     for (int64_t t = 0; t < layout.steps; t++, height += (size_t)outputs) {
@@ -170,7 +170,7 @@ static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     const scan *self = (scan *)f;
     int carried = self->options.carried;
     int64_t steps = count_steps(self->options, ctx, in);
-    ag_tensor **x = steps < 0 ? NULL : ag_list_with_room(ctx, in, f->results);
+    ag_tensor **x = steps < 0 ? NULL : ag_extended_list(ctx, in, f->results);
     if (!x) return;
     for (int k = 0; k < carried; k++) x[k] = strong(x[k]);
     if (steps > 1 && !ag_runs_eagerly(ctx) &&

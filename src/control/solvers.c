@@ -71,7 +71,7 @@ static bool ask_user(const call *c, const char *role, ag_fn *solver, int others,
     ag_list in = c->owner.in;
     size_t height = ctx->height;
     convert(&in.at[0]->array, (double *)first, false);
-    ag_tensor **x = ag_list_with_room(ctx, AG_EMPTY, 1 + others), *found;
+    ag_tensor **x = ag_extended_list(ctx, AG_EMPTY, 1 + others), *found;
     for (int k = 0; x && k <= others; k++) {
         ag_tensor *given = in.at[k ? in.count - 1 - others + k : 0];
         if ((x[k] = ag_dense_copy(given))) x[k]->weak = given->weak;
@@ -138,7 +138,7 @@ static bool run_lane(const ag_frame *lane) {
     ag_ctx *ctx = lane->ctx;
     const search *self = lane->payload;
     size_t height = ctx->height, n = (size_t)ag_elements(lane->out->type);
-    ag_tensor **x = ag_list_with_room(ctx, AG_EMPTY, lane->inputs);
+    ag_tensor **x = ag_extended_list(ctx, AG_EMPTY, lane->inputs);
     double *numbers = ag_own(ctx, ag_block_new(ctx, 2 * n * sizeof(double), NULL));
     for (int k = 0; x && k < lane->inputs; k++) {
         const ag_array *given = &lane->in[k];
@@ -173,7 +173,7 @@ static void release_search(ag_ctx *ctx, void *block) {
 }
 
 static ag_plan *plan_repeated(const ag_step *step) {
-    ag_tensor **x = ag_list_with_room(step->ctx, step->in, 0);
+    ag_tensor **x = ag_extended_list(step->ctx, step->in, 0);
     for (int k = 0; x && k < step->in.count; k++)
         x[k] = ag_stand_in(step->ctx, x[k]->type, NULL, k && x[k]->weak);
     if (step->ctx->status) return NULL;

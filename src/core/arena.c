@@ -4,12 +4,12 @@
 #include <string.h>
 
 #define FIRST_CHUNK 4096
-#define LARGEST_STEP ((size_t)1 << 20)
+#define LARGEST_CHUNK ((size_t)1 << 20)
 
 /* Each chunk starts with a pointer to the one before. */
 bool ag_arena_extend(ag_ctx *ctx, ag_arena *arena, size_t bytes) {
     size_t size = arena->capacity ? 2 * arena->capacity : FIRST_CHUNK;
-    if (size > LARGEST_STEP) size = LARGEST_STEP;
+    if (size > LARGEST_CHUNK) size = LARGEST_CHUNK;
     /* So without a pool each record is a block, which a sanitizer bounds and a test can fail. */
     if (size > ctx->pool.limit) size = ctx->pool.limit;
     void **chunk = ag_block_new(ctx, sizeof *chunk + (bytes > size ? bytes : size), NULL);

@@ -42,10 +42,10 @@ static int size_class(size_t *bytes) {
         *bytes = (*bytes + 63) & ~(size_t)63;
         return (int)(*bytes / 64);
     }
-    int step = 60 - __builtin_clzll(*bytes - 1);
-    size_t eighths = ((*bytes - 1) >> step) + 1;
-    *bytes = eighths << step;
-    return 8 * (step - 6) + (int)eighths;
+    int shift = 60 - __builtin_clzll(*bytes - 1);
+    size_t eighths = ((*bytes - 1) >> shift) + 1;
+    *bytes = eighths << shift;
+    return 8 * (shift - 6) + (int)eighths;
 }
 
 static void give_back(ag_header *header) {

@@ -40,7 +40,7 @@ void ag_deliver(ag_ctx *ctx, ag_tensor **result, ag_slots out) {
     }
     ag_free_spans(ctx, &written);
     /* Nothing may fail once a slot is filled, not even the caller's ag_unwind. */
-    ag_make_room(ctx, (size_t)out.count);
+    ag_reserve_owned(ctx, (size_t)out.count);
     for (int k = 0; k < out.count && !ctx->status; k++) {
         if (out.at[k]) {
             if (out.at[k] != AG_SKIP) {

@@ -35,12 +35,12 @@ void ag_ctx_free(ag_ctx *ctx) {
         ctx->pool.allocator.release(ctx, CONTEXT_BYTES, ctx->pool.allocator.user);
 }
 
-bool ag_make_room(ag_ctx *ctx, size_t more) {
-    if (ctx->height + more <= ctx->room) return true;
+bool ag_reserve_owned(ag_ctx *ctx, size_t more) {
+    if (ctx->height + more <= ctx->capacity) return true;
     void *owned = ctx->owned;
     if (!ag_block_grow(ctx, &owned, (ctx->height + more + 64) * sizeof(uintptr_t))) return false;
     ctx->owned = owned;
-    ctx->room = ag_block_capacity(owned) / sizeof(uintptr_t);
+    ctx->capacity = ag_block_capacity(owned) / sizeof(uintptr_t);
     return true;
 }
 
@@ -48,7 +48,7 @@ void *ag_scratch(ag_ctx *ctx, size_t bytes) {
     return ag_own(ctx, ag_block_zeroed(ctx, bytes, NULL));
 }
 
-ag_tensor **ag_list_with_room(ag_ctx *ctx, ag_list first, int more) {
+ag_tensor **ag_extended_list(ag_ctx *ctx, ag_list first, int more) {
     ag_tensor **list = ag_scratch(ctx, sizeof *list * ((size_t)first.count + (size_t)more));
     for (int k = 0; list && k < first.count; k++) list[k] = first.at[k];
     return list;
@@ -59,7 +59,7 @@ static uintptr_t mark_entry(uint64_t serial) { return 2 * serial + 1; }
 
 bool ag_unwind(ag_ctx *ctx, size_t height, ag_list keep) {
     /* The list itself may be freed below, so it first moves to the top of the stack. */
-    bool fits = ag_make_room(ctx, (size_t)keep.count);
+    bool fits = ag_reserve_owned(ctx, (size_t)keep.count);
     size_t top = ctx->height, end = top;
     for (int k = 0; fits && k < keep.count; k++)
         if (keep.at[k]) ctx->owned[end++] = (uintptr_t)ag_retain(keep.at[k]);
@@ -85,7 +85,7 @@ ag_mark ag_mark_now(ag_ctx *ctx) {
     if (!ctx) return (ag_mark){0};
     /* Marks with nothing between them are one, so marking in a loop takes no memory. */
     if (ctx->height == ctx->floor || !is_mark(ctx->owned[ctx->height - 1])) {
-        if (!ag_make_room(ctx, 1)) return (ag_mark){.ctx = ctx};
+        if (!ag_reserve_owned(ctx, 1)) return (ag_mark){.ctx = ctx};
         ctx->owned[ctx->height++] = mark_entry(++ctx->serial);
     }
     return (ag_mark){ctx, ctx->height, ctx->owned[ctx->height - 1] / 2};
@@ -116,7 +116,7 @@ ag_code ag_collect(ag_mark mark, ag_list keep) {
             return ctx->status;
     }
     /* Without room nothing is freed, so that what was to be kept is not lost. */
-    if (!ag_make_room(ctx, (size_t)keep.count)) return ctx->status;
+    if (!ag_reserve_owned(ctx, (size_t)keep.count)) return ctx->status;
     ag_quarantine_scope(ctx, mark.height, AG_AFTER_COLLECT, mark.height);
     ag_unwind(ctx, mark.height, keep);
     return ctx->status;

@@ -23,7 +23,7 @@ struct ag_ctx {
     const void *_Atomic holder; /* the thread that works in it now, if any; see core/hold.h */
     atomic_bool intruded;       /* another thread came meanwhile */
     uintptr_t *owned;           /* blocks, and odd numbers that stand for marks */
-    size_t height, room;        /* of `owned` */
+    size_t height, capacity;    /* of `owned` */
     size_t floor;               /* what is below belongs to the callers of the running function */
     uint64_t serial;            /* numbers levels and marks; never reused */
     uint64_t produced;          /* bytes of all results so far, recorded ones too */
@@ -39,12 +39,12 @@ struct ag_ctx {
     char reason[AG_MESSAGE_BYTES / 2], message[AG_MESSAGE_BYTES];
 };
 
-bool ag_make_room(ag_ctx *ctx, size_t more);
+bool ag_reserve_owned(ag_ctx *ctx, size_t more);
 
 /* Hands one reference to the context. Returns `block`, or releases it and fails with NULL. */
 static inline void *ag_own(ag_ctx *ctx, void *block) {
     if (!block) return NULL;
-    if (ctx->height == ctx->room && !ag_make_room(ctx, 1)) {
+    if (ctx->height == ctx->capacity && !ag_reserve_owned(ctx, 1)) {
         ag_release(ctx, block);
         return NULL;
     }
@@ -56,7 +56,7 @@ static inline void *ag_own(ag_ctx *ctx, void *block) {
 void *ag_scratch(ag_ctx *ctx, size_t bytes);
 
 /* The tensors of `first`, then room for `more`, zeroed. The context owns the array. */
-ag_tensor **ag_list_with_room(ag_ctx *ctx, ag_list first, int more);
+ag_tensor **ag_extended_list(ag_ctx *ctx, ag_list first, int more);
 
 /* Declares a zeroed array: on the stack if it is short, else by ag_scratch, so it may be NULL. */
 #define AG_TEMPORARY(ctx, type, name, count)                                                       \

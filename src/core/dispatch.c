@@ -1,12 +1,11 @@
-/* Every op passes through here, on its way to the highest level among its inputs or to its kernel.
- * */
+/* Every op passes through here, to the highest level among its inputs or else to its kernel. */
 #include "core/evaluate.h"
 #include "core/user_data.h"
 #include "core/write.h"
 
 /* A recording computes at once what cannot change from call to call. It takes any other step on
  * plain operands as its own. */
-static bool can_fold(const ag_step *step) {
+static bool can_fold_constants(const ag_step *step) {
     ag_level *recorder = step->ctx->recorder;
     if (step->op->impure) return false;
     for (int k = 0; k < step->in.count; k++)
@@ -56,7 +55,7 @@ static void route(const ag_step *step, ag_tensor **out) {
         }
         if (!highest || level->number > highest->number) highest = level;
     }
-    if (!highest && ctx->recorder && !can_fold(step)) highest = ctx->recorder;
+    if (!highest && ctx->recorder && !can_fold_constants(step)) highest = ctx->recorder;
     if (highest) {
         highest->kind->apply(highest, step, out);
         return;

@@ -11,12 +11,12 @@
 #define MOST_OPERANDS_NAMED 6
 #define INTRUSION "the context was used by two threads at once; give each thread its own"
 
-__attribute__((format(printf, 3, 4))) static void append(char *text, size_t room,
+__attribute__((format(printf, 3, 4))) static void append(char *text, size_t capacity,
                                                          const char *format, ...) {
     size_t used = strlen(text);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text + used, room - used, format, arguments);
+    vsnprintf(text + used, capacity - used, format, arguments);
     va_end(arguments);
 }
 

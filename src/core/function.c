@@ -67,7 +67,7 @@ ag_tensor **ag_primal_inputs(const ag_fn *f, ag_ctx *ctx, ag_list in, int extra)
                             "input %lld is to vary, so at least %lld tensors are needed, not %d",
                             (long long)f->ints.at[k], (long long)f->ints.at[k] + 1 + extra,
                             in.count);
-    return ag_list_with_room(ctx, (ag_list){in.at, count}, 0);
+    return ag_extended_list(ctx, (ag_list){in.at, count}, 0);
 }
 
 bool ag_invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
@@ -103,7 +103,7 @@ typedef struct {
 
 static void invoke_closure(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     const closure *self = (closure *)f;
-    in.at = ag_list_with_room(ctx, in, INPUT_PADDING);
+    in.at = ag_extended_list(ctx, in, INPUT_PADDING);
     if (ctx->user_log) ag_log_body(ctx, f, f->user);
     if (ctx->status) return;
     if (self->body)

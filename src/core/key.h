@@ -23,7 +23,7 @@ static inline bool ag_same_words(ag_ints a, ag_ints b) {
     return true;
 }
 
-/* A key that outgrows its room is never cached. Only `count` needs to start at 0. */
+/* A key that outgrows its capacity is never cached. Only `count` needs to start at 0. */
 typedef struct {
     int count;
     int64_t word[AG_KEY_WORDS];

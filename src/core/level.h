@@ -80,7 +80,7 @@ static inline bool ag_may_give_floats(const ag_step *step) {
  * fails, since it would otherwise pass for a constant. */
 static inline bool ag_has_derivative(const ag_step *step) {
     const ag_op *op = step->op;
-    if (!op->push) return (op->pull || op->pull_pieces) && ag_lacks_hook(step, "push");
+    if (!op->push) return (op->pull || op->pull_sparse) && ag_lacks_hook(step, "push");
     return ag_may_give_floats(step);
 }
 

@@ -23,8 +23,8 @@ bool ag_lists_reserve(ag_lists *lists, int64_t count, int64_t size) {
     if (count >= AG_MOST_ITEMS || size >= AG_MOST_ITEMS)
         return ag_error(ctx, AG_ERROR_LIMIT, "sparsity", AG_EMPTY,
                         "the function is past the limit of 2^29 dependences between elements");
-    lists->start_room = grow(ctx, &lists->start, count + 1) - 1;
-    lists->item_room = grow(ctx, &lists->item, size + 1);
+    lists->start_capacity = grow(ctx, &lists->start, count + 1) - 1;
+    lists->item_capacity = grow(ctx, &lists->item, size + 1);
     return !ctx->status;
 }
 

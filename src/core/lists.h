@@ -13,7 +13,7 @@ typedef struct {
     int64_t count, size; /* of the closed lists, and of all items */
     int32_t *start;      /* list k is item[start[k]] up to item[start[k + 1]] */
     int32_t *item;
-    int64_t start_room, item_room;
+    int64_t start_capacity, item_capacity;
 } ag_lists;
 
 /* No lists yet. The context owns the result. */
@@ -22,13 +22,13 @@ ag_lists *ag_lists_new(ag_ctx *ctx);
 bool ag_lists_reserve(ag_lists *lists, int64_t count, int64_t size);
 
 static inline void ag_lists_add(ag_lists *lists, int64_t item) {
-    if (lists->size < lists->item_room || ag_lists_reserve(lists, 0, lists->size + 1))
+    if (lists->size < lists->item_capacity || ag_lists_reserve(lists, 0, lists->size + 1))
         lists->item[lists->size++] = (int32_t)item;
 }
 
 /* Makes a list of the items that were added since the last one. */
 static inline bool ag_lists_close(ag_lists *lists) {
-    if (lists->count == lists->start_room && !ag_lists_reserve(lists, lists->count + 1, 0))
+    if (lists->count == lists->start_capacity && !ag_lists_reserve(lists, lists->count + 1, 0))
         return false;
     lists->start[++lists->count] = (int32_t)lists->size;
     return true;

@@ -56,13 +56,13 @@ typedef struct {
 } ag_pull;
 
 /* The cotangent of one use of an op that reads only a part of its first input. */
-typedef struct ag_piece {
-    struct ag_piece *next;
+typedef struct ag_sparse_cotangent {
+    struct ag_sparse_cotangent *next;
     const ag_op *op;
     ag_ints attr;
     ag_tensor *index; /* the second input, if there is one */
     ag_tensor *cotangent;
-} ag_piece;
+} ag_sparse_cotangent;
 
 /* Masks of inputs and results. All inputs from number 30 on share a bit. */
 #define AG_INPUT_BIT(k) (1U << ((k) < 30 ? (k) : 30))
@@ -102,7 +102,7 @@ struct ag_op {
     bool iterates;   /* its results and derivatives hold only to the tolerance of a solver */
     bool ordered;    /* a plan runs such ops in the order in which they were recorded */
     bool sets_type;  /* its caller names the type of the result, which is thus never weak */
-    bool impure;     /* reads C state when it runs, so a plan neither folds nor shares it */
+    bool impure;     /* reads C state when it runs, so is never constant-folded or shared */
     bool calls_back; /* its rules run a user's code later than the call; see core/rerun.h */
     bool like_first_input; /* a higher-order op whose one result has that type */
     bool inlinable;        /* what it expands into has the same derivatives */
@@ -140,9 +140,10 @@ struct ag_op {
                  ag_tensor **out_tangent);
     /* Sets the wanted gradients, each with its input's type; one left NULL means zero. */
     void (*pull)(const ag_pull *pull, ag_tensor **gradient);
-    /* Instead of `pull`: the sum of a list of pieces and of `base`, which may be NULL, as a tensor
-     * of the first input's type. This keeps a loop over a tensor's elements linear. */
-    ag_tensor *(*pull_pieces)(ag_ctx *ctx, ag_type type, ag_tensor *base, const ag_piece *pieces);
+    /* Instead of `pull`: the sum of a list of sparse cotangents and of `base`, which may be NULL,
+     * as a tensor of the first input's type. This keeps a loop over a tensor's elements linear. */
+    ag_tensor *(*pull_sparse)(ag_ctx *ctx, ag_type type, ag_tensor *base,
+                              const ag_sparse_cotangent *sparse);
     /* The mask of what the pullback reads for the wanted inputs. If NULL, it reads nothing. */
     unsigned (*reads)(const ag_step *step, unsigned wanted);
     /* Optional: sets the results, and returns a tensor that the tape keeps for `pull` instead of

@@ -87,11 +87,11 @@ static inline ag_tensor *shaped(ag_ctx *ctx, ag_type type, const int64_t *stride
     bool apart = bytes > AG_MOST_INLINE_BYTES;
     ag_tensor *x = handle(ctx, head + (apart ? 0 : (size_t)bytes), type, count);
     if (!x) return NULL;
-    int64_t step = 1;
+    int64_t dense_stride = 1;
     for (int d = type.rank - 1; d >= 0; d--) {
         x->dims[d] = type.shape[d];
-        x->dims[type.rank + d] = stride ? stride[d] : step;
-        step *= type.shape[d];
+        x->dims[type.rank + d] = stride ? stride[d] : dense_stride;
+        dense_stride *= type.shape[d];
     }
     x->shape = x->dims;
     x->stride = x->dims + type.rank;

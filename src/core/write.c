@@ -1,5 +1,4 @@
-/* Implements write.h: decides whether a tensor may be written, and whether two overlap in memory.
- * */
+/* Implements write.h: decides whether a tensor may be written, and whether two overlap. */
 #include "core/write.h"
 
 #include "backend/interpret/map.h"

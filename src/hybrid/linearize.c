@@ -110,7 +110,7 @@ static void fetch(ag_ctx *ctx, const kept_step *s, ag_tensor *const *registers, 
 /* A step with zeros for its tangents and its results, which is the same at the point and in each
  * replay. The results follow the inputs. */
 static ag_step on_zeros(ag_ctx *ctx, const kept_step *s) {
-    ag_tensor **x = ag_list_with_room(ctx, AG_EMPTY, s->step.in.count + s->step.outputs);
+    ag_tensor **x = ag_extended_list(ctx, AG_EMPTY, s->step.in.count + s->step.outputs);
     if (x) fetch(ctx, s, NULL, x);
     /* Each thread has handles of its own for the point's tensors, which must count alike. */
     for (int k = 0; x && k < s->step.in.count; k++)

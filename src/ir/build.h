@@ -40,7 +40,8 @@ ag_value ag_emit_number(ag_builder *b, ag_dtype dtype, double number);
 /* A source or a sink, whose operand is in `in`. Its strides are borrowed. */
 ag_value ag_emit_access(ag_builder *b, ag_instruction in, const ag_access *access);
 
-/* A call of a kernel on the first `operands` of the instruction. It is never folded or shared. */
+/* A call of a kernel on the first `operands` of the instruction. It is never constant-folded or
+ * shared. */
 ag_value ag_emit_callback(ag_builder *b, ag_instruction in, int operands, ag_kernel *kernel);
 
 /* The number of an array in the pool. */

@@ -31,7 +31,7 @@ static void print_access(FILE *stream, const ag_program *p, const ag_instruction
     const ag_access *access = &p->access.at[in->access];
     print_walk(stream, p, &access->memory);
     if (in->opcode == AG_OP_LOAD_ROWS) {
-        fprintf(stream, ", rows %" PRId64 " apart at", access->lookup.row_step);
+        fprintf(stream, ", rows %" PRId64 " apart at", access->lookup.row_stride);
         print_walk(stream, p, &access->lookup.positions);
     } else if (in->opcode == AG_OP_LOAD_ROLLED) {
         fprintf(stream, ", %" PRId64 " ahead in %" PRId64, access->roll.shift, access->roll.period);

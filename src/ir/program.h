@@ -138,7 +138,7 @@ typedef struct {
     union {
         struct {
             ag_walk positions;
-            int64_t row_step;
+            int64_t row_stride;
         } lookup; /* LOAD_ROWS */
         struct {
             int64_t period, shift;

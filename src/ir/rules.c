@@ -126,7 +126,7 @@ NESTED_TEST(le, )
 #define both_nested both_emitted
 #define either_nested either_emitted
 
-#define NESTED_STEP(name, ...)                                                                     \
+#define NESTED_PIECEWISE_CONSTANT(name, ...)                                                       \
     OUTLINED nested name##_nested(nested x) { return lifted(name##_emitted(x.plain)); }
 #define NESTED_UNARY(name, ...)                                                                    \
     OUTLINED nested name##_nested(nested x) {                                                      \
@@ -144,7 +144,7 @@ NESTED_TEST(le, )
         if (a.depth < depth) return dual_of(depth, y, by_b);                                       \
         return dual_of(depth, y, add_nested(name##_da_nested(u, v, y, a.part[1]), by_b));          \
     }
-AG_STEP_OPS(NESTED_STEP)
+AG_STEP_OPS(NESTED_PIECEWISE_CONSTANT)
 AG_HOLOMORPHIC_SLOPES_(NESTED_UNARY)
 AG_REAL_SLOPES_(NESTED_UNARY)
 AG_BINARY_RULES(NESTED_BINARY)

@@ -115,7 +115,7 @@ static ag_value simpler(ag_builder *b, const ag_instruction *in) {
 }
 
 /* Runs the instruction's kernel on its constant operands. */
-static ag_value folded(ag_builder *b, const ag_instruction *in) {
+static ag_value fold_constants(ag_builder *b, const ag_instruction *in) {
     const ag_program *p = &b->program;
     ag_number_entry result;
     char *argument[AG_MOST_ARGUMENTS] = {0};
@@ -146,7 +146,7 @@ ag_value ag_emit_elementwise(ag_builder *b, ag_instruction in) {
         constant = constant && x->opcode == AG_OP_CONSTANT;
         if (x->extent != AG_UNIFORM && in.extent != AG_PER_ELEMENT) in.extent = x->extent;
     }
-    if (constant) return folded(b, &in);
+    if (constant) return fold_constants(b, &in);
     ag_value found = simpler(b, &in);
     return found != AG_NO_VALUE ? found : ag_emit_raw(b, in);
 }

@@ -91,18 +91,18 @@ static inline bool ag_same_shape(ag_type a, ag_type b) {
 }
 
 static inline void ag_row_major_strides(ag_type type, int64_t *stride) {
-    int64_t step = 1;
+    int64_t dense_stride = 1;
     for (int d = type.rank - 1; d >= 0; d--) {
-        stride[d] = step;
-        step *= type.shape[d];
+        stride[d] = dense_stride;
+        dense_stride *= type.shape[d];
     }
 }
 
 static inline bool ag_is_row_major(const ag_array *x) {
-    int64_t step = 1;
+    int64_t dense_stride = 1;
     for (int d = x->rank - 1; d >= 0; d--) {
-        if (x->shape[d] != 1 && x->stride[d] != step) return ag_elements(x->type) == 0;
-        step *= x->shape[d];
+        if (x->shape[d] != 1 && x->stride[d] != dense_stride) return ag_elements(x->type) == 0;
+        dense_stride *= x->shape[d];
     }
     return true;
 }

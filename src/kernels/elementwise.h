@@ -30,12 +30,12 @@ typedef enum { AG_COMPARISON_OPS(AG_RULE_NAME) AG_COMPARISON_COUNT } ag_comparis
 /* The highest derivative of a unary rule that is compiled. */
 #define AG_COMPILED_ORDER 3
 
-/* {x, y}. i64 has neg, square, abs, relu and the step rules. */
+/* {x, y}. i64 has neg, square, abs, relu and the piecewise constant rules. */
 ag_kernel *ag_unary_kernel(ag_unary_rule rule, ag_dtype dtype);
 
 /* {x, t, d0, ..., d_order}, for an order from 1 to AG_COMPILED_ORDER: dk gets derivative k of the
  * rule at x. Any dk but the last may be NULL, and is then not computed. If the tangent t is not
- * NULL, the last output is chain(t, d_order) instead. Step rules have none. */
+ * NULL, the last output is chain(t, d_order) instead. Piecewise constant rules have none. */
 ag_kernel *ag_jet_kernel(ag_unary_rule rule, int order, ag_dtype dtype);
 
 /* {a, b, y}. i64 (which wraps around) and bool have add, mul, chain, maximum and minimum, and i64

@@ -8,7 +8,7 @@
 /* Memory with strides, in elements, between rows and within a row. */
 typedef struct {
     char *data;
-    int64_t row, step;
+    int64_t row, stride;
 } ag_plane;
 
 typedef void ag_mover(int64_t rows, int64_t length, const ag_plane *from, const ag_plane *to);

@@ -2,8 +2,8 @@
 #define __STDC_WANT_IEC_60559_BFP_EXT__ // NOLINT(bugprone-reserved-identifier): for fegetmode
 #include "kernels/parallel.h"
 
+#include "kernels/address_space.h"
 #include "kernels/array.h"
-#include "kernels/room.h"
 #include "kernels/traps.h"
 
 #include <fenv.h>
@@ -83,7 +83,7 @@ __attribute__((constructor)) static void watch_forks(void) {
 
 /* libgomp exits if it cannot start a thread. */
 static int startable(int threads) {
-    while (threads > kept && !ag_has_room((size_t)(threads - kept) * (stack_bytes() + AG_MIB)))
+    while (threads > kept && !ag_can_map((size_t)(threads - kept) * (stack_bytes() + AG_MIB)))
         threads = (threads + kept) / 2;
     return kept = threads;
 }

@@ -1,5 +1,4 @@
-/* Implements prod.h: plain products where they stay in range, and a careful pass where they do not.
- * */
+/* Implements prod.h: plain products where they stay in range, and a careful pass elsewhere. */
 #include "kernels/prod.h"
 
 #include "kernels/parallel.h"
@@ -132,12 +131,12 @@ static bool quick_products(const job *j, int64_t first, int64_t count, double *p
 
 /* Each cofactor of a product that is finite and not zero is a quotient. */
 #define QUOTIENTS(real)                                                                            \
-    static void quotients_##real(int64_t n, int64_t step, double product, const real *x,           \
+    static void quotients_##real(int64_t n, int64_t stride, double product, const real *x,         \
                                  real *y) {                                                        \
-        if (step == 1)                                                                             \
+        if (stride == 1)                                                                           \
             for (int64_t i = 0; i < n; i++) y[i] = (real)(product / x[i]);                         \
         else                                                                                       \
-            for (int64_t i = 0; i < n * step; i += step) y[i] = (real)(product / x[i]);            \
+            for (int64_t i = 0; i < n * stride; i += stride) y[i] = (real)(product / x[i]);        \
     }
 QUOTIENTS(float)
 QUOTIENTS(double)

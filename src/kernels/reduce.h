@@ -21,10 +21,10 @@ typedef struct {
     void (*start)(int64_t n, void *total);
     /* out[r] = the reduction of row r, in the type of x. */
     void (*rows)(int64_t rows, int64_t length, const void *x, void *out);
-    /* Folds row r into total[r * step]. */
-    void (*fold_rows)(int64_t rows, int64_t length, const void *x, void *total, int64_t step);
-    /* Folds column c into total[c * step]. */
-    void (*fold_columns)(int64_t rows, int64_t length, const void *x, void *total, int64_t step);
+    /* Folds row r into total[r * stride]. */
+    void (*fold_rows)(int64_t rows, int64_t length, const void *x, void *total, int64_t stride);
+    /* Folds column c into total[c * stride]. */
+    void (*fold_columns)(int64_t rows, int64_t length, const void *x, void *total, int64_t stride);
 } ag_reducer;
 
 /* For i64, f32 and f64. */

@@ -112,17 +112,18 @@ static bool cover_exactly(ag_list parts, ag_type type, int64_t *attr) {
     return exact;
 }
 
-ag_tensor *ag_assemble_pieces(ag_ctx *ctx, ag_type type, ag_tensor *base, const ag_piece *pieces) {
+ag_tensor *ag_assemble_sparse(ag_ctx *ctx, ag_type type, ag_tensor *base,
+                              const ag_sparse_cotangent *sparse) {
     int first = base != NULL, count = first;
-    for (const ag_piece *piece = pieces; piece; piece = piece->next) count++;
+    for (const ag_sparse_cotangent *term = sparse; term; term = term->next) count++;
     int64_t *attr = ag_assembly_attr(ctx, type.rank, count, false);
     AG_TEMPORARY(ctx, ag_tensor *, parts, count);
     if (!attr || !parts) return NULL;
     parts[0] = base;
-    for (int k = first; pieces; pieces = pieces->next, k++) {
-        parts[k] = ag_convert(pieces->cotangent, type.dtype);
+    for (int k = first; sparse; sparse = sparse->next, k++) {
+        parts[k] = ag_convert(sparse->cotangent, type.dtype);
         for (int d = 0; d < type.rank; d++)
-            ag_assembly_slot(attr, type.rank, k)[d] = ag_map_of(pieces->attr)[d];
+            ag_assembly_slot(attr, type.rank, k)[d] = ag_map_of(sparse->attr)[d];
     }
     attr[0] = !ctx->status && cover_exactly((ag_list){parts, count}, type, attr);
     return ag_assemble((ag_list){parts, count}, type, attr);

@@ -8,8 +8,9 @@
 #include "ops/patterns.h"
 #include "ops/view_ops.h"
 
-/* Elements from which a piece costs more to copy than a scatter of its own does to start. */
-#define LARGE_PIECE 1024
+/* Elements from which a sparse cotangent costs more to copy than a scatter of its own does to
+ * start. */
+#define LARGE_TERM 1024
 
 typedef enum { GATHER, INDEX_SELECT, SCATTER_ADD, INDEX_ADD, CROSS_ENTROPY } caller;
 static const char *const caller_names[] = {"gather", "index_select", "scatter_add", "index_add",
@@ -72,7 +73,7 @@ static bool run_scatter(const ag_frame *frame) {
     int axis = axis_of(frame), threads = *(const int *)frame->state;
     int64_t bad;
     if (ag_scatter_goes_by_rows(source, index, axis, frame->out->type)) {
-        ag_rows rows = {.table = source->data, .step = source->stride[axis]};
+        ag_rows rows = {.table = source->data, .stride = source->stride[axis]};
         return ag_scatter_rows(base, rows, index, axis, frame->out, frame->scratch, threads,
                                &bad) ||
                out_of_range(frame, bad);
@@ -114,21 +115,22 @@ static ag_tensor *scattered(ag_tensor *base, ag_tensor *index, ag_tensor *source
                 : NULL;
 }
 
-/* A scatter copies its base, so the small pieces along one axis are joined and go in one. */
-static ag_tensor *scatter_pieces(ag_ctx *ctx, ag_type type, ag_tensor *base,
-                                 const ag_piece *pieces) {
+/* A scatter copies its base, so the small sparse cotangents along one axis are joined and go in
+ * one. */
+static ag_tensor *scatter_sparse(ag_ctx *ctx, ag_type type, ag_tensor *base,
+                                 const ag_sparse_cotangent *sparse) {
     int count = 0;
-    for (const ag_piece *piece = pieces; piece; piece = piece->next) count++;
+    for (const ag_sparse_cotangent *term = sparse; term; term = term->next) count++;
     AG_TEMPORARY(ctx, ag_tensor *, index, count);
     AG_TEMPORARY(ctx, ag_tensor *, source, count);
     if (!base) base = ag_constant(ctx, type, 0);
     for (int axis = 0; index && source && axis < type.rank; axis++) {
         int n = 0;
-        for (const ag_piece *piece = pieces; piece; piece = piece->next) {
-            if (piece->attr.at[0] != axis - type.rank) continue;
-            index[n] = piece->index;
-            source[n] = ag_convert(piece->cotangent, type.dtype);
-            if (piece->cotangent->count < ag_max64(ag_elements(type), LARGE_PIECE))
+        for (const ag_sparse_cotangent *term = sparse; term; term = term->next) {
+            if (term->attr.at[0] != axis - type.rank) continue;
+            index[n] = term->index;
+            source[n] = ag_convert(term->cotangent, type.dtype);
+            if (term->cotangent->count < ag_max64(ag_elements(type), LARGE_TERM))
                 n++;
             else
                 base = scattered(base, index[n], source[n], axis - type.rank);
@@ -152,7 +154,7 @@ const ag_op ag_gather_op = {.name = "gather",
                             .effects = true,
                             .run = run_gather,
                             .push = ag_linear_push,
-                            .pull_pieces = scatter_pieces,
+                            .pull_sparse = scatter_sparse,
                             .pattern = ag_gather_pattern,
                             .reads = reads_index,
                             .batch = ag_batch_leading};

@@ -1,5 +1,4 @@
-/* Defines the matrix product as an op with its rules, and ag_matmul, which aligns operands for it.
- * */
+/* Defines the matrix product as an op with its rules, and ag_matmul, which aligns its operands. */
 #include "kernels/linalg/matmul.h"
 #include "ops/matrices.h"
 #include "ops/patterns.h"

@@ -16,22 +16,22 @@ static summary summarise(ag_dependence *trace, ag_set_lines x, int64_t length) {
     for (int64_t i = 0; i < x.count && !ctx->status; i++) {
         const ag_set *line = x.at + i * x.apart;
         int64_t l = 0;
-        while (l < length && line[l * x.step] != AG_ALWAYS_ZERO) l++;
+        while (l < length && line[l * x.stride] != AG_ALWAYS_ZERO) l++;
         s.full[i] = l == length;
-        s.all[i] = ag_union_of(trace, line, length, x.step);
+        s.all[i] = ag_union_of(trace, line, length, x.stride);
         for (l = 0; !s.full[i] && l < length; l++)
-            if (line[l * x.step] != AG_ALWAYS_ZERO) ag_lists_add(s.nonzero, l);
+            if (line[l * x.stride] != AG_ALWAYS_ZERO) ag_lists_add(s.nonzero, l);
         ag_lists_close(s.nonzero);
     }
     return s;
 }
 
-static void include_terms(ag_dependence *trace, const ag_set *a, int64_t a_step, const ag_set *b,
-                          int64_t b_step, const ag_lists *positions, int64_t line) {
+static void include_terms(ag_dependence *trace, const ag_set *a, int64_t a_stride, const ag_set *b,
+                          int64_t b_stride, const ag_lists *positions, int64_t line) {
     AG_EACH_ITEM (l, positions, line) {
-        if (a[*l * a_step] == AG_ALWAYS_ZERO || b[*l * b_step] == AG_ALWAYS_ZERO) continue;
-        ag_include(trace, a[*l * a_step]);
-        ag_include(trace, b[*l * b_step]);
+        if (a[*l * a_stride] == AG_ALWAYS_ZERO || b[*l * b_stride] == AG_ALWAYS_ZERO) continue;
+        ag_include(trace, a[*l * a_stride]);
+        ag_include(trace, b[*l * b_stride]);
     }
 }
 
@@ -50,7 +50,7 @@ void ag_add_product_pattern(ag_dependence *trace, ag_set_lines a, ag_set_lines b
                 bool by_row =
                     columns.full[j] || (!rows.full[i] && ag_list_length(rows.nonzero, i) <
                                                              ag_list_length(columns.nonzero, j));
-                include_terms(trace, a.at + i * a.apart, a.step, b.at + j * b.apart, b.step,
+                include_terms(trace, a.at + i * a.apart, a.stride, b.at + j * b.apart, b.stride,
                               by_row ? rows.nonzero : columns.nonzero, by_row ? i : j);
             }
             *out = ag_united(trace);
@@ -61,9 +61,9 @@ void ag_add_product_pattern(ag_dependence *trace, ag_set_lines a, ag_set_lines b
 /* The matrix of an input that goes into matrix `number` of the result. */
 static const ag_set *matrix_for(const ag_dependence *trace, int input, int64_t number) {
     ag_type own = trace->step->in.at[input]->type, result = trace->step->type[0];
-    int64_t offset = 0, step = own.shape[own.rank - 2] * own.shape[own.rank - 1];
-    for (int d = own.rank - 3; d >= 0; number /= result.shape[d], step *= own.shape[d--])
-        offset += number % result.shape[d] % own.shape[d] * step;
+    int64_t offset = 0, stride = own.shape[own.rank - 2] * own.shape[own.rank - 1];
+    for (int d = own.rank - 3; d >= 0; number /= result.shape[d], stride *= own.shape[d--])
+        offset += number % result.shape[d] % own.shape[d] * stride;
     return trace->in[input] + offset;
 }
 

@@ -14,12 +14,12 @@ void ag_where_pattern(ag_dependence *trace) {
 
 /* The lines of a row-major array along the axis that the step's attribute counts from the end. */
 typedef struct {
-    int64_t count, length, step;
+    int64_t count, length, stride;
 } lines;
 
 static lines lines_along(const ag_tensor *x, int axis) {
-    int64_t step = ag_product(x->shape + axis + 1, x->rank - axis - 1);
-    return (lines){ag_product(x->shape, axis) * step, x->shape[axis], step};
+    int64_t stride = ag_product(x->shape + axis + 1, x->rank - axis - 1);
+    return (lines){ag_product(x->shape, axis) * stride, x->shape[axis], stride};
 }
 
 static lines lines_of(const ag_dependence *trace, const ag_tensor *x) {
@@ -27,7 +27,7 @@ static lines lines_of(const ag_dependence *trace, const ag_tensor *x) {
 }
 
 static int64_t line_start(lines l, int64_t k) {
-    return k / l.step * l.length * l.step + k % l.step;
+    return k / l.stride * l.length * l.stride + k % l.stride;
 }
 
 /* Joins the elements of the first operand with those that the index addresses in `sets`. */
@@ -41,22 +41,22 @@ static void follow_index(ag_dependence *trace, bool scatters) {
         const ag_set *source = trace->in[scatters ? 2 : 0] + line_start(from, k);
         ag_set *target = trace->out[0] + line_start(to, k);
         if (!constant) {
-            ag_set any = ag_union_of(trace, source, from.length, from.step);
+            ag_set any = ag_union_of(trace, source, from.length, from.stride);
             for (int64_t j = 0; j < to.length; j++)
-                target[j * to.step] = ag_union(trace, target[j * to.step], any);
+                target[j * to.stride] = ag_union(trace, target[j * to.stride], any);
             continue;
         }
         const int64_t *line = constant + line_start(picked, k);
         for (int64_t j = 0; j < picked.length; j++) {
-            int64_t given = line[j * picked.step], i = given < 0 ? given + whole.length : given;
+            int64_t given = line[j * picked.stride], i = given < 0 ? given + whole.length : given;
             if (i < 0 || i >= whole.length) {
                 ag_error(step->ctx, AG_ERROR_INDEX, step->op->name, step->in,
                          "index %lld is out of range for an axis of size %lld", (long long)given,
                          (long long)whole.length);
                 return;
             }
-            ag_set *sum = &target[(scatters ? i : j) * to.step];
-            *sum = ag_union(trace, *sum, source[(scatters ? j : i) * from.step]);
+            ag_set *sum = &target[(scatters ? i : j) * to.stride];
+            *sum = ag_union(trace, *sum, source[(scatters ? j : i) * from.stride]);
         }
     }
 }
@@ -73,8 +73,8 @@ void ag_cumsum_pattern(ag_dependence *trace) {
     bool backwards = trace->step->attr.at[1];
     for (int64_t k = 0; k < l.count; k++) {
         ag_set sum = AG_ALWAYS_ZERO;
-        int64_t at = line_start(l, k) + (backwards ? (l.length - 1) * l.step : 0);
-        for (int64_t j = 0; j < l.length; j++, at += backwards ? -l.step : l.step)
+        int64_t at = line_start(l, k) + (backwards ? (l.length - 1) * l.stride : 0);
+        for (int64_t j = 0; j < l.length; j++, at += backwards ? -l.stride : l.stride)
             trace->out[0][at] = sum = ag_union(trace, sum, trace->in[0][at]);
     }
 }
@@ -85,8 +85,8 @@ void ag_cofactor_pattern(ag_dependence *trace) {
     lines l = lines_along(in.at[0], in.at[0]->rank - 2);
     for (int64_t k = 0; k < 2 * l.count; k++) {
         ag_set passed = AG_INDEPENDENT;
-        int64_t at = line_start(l, k / 2) + (k % 2 ? (l.length - 1) * l.step : 0);
-        for (int64_t j = 0; j < l.length; j++, at += k % 2 ? -l.step : l.step) {
+        int64_t at = line_start(l, k / 2) + (k % 2 ? (l.length - 1) * l.stride : 0);
+        for (int64_t j = 0; j < l.length; j++, at += k % 2 ? -l.stride : l.stride) {
             trace->out[0][at] = ag_union(trace, trace->out[0][at], passed);
             for (int i = 0; i < in.count; i++) passed = ag_union(trace, passed, trace->in[i][at]);
         }

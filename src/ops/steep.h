@@ -77,7 +77,7 @@ bool ag_reaches_all(ag_tensor *reach);
 /* The cotangent times a slope that may be infinite. */
 ag_tensor *ag_chain_at_pole(ag_tensor *cotangent, ag_tensor *slope, ag_tensor *reach);
 
-/* Sets the reach of the wanted inputs of any op but one that has `pull_pieces`. `pull` has the
+/* Sets the reach of the wanted inputs of any op but one that has `pull_sparse`. `pull` has the
  * cotangents, from which the op has made `gradient`. A reach that is NULL is zero. */
 void ag_pull_reach(const ag_pull *pull, const ag_steepness *steepness, ag_tensor *const *gradient,
                    ag_tensor *const *out_reach, ag_tensor **reach);

@@ -55,7 +55,7 @@ static const ag_op whole_op = {.name = "view",
 static const ag_op part_op = {.name = "slice",
                               .view = map_view,
                               .push = ag_linear_push,
-                              .pull_pieces = ag_assemble_pieces,
+                              .pull_sparse = ag_assemble_sparse,
                               .batch = batch_view};
 
 void ag_view_begin(ag_view *view, ag_tensor *x) {

@@ -31,8 +31,9 @@ static inline ag_axis_map *ag_assembly_slot(int64_t *attr, int rank, int input) 
 
 ag_tensor *ag_assemble(ag_list parts, ag_type type, const int64_t *attr);
 
-/* The `pull_pieces` hook of a view that reads a part. */
-ag_tensor *ag_assemble_pieces(ag_ctx *ctx, ag_type type, ag_tensor *base, const ag_piece *pieces);
+/* The `pull_sparse` hook of a view that reads a part. */
+ag_tensor *ag_assemble_sparse(ag_ctx *ctx, ag_type type, ag_tensor *base,
+                              const ag_sparse_cotangent *sparse);
 
 /* ag_cat of checked tensors of one dtype. */
 ag_tensor *ag_joined(ag_list parts, int axis);

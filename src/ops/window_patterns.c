@@ -6,13 +6,13 @@
 #include <string.h>
 
 /* Joins each tap of each window of some planes with the element of the image under it. The sets of
- * the taps are `tap_step` apart, and those of the planes `plane_step`. */
+ * the taps are `tap_stride` apart, and those of the planes `plane_stride`. */
 static void join_taps(ag_dependence *trace, int64_t planes, ag_set *image, ag_set *taps,
-                      int64_t plane_step, int64_t tap_step, bool to_image) {
+                      int64_t plane_stride, int64_t tap_stride, bool to_image) {
     const ag_window *w = ag_window_in(trace->step->attr);
     for (int64_t p = 0; p < planes; p++, image += w->in[0] * w->in[1])
         for (int64_t t = 0; t < ag_taps(w); t++) {
-            ag_set *tap = taps + p * plane_step + t * tap_step;
+            ag_set *tap = taps + p * plane_stride + t * tap_stride;
             int64_t top = t / w->kernel[1] * w->dilation[0] - w->padding[0];
             int64_t left = t % w->kernel[1] * w->dilation[1] - w->padding[1];
             for (int64_t i = 0; i < w->out[0]; i++)

@@ -40,13 +40,13 @@ bool ag_fit_window(const char *op, ag_list operands, ag_window *w, bool transpos
         if (w->in[axis] < 1)
             return ag_error(ctx, AG_ERROR_SHAPE, op, operands,
                             "the padding leaves the result a %s of %" PRId64, side, w->in[axis]);
-        int64_t reach = ag_window_span(w, axis, 1), padded = w->in[axis] + 2 * w->padding[axis];
-        if (reach > padded)
+        int64_t span = ag_window_span(w, axis, 1), padded = w->in[axis] + 2 * w->padding[axis];
+        if (span > padded)
             return ag_error(ctx, AG_ERROR_SHAPE, op, operands,
                             "the window's %s (%" PRId64 ") exceeds the padded image's (%" PRId64
                             ")",
-                            side, reach, padded);
-        w->out[axis] = (padded - reach) / w->stride[axis] + 1;
+                            side, span, padded);
+        w->out[axis] = (padded - span) / w->stride[axis] + 1;
     }
     return true;
 }

@@ -80,8 +80,8 @@ static bool try_to_join(fuser *f, ag_vertex *v, ag_group *group) {
         if (needed && !(needed == group ? can_share_loop(v, k) : collect_hoists(f, needed, group)))
             return false;
     }
-    int64_t room = group->position - (group->previous ? group->previous->position : 0);
-    int64_t gap = room / (4L * MOST_HOISTED);
+    int64_t distance = group->position - (group->previous ? group->previous->position : 0);
+    int64_t gap = distance / (4L * MOST_HOISTED);
     ag_space space = group->space;
     if ((f->hoists && !gap) || !ag_space_admit(&space, v)) return false;
     group->space = space;

@@ -19,7 +19,8 @@
 #include "plan/graph.h"
 
 /* The axes of a loop. Vertices of different shapes share one if each can walk its memory by strides
- * on these axes. A cut is the number of elements between steps of one axis; each divides the next.
+ * on these axes. A cut is the number of elements between neighbours on one axis; each divides the
+ * next.
  */
 typedef struct {
     int64_t count; /* of elements; 0 for a group that is one call */

@@ -132,7 +132,7 @@ static bool record_step(recorder *r, const ag_step *step, const ag_ref **in, ag_
 /* Live inputs become placeholders first, since an op takes a plain operand for one that it may
  * read. */
 static void expand(recorder *r, const ag_step *step, const ag_ref **in, ag_tensor **out) {
-    ag_tensor **x = ag_list_with_room(step->ctx, step->in, 0);
+    ag_tensor **x = ag_extended_list(step->ctx, step->in, 0);
     for (int k = 0; x && k < step->in.count; k++)
         if (ag_is_live_memory(x[k])) x[k] = tensor_of(r, in[k]);
     ag_step recorded = ag_step_on(step, x);

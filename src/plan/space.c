@@ -35,22 +35,22 @@ static bool add_cuts(ag_space *space, const ag_vertex *v, const int64_t *stride)
 }
 
 void ag_result_strides(const ag_vertex *v, int64_t *stride) {
-    int64_t step = 1;
+    int64_t dense_stride = 1;
     for (int d = v->domain.rank - 1; d >= 0; d--) {
-        stride[d] = ag_reduces(ag_reduced_axes(v), v->domain.rank, d) ? 0 : step;
-        if (stride[d]) step *= v->domain.shape[d];
+        stride[d] = ag_reduces(ag_reduced_axes(v), v->domain.rank, d) ? 0 : dense_stride;
+        if (stride[d]) dense_stride *= v->domain.shape[d];
     }
 }
 
 /* If these strides give one element to each row, in order, the length of the rows. Otherwise 0. */
 static int64_t row_length(ag_type domain, const int64_t *stride) {
-    int64_t length = 1, step = 1;
+    int64_t length = 1, dense_stride = 1;
     for (int d = domain.rank - 1; d >= 0; d--) {
         if (domain.shape[d] == 1) continue;
-        if (stride[d] == 0 && step == 1)
+        if (stride[d] == 0 && dense_stride == 1)
             length *= domain.shape[d];
-        else if (stride[d] == step)
-            step *= domain.shape[d];
+        else if (stride[d] == dense_stride)
+            dense_stride *= domain.shape[d];
         else
             return 0;
     }
@@ -104,7 +104,7 @@ int ag_space_shape(const ag_space *space, int64_t *shape) {
 void ag_space_strides(const ag_space *space, const ag_vertex *v, ag_type type, const int64_t *own,
                       int64_t *stride) {
     for (int axis = 0; axis <= space->cuts; axis++) {
-        /* The stride is the offset of the element one step along the axis. */
+        /* The stride is the offset of the next element along the axis. */
         int64_t index = cut_below(space, axis) / (v->per_row ? space->row : 1);
         stride[axis] = 0;
         for (int d = type.rank - 1; d >= 0 && index; index /= type.shape[d--])

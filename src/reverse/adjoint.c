@@ -3,9 +3,9 @@
 #include "ops/steep.h"
 #include "reverse/tape.h"
 
-/* Pieces wait until they hold a few times the whole, so that placing them costs O(1) an element.
- * Each counts for at least this many elements. */
-#define PIECE_OVERHEAD 64
+/* Sparse cotangents wait until they hold a few times the whole, so that placing them costs O(1) an
+ * element. Each counts for at least this many elements. */
+#define SPARSE_OVERHEAD 64
 
 static void replace(ag_ctx *ctx, ag_tensor **place, ag_tensor *x) {
     ag_retain(x);
@@ -48,61 +48,61 @@ void ag_adjoint_add_reach(ag_ctx *ctx, ag_adjoint *adjoint, ag_tensor *term) {
     ag_adjoint_add(ctx, reach, term);
 }
 
-static void free_pieces(ag_ctx *ctx, ag_piece *piece) {
-    while (piece) {
-        ag_piece *next = piece->next;
-        ag_release(ctx, piece->index);
-        ag_release(ctx, piece->cotangent);
-        ag_release(ctx, piece);
-        piece = next;
+static void free_sparse(ag_ctx *ctx, ag_sparse_cotangent *term) {
+    while (term) {
+        ag_sparse_cotangent *next = term->next;
+        ag_release(ctx, term->index);
+        ag_release(ctx, term->cotangent);
+        ag_release(ctx, term);
+        term = next;
     }
 }
 
-/* Places the pieces, one op's at a time. */
-static void place_pieces(ag_ctx *ctx, ag_adjoint *adjoint) {
-    while (adjoint->pieces) {
-        const ag_op *op = adjoint->pieces->op;
-        ag_piece *batch = NULL;
+/* Places the sparse cotangents, one op's at a time. */
+static void place_sparse(ag_ctx *ctx, ag_adjoint *adjoint) {
+    while (adjoint->sparse) {
+        const ag_op *op = adjoint->sparse->op;
+        ag_sparse_cotangent *batch = NULL;
         int count = 0;
-        for (ag_piece **link = &adjoint->pieces, *piece; (piece = *link);) {
-            if (piece->op != op) {
-                link = &piece->next;
+        for (ag_sparse_cotangent **link = &adjoint->sparse, *term; (term = *link);) {
+            if (term->op != op) {
+                link = &term->next;
                 continue;
             }
-            *link = piece->next;
-            piece->next = batch;
-            batch = piece;
+            *link = term->next;
+            term->next = batch;
+            batch = term;
             count++;
         }
         bool wide = is_single(adjoint) && count > AG_SHORT_SUM;
         ag_tensor **sum = wide ? &adjoint->wide_sum : &adjoint->sum;
         ag_type type =
             wide ? ag_retyped(adjoint->type, ag_wide_dtype(adjoint->type.dtype)) : adjoint->type;
-        replace(ctx, sum, op->pull_pieces(ctx, type, *sum, batch));
+        replace(ctx, sum, op->pull_sparse(ctx, type, *sum, batch));
         count_terms(ctx, adjoint, wide ? 0 : count);
-        free_pieces(ctx, batch);
+        free_sparse(ctx, batch);
     }
-    adjoint->piece_cost = 0;
+    adjoint->sparse_cost = 0;
 }
 
-void ag_adjoint_add_piece(ag_ctx *ctx, ag_adjoint *adjoint, ag_piece piece) {
-    ag_piece *kept =
-        ag_block_new(ctx, sizeof *kept + sizeof(int64_t) * (size_t)piece.attr.count, NULL);
+void ag_adjoint_add_sparse(ag_ctx *ctx, ag_adjoint *adjoint, ag_sparse_cotangent term) {
+    ag_sparse_cotangent *kept =
+        ag_block_new(ctx, sizeof *kept + sizeof(int64_t) * (size_t)term.attr.count, NULL);
     if (!kept) return;
-    *kept = piece;
+    *kept = term;
     kept->attr.at =
-        __builtin_memcpy(kept + 1, piece.attr.at, sizeof(int64_t) * (size_t)piece.attr.count);
-    kept->next = adjoint->pieces;
-    adjoint->pieces = kept;
-    ag_retain(piece.index);
-    ag_retain(piece.cotangent);
-    adjoint->piece_cost += piece.cotangent->count + PIECE_OVERHEAD;
-    if (adjoint->piece_cost > 8 * (ag_elements(adjoint->type) + 8L * PIECE_OVERHEAD))
-        place_pieces(ctx, adjoint);
+        __builtin_memcpy(kept + 1, term.attr.at, sizeof(int64_t) * (size_t)term.attr.count);
+    kept->next = adjoint->sparse;
+    adjoint->sparse = kept;
+    ag_retain(term.index);
+    ag_retain(term.cotangent);
+    adjoint->sparse_cost += term.cotangent->count + SPARSE_OVERHEAD;
+    if (adjoint->sparse_cost > 8 * (ag_elements(adjoint->type) + 8L * SPARSE_OVERHEAD))
+        place_sparse(ctx, adjoint);
 }
 
 ag_tensor *ag_adjoint_total(ag_ctx *ctx, ag_adjoint *adjoint) {
-    place_pieces(ctx, adjoint);
+    place_sparse(ctx, adjoint);
     if (adjoint->wide_sum) {
         ag_tensor *total = ag_accumulate(adjoint->wide_sum, adjoint->sum);
         replace(ctx, &adjoint->sum, ag_convert(total, adjoint->type.dtype));
@@ -112,7 +112,7 @@ ag_tensor *ag_adjoint_total(ag_ctx *ctx, ag_adjoint *adjoint) {
 }
 
 void ag_adjoint_reset(ag_ctx *ctx, ag_adjoint *adjoint) {
-    free_pieces(ctx, adjoint->pieces);
+    free_sparse(ctx, adjoint->sparse);
     ag_release(ctx, adjoint->sum);
     ag_release(ctx, adjoint->wide_sum);
     if (adjoint->reach) ag_adjoint_reset(ctx, adjoint->reach);

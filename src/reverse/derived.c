@@ -1,5 +1,4 @@
-/* Implements derived.h: makes the derivatives of an op's function, and the steps that apply them.
- * */
+/* Implements derived.h: derives an op's function, and applies the like op to the result. */
 #include "reverse/derived.h"
 
 #include "dual/jvp.h"

@@ -9,10 +9,10 @@ static ag_tensor *reach_of(ag_ctx *ctx, const ag_adjoint *adjoint) {
     return adjoint->reach ? ag_adjoint_total(ctx, adjoint->reach) : NULL;
 }
 
-static ag_piece piece_of(const ag_node *node, ag_tensor *cotangent) {
+static ag_sparse_cotangent sparse_cotangent_of(const ag_node *node, ag_tensor *cotangent) {
     const ag_step *step = &node->step;
-    return (ag_piece){NULL, step->op, step->attr, step->in.count > 1 ? node->saved[1] : NULL,
-                      cotangent};
+    return (ag_sparse_cotangent){NULL, step->op, step->attr,
+                                 step->in.count > 1 ? node->saved[1] : NULL, cotangent};
 }
 
 /* Hands the reach of a steep node's results to its steep inputs. */
@@ -52,8 +52,8 @@ static void pull_node(ag_ctx *ctx, const ag_node *node, ag_tensor *const *cotang
                  step->op->name);
         return;
     }
-    if (step->op->pull_pieces) {
-        ag_adjoint_add_piece(ctx, node->source[0], piece_of(node, cotangent[0]));
+    if (step->op->pull_sparse) {
+        ag_adjoint_add_sparse(ctx, node->source[0], sparse_cotangent_of(node, cotangent[0]));
         return;
     }
     if (!step->op->pull) {
@@ -81,38 +81,39 @@ static void pull_node(ag_ctx *ctx, const ag_node *node, ag_tensor *const *cotang
         if (wanted[k] && gradient[k]) ag_adjoint_add(ctx, node->source[k], gradient[k]);
 }
 
-/* The pieces of a slice of a slice go straight to the first one's source, so that nothing of the
- * size in between is made. */
-static void pass_pieces_on(ag_ctx *ctx, const ag_node *node, ag_adjoint *adjoint, ag_adjoint *to) {
+/* The sparse cotangents of a slice of a slice go straight to the first one's source, so that
+ * nothing of the size in between is made. */
+static void pass_sparse_on(ag_ctx *ctx, const ag_node *node, ag_adjoint *adjoint, ag_adjoint *to) {
     const ag_op *op = node->step.op;
     if (!op->view || adjoint->held || adjoint->sum || adjoint->wide_sum) return;
-    for (const ag_piece *piece = adjoint->pieces; piece; piece = piece->next)
-        if (piece->op != op) return;
-    for (const ag_piece *piece = adjoint->pieces; piece; piece = piece->next) {
+    for (const ag_sparse_cotangent *term = adjoint->sparse; term; term = term->next)
+        if (term->op != op) return;
+    for (const ag_sparse_cotangent *term = adjoint->sparse; term; term = term->next) {
         ag_axis_map map[AG_RANK_CAPACITY];
         int rank = node->in_type[0].rank;
-        ag_compose_maps(ag_map_of(node->step.attr), rank, ag_map_of(piece->attr), map);
-        ag_adjoint_add_piece(ctx, to,
-                             (ag_piece){NULL, op, ag_map_words(map, rank), NULL, piece->cotangent});
+        ag_compose_maps(ag_map_of(node->step.attr), rank, ag_map_of(term->attr), map);
+        ag_adjoint_add_sparse(
+            ctx, to,
+            (ag_sparse_cotangent){NULL, op, ag_map_words(map, rank), NULL, term->cotangent});
     }
     ag_adjoint_reset(ctx, adjoint);
 }
 
-/* For an op whose cotangents are pieces, so is its reach. */
-static void pass_reach_as_piece(ag_ctx *ctx, const ag_node *node) {
+/* For an op whose cotangents are sparse, so is its reach. */
+static void pass_sparse_reach(ag_ctx *ctx, const ag_node *node) {
     ag_adjoint *to = node->source[0]->reach;
     if (!to) return;
     node->source[0]->may_vanish |= node->adjoint->may_vanish;
-    pass_pieces_on(ctx, node, node->adjoint->reach, to);
+    pass_sparse_on(ctx, node, node->adjoint->reach, to);
     ag_tensor *reach = reach_of(ctx, node->adjoint);
-    if (reach) ag_adjoint_add_piece(ctx, to, piece_of(node, reach));
+    if (reach) ag_adjoint_add_sparse(ctx, to, sparse_cotangent_of(node, reach));
 }
 
 static void sweep_node(ag_ctx *ctx, ag_node *node) {
     size_t height = ctx->height;
-    if (node->step.op && node->step.op->pull_pieces) {
-        if (node->adjoint->reach) pass_reach_as_piece(ctx, node);
-        if (node->adjoint->pieces) pass_pieces_on(ctx, node, node->adjoint, node->source[0]);
+    if (node->step.op && node->step.op->pull_sparse) {
+        if (node->adjoint->reach) pass_sparse_reach(ctx, node);
+        if (node->adjoint->sparse) pass_sparse_on(ctx, node, node->adjoint, node->source[0]);
     }
     int outputs = node->step.outputs;
     AG_TEMPORARY(ctx, ag_tensor *, cotangent, outputs);

@@ -29,9 +29,9 @@ typedef struct ag_adjoint {
     ag_type type;
     ag_tensor *sum;
     ag_tensor *wide_sum; /* in double precision, once many terms of single precision have met */
-    ag_piece *pieces;    /* not yet added; blocks */
-    struct ag_adjoint *reach; /* of a steep tensor, summed in the same way; see ops/steep.h */
-    int64_t piece_cost;
+    ag_sparse_cotangent *sparse; /* not yet added; blocks */
+    struct ag_adjoint *reach;    /* of a steep tensor, summed in the same way; see ops/steep.h */
+    int64_t sparse_cost;
     int terms;
     bool may_vanish; /* a term may be 0 by accident; only kept for a steep tensor */
     bool held;       /* its wrapper lives, so its gradient may be asked for */
@@ -89,9 +89,9 @@ uint64_t ag_saved_versions(const ag_node *node);
 
 void ag_node_release(ag_ctx *ctx, ag_node *node);
 
-/* Adds a term, or a piece that ops/ will place. */
+/* Adds a dense term, or a sparse one that ops/ will place. */
 void ag_adjoint_add(ag_ctx *ctx, ag_adjoint *adjoint, ag_tensor *term);
-void ag_adjoint_add_piece(ag_ctx *ctx, ag_adjoint *adjoint, ag_piece piece);
+void ag_adjoint_add_sparse(ag_ctx *ctx, ag_adjoint *adjoint, ag_sparse_cotangent term);
 
 /* Adds a term to the reach of an adjoint, if it has one. */
 void ag_adjoint_add_reach(ag_ctx *ctx, ag_adjoint *adjoint, ag_tensor *term);

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-#define FIRST_ROOM 256
+#define FIRST_CAPACITY 256
 #define MOST_ENTRIES ((size_t)UINT32_MAX)
 
 typedef struct {
@@ -69,9 +69,9 @@ static size_t entry_bytes(const owned_tape *self) {
     return 2 * self->number_bytes + 2 * sizeof(uint32_t);
 }
 
-static void measure_room(owned_tape *self) {
-    size_t room = ag_block_capacity(self->tape.entries) / entry_bytes(self);
-    self->tape.room = room < MOST_ENTRIES ? room : MOST_ENTRIES;
+static void measure_capacity(owned_tape *self) {
+    size_t capacity = ag_block_capacity(self->tape.entries) / entry_bytes(self);
+    self->tape.capacity = capacity < MOST_ENTRIES ? capacity : MOST_ENTRIES;
 }
 
 void ag_scalar_tape_begin_(ag_scalar_tape *tape, int type, size_t number_bytes) {
@@ -80,7 +80,7 @@ void ag_scalar_tape_begin_(ag_scalar_tape *tape, int type, size_t number_bytes) 
     ag_scalar_tape_end(tape);
     if (self->number_bytes != number_bytes) {
         self->number_bytes = number_bytes;
-        measure_room(self);
+        measure_capacity(self);
     }
     self->type = type;
     self->failed = false;
@@ -105,9 +105,9 @@ bool ag_scalar_tape_grow_(ag_scalar_tape *tape, int type) {
                     "a value is watched on a tape that is not the one recording its type");
     if (tape->size == MOST_ENTRIES)
         return fail(self, AG_ERROR_LIMIT, "a recording is past the limit of 2^32 - 1 entries");
-    size_t room = tape->size ? 2 * tape->size : FIRST_ROOM;
-    self->failed = !grow_entries(self, room * entry_bytes(self));
-    measure_room(self);
+    size_t capacity = tape->size ? 2 * tape->size : FIRST_CAPACITY;
+    self->failed = !grow_entries(self, capacity * entry_bytes(self));
+    measure_capacity(self);
     return !self->failed;
 }
 

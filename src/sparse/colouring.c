@@ -104,15 +104,15 @@ static ag_colouring colour(ag_ctx *ctx, rule how, const ag_lists *columns, int64
     if (!columns) return (ag_colouring){0};
     int64_t n = columns->count;
     ag_colouring best = {ag_tensor_new(ctx, (ag_type){AG_I64, 1, &n}), INT64_MAX};
-    size_t height = ctx->height, room = (size_t)ag_max64(n, rows) + 2;
+    size_t height = ctx->height, capacity = (size_t)ag_max64(n, rows) + 2;
     problem p = {how,
                  columns,
                  rows,
-                 ag_scratch(ctx, sizeof *p.used * room),
-                 ag_scratch(ctx, sizeof *p.order * room),
-                 ag_scratch(ctx, sizeof *p.waiting * room),
-                 ag_scratch(ctx, sizeof *p.tally * room),
-                 ag_scratch(ctx, sizeof *p.colour * room)};
+                 ag_scratch(ctx, sizeof *p.used * capacity),
+                 ag_scratch(ctx, sizeof *p.order * capacity),
+                 ag_scratch(ctx, sizeof *p.waiting * capacity),
+                 ag_scratch(ctx, sizeof *p.tally * capacity),
+                 ag_scratch(ctx, sizeof *p.colour * capacity)};
     if (ctx->status) return (ag_colouring){0};
     int64_t work = 0;
     for (int round = 0; round < (how == SHARED_ROW ? MOST_ROUNDS : 2); round++) {

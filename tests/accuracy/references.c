@@ -101,7 +101,7 @@ RULE(gelu_tanh, mul(x, sigmoid_(CUBIC(44715))),
 #define IS_ACTIVATION(rule) ((rule) >= AG_RULE_relu && (rule) <= AG_RULE_hard_swish)
 #define ROW(name, cost)                                                                            \
     [AG_RULE_##name] = {#name, name##_, name##_slope, IS_ACTIVATION(AG_RULE_##name)},
-#define STEP_ROW(name, cost) [AG_RULE_##name] = {#name, name##_, NULL, false},
+#define PIECEWISE_CONSTANT_ROW(name, cost) [AG_RULE_##name] = {#name, name##_, NULL, false},
 const reference references[AG_UNARY_RULE_COUNT] = {
-    AG_HOLOMORPHIC_UNARY_OPS(ROW) AG_REAL_UNARY_OPS(ROW) ROW(unit_clip, LIGHT) AG_STEP_OPS(STEP_ROW)};
+    AG_HOLOMORPHIC_UNARY_OPS(ROW) AG_REAL_UNARY_OPS(ROW) ROW(unit_clip, LIGHT) AG_STEP_OPS(PIECEWISE_CONSTANT_ROW)};
 /* clang-format on */

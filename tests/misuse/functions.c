@@ -75,7 +75,7 @@ static ag_ints wrt(session *s) {
 /* Small, since each is a number of steps, products or vectors. */
 static int count(session *s) { return chance(s, 0.05) ? -1 : between(s, 0, 3); }
 
-static ag_fn *carrier(session *s, ag_fn *f) {
+static ag_fn *higher_order_op(session *s, ag_fn *f) {
     switch (between(s, 0, 4)) {
     case 0: return ag_checkpoint(f);
     case 1:
@@ -128,7 +128,7 @@ static ag_fn *transformed(session *s, ag_fn *f) {
     case 6: return ag_compile(f);
     case 7:
     case 8:
-    case 9: return carrier(s, f);
+    case 9: return higher_order_op(s, f);
     default: return ONE_OF(s, plain)(f, wrt(s));
     }
 }

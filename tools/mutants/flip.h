@@ -35,11 +35,12 @@ struct ag_tensor *ag_flipped(unsigned site, const struct ag_op *op, int operand,
             if (p->wanted[k]) gradient[k] = ag_flipped(site, p->step.op, k, gradient[k]);          \
     }
 
-/* The sign of `base` is flipped twice, so only that of the pieces changes. */
-#define AG_FLIP_PULL_PIECES(site, name)                                                            \
-    ag_tensor *name(ag_ctx *ctx, ag_type type, ag_tensor *base, const ag_piece *pieces) {          \
+/* The sign of `base` is flipped twice, so only that of the sparse cotangents changes. */
+#define AG_FLIP_PULL_SPARSE(site, name)                                                            \
+    ag_tensor *name(ag_ctx *ctx, ag_type type, ag_tensor *base,                                    \
+                    const ag_sparse_cotangent *sparse) {                                           \
         base = AG_FLIP(site, (ag_neg), base);                                                      \
-        return AG_FLIP(site, (ag_neg), name##_original(ctx, type, base, pieces));                  \
+        return AG_FLIP(site, (ag_neg), name##_original(ctx, type, base, sparse));                  \
     }
 
 #define AG_FLIP_LINEARIZE(site, name)                                                              \

@@ -51,7 +51,7 @@ template <class A, class B> struct scalar_product_op;
 template <class Scalar> struct scalar_constant_op;
 template <class Expression> struct blas_traits;
 template <class Index, class A, int a_order, bool conjugate_a, class B, int b_order,
-          bool conjugate_b, int result_order, int result_step>
+          bool conjugate_b, int result_order, int result_increment>
 struct general_matrix_matrix_product;
 template <class Triangle, class Right, int mode, int side, int order>
 struct sparse_solve_triangular_selector;
@@ -100,25 +100,26 @@ template <class Index, class A, int a_order, class B, int b_order> struct ag_mix
     };
     template <class C, class... Unused>
     static void run(Index rows, Index columns, Index depth, const A *a, Index a_stride, const B *b,
-                    Index b_stride, C *c, Index c_step, Index c_stride, C factor, Unused &&...) {
+                    Index b_stride, C *c, Index c_increment, Index c_stride, C factor,
+                    Unused &&...) {
         for (Index j = 0; j < columns; j++)
             for (Index i = 0; i < rows; i++) {
                 C sum = 0;
                 for (Index k = 0; k < depth; k++)
                     sum += a[a_order == ag_by_columns ? i + k * a_stride : i * a_stride + k] *
                            b[b_order == ag_by_columns ? k + j * b_stride : k * b_stride + j];
-                c[i * c_step + j * c_stride] += factor * sum;
+                c[i * c_increment + j * c_stride] += factor * sum;
             }
     }
 };
 
-template <class Index, class R, int a_order, int b_order, int step>
+template <class Index, class R, int a_order, int b_order, int increment>
 struct general_matrix_matrix_product<Index, ag::number<R>, a_order, false, double, b_order, false,
-                                     ag_by_columns, step>
+                                     ag_by_columns, increment>
     : ag_mixed_product<Index, ag::number<R>, a_order, double, b_order> {};
-template <class Index, class R, int a_order, int b_order, int step>
+template <class Index, class R, int a_order, int b_order, int increment>
 struct general_matrix_matrix_product<Index, double, a_order, false, ag::number<R>, b_order, false,
-                                     ag_by_columns, step>
+                                     ag_by_columns, increment>
     : ag_mixed_product<Index, double, a_order, ag::number<R>, b_order> {};
 
 /* A sparse triangular solve by columns. Eigen's skips every zero of the right side, by `!=`. */

@@ -28,7 +28,7 @@
 #define AG_DEFINE static inline AG_UNUSED
 #endif
 
-/* Unrolled early, a lane that is known to be zero folds away, and the vectoriser cannot turn
+/* Unrolled early, a lane that is known to be zero is optimised away, and the vectoriser cannot turn
  * chain's rare branch into work for every lane. */
 #define AG_UNROLLED_ _Pragma("GCC unroll 8")
 
@@ -93,7 +93,7 @@ AG_DEFINE AG_S AG_FN(along_)(AG_S t, AG_S slope, double doubt) {
 #define AG_DUAL_COMPARISON_(name)                                                                  \
     AG_DEFINE AG_MASK AG_FN(name)(AG_S a, AG_S b) { return AG_INNER(name)(a.value, b.value); }
 
-#define AG_DUAL_STEP_(name, ...)                                                                   \
+#define AG_DUAL_PIECEWISE_CONSTANT_(name, ...)                                                     \
     AG_DEFINE AG_S AG_FN(name)(AG_S x) { return AG_FN(lift)(AG_INNER(name)(x.value)); }
 
 #define AG_DUAL_UNARY_(name, ...)                                                                  \
@@ -122,7 +122,7 @@ AG_HOLOMORPHIC_BINARY_OPS(AG_DUAL_BINARY_)
 #ifndef AG_HOLOMORPHIC
 AG_DUAL_COMPARISON_(lt)
 AG_DUAL_COMPARISON_(le)
-AG_STEP_OPS(AG_DUAL_STEP_)
+AG_STEP_OPS(AG_DUAL_PIECEWISE_CONSTANT_)
 AG_REAL_SLOPES_(AG_DUAL_UNARY_)
 AG_REAL_BINARY_OPS(AG_DUAL_BINARY_)
 AG_PARAMETRIC_OPS(AG_DUAL_BINARY_)
@@ -132,7 +132,7 @@ AG_PARAMETRIC_OPS(AG_DUAL_BINARY_)
 #undef AG_DUAL_ALONG_
 #undef AG_DUAL_TERM_
 #undef AG_TELLS_ZEROS_APART
-#undef AG_DUAL_STEP_
+#undef AG_DUAL_PIECEWISE_CONSTANT_
 #undef AG_DUAL_UNARY_
 #undef AG_DUAL_BINARY_
 #undef AG_INNER_S

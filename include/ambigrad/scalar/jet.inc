@@ -7,9 +7,9 @@
 #define AG_JET_WIDTH_ 2
 #endif
 /* The layout does not depend on the instruction set. */
-#define AG_JET_ROOM_ (AG_JET_LANES > 2 ? (AG_JET_LANES + 3) / 4 * 4 : 2)
+#define AG_JET_CAPACITY_ (AG_JET_LANES > 2 ? (AG_JET_LANES + 3) / 4 * 4 : 2)
 #define AG_EACH_PART_(k)                                                                           \
-    _Pragma("GCC unroll 32") for (int k = 0; k < AG_JET_ROOM_ / AG_JET_WIDTH_; k++)
+    _Pragma("GCC unroll 32") for (int k = 0; k < AG_JET_CAPACITY_ / AG_JET_WIDTH_; k++)
 
 typedef double ag_jet_part_ __attribute__((vector_size(8 * AG_JET_WIDTH_), aligned(8)));
 typedef int64_t ag_jet_mask_ __attribute__((vector_size(8 * AG_JET_WIDTH_)));
@@ -17,8 +17,8 @@ typedef int64_t ag_jet_mask_ __attribute__((vector_size(8 * AG_JET_WIDTH_)));
 typedef struct {
     double value;
     union {
-        double tangent[AG_JET_ROOM_];
-        ag_jet_part_ part_[AG_JET_ROOM_ / AG_JET_WIDTH_];
+        double tangent[AG_JET_CAPACITY_];
+        ag_jet_part_ part_[AG_JET_CAPACITY_ / AG_JET_WIDTH_];
     };
 } ag_jet;
 
@@ -124,5 +124,5 @@ AG_INLINE_ ag_jet ag_jet_along_(ag_jet t, ag_jet slope, double doubt) {
 
 #include "mode.inc"
 
-#undef AG_JET_ROOM_
+#undef AG_JET_CAPACITY_
 #undef AG_JET_WIDTH_

@@ -73,7 +73,7 @@ AG_FN(merge_rarely_)(uint64_t a, AG_INNER_S da, uint64_t b, AG_INNER_S db) {
     bool has_a = a - tape->base < tape->size, has_b = b - tape->base < tape->size;
     if (!has_a && ag_scalar_tape_outlived_(tape, a)) return AG_FN(make_)(lost, db, b);
     if (!has_b && ag_scalar_tape_outlived_(tape, b)) return AG_FN(make_)(lost, da, a);
-    if (!has_a || !has_b || (tape->size == tape->room && !ag_scalar_tape_grow_(tape, AG_TAPE)))
+    if (!has_a || !has_b || (tape->size == tape->capacity && !ag_scalar_tape_grow_(tape, AG_TAPE)))
         return AG_FN(make_)(lost, lost, AG_LOST_SLOT_);
     return AG_FN(append_)(tape, lost, a, da, b, db);
 }
@@ -95,7 +95,7 @@ AG_INLINE_ AG_S AG_FN(merge_)(AG_INNER_S value, uint64_t a, AG_INNER_S da, bool 
     ag_scalar_tape *tape = ag_open_tapes_[AG_TAPE];
     /* The two tests of range stand apart, or gcc joins them in slower code. */
     if (!AG_KNOWN_(!a) && !AG_KNOWN_(!b) && !AG_RARELY_(a - tape->base >= tape->size) &&
-        !AG_RARELY_(a == b) && !AG_RARELY_(tape->size == tape->room) &&
+        !AG_RARELY_(a == b) && !AG_RARELY_(tape->size == tape->capacity) &&
         !AG_RARELY_(b - tape->base >= tape->size))
         return AG_FN(append_)(tape, value, a, da, b, db);
     a = AG_FN(past_)(a, flat_a), b = AG_FN(past_)(b, flat_b);
@@ -128,7 +128,7 @@ AG_INLINE_ void AG_FN(begin)(ag_scalar_tape *tape) {
 }
 
 AG_INLINE_ AG_S AG_FN(watch)(ag_scalar_tape *tape, AG_INNER_S x) {
-    if (AG_RARELY_(tape != ag_open_tapes_[AG_TAPE] || tape->size == tape->room) &&
+    if (AG_RARELY_(tape != ag_open_tapes_[AG_TAPE] || tape->size == tape->capacity) &&
         !ag_scalar_tape_grow_(tape, AG_TAPE))
         return AG_FN(lift)(x);
     size_t position = tape->size;
@@ -141,7 +141,7 @@ AG_INLINE_ AG_S AG_FN(watch)(ag_scalar_tape *tape, AG_INNER_S x) {
 AG_INLINE_ void AG_FN(watch_n)(ag_scalar_tape *tape, int64_t count, const AG_INNER_S *x,
                                AG_S *out) {
     if (tape != ag_open_tapes_[AG_TAPE] || tape->leading != tape->size ||
-        (size_t)count > tape->room - tape->size) {
+        (size_t)count > tape->capacity - tape->size) {
         for (int64_t k = 0; k < count; k++) out[k] = AG_FN(watch)(tape, x[k]);
         return;
     }

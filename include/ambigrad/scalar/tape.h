@@ -16,7 +16,7 @@
  * comparison tells whether the scalar belongs to this one. */
 typedef struct ag_scalar_tape {
     uint64_t base;
-    size_t size, room;
+    size_t size, capacity;
     void *entries, *adjoints;
     size_t leading; /**< the watched values before the first other entry */
     size_t watched; /**< one past the last watched value */

@@ -10,7 +10,7 @@ typedef struct {
     const ag_operation *op;
     const int64_t *extent, *stride;
     int outer;
-    int64_t rows, length, row, step, memory_size;
+    int64_t rows, length, row, run_stride, memory_size;
     char *dense;        /* advances from plane to plane */
     const char *origin; /* of a roll's memory */
 } planes;
@@ -18,9 +18,10 @@ typedef struct {
 static void read_rolled(const planes *p, const char *memory, char *dense) {
     int64_t size = p->memory_size, period = p->op->roll.period, first = (memory - p->origin) / size;
     for (int64_t k = 0, count; k < p->length; k += count) {
-        int64_t at = first + k * p->step, phase = at % period, from = phase + p->op->roll.shift;
+        int64_t at = first + k * p->run_stride, phase = at % period,
+                from = phase + p->op->roll.shift;
         if (from >= period) from -= period;
-        count = p->step == 1 ? ag_min64(p->length - k, period - ag_max64(phase, from)) : 1;
+        count = p->run_stride == 1 ? ag_min64(p->length - k, period - ag_max64(phase, from)) : 1;
         memcpy(dense + k * size, p->origin + (at - phase + from) * size, (size_t)(count * size));
     }
 }
@@ -32,19 +33,19 @@ static void visit_plane(planes *p, char *memory) {
             read_rolled(p, memory + r * p->row * p->memory_size,
                         p->dense + r * p->length * p->memory_size);
     } else if (op->action != AG_FOLD) {
-        ag_plane strided = {memory, p->row, p->step}, dense = {p->dense, p->length, 1};
+        ag_plane strided = {memory, p->row, p->run_stride}, dense = {p->dense, p->length, 1};
         bool reads = op->action == AG_READ;
         ag_movers()->of[op->dtype](p->rows, p->length, reads ? &strided : &dense,
                                    reads ? &dense : &strided);
-    } else if (p->step == 0) {
+    } else if (p->run_stride == 0) {
         op->reducer->fold_rows(p->rows, p->length, p->dense, memory, p->row);
     } else if (p->row == 0) {
-        op->reducer->fold_columns(p->rows, p->length, p->dense, memory, p->step);
+        op->reducer->fold_columns(p->rows, p->length, p->dense, memory, p->run_stride);
     } else {
         for (int64_t r = 0; r < p->rows; r++)
             op->reducer->fold_columns(1, p->length,
                                       p->dense + r * p->length * ag_dtype_size(op->dtype),
-                                      memory + r * p->row * p->memory_size, p->step);
+                                      memory + r * p->row * p->memory_size, p->run_stride);
     }
     p->dense += p->rows * p->length * ag_dtype_size(op->dtype);
 }
@@ -59,14 +60,14 @@ static void visit_planes(planes *p, int axis, char *memory) {
 }
 
 /* Takes from the end of the first `*axis` axes those that the stream walks through as one. */
-static int64_t take_run(const planes *p, int first, int *axis, int64_t *step) {
+static int64_t take_run(const planes *p, int first, int *axis, int64_t *run_stride) {
     int64_t length = 1;
-    *step = 0;
+    *run_stride = 0;
     for (; *axis > first; --*axis) {
         int d = *axis - 1;
         if (p->extent[d] == 1) continue;
-        if (length == 1) *step = p->stride[d];
-        if (p->stride[d] != *step * length) break;
+        if (length == 1) *run_stride = p->stride[d];
+        if (p->stride[d] != *run_stride * length) break;
         length *= p->extent[d];
     }
     return length;
@@ -85,7 +86,7 @@ static void transfer(const ag_cursor *at, const ag_operation *op) {
     const ag_loop *loop = at->loop;
     planes p = {.op = op, .extent = at->extent, .stride = loop->stream[op->stream].stride};
     p.outer = op->per_row ? loop->row_axis : loop->rank;
-    p.length = take_run(&p, loop->first_tiled, &p.outer, &p.step);
+    p.length = take_run(&p, loop->first_tiled, &p.outer, &p.run_stride);
     p.rows = take_run(&p, loop->first_tiled, &p.outer, &p.row);
     p.memory_size = loop->stream[op->stream].size;
     p.dense = ag_pointer_at(at, op->argument[0]);
@@ -131,7 +132,7 @@ static void read_rows(const ag_cursor *at, const ag_operation *op, char *dense) 
               position - offset_of(at, positions),
               op->per_row ? loop->row_axis : loop->rank,
               table->size,
-              op->row_step * table->size,
+              op->row_stride * table->size,
               dense};
     for (int d = 0; d < loop->rank; d++)
         r.last_position += (loop->shape[d] - 1) * positions->stride[d];

@@ -19,8 +19,8 @@ typedef struct {
     ag_address at;
     ag_dtype dtype;
     int64_t *stride;
-    int64_t size;      /* of what a stride counts */
-    int64_t tile_step; /* in bytes, along the fastest axis */
+    int64_t size;        /* of what a stride counts */
+    int64_t tile_stride; /* in bytes, along the fastest axis */
     /* A fold walks through accumulators in scratch memory, which end up at `at`. */
     int64_t totals, totals_offset;
     ag_reduction reduction;
@@ -41,7 +41,7 @@ typedef struct {
         ag_kernel *kernel;
         ag_native_function *native;
         const ag_reducer *reducer;
-        int64_t columns, row_step, cleared;
+        int64_t columns, row_stride, cleared;
         struct {
             int64_t period, shift;
         } roll;

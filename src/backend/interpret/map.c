@@ -69,18 +69,18 @@ typedef struct {
     unsigned splat;
     int64_t length;
     char *data[AG_MOST_ARGUMENTS];
-    int64_t row[AG_MOST_ARGUMENTS], step[AG_MOST_ARGUMENTS]; /* in bytes */
+    int64_t row[AG_MOST_ARGUMENTS], run_stride[AG_MOST_ARGUMENTS]; /* in bytes */
 } runs;
 
-/* Whether `x` walks through the axes [first, end) of `type` as through one, by `*step`. */
-static bool walks_as_one(const ag_array *x, ag_type type, int first, int end, int64_t *step) {
+/* Whether `x` walks through the axes [first, end) of `type` as through one, by `*run_stride`. */
+static bool walks_as_one(const ag_array *x, ag_type type, int first, int end, int64_t *run_stride) {
     int64_t length = 1;
-    *step = 1;
+    *run_stride = 1;
     for (int d = end - 1; d >= first; length *= type.shape[d--]) {
         if (type.shape[d] == 1) continue;
         int64_t stride = ag_broadcast_stride(x, type.rank, d);
-        if (length == 1) *step = stride;
-        if (stride != *step * length) return false;
+        if (length == 1) *run_stride = stride;
+        if (stride != *run_stride * length) return false;
     }
     return true;
 }
@@ -90,15 +90,15 @@ static bool find_runs(runs *r, const ag_array *const *array, int inputs, int fir
     ag_type type = array[r->count - 1]->type;
     r->splat = 0;
     for (int k = 0; k < r->count; k++) {
-        int64_t row = 0, step = 0;
-        if (array[k] && !(walks_as_one(array[k], type, first, type.rank, &step) &&
-                          (step == 1 || (step == 0 && k < inputs)) &&
+        int64_t row = 0, run_stride = 0;
+        if (array[k] && !(walks_as_one(array[k], type, first, type.rank, &run_stride) &&
+                          (run_stride == 1 || (run_stride == 0 && k < inputs)) &&
                           walks_as_one(array[k], type, 0, first, &row)))
             return false;
         int64_t size = array[k] ? ag_dtype_size(array[k]->dtype) : 0;
         r->data[k] = array[k] ? array[k]->data : NULL;
-        r->row[k] = row * size, r->step[k] = step * size;
-        if (array[k] && !step) r->splat |= 1U << k;
+        r->row[k] = row * size, r->run_stride[k] = run_stride * size;
+        if (array[k] && !run_stride) r->splat |= 1U << k;
     }
     return true;
 }
@@ -110,7 +110,8 @@ static void copy_run(const runs *r, int64_t n, char *const *argument) {
     if (n < LONG_RUN || argument[0] == argument[1] || (ahead > 0 && ahead < 64))
         r->kernel(n, argument, 0);
     else
-        memcpy(argument[1], argument[0], (size_t)(n * r->step[1])); // NOLINT(*NonNullParamChecker)
+        memcpy(argument[1], argument[0],
+               (size_t)(n * r->run_stride[1])); // NOLINT(*NonNullParamChecker)
 }
 
 static void run_elements(const void *job, int64_t begin, int64_t end, int thread) {
@@ -120,7 +121,7 @@ static void run_elements(const void *job, int64_t begin, int64_t end, int thread
         int64_t at = begin - row * r->length, n = ag_min64(r->length - at, end - begin);
         char *argument[AG_MOST_ARGUMENTS] = {0};
         for (int k = 0; k < r->count; k++)
-            if (r->data[k]) argument[k] = r->data[k] + row * r->row[k] + at * r->step[k];
+            if (r->data[k]) argument[k] = r->data[k] + row * r->row[k] + at * r->run_stride[k];
         if (r->copies && !r->splat)
             copy_run(r, n, argument);
         else

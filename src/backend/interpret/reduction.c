@@ -6,10 +6,10 @@ const ag_loop *ag_schedule_reduction(ag_reduction how, const ag_array *x, uint32
                                      void *memory) {
     int order[AG_RANK_CAPACITY], rank = x->rank, row_rank = 0;
     int64_t shape[AG_RANK_CAPACITY], from[AG_RANK_CAPACITY], to[AG_RANK_CAPACITY];
-    int64_t kept[AG_RANK_CAPACITY], step = 1, row = 1;
+    int64_t kept[AG_RANK_CAPACITY], dense_stride = 1, row = 1;
     for (int d = rank - 1; d >= 0; d--) {
-        kept[d] = ag_reduces(mask, rank, d) ? 0 : step;
-        if (kept[d]) step *= x->shape[d];
+        kept[d] = ag_reduces(mask, rank, d) ? 0 : dense_stride;
+        if (kept[d]) dense_stride *= x->shape[d];
     }
     ag_memory_order(x, order);
     for (int d = 0; d < rank; d++) {
@@ -19,7 +19,7 @@ const ag_loop *ag_schedule_reduction(ag_reduction how, const ag_array *x, uint32
     }
     for (int d = rank - 1; d >= 0 && (!to[d] || shape[d] == 1); d--, row_rank++) row *= shape[d];
     /* Short rows go straight to the result, with no accumulators between. */
-    bool by_rows = row * step == ag_elements(x->type) && row <= AG_LONGEST_ROW;
+    bool by_rows = row * dense_stride == ag_elements(x->type) && row <= AG_LONGEST_ROW;
     static const int value[] = {0, 1};
     ag_access source = {.memory = {{0, 0}, .stride = from}},
               result = {.memory = {{1, 0}, .stride = to}};

@@ -97,7 +97,7 @@ static inline bool slide(ag_cursor *at) {
     if (at->block[loop->fastest] + 1 >= loop->whole_blocks) return false;
     at->block[loop->fastest]++;
     for (const int *s = loop->moving, *end = s + loop->movers; s < end; s++)
-        at->slot[AG_SLOT_STREAMS + *s] += (uintptr_t)loop->stream[*s].tile_step;
+        at->slot[AG_SLOT_STREAMS + *s] += (uintptr_t)loop->stream[*s].tile_stride;
     return true;
 }
 

@@ -174,7 +174,7 @@ static ag_operation operation_of(const ag_tile_instruction *in, int stream) {
     case AG_FOLD:
     case AG_REDUCE_ROWS: op.reducer = ag_reducer_for(in->reduction, in->dtype); break;
     case AG_CLEAR: op.cleared = in->access.cleared; break;
-    case AG_READ_ROWS: op.row_step = in->access.lookup.row_step; break;
+    case AG_READ_ROWS: op.row_stride = in->access.lookup.row_stride; break;
     case AG_READ_ROLLED:
         op.roll.period = in->access.roll.period;
         op.roll.shift = in->access.roll.shift;

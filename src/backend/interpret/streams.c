@@ -75,8 +75,8 @@ void ag_list_moving_streams(ag_loop *loop) {
         bool moves = loop->stream[s].totals;
         for (int d = 0; d < loop->rank; d++) moves = moves || loop->stream[s].stride[d];
         if (moves) loop->moving[loop->movers++] = s;
-        loop->stream[s].tile_step = loop->tile[loop->fastest] *
-                                    loop->stream[s].stride[loop->fastest] * loop->stream[s].size;
+        loop->stream[s].tile_stride = loop->tile[loop->fastest] *
+                                      loop->stream[s].stride[loop->fastest] * loop->stream[s].size;
     }
 }
 

@@ -110,16 +110,16 @@ static void survey_shared_writes(const ag_loop *loop, const ag_tile_program *pro
 }
 
 /* How far apart, in elements, two shared writes to one buffer can be at one index. */
-static int64_t reach_of_shared_writes(const ag_loop *loop, const ag_tile_program *program) {
-    int64_t reach = 0;
+static int64_t span_of_shared_writes(const ag_loop *loop, const ag_tile_program *program) {
+    int64_t span = 0;
     ag_stream *stream = loop->stream;
     for (int i = 0; i < program->length; stream += ag_streams_of(program->code[i++].action)) {
         if (!program->code[i].access.shared) continue;
         survey_shared_writes(loop, program, i, stream);
-        reach = ag_max64(reach, stream->gradual ? (stream->highest - stream->lowest) / stream->size
-                                                : INT64_MAX);
+        span = ag_max64(span, stream->gradual ? (stream->highest - stream->lowest) / stream->size
+                                              : INT64_MAX);
     }
-    return reach;
+    return span;
 }
 
 static int64_t power_of_two_below(int64_t n) {
@@ -131,14 +131,14 @@ void ag_choose_chunks(ag_loop *loop, const ag_tile_program *program) {
     for (int s = 0; s < loop->streams; s++) totals += loop->stream[s].totals;
     int64_t wanted = ag_min64(loop->tiles, loop->work / (AG_PARALLEL_WORK / 2));
     wanted = power_of_two_below(ag_min64(wanted, MOST_CHUNKS));
-    int64_t reach = loop->tiles > 1 ? reach_of_shared_writes(loop, program) : 0;
+    int64_t span = loop->tiles > 1 ? span_of_shared_writes(loop, program) : 0;
     bool shares = false;
     for (int i = 0; i < program->length; i++) shares = shares || program->code[i].access.shared;
     loop->lead = 0;
-    loop->phases = reach ? 2 : 1;
-    loop->chunks = totals || reach ? wanted : loop->tiles;
+    loop->phases = span ? 2 : 1;
+    loop->chunks = totals || span ? wanted : loop->tiles;
     /* A chunk's tiles may be only half full, and there may be half as many as in another. */
-    if (reach) loop->chunks = ag_min64(loop->chunks, power_of_two_below(elements / 8 / reach));
+    if (span) loop->chunks = ag_min64(loop->chunks, power_of_two_below(elements / 8 / span));
     loop->copies = 1;
     if (totals) {
         int64_t affordable = power_of_two_below(loop->work / (16 * totals));

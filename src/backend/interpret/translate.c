@@ -137,12 +137,12 @@ static bool is_in_place(const ag_program *p, const ag_instruction *in) {
     return in->opcode == AG_OP_STORE && p->access.at[in->access].in_place;
 }
 
-static void add_stages(translator *t, int *room) {
+static void add_stages(translator *t, int *scratch) {
     const ag_program *p = t->p;
     for (int stage = 0; stage < t->stages; stage++) {
         for (int kernel = 1; kernel <= AG_KERNELS_PER_STAGE; kernel++)
             if (*list_of(t, stage, kernel) != AG_NO_VALUE)
-                add_native_kernel(t, *list_of(t, stage, kernel), room);
+                add_native_kernel(t, *list_of(t, stage, kernel), scratch);
         for (ag_value v = *list_of(t, stage, AG_INTERPRETED); v != AG_NO_VALUE; v = t->next[v]) {
             const ag_instruction *in = &p->code.at[v];
             if (ag_is_elementwise_opcode(in))

@@ -102,17 +102,17 @@ static ag_timing end_of_phase(const compiler *c, ag_value v) {
 static void publish(compiler *c, ag_value v, int32_t phase) {
     place *own = &c->place[v];
     ag_opcode opcode = at(c, v)->opcode;
-    int32_t home = c->order.of[v].phase;
+    int32_t own_phase = c->order.of[v].phase;
     if (opcode == AG_OP_CONSTANT || opcode == AG_OP_PACK || opcode == AG_OP_LANE ||
         own->kept != NONE)
         return;
-    if (varies(c, v) && phase != home) {
+    if (varies(c, v) && phase != own_phase) {
         own->kept = take(&c->code->shared_bytes, bytes_for_all_lanes(c), AG_ALIGNMENT);
         add_export(c, (export){v, .to = ag_run_at(AG_BASE_KEPT, own->kept, true)},
                    end_of_phase(c, v));
     } else if (own->own == NONE && (is_primitive(c, v) || ag_has_lanes(phase))) {
-        own->own = take_own(c, home, 1);
-        add_export(c, (export){v, .to = own_walk(home, own->own)}, end_of_phase(c, v));
+        own->own = take_own(c, own_phase, 1);
+        add_export(c, (export){v, .to = own_walk(own_phase, own->own)}, end_of_phase(c, v));
     }
 }
 
@@ -185,11 +185,11 @@ static int run_length(const sorted *first, const sorted *end, int keys) {
 /* Each returns how many instructions its batch has taken. */
 static int batch_moves(compiler *c, const sorted *first, const sorted *end) {
     int rows = 1, most = run_length(first, end, 3);
-    int64_t step = most > 1 ? first[1].key[3] - first->key[3] : 0;
-    while (rows < most && first[rows].key[3] == first->key[3] + rows * step) rows++;
+    int64_t stride = most > 1 ? first[1].key[3] - first->key[3] : 0;
+    while (rows < most && first[rows].key[3] == first->key[3] + rows * stride) rows++;
     int32_t phase = (int32_t)first->key[0];
     ag_move move = {{(int)first->key[1], first->key[3]},
-                    step / c->size,
+                    stride / c->size,
                     first->key[2],
                     take_own(c, phase, rows),
                     rows};

@@ -1,5 +1,5 @@
-/* Convolution as matrix products with columns: the windows of a band, unfolded while they fit in
- * the cache. Unlike oneDNN's kernels, this reads and writes NCHW as it is. */
+/* Convolution as matrix products with columns: the windows of a band, laid out by im2col while they
+ * fit in the cache. Unlike oneDNN's kernels, this reads and writes NCHW as it is. */
 #include "kernels/image/conv.h"
 
 #include "kernels/capacity.h"
@@ -19,13 +19,13 @@ static ag_gemm band_product(const ag_conv_plan *plan, const ag_band *band, char 
     const ag_window *w = &c->window;
     int64_t depth = band->planes * ag_taps(w), windows = band->rows * w->out[1];
     int64_t plane = w->out[0] * w->out[1];
-    ag_matrix k = {kernel, c->inputs * ag_taps(w), 1}, x = {columns, plan->step, 1};
+    ag_matrix k = {kernel, c->inputs * ag_taps(w), 1}, x = {columns, plan->stride, 1};
     ag_matrix y = {result, plane, 1};
     if (c->target == AG_CONV_RESULT)
         return (ag_gemm){c->outputs, windows, depth, k, x, result, plane, false};
     if (c->target == AG_CONV_IMAGE)
-        return (ag_gemm){depth, windows, c->outputs, ag_matrix_transposed(k),
-                         y,     columns, plan->step, false};
+        return (ag_gemm){depth, windows, c->outputs,   ag_matrix_transposed(k),
+                         y,     columns, plan->stride, false};
     return (ag_gemm){depth,  c->outputs, windows, x, ag_matrix_transposed(y),
                      kernel, c->outputs, false};
 }
@@ -48,13 +48,13 @@ static int64_t prepare_columns(ag_conv_plan *plan) {
     for (int axis = 0; axis < 2; axis++)
         plan->pointwise &= w->stride[axis] == 1 && w->padding[axis] == 0;
     /* An odd number of cache lines, so that the rows fall into different sets. */
-    plan->step = plan->pointwise
-                     ? w->in[0] * w->in[1]
-                     : ((ag_ceil_div(plan->staging.rows * w->out[1], line) + 1) | 1) * line;
+    plan->stride = plan->pointwise
+                       ? w->in[0] * w->in[1]
+                       : ((ag_ceil_div(plan->staging.rows * w->out[1], line) + 1) | 1) * line;
     plan->columns_at =
         ag_offsets_bytes(w) + ag_round_up(plan->chunk * plan->staging.plane, line) * size;
     plan->gemm_at =
-        plan->columns_at + (plan->pointwise ? 0 : plan->chunk * taps * plan->step * size);
+        plan->columns_at + (plan->pointwise ? 0 : plan->chunk * taps * plan->stride * size);
     ag_band largest = {.planes = plan->chunk, .rows = plan->staging.rows};
     ag_gemm product = band_product(plan, &largest, NULL, NULL, NULL);
     plan->gemm = ag_gemm_choose(c->dtype, &product);
@@ -82,7 +82,7 @@ static bool onednn_wins(const ag_conv *c) {
 
 int64_t ag_conv_prepare(ag_conv_plan *plan, const ag_conv *c, ag_conv_method method) {
     plan->conv = *c;
-    /* Unfolding costs about as much as eight more outputs. */
+    /* im2col costs about as much as eight more outputs. */
     double columns = (double)(c->images * c->groups * c->inputs) * (double)ag_taps(&c->window) *
                      (double)(c->window.out[0] * c->window.out[1]);
     plan->work = ag_work_of_flops(columns * (double)(c->outputs + 8), c->dtype);
@@ -139,12 +139,12 @@ static void convolve_band(worker *self, int64_t slab, int64_t matrix, int64_t ch
     if (!plan->pointwise) self->windows->fill(band, 0);
     if (!plan->pointwise && c->target != AG_CONV_IMAGE) {
         self->windows->stage(band, image);
-        self->windows->unfold(band, columns, plan->step);
+        self->windows->im2col(band, columns, plan->stride);
     }
     plan->gemm(&product, self->scratch + plan->gemm_at);
     if (!plan->pointwise && c->target == AG_CONV_IMAGE) {
         if (!add) memset(image, 0, band->planes * plane);
-        self->windows->fold(band, columns, plan->step);
+        self->windows->col2im(band, columns, plan->stride);
         self->windows->add_staged(band, image);
     }
 }

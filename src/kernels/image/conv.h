@@ -30,8 +30,8 @@ typedef struct {
     ag_staging staging;
     ag_gemm_kernel *gemm;
     bool pointwise;        /* the image is its own matrix of columns */
-    int64_t chunk, chunks; /* the input channels are unfolded `chunk` at a time */
-    int64_t step;          /* between the rows of the columns */
+    int64_t chunk, chunks; /* the input channels go to im2col `chunk` at a time */
+    int64_t stride;        /* between the rows of the columns */
     int64_t parts;         /* the kernel is a sum of this many, whatever the number of threads */
     int64_t columns_at, gemm_at, thread_bytes;
 } ag_conv_plan;

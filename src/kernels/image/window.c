@@ -6,13 +6,13 @@ bool ag_staging_init(ag_staging *s, ag_dtype dtype, ag_window window, int64_t wi
         if (window.out[axis] == 1) window.stride[axis] = 1;
     s->window = window;
     int64_t lanes = ag_window_kernels()->vector_bytes / ag_dtype_size(dtype);
-    int64_t reach = ag_window_span(&window, 1, 1);
+    int64_t span = ag_window_span(&window, 1, 1);
     /* A tall stride stages rows that no window reads. */
     int64_t rows = windows / window.out[1] / ag_ceil_div(window.stride[0], window.kernel[0]);
     s->rows = ag_even_part(window.out[0], ag_max64(1, rows), 1);
     s->bands = ag_ceil_div(window.out[0], s->rows);
-    s->phases = ag_min64(window.stride[1], reach);
-    s->pitch = ag_round_up(window.out[1], lanes) + (reach - 1) / window.stride[1];
+    s->phases = ag_min64(window.stride[1], span);
+    s->pitch = ag_round_up(window.out[1], lanes) + (span - 1) / window.stride[1];
     s->line = s->phases * s->pitch;
     int64_t lines = ag_window_span(&window, 0, s->rows);
     if ((double)(lines + ag_taps(&window)) * (double)s->line > 0x1p48) return false;

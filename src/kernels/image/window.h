@@ -63,13 +63,13 @@ typedef enum {
 
 /* An `image` is the first of a band's planes, which are row-major, as are `windows` and
  * `positions`. `columns` has a row for each plane and tap, with a number for each window; its rows
- * are `step` apart, which leaves room for a vector after each. */
+ * are `stride` apart, which leaves room for a vector after each. */
 typedef struct {
     void (*fill)(const ag_band *band, double value);
     void (*stage)(const ag_band *band, const void *image);
     void (*add_staged)(const ag_band *band, void *image);
-    void (*unfold)(const ag_band *band, void *columns, int64_t step);
-    void (*fold)(const ag_band *band, const void *columns, int64_t step);
+    void (*im2col)(const ag_band *band, void *columns, int64_t stride);
+    void (*col2im)(const ag_band *band, const void *columns, int64_t stride);
     void (*pool)(ag_pooling pooling, const ag_band *band, void *windows, void *positions);
     /* Pooling without staging, for windows of 2 by 2 that tile their planes. */
     void (*pool_pairs)(ag_pooling pooling, const ag_window *window, int64_t planes, void *image,

@@ -1,4 +1,4 @@
-/* Adds a multiple of one row to another, which is a step of a weighted scatter. */
+/* Adds a multiple of one row to another, which is the inner loop of a weighted scatter. */
 #ifndef AG_KERNELS_INDEX_ADD_MULTIPLE_H
 #define AG_KERNELS_INDEX_ADD_MULTIPLE_H
 

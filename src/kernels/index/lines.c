@@ -29,7 +29,7 @@ typedef struct job {
     int64_t width;
     ag_range_task *share;  /* if not NULL, how threads share the indices of a single panel */
     int64_t length, range; /* of the axis in the indices, and in what they point into */
-    int64_t along[ARRAYS], step[ARRAYS]; /* the strides of `axis` and `across` */
+    int64_t along[ARRAYS], sideways[ARRAYS]; /* the strides of `axis` and `across` */
     void (*visit)(const struct job *, char *const *panel, int64_t width, void *scratch);
     char *scratch;
     int64_t scratch_bytes;
@@ -43,8 +43,8 @@ static inline bool resolve(const job *work, int64_t *index) {
 }
 
 static inline bool moves_whole_rows(const job *work) {
-    return work->width >= AG_SHORTEST_ROW && work->step[INDICES] == 0 && work->step[VALUES] == 1 &&
-           work->step[OUT] == 1;
+    return work->width >= AG_SHORTEST_ROW && work->sideways[INDICES] == 0 &&
+           work->sideways[VALUES] == 1 && work->sideways[OUT] == 1;
 }
 
 /* Asks for the row of `array` that an index a little after number j points at. */
@@ -59,7 +59,7 @@ static inline void prefetch_row(const job *work, char *const *panel, int64_t j, 
 
 /* Whether a panel of whole rows has only short sums. Counting costs little beside adding rows. */
 static bool has_few_repeats(const job *work, char *const *panel, uint8_t *count) {
-    if (work->width == 1 || work->step[INDICES]) return false;
+    if (work->width == 1 || work->sideways[INDICES]) return false;
     for (int counting = 0; counting < 2; counting++)
         for (int64_t j = 0; j < work->length; j++) {
             int64_t i = ((const int64_t *)panel[INDICES])[j * work->along[INDICES]];
@@ -70,11 +70,11 @@ static bool has_few_repeats(const job *work, char *const *panel, uint8_t *count)
     return true;
 }
 
-static bool starts_with_runs(const int64_t *index, int64_t step, int64_t count) {
+static bool starts_with_runs(const int64_t *index, int64_t stride, int64_t count) {
     if (count < SAMPLE) return false;
     int changes = 0;
     for (int j = 1; j < SAMPLE && changes * SHORTEST_RUN < SAMPLE; j++)
-        changes += index[j * step] != index[(j - 1) * step];
+        changes += index[j * stride] != index[(j - 1) * stride];
     return changes * SHORTEST_RUN < SAMPLE;
 }
 
@@ -149,7 +149,7 @@ static job lay_out(const ag_array *values, const ag_array *indices, int axis, co
     if (work.across >= 0) work.width = ag_min64(width, out->shape[work.across]);
     for (int a = 0; a < ARRAYS; a++) {
         work.along[a] = work.array[a]->stride[axis];
-        work.step[a] = work.across < 0 ? 0 : work.array[a]->stride[work.across];
+        work.sideways[a] = work.across < 0 ? 0 : work.array[a]->stride[work.across];
     }
     return work;
 }

@@ -2,20 +2,20 @@
 
 /* Takes fours from a line while their indices lie in [0, range). Returns how far it got. */
 static inline __attribute__((always_inline)) int64_t
-NAME(gather_run)(const job *work, char *const *panel, int64_t x_step, int64_t index_step) {
+NAME(gather_run)(const job *work, char *const *panel, int64_t x_stride, int64_t index_stride) {
     const ELEMENT *restrict x = (const ELEMENT *)panel[VALUES];
     const int64_t *index = (const int64_t *)panel[INDICES], length = work->length;
     ELEMENT *restrict out = (ELEMENT *)panel[OUT];
     uint64_t range = (uint64_t)work->range;
     int64_t j = 0;
     for (; j + 4 <= length; j += 4) {
-        int64_t a = index[j * index_step], b = index[(j + 1) * index_step];
-        int64_t c = index[(j + 2) * index_step], d = index[(j + 3) * index_step];
+        int64_t a = index[j * index_stride], b = index[(j + 1) * index_stride];
+        int64_t c = index[(j + 2) * index_stride], d = index[(j + 3) * index_stride];
         if ((uint64_t)a >= range || (uint64_t)b >= range || (uint64_t)c >= range ||
             (uint64_t)d >= range)
             break;
-        out[j] = x[a * x_step], out[j + 1] = x[b * x_step];
-        out[j + 2] = x[c * x_step], out[j + 3] = x[d * x_step];
+        out[j] = x[a * x_stride], out[j + 1] = x[b * x_stride];
+        out[j + 2] = x[c * x_stride], out[j + 3] = x[d * x_stride];
     }
     return j;
 }
@@ -39,18 +39,18 @@ static void NAME(gather)(const job *work, char *const *panel, int64_t width, voi
         } else if (moves_whole_rows(&w)) {
             prefetch_row(&w, panel, j, VALUES, width);
             memcpy(out, x + i * w.along[VALUES], sizeof *x * (size_t)width);
-        } else if (w.step[INDICES] == 0 && width >= 32) {
-            ag_plane from = {(char *)(x + i * w.along[VALUES]), 0, w.step[VALUES]};
+        } else if (w.sideways[INDICES] == 0 && width >= 32) {
+            ag_plane from = {(char *)(x + i * w.along[VALUES]), 0, w.sideways[VALUES]};
             ag_movers()->of[w.array[OUT]->dtype](1, width, &from,
-                                                 &(ag_plane){(char *)out, 0, w.step[OUT]});
-        } else if (w.step[INDICES] == 0) {
+                                                 &(ag_plane){(char *)out, 0, w.sideways[OUT]});
+        } else if (w.sideways[INDICES] == 0) {
             for (int64_t c = 0; c < width; c++)
-                out[c * w.step[OUT]] = x[i * w.along[VALUES] + c * w.step[VALUES]];
+                out[c * w.sideways[OUT]] = x[i * w.along[VALUES] + c * w.sideways[VALUES]];
         } else {
             for (int64_t c = 0; c < width; c++) {
-                i = index[c * w.step[INDICES]];
+                i = index[c * w.sideways[INDICES]];
                 if (!resolve(&w, &i)) return;
-                out[c * w.step[OUT]] = x[i * w.along[VALUES] + c * w.step[VALUES]];
+                out[c * w.sideways[OUT]] = x[i * w.along[VALUES] + c * w.sideways[VALUES]];
             }
         }
     }
@@ -81,17 +81,17 @@ NAME(scatter_pass)(int pass, const job *work, char *const *panel, int64_t width,
 
             for (int64_t c = 0; c < width; c++)
                 NAME(scatter_one)(pass, source[c], out + i * w.along[OUT] + c, sums, i * width + c);
-        } else if (w.step[INDICES] == 0) {
+        } else if (w.sideways[INDICES] == 0) {
             for (int64_t c = 0; c < width; c++) NAME(scatter_one)
-            (pass, source[c * w.step[VALUES]], out + i * w.along[OUT] + c * w.step[OUT], sums,
-             i * width + c);
+            (pass, source[c * w.sideways[VALUES]], out + i * w.along[OUT] + c * w.sideways[OUT],
+             sums, i * width + c);
         } else {
             for (int64_t c = 0; c < width; c++) {
-                i = index[c * w.step[INDICES]];
+                i = index[c * w.sideways[INDICES]];
                 if (!resolve(&w, &i)) return;
                 NAME(scatter_one)
-                (pass, source[c * w.step[VALUES]], out + i * w.along[OUT] + c * w.step[OUT], sums,
-                 i * width + c);
+                (pass, source[c * w.sideways[VALUES]], out + i * w.along[OUT] + c * w.sideways[OUT],
+                 sums, i * width + c);
             }
         }
     }
@@ -103,12 +103,12 @@ static inline bool NAME(add_terms)(const job *work, char *const *panel, int64_t 
     const int64_t *restrict index = (const int64_t *)panel[INDICES];
     const ELEMENT *restrict source = (const ELEMENT *)panel[VALUES];
     const int64_t range = work->range;
-    const int64_t index_step = work->along[INDICES], source_step = work->along[VALUES];
+    const int64_t index_stride = work->along[INDICES], source_stride = work->along[VALUES];
 #pragma GCC unroll 4
     for (; j < end; j++) {
-        int64_t i = index[j * index_step];
+        int64_t i = index[j * index_stride];
         if (__builtin_expect((uint64_t)i >= (uint64_t)range, 0) && !resolve(work, &i)) return false;
-        sums[i] = sums[i] + source[j * source_step];
+        sums[i] = sums[i] + source[j * source_stride];
     }
     return true;
 }
@@ -118,13 +118,13 @@ static inline bool NAME(add_runs)(const job *work, char *const *panel, int64_t j
                                   TOTAL *restrict sums) {
     const int64_t *restrict index = (const int64_t *)panel[INDICES];
     const ELEMENT *restrict source = (const ELEMENT *)panel[VALUES];
-    const int64_t index_step = work->along[INDICES], source_step = work->along[VALUES];
+    const int64_t index_stride = work->along[INDICES], source_stride = work->along[VALUES];
     while (j < end) {
-        int64_t given = index[j * index_step], i = given;
+        int64_t given = index[j * index_stride], i = given;
         if (!resolve(work, &i)) return false;
         TOTAL sum = sums[i];
-        do sum = sum + source[j * source_step];
-        while (++j < end && index[j * index_step] == given);
+        do sum = sum + source[j * source_stride];
+        while (++j < end && index[j * index_stride] == given);
         sums[i] = sum;
     }
     return true;
@@ -132,11 +132,11 @@ static inline bool NAME(add_runs)(const job *work, char *const *panel, int64_t j
 
 /* Adds the terms of one contiguous line to sums that stand for all its elements. */
 static void NAME(scatter_line)(const job *work, char *const *panel, TOTAL *restrict sums) {
-    const int64_t *index = (const int64_t *)panel[INDICES], step = work->along[INDICES];
+    const int64_t *index = (const int64_t *)panel[INDICES], stride = work->along[INDICES];
     bool in_range = true;
     for (int64_t j = 0; j < work->length && in_range; j += STRETCH) {
         int64_t end = ag_min64(j + STRETCH, work->length);
-        in_range = starts_with_runs(index + j * step, step, end - j)
+        in_range = starts_with_runs(index + j * stride, stride, end - j)
                        ? NAME(add_runs)(work, panel, j, end, sums)
                        : NAME(add_terms)(work, panel, j, end, sums);
     }
@@ -185,8 +185,8 @@ static void NAME(cumsum)(const job *work, char *const *panel, int64_t width, voi
     for (int64_t c = 0; c < width; c++) sums[c] = 0;
     for (int64_t j = 0; j < w.length; j++)
         for (int64_t c = 0; c < width; c++) {
-            sums[c] = sums[c] + x[j * w.along[VALUES] + c * w.step[VALUES]];
-            out[j * w.along[OUT] + c * w.step[OUT]] = (ELEMENT)sums[c];
+            sums[c] = sums[c] + x[j * w.along[VALUES] + c * w.sideways[VALUES]];
+            out[j * w.along[OUT] + c * w.sideways[OUT]] = (ELEMENT)sums[c];
         }
 }
 

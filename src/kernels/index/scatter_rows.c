@@ -41,7 +41,7 @@ int64_t ag_scatter_rows_scratch(const ag_array *index, int axis, ag_type out, in
 
 /* In elements. */
 static inline int64_t offset_of(const ag_rows *rows, int64_t term) {
-    return (rows->pick ? rows->pick[term] : term) * rows->step;
+    return (rows->pick ? rows->pick[term] : term) * rows->stride;
 }
 
 static inline int64_t term_at(const job *work, int64_t k) {
@@ -108,16 +108,16 @@ static void finish_rows(const void *argument, int64_t begin, int64_t end, int th
 static bool sort_terms(const ag_array *index, int axis, int64_t rows, uint32_t *restrict first,
                        uint32_t *restrict term, int64_t *bad) {
     const int64_t *at = (const int64_t *)index->data;
-    int64_t count = index->shape[axis], step = index->stride[axis];
+    int64_t count = index->shape[axis], stride = index->stride[axis];
     memset(first, 0, sizeof *first * (size_t)(rows + 2));
     for (int64_t j = 0; j < count; j++) {
-        int64_t i = at[j * step];
+        int64_t i = at[j * stride];
         if (!ag_resolve_index(&i, rows)) return *bad = i, false;
         first[i + 2]++;
     }
     for (int64_t i = 2; i < rows; i++) first[i + 1] += first[i];
     for (int64_t j = 0; j < count; j++) {
-        int64_t i = at[j * step];
+        int64_t i = at[j * stride];
         ag_resolve_index(&i, rows);
         term[first[i + 1]++] = (uint32_t)j;
     }

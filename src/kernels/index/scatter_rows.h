@@ -7,7 +7,7 @@
 /* The contiguous rows that are scattered, one for each index. */
 typedef struct {
     char *table;
-    int64_t step;        /* between its rows, in elements */
+    int64_t stride;      /* between its rows, in elements */
     const int64_t *pick; /* the row for each index, or NULL for one after the other */
     char *weight;        /* a real factor for each index, or NULL */
     bool chain;          /* the product with it is chain, and not mul */

@@ -4,12 +4,12 @@
 
 #include "kernels/array.h"
 
-/* Axes of size 1 are dropped, and neighbours that step evenly are merged. */
+/* Axes of size 1 are dropped, and neighbours whose strides line up are merged. */
 typedef struct {
     int64_t count;
     int rank;
     struct {
-        int64_t size, step[2];
+        int64_t size, stride[2];
     } axis[AG_RANK_CAPACITY];
 } ag_matrix_batch;
 
@@ -18,22 +18,22 @@ static inline void ag_matrix_batch_init(ag_matrix_batch *batch, const ag_array *
     const ag_array *operand[] = {a, b};
     batch->count = 1, batch->rank = 0;
     for (int back = (int)ag_max64(a->rank, b->rank); back > 2; back--) {
-        int64_t size = 1, step[2] = {0, 0};
+        int64_t size = 1, stride[2] = {0, 0};
         for (int i = 0; i < 2; i++) {
             int d = operand[i]->rank - back;
             if (d >= 0 && operand[i]->shape[d] != 1)
-                size = operand[i]->shape[d], step[i] = operand[i]->stride[d];
+                size = operand[i]->shape[d], stride[i] = operand[i]->stride[d];
         }
         if (size == 1) continue;
         batch->count *= size;
         int d = batch->rank - 1;
-        if (d >= 0 && batch->axis[d].step[0] == size * step[0] &&
-            batch->axis[d].step[1] == size * step[1])
+        if (d >= 0 && batch->axis[d].stride[0] == size * stride[0] &&
+            batch->axis[d].stride[1] == size * stride[1])
             size *= batch->axis[d].size;
         else
             d = batch->rank++;
         batch->axis[d].size = size;
-        batch->axis[d].step[0] = step[0], batch->axis[d].step[1] = step[1];
+        batch->axis[d].stride[0] = stride[0], batch->axis[d].stride[1] = stride[1];
     }
 }
 
@@ -44,7 +44,7 @@ static inline void ag_matrix_batch_offsets(const ag_matrix_batch *batch, int64_t
     for (int d = batch->rank - 1; d >= 0; d--) {
         int64_t at = index;
         if (d > 0) at = index % batch->axis[d].size, index /= batch->axis[d].size;
-        for (int i = 0; i < 2; i++) offset[i] += at * batch->axis[d].step[i];
+        for (int i = 0; i < 2; i++) offset[i] += at * batch->axis[d].stride[i];
     }
 }
 

@@ -19,9 +19,9 @@
 /* The right sides of a solve are shared among threads in blocks of about this many. */
 #define BLOCK_COLUMNS 128
 
-/* `count` columns of n rows, which start `step` elements apart. */
+/* `count` columns of n rows, which start `stride` elements apart. */
 typedef struct {
-    int64_t n, count, step;
+    int64_t n, count, stride;
     char *data;
 } right_sides;
 
@@ -80,12 +80,12 @@ static void perform_items(const void *opaque, int64_t begin, int64_t end, int th
         a.data += offset[0] * size;
         right_sides x = work->out;
         x.data += (member * work->out_elements + column) * size;
-        x.count = ag_min64(x.count, x.step - column);
+        x.count = ag_min64(x.count, x.stride - column);
         if (plan->task >= AG_SOLVE_UPPER)
             ag_movers()->of[work->dtype](
                 x.n, x.count,
-                &(ag_plane){(char *)b.data + offset[1] * size, b.row_step, b.column_step},
-                &(ag_plane){x.data, x.step, 1});
+                &(ag_plane){(char *)b.data + offset[1] * size, b.row_stride, b.column_stride},
+                &(ag_plane){x.data, x.stride, 1});
         (work->dtype == AG_F32 ? perform_f32 : perform_f64)(
             plan->task, a, &x, work->scratch + thread * plan->thread_bytes);
     }

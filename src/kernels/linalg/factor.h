@@ -7,7 +7,7 @@
 
 typedef enum {
     /* [..., n + 1, n] from a: the transpose of L and U, where P a = L U, and then the row that each
-     * step of P exchanged with its own. */
+     * transposition of P exchanged with its own. */
     AG_LU,
     AG_CHOLESKY, /* a matrix that is not positive definite gives NaN in the lower triangle */
     AG_LOGDET,   /* [...] from the result of AG_LU */

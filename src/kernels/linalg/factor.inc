@@ -80,7 +80,7 @@ static REAL TYPED(logdet)(ag_matrix factors, int64_t n) {
     const REAL *diagonal = (const REAL *)factors.data;
     double sum = 0;
     for (int64_t i = 0; i < n; i++)
-        sum += log(fabs((double)diagonal[i * (factors.row_step + factors.column_step)]));
+        sum += log(fabs((double)diagonal[i * (factors.row_stride + factors.column_stride)]));
     return (REAL)sum;
 }
 
@@ -88,20 +88,21 @@ static void TYPED(small_substitute)(ag_matrix t, bool lower, bool unit, const ri
     int64_t n = x->n, count = x->count;
     for (int64_t done = 0; done < n; done++) {
         int64_t i = lower ? done : n - 1 - done, first = lower ? 0 : i + 1;
-        const REAL *weights = (const REAL *)t.data + i * t.row_step;
-        REAL *restrict row = (REAL *)x->data + i * x->step;
+        const REAL *weights = (const REAL *)t.data + i * t.row_stride;
+        REAL *restrict row = (REAL *)x->data + i * x->stride;
         for (int64_t l = first; l < first + done; l++) {
-            const REAL *restrict known = (const REAL *)x->data + l * x->step;
-            REAL weight = weights[l * t.column_step];
+            const REAL *restrict known = (const REAL *)x->data + l * x->stride;
+            REAL weight = weights[l * t.column_stride];
             for (int64_t j = 0; j < count; j++) row[j] -= weight * known[j];
         }
-        for (int64_t j = 0; !unit && j < count; j++) row[j] /= weights[i * t.column_step];
+        for (int64_t j = 0; !unit && j < count; j++) row[j] /= weights[i * t.column_stride];
     }
 }
 
 static bool TYPED(has_subnormal_diagonal)(ag_matrix t, int64_t n) {
     for (int64_t i = 0; i < n; i++)
-        if (fpclassify(((const REAL *)t.data)[i * (t.row_step + t.column_step)]) == FP_SUBNORMAL)
+        if (fpclassify(((const REAL *)t.data)[i * (t.row_stride + t.column_stride)]) ==
+            FP_SUBNORMAL)
             return true;
     return false;
 }
@@ -117,22 +118,22 @@ static void TYPED(substitute)(ag_matrix t, bool lower, bool unit, const right_si
     enum CBLAS_TRANSPOSE transposed = layout.transposed ? CblasTrans : CblasNoTrans;
     enum CBLAS_DIAG diagonal = unit ? CblasUnit : CblasNonUnit;
     int threads = ag_begin_serial();
-    if (x->step == 1) LETTERED(cblas_, trsv)
+    if (x->stride == 1) LETTERED(cblas_, trsv)
     (CblasRowMajor, stored, transposed, diagonal, (int)x->n, (const REAL *)t.data, layout.leading,
      (REAL *)x->data, 1);
     else LETTERED(cblas_, trsm)(CblasRowMajor, CblasLeft, stored, transposed, diagonal, (int)x->n,
                                 (int)x->count, 1, (const REAL *)t.data, layout.leading,
-                                (REAL *)x->data, (int)x->step);
+                                (REAL *)x->data, (int)x->stride);
     ag_end_serial(threads);
 }
 
 static void TYPED(exchange_rows)(ag_matrix pivots, bool backward, const right_sides *x) {
     for (int64_t done = 0; done < x->n; done++) {
         int64_t i = backward ? x->n - 1 - done : done;
-        REAL pivot = ((const REAL *)pivots.data)[i * pivots.column_step];
+        REAL pivot = ((const REAL *)pivots.data)[i * pivots.column_stride];
         if (!(pivot > (REAL)i && pivot < (REAL)x->n)) continue;
-        REAL *row = (REAL *)x->data + i * x->step,
-             *other = (REAL *)x->data + (int64_t)pivot * x->step;
+        REAL *row = (REAL *)x->data + i * x->stride,
+             *other = (REAL *)x->data + (int64_t)pivot * x->stride;
         for (int64_t j = 0; j < x->count; j++) {
             REAL moved = row[j];
             row[j] = other[j], other[j] = moved;

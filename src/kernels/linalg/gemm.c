@@ -20,8 +20,8 @@
 ag_blas_layout ag_blas_layout_of(ag_matrix x, int64_t rows, int64_t columns) {
     for (int transposed = 0; transposed < 2; transposed++) {
         int64_t lines = transposed ? columns : rows, length = transposed ? rows : columns;
-        int64_t leading = lines == 1 ? length : x.row_step;
-        if ((x.column_step == 1 || length == 1) && leading >= length &&
+        int64_t leading = lines == 1 ? length : x.row_stride;
+        if ((x.column_stride == 1 || length == 1) && leading >= length &&
             ag_max64(leading, lines) <= INT_MAX)
             return (ag_blas_layout){transposed, (int)leading};
         x = ag_matrix_transposed(x);
@@ -30,14 +30,15 @@ ag_blas_layout ag_blas_layout_of(ag_matrix x, int64_t rows, int64_t columns) {
 }
 
 ag_matrix ag_matrix_copy(ag_dtype dtype, ag_matrix x, int64_t rows, int64_t columns, char *to) {
-    ag_movers()->of[dtype](rows, columns, &(ag_plane){(char *)x.data, x.row_step, x.column_step},
+    ag_movers()->of[dtype](rows, columns,
+                           &(ag_plane){(char *)x.data, x.row_stride, x.column_stride},
                            &(ag_plane){to, columns, 1});
     return (ag_matrix){to, columns, 1};
 }
 
 static bool suits_blas(const ag_gemm *p) {
     return ag_blas_layout_of(p->a, p->m, p->k).leading &&
-           ag_blas_layout_of(p->b, p->k, p->n).leading && p->c_step <= INT_MAX &&
+           ag_blas_layout_of(p->b, p->k, p->n).leading && p->c_stride <= INT_MAX &&
            ag_max64(p->n, p->k) <= LONGEST_SIDE;
 }
 
@@ -45,13 +46,13 @@ static enum CBLAS_TRANSPOSE flag(bool transposed) { return transposed ? CblasTra
 
 static bool done_by_onednn(const ag_gemm *p) {
     static atomic_bool has_kernels;
-    if (!has_kernels && !ag_onednn_has_room()) return false;
+    if (!has_kernels && !ag_onednn_has_memory()) return false;
     ag_blas_layout a = ag_blas_layout_of(p->a, p->m, p->k), b = ag_blas_layout_of(p->b, p->k, p->n);
     int threads = ag_begin_serial();
     dnnl_status_t status =
         dnnl_sgemm(a.transposed ? 'T' : 'N', b.transposed ? 'T' : 'N', p->m, p->n, p->k, 1,
                    (const float *)p->a.data, a.leading, (const float *)p->b.data, b.leading, p->add,
-                   (float *)p->c, p->c_step);
+                   (float *)p->c, p->c_stride);
     ag_end_serial(threads);
     if (!has_kernels) has_kernels = true;
     return status == dnnl_success;
@@ -68,7 +69,7 @@ static void openblas_f64(const ag_gemm *p, void *scratch) {
     int threads = ag_begin_serial();
     cblas_dgemm(CblasRowMajor, flag(a.transposed), flag(b.transposed), (int)p->m, (int)p->n,
                 (int)p->k, 1, (const double *)p->a.data, a.leading, (const double *)p->b.data,
-                b.leading, p->add, (double *)p->c, (int)p->c_step);
+                b.leading, p->add, (double *)p->c, (int)p->c_stride);
     ag_end_serial(threads);
 }
 
@@ -81,19 +82,19 @@ static void openblas_complex(ag_dtype dtype, const ag_gemm *p) {
     ag_blas_layout a = ag_blas_layout_of(p->a, p->m, p->k), b = ag_blas_layout_of(p->b, p->k, p->n);
     int m = (int)p->m, n = (int)p->n, k = (int)p->k, threads = ag_begin_serial();
     /* Before 0.3.24, gemv reads one stride past its vector. So it gets all terms but the last. */
-    int done = m == 1 ? k - 1 : 0, a_step = a.transposed ? a.leading : 1;
-    int64_t size = ag_dtype_size(dtype), b_step = b.transposed ? 1 : b.leading;
+    int done = m == 1 ? k - 1 : 0, a_stride = a.transposed ? a.leading : 1;
+    int64_t size = ag_dtype_size(dtype), b_stride = b.transposed ? 1 : b.leading;
     if (done) {
         /* Some versions scale the old contents by a beta of 0, which keeps a NaN. */
         if (!p->add) memset(p->c, 0, n * size);
-        (single ? cblas_cgemv : cblas_zgemv)(CblasRowMajor, flag(!b.transposed),
-                                             b.transposed ? n : done, b.transposed ? done : n, one,
-                                             p->b.data, b.leading, p->a.data, a_step, one, p->c, 1);
+        (single ? cblas_cgemv : cblas_zgemv)(
+            CblasRowMajor, flag(!b.transposed), b.transposed ? n : done, b.transposed ? done : n,
+            one, p->b.data, b.leading, p->a.data, a_stride, one, p->c, 1);
     }
     (single ? cblas_cgemm : cblas_zgemm)(CblasRowMajor, flag(a.transposed), flag(b.transposed), m,
-                                         n, k - done, one, p->a.data + done * size * a_step,
-                                         a.leading, p->b.data + done * size * b_step, b.leading,
-                                         done ? one : beta, p->c, m == 1 ? n : (int)p->c_step);
+                                         n, k - done, one, p->a.data + done * size * a_stride,
+                                         a.leading, p->b.data + done * size * b_stride, b.leading,
+                                         done ? one : beta, p->c, m == 1 ? n : (int)p->c_stride);
     ag_end_serial(threads);
 }
 
@@ -109,7 +110,7 @@ static inline void complex_product(ag_dtype dtype, const ag_gemm *p, char *scrat
         return;
     }
     int64_t size = ag_dtype_size(dtype), at[3];
-    int64_t extent[3] = {p->c_step > INT_MAX ? 1 : COPIED_SIDE, COPIED_SIDE, COPIED_SIDE};
+    int64_t extent[3] = {p->c_stride > INT_MAX ? 1 : COPIED_SIDE, COPIED_SIDE, COPIED_SIDE};
     for (at[0] = 0; at[0] < p->m; at[0] += extent[0])
         for (at[1] = 0; at[1] < p->n; at[1] += extent[1])
             for (at[2] = 0; at[2] < p->k; at[2] += extent[2]) {
@@ -127,13 +128,13 @@ static void product_c128(const ag_gemm *p, void *scratch) { complex_product(AG_C
 static void product_i64(const ag_gemm *p, void *scratch) {
     (void)scratch;
     const uint64_t *a = (const uint64_t *)p->a.data, *b = (const uint64_t *)p->b.data;
-    int64_t n = p->n, along = p->b.column_step;
+    int64_t n = p->n, along = p->b.column_stride;
     for (int64_t i = 0; i < p->m; i++) {
-        uint64_t *c = (uint64_t *)p->c + i * p->c_step;
+        uint64_t *c = (uint64_t *)p->c + i * p->c_stride;
         if (!p->add) memset(c, 0, n * sizeof *c);
         for (int64_t l = 0; l < p->k; l++) {
-            uint64_t weight = a[i * p->a.row_step + l * p->a.column_step];
-            const uint64_t *row = b + l * p->b.row_step;
+            uint64_t weight = a[i * p->a.row_stride + l * p->a.column_stride];
+            const uint64_t *row = b + l * p->b.row_stride;
             for (int64_t j = 0; j < n; j++) c[j] += weight * row[j * along];
         }
     }
@@ -169,7 +170,7 @@ int64_t ag_gemm_scratch(ag_dtype dtype, const ag_gemm *p) {
     }
     /* A strip of a and a block of b; a single column may be computed as a row. */
     int64_t depth = ag_min64(p->k, AG_GEMM_DEPTH);
-    int64_t columns = ag_min64(p->c_step == 1 ? ag_max64(p->m, p->n) : p->n, AG_GEMM_BLOCK_BYTES);
+    int64_t columns = ag_min64(p->c_stride == 1 ? ag_max64(p->m, p->n) : p->n, AG_GEMM_BLOCK_BYTES);
     return ag_round_up(depth * AG_GEMM_ROWS * size, AG_ALIGNMENT) +
            ag_min64(depth * ag_round_up(columns * size, AG_GEMM_PANEL_BYTES), AG_GEMM_BLOCK_BYTES);
 }

@@ -6,10 +6,10 @@
 #include "kernels/array.h"
 #include "kernels/isa.h"
 
-/* Steps are in elements, and may be zero or negative. */
+/* Strides are in elements, and may be zero or negative. */
 typedef struct {
     const char *data;
-    int64_t row_step, column_step;
+    int64_t row_stride, column_stride;
 } ag_matrix;
 
 /* c[m, n] = a[m, k] b[k, n], or c += a b if `add`. No size is 0, and c's rows are contiguous. */
@@ -17,14 +17,14 @@ typedef struct {
     int64_t m, n, k;
     ag_matrix a, b;
     char *c;
-    int64_t c_step;
+    int64_t c_stride;
     bool add;
 } ag_gemm;
 
 typedef void ag_gemm_kernel(const ag_gemm *product, void *scratch);
 
-/* Between contiguous vectors and a matrix whose contiguous rows start `step` elements apart. */
-typedef void ag_gemv_kernel(int64_t rows, int64_t columns, const void *matrix, int64_t step,
+/* Between contiguous vectors and a matrix whose contiguous rows start `stride` elements apart. */
+typedef void ag_gemv_kernel(int64_t rows, int64_t columns, const void *matrix, int64_t stride,
                             const void *x, void *y);
 
 typedef struct {
@@ -52,7 +52,7 @@ enum {
     AG_GEMM_PANEL_BYTES = 256,       /* a multiple of a tile's width on every instruction set */
 };
 
-/* The fastest kernel for products of these sizes and steps; it is right for smaller sizes too.
+/* The fastest kernel for products of these sizes and strides; it is right for smaller sizes too.
  * Takes every type but bool. */
 ag_gemm_kernel *ag_gemm_choose(ag_dtype dtype, const ag_gemm *product);
 
@@ -85,12 +85,12 @@ static inline ag_matrix ag_first_matrix(const ag_array *x) {
 }
 
 static inline ag_matrix ag_matrix_transposed(ag_matrix x) {
-    return (ag_matrix){x.data, x.column_step, x.row_step};
+    return (ag_matrix){x.data, x.column_stride, x.row_stride};
 }
 
 /* The part of x from (row, column) on, for elements of `size` bytes. */
 static inline ag_matrix ag_matrix_from(ag_matrix x, int64_t row, int64_t column, int64_t size) {
-    x.data += (row * x.row_step + column * x.column_step) * size;
+    x.data += (row * x.row_stride + column * x.column_stride) * size;
     return x;
 }
 
@@ -109,8 +109,8 @@ static inline ag_gemm ag_gemm_block(const ag_gemm *p, int64_t size, const int64_
                      .k = ag_min64(extent[2], p->k - l),
                      .a = ag_matrix_from(p->a, i, l, size),
                      .b = ag_matrix_from(p->b, l, j, size),
-                     .c = p->c + (i * p->c_step + j) * size,
-                     .c_step = p->c_step,
+                     .c = p->c + (i * p->c_stride + j) * size,
+                     .c_stride = p->c_stride,
                      .add = p->add || l > 0};
 }
 

@@ -8,16 +8,16 @@
 #include <string.h>
 
 /* While the innermost batch axis shares b, it is only more rows of a. */
-static void fold_batch(ag_matmul_plan *plan) {
+static void merge_batch(ag_matmul_plan *plan) {
     ag_gemm *p = &plan->product;
     for (ag_matrix_batch *batch = &plan->batch; batch->rank > 0; batch->rank--) {
         int64_t size = batch->axis[batch->rank - 1].size;
-        const int64_t *step = batch->axis[batch->rank - 1].step;
-        if (p->n == 1 && step[plan->exchanged] == 0 && step[!plan->exchanged] != 0)
+        const int64_t *stride = batch->axis[batch->rank - 1].stride;
+        if (p->n == 1 && stride[plan->exchanged] == 0 && stride[!plan->exchanged] != 0)
             *p = ag_gemm_as_row(p), plan->exchanged = !plan->exchanged;
-        int64_t a_step = step[plan->exchanged], b_step = step[!plan->exchanged];
-        if (b_step != 0 || (p->m > 1 && a_step != p->m * p->a.row_step)) break;
-        if (p->m == 1) p->a.row_step = a_step;
+        int64_t a_stride = stride[plan->exchanged], b_stride = stride[!plan->exchanged];
+        if (b_stride != 0 || (p->m > 1 && a_stride != p->m * p->a.row_stride)) break;
+        if (p->m == 1) p->a.row_stride = a_stride;
         p->m *= size, batch->count /= size;
     }
     if (p->n == 1 && p->m > 1) *p = ag_gemm_as_row(p), plan->exchanged = !plan->exchanged;
@@ -55,7 +55,7 @@ void ag_matmul_prepare(ag_matmul_plan *plan, const ag_array *a, const ag_array *
     plan->dtype = a->dtype;
     ag_matrix_batch_init(&plan->batch, a, b);
     if (m == 0 || n == 0 || k == 0 || plan->batch.count == 0) return;
-    fold_batch(plan);
+    merge_batch(plan);
 
     const ag_gemm *p = &plan->product;
     /* A thin product is bound by its loads, and a tiny one by its call. */

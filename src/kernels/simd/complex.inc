@@ -39,7 +39,7 @@ AG_FLAT VEC mul_complex(VEC a, VEC b) {
 #include <ambigrad/scalar/rules.inc>
 
 #define UNARY AG_HOLOMORPHIC_UNARY_OPS
-#define STEPS(X)
+#define PIECEWISE_CONSTANT(X)
 #define BINARY(X) AG_HOLOMORPHIC_BINARY_OPS(X) AG_CARRY_RULE(X)
 #define UNROLL(rule, cost, order) UNROLL_##cost(order)
 #define UNROLL_LIGHT(order) (order == 0 ? 2 : 1)

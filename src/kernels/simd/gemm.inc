@@ -1,6 +1,6 @@
 /* The matrix product, for the type whose suffix AG_V appends. A block of b stays in L2, as panels
  * as wide as a tile; each strip of a few rows of a stays in L1 while it meets all those panels.
- * Elements of a are broadcast, so a needs no packing, whatever its steps. */
+ * Elements of a are broadcast, so a needs no packing, whatever its strides. */
 
 #define WIDTH (TILE_VECTORS * LANES)
 
@@ -8,15 +8,15 @@
 AG_INLINE void AG_V(tile)(const int rows, const int vectors, int64_t last, const ag_gemm *p,
                           const REAL *b, REAL *c) {
     const REAL *a = (const REAL *)p->a.data;
-    int64_t down = p->a.row_step, along = p->a.column_step, b_step = p->b.row_step;
+    int64_t down = p->a.row_stride, along = p->a.column_stride, b_stride = p->b.row_stride;
     lane_count rest = AG_V(first_lanes)(last);
     bool whole = __builtin_constant_p(last);
     VEC sum[AG_GEMM_ROWS][TILE_VECTORS];
     UNROLLED for (int i = 0; i < rows; i++) {
         UNROLLED for (int64_t v = 0; v < vectors; v++) sum[i][v] = (VEC){0};
-        __builtin_prefetch(c + i * p->c_step + (vectors - 1) * LANES, 1);
+        __builtin_prefetch(c + i * p->c_stride + (vectors - 1) * LANES, 1);
     }
-    _Pragma("GCC unroll 2") for (int64_t l = p->k; l > 0; l--, a += along, b += b_step) {
+    _Pragma("GCC unroll 2") for (int64_t l = p->k; l > 0; l--, a += along, b += b_stride) {
         VEC row[TILE_VECTORS];
         UNROLLED for (int64_t v = 0; v < vectors; v++) row[v] =
             whole || v + 1 < vectors ? AG_V(load)(b + v * LANES)
@@ -27,20 +27,20 @@ AG_INLINE void AG_V(tile)(const int rows, const int vectors, int64_t last, const
                 AG_V(fused)(weight, row[v], sum[i][v]);
         }
     }
-    int64_t c_step = p->c_step;
+    int64_t c_stride = p->c_stride;
     bool add = p->add;
     UNROLLED for (int i = 0; i < rows; i++) {
         UNROLLED for (int64_t v = 0; v < vectors; v++)
-            AG_V(put)(c + i * c_step + v * LANES, sum[i][v], v + 1 < vectors ? LANES : last, add);
+            AG_V(put)(c + i * c_stride + v * LANES, sum[i][v], v + 1 < vectors ? LANES : last, add);
     }
 }
 
-/* In the next three functions, b's column_step is the distance from one panel to the next. */
+/* In the next three functions, b's column_stride is the distance from one panel to the next. */
 AG_INLINE void AG_V(strip_of)(const int rows, const ag_gemm *p) {
     const REAL *b = (const REAL *)p->b.data;
     REAL *c = (REAL *)p->c;
     int64_t n = p->n;
-    for (; n >= WIDTH; n -= WIDTH, b += p->b.column_step, c += WIDTH)
+    for (; n >= WIDTH; n -= WIDTH, b += p->b.column_stride, c += WIDTH)
         AG_V(tile)(rows, TILE_VECTORS, LANES, p, b, c);
     UNROLLED for (int vectors = 1; vectors <= TILE_VECTORS; vectors++) {
         int64_t last = n - (vectors - 1) * LANES;
@@ -62,9 +62,9 @@ static void AG_V(strip)(int64_t rows, const ag_gemm *p) {
 static void AG_V(strips)(ag_gemm *p, REAL *packed, upcoming *next) {
     ag_matrix a = p->a;
     /* Columns that lie far apart would evict each other from L1. */
-    bool pack = a.row_step == 1 && p->n > 2 * WIDTH && p->m >= AG_GEMM_ROWS &&
-                a.column_step * p->k * (int64_t)sizeof(REAL) > 2 * L1_BYTES;
-    for (int64_t i = 0, rows; i < p->m; i += rows, p->c += rows * p->c_step * sizeof(REAL)) {
+    bool pack = a.row_stride == 1 && p->n > 2 * WIDTH && p->m >= AG_GEMM_ROWS &&
+                a.column_stride * p->k * (int64_t)sizeof(REAL) > 2 * L1_BYTES;
+    for (int64_t i = 0, rows; i < p->m; i += rows, p->c += rows * p->c_stride * sizeof(REAL)) {
         /* Fewer than four rows cannot hide the latency of a sum. */
         int64_t left = p->m - i;
         rows = left >= 10 ? AG_GEMM_ROWS : left > AG_GEMM_ROWS ? (left + 1) / 2 : left;
@@ -73,7 +73,7 @@ static void AG_V(strips)(ag_gemm *p, REAL *packed, upcoming *next) {
             int64_t back = ag_max64(0, AG_GEMM_ROWS - left);
             const REAL *from = (const REAL *)p->a.data - back;
             for (int64_t l = 0; l < p->k; l++)
-                memcpy(packed + l * AG_GEMM_ROWS, from + l * a.column_step,
+                memcpy(packed + l * AG_GEMM_ROWS, from + l * a.column_stride,
                        AG_GEMM_ROWS * sizeof(REAL));
             p->a = (ag_matrix){(const char *)(packed + back), 1, AG_GEMM_ROWS};
         }
@@ -82,30 +82,30 @@ static void AG_V(strips)(ag_gemm *p, REAL *packed, upcoming *next) {
     }
 }
 
-static void AG_V(pack_rows)(const REAL *b, int64_t step, int64_t k, int64_t n, REAL *to) {
+static void AG_V(pack_rows)(const REAL *b, int64_t stride, int64_t k, int64_t n, REAL *to) {
     int64_t whole = n / WIDTH * WIDTH;
     for (int64_t first = 0; first < k; first += 8) {
         int64_t end = ag_min64(k, first + 8);
         for (int64_t j = 0; j < whole; j += WIDTH)
             for (int64_t l = first; l < end; l++)
                 UNROLLED for (int64_t v = 0; v < WIDTH; v += LANES)
-                    AG_V(store)(to + j * k + l * WIDTH + v, AG_V(load)(b + l * step + j + v));
+                    AG_V(store)(to + j * k + l * WIDTH + v, AG_V(load)(b + l * stride + j + v));
         for (int64_t j = whole; j < n; j += LANES) {
             lane_count rest = AG_V(first_lanes)(ag_min64(LANES, n - j));
             for (int64_t l = first; l < end; l++) AG_V(store)
-            (to + whole * k + l * WIDTH + j - whole, AG_V(load_first)(b + l * step + j, rest));
+            (to + whole * k + l * WIDTH + j - whole, AG_V(load_first)(b + l * stride + j, rest));
         }
     }
 }
 
 /* Packs LANES contiguous columns; gives how many of their k elements are done. */
-AG_INLINE int64_t AG_V(pack_columns)(const REAL *b, int64_t step, int64_t k, REAL *to) {
+AG_INLINE int64_t AG_V(pack_columns)(const REAL *b, int64_t stride, int64_t k, REAL *to) {
     enum { count = AG_V(block_lanes) };
     int64_t l = 0;
     for (; l + count <= k; l += count) {
         VEC v[count];
         UNROLLED for (int i = 0; i < count; i++) v[i] =
-            AG_V(load_blocks)(b + i * step + l, count * step);
+            AG_V(load_blocks)(b + i * stride + l, count * stride);
         AG_V(transpose_blocks)(v);
         UNROLLED for (int i = 0; i < count; i++) AG_V(store)(to + (l + i) * WIDTH, v[i]);
     }
@@ -114,7 +114,7 @@ AG_INLINE int64_t AG_V(pack_columns)(const REAL *b, int64_t step, int64_t k, REA
 
 static void AG_V(pack)(ag_matrix matrix, int64_t k, int64_t n, REAL *packed) {
     const REAL *b = (const REAL *)matrix.data;
-    int64_t down = matrix.row_step, along = matrix.column_step;
+    int64_t down = matrix.row_stride, along = matrix.column_stride;
     if (along == 1) {
         AG_V(pack_rows)(b, down, k, n, packed);
         return;
@@ -148,12 +148,13 @@ static void AG_V(stream_panels)(const ag_gemm *p, const int64_t *extent, REAL *p
 static void AG_V(blocks)(const ag_gemm *p, REAL *scratch) {
     const int64_t size = sizeof(REAL);
     int64_t extent[3] = {p->m, p->n, ag_even_part(p->k, AG_GEMM_DEPTH, 4)};
-    int64_t span = extent[2] * ag_max64(p->b.row_step, -p->b.row_step) * size;
+    int64_t span = extent[2] * ag_max64(p->b.row_stride, -p->b.row_stride) * size;
     /* Rows an odd number of cache lines apart share out the cache as well as packed ones. */
-    bool resident = span <= AG_GEMM_BLOCK_BYTES && p->b.row_step * size % 128 == 64;
-    bool pack = p->b.column_step != 1 || (span > L1_BYTES && p->m > AG_GEMM_FEW_ROWS && !resident);
-    if (pack && p->m * extent[2] * size <= AG_GEMM_BLOCK_BYTES && p->a.column_step == 1 &&
-        p->a.row_step != 1 && p->n * p->k * size > AG_GEMM_BLOCK_BYTES) {
+    bool resident = span <= AG_GEMM_BLOCK_BYTES && p->b.row_stride * size % 128 == 64;
+    bool pack =
+        p->b.column_stride != 1 || (span > L1_BYTES && p->m > AG_GEMM_FEW_ROWS && !resident);
+    if (pack && p->m * extent[2] * size <= AG_GEMM_BLOCK_BYTES && p->a.column_stride == 1 &&
+        p->a.row_stride != 1 && p->n * p->k * size > AG_GEMM_BLOCK_BYTES) {
         extent[1] = WIDTH;
 
         AG_V(stream_panels)(p, extent, scratch);
@@ -172,7 +173,7 @@ static void AG_V(blocks)(const ag_gemm *p, REAL *scratch) {
                 AG_V(pack)(block.b, block.k, block.n, panels);
                 block.b = (ag_matrix){(const char *)panels, WIDTH, block.k * WIDTH};
             } else {
-                block.b.column_step = WIDTH;
+                block.b.column_stride = WIDTH;
             }
             AG_V(strips)(&block, scratch, NULL);
         }
@@ -180,8 +181,8 @@ static void AG_V(blocks)(const ag_gemm *p, REAL *scratch) {
 
 static void AG_V(gemm)(const ag_gemm *p, void *scratch) {
     ag_gemm row;
-    if (p->n == 1 && p->m > 1 && p->c_step == 1) row = ag_gemm_as_row(p), p = &row;
-    if (p->m == 1 && (p->b.row_step == 1 || p->b.column_step == 1))
+    if (p->n == 1 && p->m > 1 && p->c_stride == 1) row = ag_gemm_as_row(p), p = &row;
+    if (p->m == 1 && (p->b.row_stride == 1 || p->b.column_stride == 1))
         AG_V(row_times_matrix)(p, scratch);
     else
         AG_V(blocks)(p, scratch);

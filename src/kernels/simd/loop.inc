@@ -6,12 +6,12 @@ enum { most_operands = 4, most_unrolled = 4 };
 #define VECTOR_BYTES ((int64_t)sizeof(VEC))
 
 /* Maps one vector of each input to one of each output. */
-typedef void step(const VEC *in, VEC *out);
+typedef void loop_body(const VEC *in, VEC *out);
 
 /* Every field is a constant, so that each kernel keeps only its own case of the code below. */
 typedef struct {
-    step *compute;
-    step *mend; /* if not NULL, revises the derivatives when `compute` gives a NaN */
+    loop_body *compute;
+    loop_body *mend; /* if not NULL, revises the derivatives when `compute` gives a NaN */
     int inputs, outputs;
     int unroll; /* vectors that are in flight together */
     bool jet;   /* a tangent follows the inputs, and scales the last output unless it is NULL */
@@ -122,16 +122,16 @@ AG_FLAT void run(loop how, int64_t n, char *const *inputs, char *const *outputs,
 }
 
 /* A few elements of a LIGHT rule cost less one at a time than the set-up of `run` does. */
-AG_FLAT void run_few_or(ag_kernel *many, step *compute, int inputs, int64_t n, char *const *arg,
-                        unsigned splat) {
+AG_FLAT void run_few_or(ag_kernel *many, loop_body *compute, int inputs, int64_t n,
+                        char *const *arg, unsigned splat) {
     if (n > 4 && n * ELEMENT_BYTES >= VECTOR_BYTES) {
         many(n, arg, splat);
         return;
     }
     const char *a = arg[0], *b = arg[inputs - 1];
-    int64_t step_a = splat & 1 ? 0 : ELEMENT_BYTES,
-            step_b = splat >> (inputs - 1) & 1 ? 0 : ELEMENT_BYTES;
-    for (char *y = arg[inputs]; n > 0; n--, a += step_a, b += step_b, y += ELEMENT_BYTES) {
+    int64_t stride_a = splat & 1 ? 0 : ELEMENT_BYTES,
+            stride_b = splat >> (inputs - 1) & 1 ? 0 : ELEMENT_BYTES;
+    for (char *y = arg[inputs]; n > 0; n--, a += stride_a, b += stride_b, y += ELEMENT_BYTES) {
         VEC in[] = {spread(a), spread(b)}, out;
         compute(in, &out);
         memcpy(y, &out, ELEMENT_BYTES);

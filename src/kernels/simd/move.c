@@ -15,14 +15,15 @@ typedef struct __attribute__((may_alias)) {
 AG_INLINE void transpose(int64_t size, int64_t rows, int64_t length, ag_plane from, ag_plane to) {
     const int64_t side = 16 / size, lanes = AG_VECTOR_BYTES / size;
     for (int64_t k = 0; k < length; k += lanes) {
-        const char *source = from.data + k * from.step * size;
+        const char *source = from.data + k * from.stride * size;
         /* The next tile's columns lie too far apart for the hardware to foresee. */
         for (int64_t j = 0; j < lanes; j++)
-            __builtin_prefetch(source + ((length + j) * from.step + rows - 1) * size);
+            __builtin_prefetch(source + ((length + j) * from.stride + rows - 1) * size);
         for (int64_t r = 0; r < rows; r += side) {
             vec_f32 v[4];
             for (int64_t j = 0; j < side; j++)
-                v[j] = join_blocks(source + (j * from.step + r) * size, side * from.step * size);
+                v[j] =
+                    join_blocks(source + (j * from.stride + r) * size, side * from.stride * size);
             if (size == 4) {
                 transpose_blocks_f32(v);
             } else {

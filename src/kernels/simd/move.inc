@@ -1,12 +1,12 @@
 /* The mover for elements of one size. Undefines AG_V. */
 
-AG_INLINE void AG_V(move_rows)(int64_t rows, int64_t length, ag_plane from, int64_t from_step,
-                               ag_plane to, int64_t to_step) {
+AG_INLINE void AG_V(move_rows)(int64_t rows, int64_t length, ag_plane from, int64_t from_stride,
+                               ag_plane to, int64_t to_stride) {
     for (int64_t r = 0; r < rows; r++) {
         const AG_V(word) *restrict source = (const AG_V(word) *)from.data + r * from.row;
         AG_V(word) *restrict target = (AG_V(word) *)to.data + r * to.row;
 #pragma GCC unroll 4
-        for (int64_t k = 0; k < length; k++) target[k * to_step] = source[k * from_step];
+        for (int64_t k = 0; k < length; k++) target[k * to_stride] = source[k * from_stride];
     }
 }
 
@@ -31,34 +31,35 @@ AG_INLINE int64_t AG_V(fill_rows)(int64_t rows, int64_t length, ag_plane from, a
 static void AG_V(move)(int64_t rows, int64_t length, const ag_plane *source,
                        const ag_plane *target) {
     ag_plane from = *source, to = *target;
-    if (to.step == 1 && from.step == 0) {
+    if (to.stride == 1 && from.stride == 0) {
         int64_t done = AG_V(fill_rows)(rows, length, from, to);
         from.data += done * from.row * (int64_t)sizeof(AG_V(word));
         to.data += done * to.row * (int64_t)sizeof(AG_V(word));
         rows -= done;
     }
     const int64_t size = sizeof(AG_V(word)), lanes = AG_VECTOR_BYTES / size;
-    if ((size == 4 || size == 8) && to.step == 1 && from.row == 1 && rows >= 4 && length >= lanes) {
+    if ((size == 4 || size == 8) && to.stride == 1 && from.row == 1 && rows >= 4 &&
+        length >= lanes) {
         int64_t down = rows / 4 * 4, across = length / lanes * lanes;
         transpose(size, down, across, from, to);
-        ag_plane from_right = {from.data + across * from.step * size, 1, from.step};
+        ag_plane from_right = {from.data + across * from.stride * size, 1, from.stride};
         ag_plane to_right = {to.data + across * size, to.row, 1};
-        AG_V(move_rows)(down, length - across, from_right, from.step, to_right, 1);
+        AG_V(move_rows)(down, length - across, from_right, from.stride, to_right, 1);
         from.data += down * size, to.data += down * to.row * size;
         rows -= down;
     }
     if (length < 8 && rows > length) {
         /* Short rows make a poor inner loop. */
-        ag_plane across = {from.data, from.step, from.row}, down = {to.data, to.step, to.row};
-        AG_V(move_rows)(length, rows, across, across.step, down, down.step);
-    } else if (to.step == 1 && from.step == 1) {
+        ag_plane across = {from.data, from.stride, from.row}, down = {to.data, to.stride, to.row};
+        AG_V(move_rows)(length, rows, across, across.stride, down, down.stride);
+    } else if (to.stride == 1 && from.stride == 1) {
         AG_V(move_rows)(rows, length, from, 1, to, 1);
-    } else if (to.step == 1 && from.step == -1) {
+    } else if (to.stride == 1 && from.stride == -1) {
         AG_V(move_rows)(rows, length, from, -1, to, 1);
-    } else if (to.step == 1 && from.step == 2) {
+    } else if (to.stride == 1 && from.stride == 2) {
         AG_V(move_rows)(rows, length, from, 2, to, 1);
     } else {
-        AG_V(move_rows)(rows, length, from, from.step, to, to.step);
+        AG_V(move_rows)(rows, length, from, from.stride, to, to.stride);
     }
 }
 

@@ -12,18 +12,19 @@
 /* Runs of contiguous memory that are soon needed. */
 typedef struct {
     const char *data;
-    int64_t runs, step, bytes;
+    int64_t runs, stride, bytes;
 } upcoming;
 
 static inline upcoming upcoming_panel(ag_gemm p, int64_t size) {
-    if (p.b.column_step == 1) return (upcoming){p.b.data, p.k, p.b.row_step * size, p.n * size};
-    return (upcoming){p.b.data, p.b.row_step == 1 ? p.n : 0, p.b.column_step * size, p.k * size};
+    if (p.b.column_stride == 1) return (upcoming){p.b.data, p.k, p.b.row_stride * size, p.n * size};
+    return (upcoming){p.b.data, p.b.row_stride == 1 ? p.n : 0, p.b.column_stride * size,
+                      p.k * size};
 }
 
 /* Asks for as large a share of what is left as `rows` is of `left`. */
 static inline void prefetch_share(upcoming *next, int64_t rows, int64_t left) {
     for (int64_t n = ag_ceil_div(next->runs * rows, left); n > 0;
-         n--, next->runs--, next->data += next->step)
+         n--, next->runs--, next->data += next->stride)
         for (int64_t at = 0; at < next->bytes; at += 64) __builtin_prefetch(next->data + at, 0, 2);
 }
 

@@ -1,5 +1,5 @@
-/* Up to four 32-bit words, moved in pieces. A masked store takes tens of cycles on AMD, and a load
- * is forwarded only from a store that holds all of it, so loads use the pieces that stores do. */
+/* Up to four 32-bit words, moved in parts. A masked store takes tens of cycles on AMD, and a load
+ * is forwarded only from a store that holds all of it, so loads use the parts that stores do. */
 #ifndef AG_KERNELS_SIMD_QUAD_H
 #define AG_KERNELS_SIMD_QUAD_H
 

@@ -19,7 +19,7 @@ AG_FLAT MASK PLAIN(le)(VEC a, VEC b) { return a <= b; }
 #include <ambigrad/scalar/rules.inc>
 
 #define UNARY(X) AG_HOLOMORPHIC_UNARY_OPS(X) AG_REAL_UNARY_OPS(X) X(unit_clip, LIGHT)
-#define STEPS AG_STEP_OPS
+#define PIECEWISE_CONSTANT AG_STEP_OPS
 #define BINARY AG_BINARY_RULES
 
 /* A transcendental function is one long chain of dependent instructions, so only several vectors

@@ -28,21 +28,22 @@ AG_INLINE REAL AG_V(across_lanes)(ag_reduction how, VEC v) {
     return v[0];
 }
 
-/* Merges `count` >= 1 vectors that lie `step` elements apart, in four independent chains. */
-AG_INLINE VEC AG_V(merge_many)(ag_reduction how, const REAL *x, int64_t count, int64_t step) {
+/* Merges `count` >= 1 vectors that lie `stride` elements apart, in four independent chains. */
+AG_INLINE VEC AG_V(merge_many)(ag_reduction how, const REAL *x, int64_t count, int64_t stride) {
     VEC a = AG_V(load)(x);
     int64_t k = 1;
     if (count >= 4) {
-        VEC b = AG_V(load)(x + step), c = AG_V(load)(x + 2 * step), d = AG_V(load)(x + 3 * step);
+        VEC b = AG_V(load)(x + stride), c = AG_V(load)(x + 2 * stride),
+            d = AG_V(load)(x + 3 * stride);
         for (k = 4; k + 4 <= count; k += 4) {
-            a = AG_V(merge_lanes)(how, a, AG_V(load)(x + k * step));
-            b = AG_V(merge_lanes)(how, b, AG_V(load)(x + (k + 1) * step));
-            c = AG_V(merge_lanes)(how, c, AG_V(load)(x + (k + 2) * step));
-            d = AG_V(merge_lanes)(how, d, AG_V(load)(x + (k + 3) * step));
+            a = AG_V(merge_lanes)(how, a, AG_V(load)(x + k * stride));
+            b = AG_V(merge_lanes)(how, b, AG_V(load)(x + (k + 1) * stride));
+            c = AG_V(merge_lanes)(how, c, AG_V(load)(x + (k + 2) * stride));
+            d = AG_V(merge_lanes)(how, d, AG_V(load)(x + (k + 3) * stride));
         }
         a = AG_V(merge_lanes)(how, AG_V(merge_lanes)(how, a, b), AG_V(merge_lanes)(how, c, d));
     }
-    for (; k < count; k++) a = AG_V(merge_lanes)(how, a, AG_V(load)(x + k * step));
+    for (; k < count; k++) a = AG_V(merge_lanes)(how, a, AG_V(load)(x + k * stride));
     return a;
 }
 
@@ -58,24 +59,24 @@ AG_INLINE AG_TOTAL AG_V(merge_run)(ag_reduction how, AG_TOTAL total, const REAL 
 }
 
 AG_INLINE void AG_V(merge_columns)(ag_reduction how, int64_t rows, int64_t length, const REAL *x,
-                                   AG_TOTAL *total, int64_t step) {
+                                   AG_TOTAL *total, int64_t stride) {
     for (int64_t first = 0; first < rows; first += 4L * TERMS_PER_LANE) {
         int64_t count = ag_min64(rows - first, 4L * TERMS_PER_LANE), c = 0;
         const REAL *block = x + first * length;
         for (; count > 1 && c + LANES <= length; c += LANES) {
             VEC v = AG_V(merge_many)(how, block + c, count, length);
             for (int k = 0; k < LANES; k++)
-                total[(c + k) * step] = MERGE(how, total[(c + k) * step], v[k]);
+                total[(c + k) * stride] = MERGE(how, total[(c + k) * stride], v[k]);
         }
         for (int64_t r = 0; c < length && r < count; r++)
             for (int64_t k = c; k < length; k++)
-                total[k * step] = MERGE(how, total[k * step], block[r * length + k]);
+                total[k * stride] = MERGE(how, total[k * stride], block[r * length + k]);
     }
 }
 
 /* Rows shorter than two vectors: LANES of them make one row of whole vectors. */
 AG_INLINE void AG_V(merge_short_columns)(ag_reduction how, int64_t rows, int64_t length,
-                                         const REAL *x, AG_TOTAL *total, int64_t step) {
+                                         const REAL *x, AG_TOTAL *total, int64_t stride) {
     int64_t wide_rows =
         length < 2 * LANES && length % LANES && rows >= 4 * LANES ? rows / LANES : 0;
     if (wide_rows) {
@@ -84,10 +85,10 @@ AG_INLINE void AG_V(merge_short_columns)(ag_reduction how, int64_t rows, int64_t
         AG_V(merge_columns)(how, wide_rows, LANES * length, x, wide, 1);
         for (int64_t k = 0; k < LANES; k++)
             for (int64_t c = 0; c < length; c++)
-                total[c * step] = MERGE(how, total[c * step], wide[k * length + c]);
+                total[c * stride] = MERGE(how, total[c * stride], wide[k * length + c]);
     }
     AG_V(merge_columns)
-    (how, rows - wide_rows * LANES, length, x + wide_rows * LANES * length, total, step);
+    (how, rows - wide_rows * LANES, length, x + wide_rows * LANES * length, total, stride);
 }
 
 /* With a constant length, the compiler works on several rows at once. */

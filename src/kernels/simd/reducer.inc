@@ -17,19 +17,19 @@ static void NAME(rows)(int64_t rows, int64_t length, const void *x, void *out) {
 }
 
 static void NAME(fold_rows)(int64_t rows, int64_t length, const void *x, void *total,
-                            int64_t step) {
+                            int64_t stride) {
     for (int64_t r = 0; r < rows; r++) {
-        AG_TOTAL *to = (AG_TOTAL *)total + r * step;
+        AG_TOTAL *to = (AG_TOTAL *)total + r * stride;
         *to = AG_V(merge_run)(HOW, *to, (const REAL *)x + r * length, length);
     }
 }
 
 static void NAME(fold_columns)(int64_t rows, int64_t length, const void *x, void *total,
-                               int64_t step) {
-    if (step == 1)
+                               int64_t stride) {
+    if (stride == 1)
         AG_V(merge_short_columns)(HOW, rows, length, x, total, 1);
     else
-        AG_V(merge_columns)(HOW, rows, length, x, total, step);
+        AG_V(merge_columns)(HOW, rows, length, x, total, stride);
 }
 
 #undef NAME

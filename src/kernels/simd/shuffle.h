@@ -6,7 +6,7 @@
  *   zip_low, zip_high         in each block, the lower or upper halves of a and b, interleaved
  *   weave_low, weave_high     the same across whole vectors
  *   evens, odds               every other lane of a, then of b
- *   load_blocks               a vector whose blocks lie `step` elements apart
+ *   load_blocks               a vector whose blocks lie `stride` elements apart
  *   sum_blocks                the sum of a vector's blocks
  *   first_lanes(n)            what load_first needs to read 1 <= n <= lanes elements
  *   load_first                as load_part, for a loop in which n stays the same

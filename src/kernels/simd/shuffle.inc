@@ -24,8 +24,8 @@ AG_INLINE AG_TYPED(block) AG_TYPED(sum_blocks)(AG_TYPED(vec) v) {
     return AG_SUM_BLOCKS(v, AG_TYPED(AG_BLOCK));
 }
 
-AG_INLINE AG_TYPED(vec) AG_TYPED(load_blocks)(const AG_TYPED(real) * from, int64_t step) {
-    return (AG_TYPED(vec))join_blocks((const char *)from, step * (int64_t)sizeof *from);
+AG_INLINE AG_TYPED(vec) AG_TYPED(load_blocks)(const AG_TYPED(real) * from, int64_t stride) {
+    return (AG_TYPED(vec))join_blocks((const char *)from, stride * (int64_t)sizeof *from);
 }
 
 AG_INLINE lane_count AG_TYPED(first_lanes)(int64_t n) {

@@ -30,14 +30,14 @@ AG_INLINE void AG_V(move_run)(const bool staging, int64_t stride, int64_t n, REA
 
 /* Contiguous rows, one column of vectors at a time, since they are short. */
 AG_INLINE void AG_V(move_rows)(const bool add, int64_t rows, int64_t n, const REAL *from,
-                               int64_t from_step, REAL *to, int64_t to_step) {
+                               int64_t from_stride, REAL *to, int64_t to_stride) {
     for (; n >= LANES; n -= LANES, from += LANES, to += LANES)
         for (int64_t i = 0; i < rows; i++)
-            AG_V(put)(to + i * to_step, AG_V(load)(from + i * from_step), LANES, add);
+            AG_V(put)(to + i * to_stride, AG_V(load)(from + i * from_stride), LANES, add);
     if (n == 0) return;
     lane_count rest = AG_V(first_lanes)(n);
     for (int64_t i = 0; i < rows; i++)
-        AG_V(put)(to + i * to_step, AG_V(load_first)(from + i * from_step, rest), n, add);
+        AG_V(put)(to + i * to_stride, AG_V(load_first)(from + i * from_stride, rest), n, add);
 }
 
 AG_INLINE void AG_V(move_band)(const bool staging, const ag_band *band, REAL *image) {
@@ -75,9 +75,9 @@ static void AG_V(add_staged)(const ag_band *band, void *image) {
 }
 
 /* Rows of `vectors` vectors. The last may spill into the next row of columns, which is written
- * later; when folding, its spare lanes add 0. */
-AG_INLINE void AG_V(move_columns_of)(const bool unfolding, int64_t vectors, const ag_band *band,
-                                     REAL *columns, int64_t step) {
+ * later; on the way back, its spare lanes add 0. */
+AG_INLINE void AG_V(move_columns_of)(const bool to_columns, int64_t vectors, const ag_band *band,
+                                     REAL *columns, int64_t stride) {
     const ag_staging *s = band->staging;
     int64_t width = s->window.out[1], down = s->window.stride[0] * s->line, rows = band->rows;
     int64_t taps = ag_taps(&s->window), planes = band->planes, plane_size = s->plane;
@@ -86,12 +86,12 @@ AG_INLINE void AG_V(move_columns_of)(const bool unfolding, int64_t vectors, cons
     for (int64_t tap = 0; tap < taps; tap++) {
         REAL *first = (REAL *)band->staged + band->tap_offset[tap];
         for (int64_t plane = 0; plane < planes; plane++) {
-            REAL *run = first + plane * plane_size, *row = columns + (plane * taps + tap) * step;
+            REAL *run = first + plane * plane_size, *row = columns + (plane * taps + tap) * stride;
             _Pragma("GCC unroll 2") for (int64_t i = 0; i < rows;
                                          i++, run += down, row += width) for (int64_t v = 0;
                                                                               v < vectors; v++) {
                 REAL *a = run + v * LANES, *b = row + v * LANES;
-                if (unfolding)
+                if (to_columns)
                     AG_V(store)(b, AG_V(load)(a));
                 else
                     AG_V(put)
@@ -101,21 +101,21 @@ AG_INLINE void AG_V(move_columns_of)(const bool unfolding, int64_t vectors, cons
     }
 }
 
-AG_INLINE void AG_V(move_columns)(const bool unfolding, const ag_band *band, REAL *columns,
-                                  int64_t step) {
+AG_INLINE void AG_V(move_columns)(const bool to_columns, const ag_band *band, REAL *columns,
+                                  int64_t stride) {
     int64_t vectors = ag_ceil_div(band->staging->window.out[1], LANES);
     switch (vectors) {
-    case 1: AG_V(move_columns_of)(unfolding, 1, band, columns, step); break;
-    case 2: AG_V(move_columns_of)(unfolding, 2, band, columns, step); break;
-    case 4: AG_V(move_columns_of)(unfolding, 4, band, columns, step); break;
-    default: AG_V(move_columns_of)(unfolding, vectors, band, columns, step);
+    case 1: AG_V(move_columns_of)(to_columns, 1, band, columns, stride); break;
+    case 2: AG_V(move_columns_of)(to_columns, 2, band, columns, stride); break;
+    case 4: AG_V(move_columns_of)(to_columns, 4, band, columns, stride); break;
+    default: AG_V(move_columns_of)(to_columns, vectors, band, columns, stride);
     }
 }
 
-static void AG_V(unfold)(const ag_band *band, void *columns, int64_t step) {
-    AG_V(move_columns)(true, band, columns, step);
+static void AG_V(im2col)(const ag_band *band, void *columns, int64_t stride) {
+    AG_V(move_columns)(true, band, columns, stride);
 }
 
-static void AG_V(fold)(const ag_band *band, const void *columns, int64_t step) {
-    AG_V(move_columns)(false, band, (REAL *)columns, step);
+static void AG_V(col2im)(const ag_band *band, const void *columns, int64_t stride) {
+    AG_V(move_columns)(false, band, (REAL *)columns, stride);
 }

@@ -20,6 +20,6 @@
 
 const ag_window_table AG_ISA_NAME(ag_window_kernels) = {
     AG_VECTOR_BYTES,
-    {fill_f32, stage_f32, add_staged_f32, unfold_f32, fold_f32, pool_f32, pool_pairs_f32},
-    {fill_f64, stage_f64, add_staged_f64, unfold_f64, fold_f64, pool_f64, pool_pairs_f64},
+    {fill_f32, stage_f32, add_staged_f32, im2col_f32, col2im_f32, pool_f32, pool_pairs_f32},
+    {fill_f64, stage_f64, add_staged_f64, im2col_f64, col2im_f64, pool_f64, pool_pairs_f64},
 };

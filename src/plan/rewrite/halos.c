@@ -28,15 +28,15 @@ typedef struct {
 
 /* The note of a buffer, which may be both a source and an assembly of shifts. */
 typedef struct {
-    ag_box reach;         /* of a source: the indices that shifts read, its own included */
+    ag_box footprint;     /* of a source: the indices that shifts read, its own included */
     int reads;            /* of a source: how often its shifts are read */
-    const ag_ref *padded; /* of a source: the elements in `reach`, once they have been added */
+    const ag_ref *padded; /* of a source: the elements in `footprint`, once they have been added */
     const shift *shifts;  /* of an assembly: one for each block */
 } notes;
 
 static notes *notes_of(ag_graph *graph, ag_buffer *buffer) {
     if (!buffer->note && (buffer->note = ag_graph_take(graph, sizeof(notes))))
-        ((notes *)buffer->note)->reach = ag_box_of(buffer->type);
+        ((notes *)buffer->note)->footprint = ag_box_of(buffer->type);
     return buffer->note;
 }
 
@@ -75,10 +75,10 @@ static bool shifts_pay(const shift *shifts, int count) {
     return sources <= 1 || 2 * sources <= uses;
 }
 
-static void widen(ag_box *reach, const shift *s, ag_type assembly) {
+static void widen(ag_box *footprint, const shift *s, ag_type assembly) {
     for (int d = 0; d < assembly.rank; d++) {
-        reach->start[d] = ag_min64(reach->start[d], s->offset[d]);
-        reach->end[d] = ag_max64(reach->end[d], s->offset[d] + assembly.shape[d]);
+        footprint->start[d] = ag_min64(footprint->start[d], s->offset[d]);
+        footprint->end[d] = ag_max64(footprint->end[d], s->offset[d] + assembly.shape[d]);
     }
 }
 
@@ -99,18 +99,19 @@ static void survey(ag_graph *graph, ag_vertex *v) {
     for (int k = 0; k < count; k++) {
         notes *source = shifts[k].source ? notes_of(graph, shifts[k].source) : NULL;
         if (!source) continue;
-        widen(&source->reach, &shifts[k], v->out->type);
+        widen(&source->footprint, &shifts[k], v->out->type);
         source->reads += v->out->readers;
     }
 }
 
 static const int64_t origin[AG_RANK_CAPACITY];
 
-/* The box of `type` at these indices of a source, in the indices of a buffer that holds `reach`. */
-static ag_box box_within(const ag_box *reach, const int64_t *start, ag_type type) {
+/* The box of `type` at these indices of a source, in the indices of a buffer that holds
+ * `footprint`. */
+static ag_box box_within(const ag_box *footprint, const int64_t *start, ag_type type) {
     ag_box box = {0};
     for (int d = 0; d < type.rank; d++) {
-        box.start[d] = start[d] - reach->start[d];
+        box.start[d] = start[d] - footprint->start[d];
         box.end[d] = box.start[d] + type.shape[d];
     }
     return box;
@@ -147,24 +148,24 @@ static void read_from(ag_graph *graph, ag_buffer *source, const ag_ref *larger, 
 }
 
 /* Widens a halo beside long rows until each row of the source starts a cache line. */
-static void align_rows(ag_box *reach, ag_type source) {
+static void align_rows(ag_box *footprint, ag_type source) {
     int last = source.rank - 1;
     int64_t line = AG_ALIGNMENT / ag_dtype_size(source.dtype), length = source.shape[last];
     if (last == 0 || length < FEWEST_ALIGNED_LINES * line ||
-        reach->end[last] - reach->start[last] == length)
+        footprint->end[last] - footprint->start[last] == length)
         return;
-    reach->start[last] = -ag_round_up(-reach->start[last], line);
-    reach->end[last] = ag_round_up(reach->end[last], line);
+    footprint->start[last] = -ag_round_up(-footprint->start[last], line);
+    footprint->end[last] = ag_round_up(footprint->end[last], line);
 }
 
 static const ag_ref *padded_source(ag_graph *graph, ag_buffer *source) {
     notes *own = source->note;
     if (own->padded) return own->padded;
-    if (own->reads >= FEWEST_ALIGNED_READS) align_rows(&own->reach, source->type);
+    if (own->reads >= FEWEST_ALIGNED_READS) align_rows(&own->footprint, source->type);
     int64_t shape[AG_RANK_CAPACITY];
-    ag_box middle = box_within(&own->reach, origin, source->type);
+    ag_box middle = box_within(&own->footprint, origin, source->type);
     own->padded = with_halo(graph, source->replacement ? source->replacement : source->whole,
-                            middle, ag_box_type(&own->reach, source->type, shape));
+                            middle, ag_box_type(&own->footprint, source->type, shape));
     read_from(graph, source, own->padded, &middle);
     return own->padded;
 }
@@ -178,7 +179,7 @@ static bool sum_shifts(ag_graph *graph, ag_vertex *v, const shift *shifts) {
         if (shifts[k].source) {
             const ag_ref *padded = padded_source(graph, shifts[k].source);
             const notes *source = shifts[k].source->note;
-            ag_box box = box_within(&source->reach, shifts[k].offset, type);
+            ag_box box = box_within(&source->footprint, shifts[k].offset, type);
             term = ag_graph_window(graph, padded, &box);
         } else if (is_zero(term)) {
             continue;
@@ -201,16 +202,16 @@ static bool shift_beside_edges(ag_graph *graph, ag_vertex *v) {
     /* A roll needs no copy either. */
     if (count == 2 && block[!bulk].value->buffer == s.source) return false;
     ag_type type = v->out->type;
-    ag_box reach = ag_box_of(s.source->type);
-    widen(&reach, &s, type);
+    ag_box footprint = ag_box_of(s.source->type);
+    widen(&footprint, &s, type);
     int64_t edges = v->out->count - ag_elements(block[bulk].value->type);
-    if (ag_box_count(&reach, type.rank) != s.source->count + edges) return false;
-    ag_box own = box_within(&reach, s.offset, type);
+    if (ag_box_count(&footprint, type.rank) != s.source->count + edges) return false;
+    ag_box own = box_within(&footprint, s.offset, type);
     for (int k = 0; k < count; k++) ag_move_box(&block[k].box, own.start, type.rank);
-    block[bulk] = (ag_block){s.source->whole, box_within(&reach, origin, s.source->type)};
+    block[bulk] = (ag_block){s.source->whole, box_within(&footprint, origin, s.source->type)};
     int64_t shape[AG_RANK_CAPACITY];
     const ag_ref *larger =
-        ag_graph_assemble(graph, block, count, true, ag_box_type(&reach, type, shape));
+        ag_graph_assemble(graph, block, count, true, ag_box_type(&footprint, type, shape));
     read_from(graph, s.source, larger, &block[bulk].box);
     return ag_replace(v->out, ag_graph_window(graph, larger, &own));
 }

@@ -27,11 +27,11 @@ const ag_ref *ag_compose_views(ag_graph *graph, const ag_ref *view, const ag_ref
     for (int axis = 0, axes = merged_axes(contents, size, step); axis < axes; axis++) {
         int64_t first = view->offset / unit % size[axis], lowest = first, highest = first;
         for (int d = 0; d < view->type.rank; d++) {
-            int64_t change = (view->offset + view->stride[d]) / unit % size[axis] - first, reach;
-            if (__builtin_mul_overflow(change, view->type.shape[d] - 1, &reach) ||
-                reach < -lowest || reach >= size[axis] - highest)
+            int64_t change = (view->offset + view->stride[d]) / unit % size[axis] - first, extent;
+            if (__builtin_mul_overflow(change, view->type.shape[d] - 1, &extent) ||
+                extent < -lowest || extent >= size[axis] - highest)
                 return NULL;
-            *(reach < 0 ? &lowest : &highest) += reach;
+            *(extent < 0 ? &lowest : &highest) += extent;
             stride[d] += change * step[axis];
         }
         offset += first * step[axis];

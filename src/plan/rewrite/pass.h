@@ -51,8 +51,8 @@ const ag_ref *ag_graph_product(ag_graph *graph, const ag_op *op, const ag_ref *a
 const ag_ref *ag_graph_reduce_keeping(ag_graph *graph, ag_reduction how, const ag_ref *x,
                                       uint32_t mask);
 
-/* Whether `v` is a reduction that can be done in pieces, and the op that joins two pieces. */
-bool ag_reduces_piecewise(const ag_vertex *v);
+/* Whether `v` is a reduction that can be done in parts, and the op that joins two parts. */
+bool ag_reduces_in_parts(const ag_vertex *v);
 const ag_ref *ag_graph_combine(ag_graph *graph, ag_reduction how, const ag_ref *a, const ag_ref *b);
 
 /* What `x` is the negation of, or NULL. */

@@ -137,10 +137,10 @@ static void survey(ag_graph *graph, ag_vertex *v) {
     }
 }
 
-static ag_box piece_of(ag_type type, const cuts *c, int piece) {
+static ag_box slab_of(ag_type type, const cuts *c, int slab) {
     ag_box box = ag_box_of(type);
-    box.start[c->axis] = c->at[piece];
-    box.end[c->axis] = c->at[piece + 1];
+    box.start[c->axis] = c->at[slab];
+    box.end[c->axis] = c->at[slab + 1];
     return box;
 }
 
@@ -163,13 +163,13 @@ static const ag_ref *sum_in(ag_graph *graph, const ag_block *block, int count, a
 
 static bool peel_assembly(ag_graph *graph, ag_vertex *v) {
     const cuts *c = v->out->note;
-    ag_block block[AG_MOST_BLOCKS], piece[MOST_CUTS];
+    ag_block block[AG_MOST_BLOCKS], slab[MOST_CUTS];
     int count = ag_blocks_of(graph, v, block);
     for (int k = 0; k < c->count - 1; k++) {
-        piece[k].box = piece_of(v->out->type, c, k);
-        piece[k].value = sum_in(graph, block, count, piece[k].box, c->axis, v->out->type);
+        slab[k].box = slab_of(v->out->type, c, k);
+        slab[k].value = sum_in(graph, block, count, slab[k].box, c->axis, v->out->type);
     }
-    return ag_replace(v->out, ag_graph_assemble(graph, piece, c->count - 1, true, v->out->type));
+    return ag_replace(v->out, ag_graph_assemble(graph, slab, c->count - 1, true, v->out->type));
 }
 
 static bool peel_sum(ag_graph *graph, ag_vertex *v) {
@@ -181,7 +181,7 @@ static bool peel_sum(ag_graph *graph, ag_vertex *v) {
     if (!c || !ag_reduces(mask, v->domain.rank, c->axis)) return false;
     const ag_ref *total = NULL;
     for (int k = 0; k < c->count - 1; k++) {
-        ag_box box = piece_of(v->domain, c, k);
+        ag_box box = slab_of(v->domain, c, k);
         const ag_ref *part =
             ag_graph_reduce_keeping(graph, AG_SUM, recomputed(graph, v->in[0], &box), mask);
         total = k ? ag_graph_combine(graph, AG_SUM, total, part) : part;

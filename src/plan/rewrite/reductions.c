@@ -41,7 +41,7 @@ const ag_ref *ag_graph_reduce_keeping(ag_graph *graph, ag_reduction how, const a
     return how == AG_SUM ? ag_graph_combine(graph, how, x, ag_graph_number(graph, x->type, 0)) : x;
 }
 
-bool ag_reduces_piecewise(const ag_vertex *v) {
+bool ag_reduces_in_parts(const ag_vertex *v) {
     ag_reduction how = v->op->rule;
     return v->kind == AG_REDUCE && (how == AG_SUM || how == AG_MAX || how == AG_MIN);
 }

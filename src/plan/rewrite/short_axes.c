@@ -34,7 +34,7 @@ static bool reduces_along(const ag_vertex *v, int axis) {
 }
 
 int ag_short_axis_of(const ag_vertex *v) {
-    bool splits = v->kind == AG_MAP || ag_reduces_piecewise(v);
+    bool splits = v->kind == AG_MAP || ag_reduces_in_parts(v);
     if (!splits || v->count < FEWEST_ELEMENTS) return -1;
     int axis = v->domain.rank - 1;
     while (v->domain.shape[axis] == 1) axis--;

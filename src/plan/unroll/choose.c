@@ -1,5 +1,5 @@
-/* Tries the few ways to unroll a graph that look promising, and keeps the cheapest. How much folds
- * away shows only afterwards, so each way is built. */
+/* Tries the few ways to unroll a graph that look promising, and keeps the cheapest. What constant
+ * folding saves shows only afterwards, so each way is built. */
 #include "plan/lower.h"
 #include "plan/unroll/survey.h"
 #include "plan/unroll/unroll.h"
@@ -16,7 +16,7 @@
 #define SPARE_READS 2e4
 
 /* How much of the work may turn out to be on zeros, if the graph has seeds. */
-#define FOLDING 6
+#define CONSTANT_FOLDING_GAIN 6
 
 /* The estimates are rough, so the ordinary steps stay unless unrolling promises this much more. */
 #define MARGIN 1.3
@@ -74,7 +74,8 @@ static void attempt(chooser *c, ag_lane_candidate way, int64_t repeats) {
     ag_ctx *ctx = c->graph->ctx;
     double affordable = FREE_ELEMENTS + ELEMENTS_PER_VERTEX * c->survey.vertices +
                         (repeats ? ELEMENTS_FOR_REPEATS : 0);
-    double least_ns = way.vectors * AG_INSTRUCTION_NS / (c->survey.has_seeds ? FOLDING : 1);
+    double least_ns =
+        way.vectors * AG_INSTRUCTION_NS / (c->survey.has_seeds ? CONSTANT_FOLDING_GAIN : 1);
     if (!way.lanes || ctx->status || way.elements > affordable || way.lanes > INT32_MAX ||
         least_ns >= c->best_ns)
         return;
@@ -120,8 +121,8 @@ ag_program *ag_unroll(ag_graph *graph, const ag_target *target) {
         attempt(&c, s->candidate[k], 0);
         repeats = ag_max64(repeats, s->candidate[k].lanes);
     }
-    /* Lanes that hold different seeds do the work of their zeros. Without lanes that work folds
-     * away, and what is left of a batch can then be put into lanes again. */
+    /* Lanes that hold different seeds do the work of their zeros. Without lanes, constant
+     * folding drops that work, and what is left of a batch can then be put into lanes again. */
     bool rolls = c.lost_zeros && repeats >= 2L * lanes;
     attempt(&c, (ag_lane_candidate){1, s->elements, s->elements / (rolls ? lanes : 1)},
             rolls ? repeats : 0);

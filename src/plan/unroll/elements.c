@@ -26,18 +26,18 @@ void ag_nest_view(ag_nest *nest, int k, const ag_ref *ref) {
     for (int d = 0; d < nest->rank && d < ref->type.rank; d++) nest->stride[d][k] = ref->stride[d];
 }
 
-/* Splits an axis into [outer, lanes, step], and drops the middle one. */
-static void take_lanes(const ag_unroller *u, ag_nest *nest, int axis, int64_t step) {
+/* Splits an axis into [outer, lanes, inner], and drops the middle one. */
+static void take_lanes(const ag_unroller *u, ag_nest *nest, int axis, int64_t inner) {
     for (int d = nest->rank++; d > axis; d--) {
         nest->shape[d] = nest->shape[d - 1];
         nest->index[d] = 0;
         memcpy(nest->stride[d], nest->stride[d - 1], sizeof nest->stride[d]);
     }
-    nest->shape[axis] /= u->lanes * step;
-    nest->shape[axis + 1] = step;
+    nest->shape[axis] /= u->lanes * inner;
+    nest->shape[axis + 1] = inner;
     for (int k = 0; k < AG_NESTED; k++) {
-        nest->lane_stride[k] = step * nest->stride[axis][k];
-        nest->stride[axis][k] *= u->lanes * step;
+        nest->lane_stride[k] = inner * nest->stride[axis][k];
+        nest->stride[axis][k] *= u->lanes * inner;
     }
 }
 
@@ -143,17 +143,17 @@ static ag_value element(ag_unroller *u, const ag_buffer *buffer, int64_t offset,
     } else if (!lane_stride) {
         return constant_at(u, buffer, offset);
     }
-    if (!u->lane_room && u->lanes <= u->budget)
-        u->lane_room = ag_allocate(u->b.memory, u->lanes, sizeof *u->lane_room);
-    u->declined = u->declined || !u->lane_room || u->lanes > u->budget;
+    if (!u->lane_scratch && u->lanes <= u->budget)
+        u->lane_scratch = ag_allocate(u->b.memory, u->lanes, sizeof *u->lane_scratch);
+    u->declined = u->declined || !u->lane_scratch || u->lanes > u->budget;
     if (u->declined) return u->zero;
     int zeros = 0;
     for (int64_t lane = 0; lane < u->lanes; lane++) {
-        u->lane_room[lane] = element(u, buffer, offset + lane * lane_stride, 0);
-        zeros += u->lane_room[lane] == u->zero;
+        u->lane_scratch[lane] = element(u, buffer, offset + lane * lane_stride, 0);
+        zeros += u->lane_scratch[lane] == u->zero;
     }
     u->lost_zeros = u->lost_zeros || (2L * zeros >= u->lanes && zeros < u->lanes);
-    return u->declined ? u->zero : ag_emit_pack(&u->b, u->lane_room);
+    return u->declined ? u->zero : ag_emit_pack(&u->b, u->lane_scratch);
 }
 
 ag_value ag_fetch(ag_unroller *u, const ag_nest *nest, int k, int64_t further) {

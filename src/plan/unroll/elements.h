@@ -17,10 +17,10 @@ typedef struct {
     ag_dtype dtype; /* the plan's one real type, which stands for integers too */
     int64_t lanes;
     ag_elements_of *buffer; /* by number */
-    ag_value zero, *lane_room;
+    ag_value zero, *lane_scratch;
     int64_t budget;  /* of elements that may yet be read */
     bool declined;   /* the graph does not unroll, at least with these lanes */
-    bool lost_zeros; /* some lanes of a constant were zero, and could not be folded */
+    bool lost_zeros; /* some lanes of a constant were zero, and escaped constant folding */
 } ag_unroller;
 
 static inline bool ag_is_unrolling(const ag_unroller *u) { return !u->declined && !u->b.failed; }

@@ -108,10 +108,10 @@ void ag_unroll_reduction(ag_unroller *u, const ag_vertex *v) {
     ag_nest_begin(&nest, v->domain.rank, v->domain.shape);
     ag_nest_view(&nest, 1, v->in[0]);
     uint32_t kept = 0;
-    for (int64_t d = nest.rank - 1, step = 1; d >= 0; d--) {
+    for (int64_t d = nest.rank - 1, dense_stride = 1; d >= 0; d--) {
         if (ag_reduces(ag_reduced_axes(v), nest.rank, (int)d)) continue;
-        nest.stride[d][AG_RESULT] = step;
-        step *= nest.shape[d];
+        nest.stride[d][AG_RESULT] = dense_stride;
+        dense_stride *= nest.shape[d];
         kept |= 1U << d;
     }
     ag_nest_choose_lanes(u, &nest, v->op->rule == AG_SUM ? moving_axes(&nest) : kept, true);

@@ -62,11 +62,11 @@ static double work_of(const ag_vertex *v) {
 
 /* Whether a loop must move a view an element at a time, or in short runs. */
 static bool is_scattered(const ag_ref *x) {
-    int64_t run = 1, step = -1;
+    int64_t run = 1, run_stride = -1;
     for (int d = x->type.rank - 1; d >= 0 && run < 32; d--) {
         if (x->type.shape[d] == 1) continue;
-        if (step < 0) step = x->stride[d];
-        if (step > 1 || step < 0 || x->stride[d] != step * run) return true;
+        if (run_stride < 0) run_stride = x->stride[d];
+        if (run_stride > 1 || run_stride < 0 || x->stride[d] != run_stride * run) return true;
         run *= x->type.shape[d];
     }
     return false;
@@ -157,8 +157,8 @@ static bool tells_zeros_apart(const ag_op *op, int k) {
     return op->family == AG_BINARY && (op->heavy || (op->rule == AG_RULE_div && k == 1));
 }
 
-/* The zeros of a result keep their signs unless it is a derivative, whose seeds can then fold. No
- * sum passes a sign on. */
+/* The zeros of a result keep their signs unless it is a derivative, whose seeds can then be
+ * constant-folded. No sum passes a sign on. */
 static bool find_signs_to_keep(ag_graph *graph, ag_unroll_survey *s) {
     bool *keeps = s->keeps_signs = ag_graph_take(graph, 2 * (size_t)graph->buffers);
     if (!keeps) return false;

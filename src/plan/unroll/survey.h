@@ -9,7 +9,7 @@
 typedef struct {
     int64_t lanes;   /* 0 if there is no such candidate */
     double elements; /* that unrolling would go through */
-    double vectors;  /* of work at run time, if nothing folds */
+    double vectors;  /* of work at run time, before constant folding */
 } ag_lane_candidate;
 
 typedef struct {

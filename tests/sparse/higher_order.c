@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-SUITE_WITH_CONTEXT(carriers);
+SUITE_WITH_CONTEXT(higher_order);
 
 enum { N = 6 };
 
@@ -78,7 +78,7 @@ static ag_tensor *sum_of_sines(ag_list in, void *user) {
     return ag_sum(ag_sin(ag_eval(user, in)), AG_ALL_AXES);
 }
 
-Test(carriers, each_kind_has_its_pattern_and_its_products) {
+Test(higher_order, each_kind_has_its_pattern_and_its_products) {
     ag_fn *scan = ag_scan(ag_function_n(ctx, add_slice, 2, NULL), (ag_scan_options){1, 1, 0, 0});
     ag_fn *root = ag_root(ag_function(ctx, cube_residual, NULL), ag_function(ctx, cube_root, NULL),
                           (ag_implicit_options){0});
@@ -120,7 +120,7 @@ Test(carriers, each_kind_has_its_pattern_and_its_products) {
     }
 }
 
-Test(carriers, code_with_one_mode_serves_that_mode) {
+Test(higher_order, code_with_one_mode_serves_that_mode) {
     ag_tensor *x = ag_linspace(ctx, AG_F64, 0.5, 2, N);
     ag_tensor *j = dense_jacobian(foreign(true, true), AG_WRT(0), AG_LIST(x));
     for (int forward = 0; forward < 2; forward++) {

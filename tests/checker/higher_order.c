@@ -1,7 +1,7 @@
 /* Ops that carry C code or a function: foreign code, checkpoints, scans and implicit functions. */
 #include "expect.h"
 
-SUITE_WITH_CONTEXT(carriers);
+SUITE_WITH_CONTEXT(higher_order);
 
 /* (x0 x1, sin x0, x1^2). The callback whose number `user` holds is wrong in one entry. */
 enum { NONE, JVP, VJP, JACOBIAN, HVP };
@@ -39,7 +39,7 @@ static ag_report checked_code(ag_extern_callbacks code, int fault) {
     return checked_around(around, ag_extern(ctx, code), REALS(0.3, -0.2));
 }
 
-Test(carriers, foreign_code_is_checked_as_far_as_its_derivatives_reach) {
+Test(higher_order, foreign_code_is_checked_as_far_as_its_derivatives_reach) {
     ag_extern_callbacks all = {.jvp = jvp, .vjp = vjp, .hvp = hvp};
     ag_extern_callbacks alone[] = {{.jvp = jvp}, {.vjp = vjp}, {.jacobian = jacobian}};
     EXPECT_PASS(checked_code(all, NONE));
@@ -69,7 +69,7 @@ static ag_fn *unary(double (*f)(double), double (*slope)(double, double),
     return ag_custom_unary(ctx, (ag_unary_callbacks){"mine", f, slope, curvature});
 }
 
-Test(carriers, an_elementwise_op_in_c) {
+Test(higher_order, an_elementwise_op_in_c) {
     ag_tensor *x = REALS(0.5, 2);
     EXPECT_PASS(checked(unary(log, log_slope, log_curvature), x));
     EXPECT_REPORT(checked(unary(log, zero, NULL), x), AG_FAILED, AG_WRONG_SLOPE, "mine");
@@ -96,7 +96,7 @@ static ag_fn *nested(ag_fn *f, bool scans) {
                  : ag_checkpoint(step);
 }
 
-Test(carriers, checkpoints_and_scans_are_seen_through) {
+Test(higher_order, checkpoints_and_scans_are_seen_through) {
     ag_tensor *x = REALS(0, 0.7);
     for (int scans = 0; scans < 2; scans++) {
         EXPECT_PASS(checked(nested(with_rules("r", sine, sine_rule, NULL), scans), x));
@@ -126,7 +126,7 @@ static ag_tensor *iterate(ag_list in, void *tolerance) {
 
 BODY_OF_X(solved, SUM(ag_square(CALL(user, ag_zeros_like(x), x))))
 
-Test(carriers, an_implicit_function_holds_to_its_solvers_tolerance) {
+Test(higher_order, an_implicit_function_holds_to_its_solvers_tolerance) {
     ag_tensor *p = ag_linspace(ctx, AG_F64, 0.2, 1.5, 6);
     double tolerances[] = {1e-14, 1e-8};
     for (int k = 0; k < 4; k++) {
@@ -145,7 +145,7 @@ BODY_OF_X(of_copy, ag_sin(in.at[1]))
 BODY_OF_X(copy_rule, ag_mul(ag_mul(in.at[3], ag_cos(x)), *(double *)user))
 BODY_OF_X(with_copy, ag_exp(CALL(user, x, ag_stop_gradient(x))))
 
-Test(carriers, a_rule_may_take_its_value_from_a_stopped_operand) {
+Test(higher_order, a_rule_may_take_its_value_from_a_stopped_operand) {
     double factor = 1;
     ag_rules rules = {.name = "r", .jvp = ag_function(ctx, copy_rule, &factor)};
     ag_fn *f = ag_custom(FN(of_copy), AG_WRT(0), rules);

@@ -7,21 +7,19 @@ AG_FLAT bool is_constant(VEC x, REAL number) {
            x[0] == number && x[1] == PLAIN(constant)(x, number)[1];
 }
 
-AG_FLAT VEC add_hasty(VEC a, VEC b) {
-    return is_constant(a, 0) ? b : is_constant(b, 0) ? a : a + b;
-}
-AG_FLAT VEC chain_hasty(VEC a, VEC b) {
+AG_FLAT VEC add_fast(VEC a, VEC b) { return is_constant(a, 0) ? b : is_constant(b, 0) ? a : a + b; }
+AG_FLAT VEC chain_fast(VEC a, VEC b) {
     return is_constant(a, 0) || is_constant(b, 0) ? NUMBER(0) : PLAIN(mul)(a, b);
 }
-AG_FLAT VEC constant_hasty(VEC like, double number) { return PLAIN(constant)(like, number); }
-AG_FLAT VEC where_hasty(MASK mask, VEC a, VEC b) { return PLAIN(where)(mask, a, b); }
+AG_FLAT VEC constant_fast(VEC like, double number) { return PLAIN(constant)(like, number); }
+AG_FLAT VEC where_fast(MASK mask, VEC a, VEC b) { return PLAIN(where)(mask, a, b); }
 
 #define SAME_UNARY(name, ...)                                                                      \
-    AG_FLAT VEC name##_hasty(VEC x) { return PLAIN(name)(x); }
+    AG_FLAT VEC name##_fast(VEC x) { return PLAIN(name)(x); }
 #define SAME_BINARY(name, ...)                                                                     \
-    AG_FLAT VEC name##_hasty(VEC a, VEC b) { return PLAIN(name)(a, b); }
+    AG_FLAT VEC name##_fast(VEC a, VEC b) { return PLAIN(name)(a, b); }
 #define SAME_MASK(name, type)                                                                      \
-    AG_FLAT MASK name##_hasty(type a, type b) { return PLAIN(name)(a, b); }
+    AG_FLAT MASK name##_fast(type a, type b) { return PLAIN(name)(a, b); }
 
 /* clang-format off */
 AG_HOLOMORPHIC_SLOPES_(SAME_UNARY)
