@@ -1,5 +1,4 @@
-/* The public ops that make tensors: from a number, a range, the user's memory or another context.
- */
+/* The public ops that make tensors: from numbers, the user's memory or another context. */
 #include "backend/interpret/map.h"
 #include "core/evaluate.h"
 #include "ops/view_ops.h"

@@ -84,17 +84,20 @@ static bool run_scatter(const ag_frame *frame) {
 }
 
 static int64_t prepare_rows(const ag_frame *frame, void *state) {
-    return ag_scatter_rows_scratch(&frame->in[1], axis_of(frame), frame->out->type,
+    return ag_scatter_rows_scratch(&frame->in[AG_ROWS_INDEX], axis_of(frame), frame->out->type,
                                    scatter_threads(frame, state));
 }
 
 static bool run_rows(const ag_frame *frame) {
     const ag_array *in = frame->in;
-    ag_rows rows = {in[2].data, frame->attr.at[2], (const int64_t *)in[3].data,
-                    frame->inputs > 4 ? in[4].data : NULL, frame->attr.at[3]};
+    ag_rows rows = {.table = in[AG_ROWS_TABLE].data,
+                    .stride = frame->attr.at[AG_ROWS_STRIDE],
+                    .pick = (const int64_t *)in[AG_ROWS_PICK].data,
+                    .weight = frame->inputs > AG_ROWS_WEIGHT ? in[AG_ROWS_WEIGHT].data : NULL,
+                    .chain = frame->attr.at[AG_ROWS_CHAIN]};
     int64_t bad;
-    return ag_scatter_rows(&in[0], rows, &in[1], axis_of(frame), frame->out, frame->scratch,
-                           *(const int *)frame->state, &bad) ||
+    return ag_scatter_rows(&in[AG_ROWS_BASE], rows, &in[AG_ROWS_INDEX], axis_of(frame), frame->out,
+                           frame->scratch, *(const int *)frame->state, &bad) ||
            out_of_range(frame, bad);
 }
 

@@ -11,9 +11,11 @@ extern const ag_op ag_gather_op, ag_scatter_op;
 /* Only for plans, on a gather's operands: checks the indices, and makes none negative. */
 extern const ag_op ag_positions_op;
 
-/* Only for plans: a scatter on (base, index, table, pick) and an optional weight. These, and two
- * more attributes, the step and `chain`, are the fields of an ag_rows. */
+/* Only for plans: a scatter whose source is an ag_rows. The operands and attributes that a plain
+ * scatter lacks are the fields of that. The weight may be left out. */
 extern const ag_op ag_scatter_rows_op;
+enum { AG_ROWS_BASE, AG_ROWS_INDEX, AG_ROWS_TABLE, AG_ROWS_PICK, AG_ROWS_WEIGHT, AG_ROWS_OPERANDS };
+enum { AG_ROWS_AXIS, AG_ROWS_CALLER, AG_ROWS_STRIDE, AG_ROWS_CHAIN, AG_ROWS_ATTRIBUTES };
 
 /* ag_gather along axis 1, which takes no negative index, and whose errors name ag_cross_entropy. */
 ag_tensor *ag_at_labels(ag_tensor *logits, ag_tensor *labels);

@@ -29,10 +29,10 @@ void ag_logdet_pattern(ag_dependence *trace);
 void ag_conv_pattern(ag_dependence *trace);
 void ag_pool_pattern(ag_dependence *trace);
 
-/* `count` lines of sets, `apart` from each other, whose elements are `step` apart. */
+/* `count` lines of sets, `apart` from each other, whose elements are `stride` apart. */
 typedef struct {
     const ag_set *at;
-    int64_t count, apart, step;
+    int64_t count, apart, stride;
 } ag_set_lines;
 
 /* Adds to out[i * b.count + j] the sets of the dot product of line i of `a` and line j of `b`. */

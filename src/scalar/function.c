@@ -57,21 +57,31 @@ static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out
                 ag_accumulate(*out_tangent, with_seed_instead(step, reverse, k, k, tangent[k]));
 }
 
-/* The result of a forward step is like y, so its cotangent is one of y, and becomes operand 1 of a
- * reverse step. The result of a reverse step is like x, so its cotangent is one more direction. The
- * gradient by x takes that seed beside the others, and the gradient by a seed takes it instead. */
+/* A forward step takes (x, directions) and gives something like y. So its cotangent `w` is one of
+ * y, and each gradient is a reverse step with `w` as operand 1. That by a direction leaves it out:
+ * J v has the gradient J^T w by v. */
+static ag_tensor *gradient_of_forward(const ag_step *step, int operand, ag_tensor *w) {
+    if (operand == 0) return with_seed(step, true, 1, w);
+    return with_seed_instead(step, true, operand, 1, w);
+}
+
+/* A reverse step takes (x, w, directions) and gives something like x. So its cotangent `v` is one
+ * more direction, which goes last. The gradient by a seed leaves that seed out, and without w the
+ * step is a forward one: J^T w has the gradient J v by w. */
+static ag_tensor *gradient_of_reverse(const ag_step *step, int operand, ag_tensor *v) {
+    if (operand == 0) return with_seed(step, true, step->in.count, v);
+    bool keeps_w = operand != 1;
+    return with_seed_instead(step, keeps_w, operand, step->in.count - 1, v);
+}
+
 static void pull(const ag_pull *p, ag_tensor **gradient) {
     const ag_step *step = &p->step;
     bool reverse = ag_code_is_reverse(step->attr);
-    int count = step->in.count;
-    ag_tensor *seed = p->cotangent[0];
     if (!ag_check_rerun(p)) return;
-    if (p->wanted[0]) gradient[0] = with_seed(step, true, reverse ? count : 1, seed);
-    for (int k = 1; k < count; k++) {
-        bool like_y = reverse && k == 1;
+    for (int k = 0; k < step->in.count; k++)
         if (p->wanted[k])
-            gradient[k] = with_seed_instead(step, !like_y, k, reverse ? count - 1 : 1, seed);
-    }
+            gradient[k] = reverse ? gradient_of_reverse(step, k, p->cotangent[0])
+                                  : gradient_of_forward(step, k, p->cotangent[0]);
 }
 
 static ag_tensor *sibling(const ag_step *step, ag_tensor *x, ag_tensor *seed) {

@@ -40,7 +40,8 @@ typedef struct {
 AG_DEFINE AG_S AG_FN(make)(AG_INNER_S value, AG_INNER_S tangent) {
     AG_S y;
     y.value = value;
-    AG_UNROLLED_ for (int k = 0; k < AG_LANES; k++) y.tangent[k] = tangent;
+    AG_UNROLLED_
+    for (int k = 0; k < AG_LANES; k++) y.tangent[k] = tangent;
     return y;
 }
 
@@ -54,8 +55,9 @@ AG_DEFINE AG_S AG_FN(constant)(AG_S like, double number) {
 AG_DEFINE AG_S AG_FN(where)(AG_MASK mask, AG_S a, AG_S b) {
     AG_S y;
     y.value = AG_INNER(where)(mask, a.value, b.value);
-    AG_UNROLLED_ for (int k = 0; k < AG_LANES; k++) y.tangent[k] =
-        AG_INNER(where)(mask, a.tangent[k], b.tangent[k]);
+    AG_UNROLLED_
+    for (int k = 0; k < AG_LANES; k++)
+        y.tangent[k] = AG_INNER(where)(mask, a.tangent[k], b.tangent[k]);
     return y;
 }
 
@@ -65,14 +67,16 @@ AG_DEFINE AG_MASK AG_FN(either)(AG_MASK a, AG_MASK b) { return AG_INNER(either)(
 #ifdef AG_TELLS_ZEROS_APART
 AG_DEFINE double AG_FN(steepness_)(AG_S x) {
     double sum = AG_INNER(steepness_)(x.value);
-    AG_UNROLLED_ for (int k = 0; k < AG_LANES; k++) sum += AG_INNER(steepness_)(x.tangent[k]);
+    AG_UNROLLED_
+    for (int k = 0; k < AG_LANES; k++) sum += AG_INNER(steepness_)(x.tangent[k]);
     return sum;
 }
 
 AG_DEFINE AG_S AG_FN(along_)(AG_S t, AG_S slope, double doubt) {
     AG_S y;
     y.value = AG_INNER(along_)(t.value, slope.value, doubt);
-    AG_UNROLLED_ for (int k = 0; k < AG_LANES; k++) {
+    AG_UNROLLED_
+    for (int k = 0; k < AG_LANES; k++) {
         double more_doubt = doubt + AG_INNER(steepness_)(slope.tangent[k]);
         y.tangent[k] = AG_INNER(add)(AG_INNER(along_)(t.tangent[k], slope.value, more_doubt),
                                      AG_INNER(chain)(slope.tangent[k], t.value));
@@ -101,8 +105,9 @@ AG_DEFINE AG_S AG_FN(along_)(AG_S t, AG_S slope, double doubt) {
         AG_S y;                                                                                    \
         y.value = AG_INNER(name)(x.value);                                                         \
         AG_INNER_S slope = AG_INNER(name##_slope)(x.value, y.value);                               \
-        AG_UNROLLED_ for (int k = 0; k < AG_LANES; k++) y.tangent[k] =                             \
-            AG_DUAL_ALONG_(name, x.tangent[k], slope);                                             \
+        AG_UNROLLED_                                                                               \
+        for (int k = 0; k < AG_LANES; k++)                                                         \
+            y.tangent[k] = AG_DUAL_ALONG_(name, x.tangent[k], slope);                              \
         return y;                                                                                  \
     }
 
@@ -110,8 +115,10 @@ AG_DEFINE AG_S AG_FN(along_)(AG_S t, AG_S slope, double doubt) {
     AG_DEFINE AG_S AG_FN(name)(AG_S a, AG_S b) {                                                   \
         AG_S y;                                                                                    \
         y.value = AG_INNER(name)(a.value, b.value);                                                \
-        AG_UNROLLED_ for (int k = 0; k < AG_LANES; k++) y.tangent[k] =                             \
-            AG_INNER(add)(AG_DUAL_TERM_(name, _da, 0, a, b), AG_DUAL_TERM_(name, _db, 1, b, a));   \
+        AG_UNROLLED_                                                                               \
+        for (int k = 0; k < AG_LANES; k++)                                                         \
+            y.tangent[k] = AG_INNER(add)(AG_DUAL_TERM_(name, _da, 0, a, b),                        \
+                                         AG_DUAL_TERM_(name, _db, 1, b, a));                       \
         return y;                                                                                  \
     }
 

@@ -37,8 +37,9 @@ AG_INLINE_ ag_jet ag_jet_seed(double x, int64_t lane) {
     y.value = x;
     AG_EACH_PART_(k) {
         ag_jet_part_ part = {0};
-        _Pragma("GCC unroll 4") for (int j = 0; j < AG_JET_WIDTH_; j++) part[j] =
-            lane == k * AG_JET_WIDTH_ + j && lane < AG_JET_LANES;
+#pragma GCC unroll 4
+        for (int j = 0; j < AG_JET_WIDTH_; j++)
+            part[j] = lane == k * AG_JET_WIDTH_ + j && lane < AG_JET_LANES;
         y.part_[k] = part;
     }
     return y;

@@ -82,16 +82,16 @@ NAME(scatter_pass)(int pass, const job *work, char *const *panel, int64_t width,
             for (int64_t c = 0; c < width; c++)
                 NAME(scatter_one)(pass, source[c], out + i * w.along[OUT] + c, sums, i * width + c);
         } else if (w.sideways[INDICES] == 0) {
-            for (int64_t c = 0; c < width; c++) NAME(scatter_one)
-            (pass, source[c * w.sideways[VALUES]], out + i * w.along[OUT] + c * w.sideways[OUT],
-             sums, i * width + c);
+            for (int64_t c = 0; c < width; c++) {
+                ELEMENT *to = out + i * w.along[OUT] + c * w.sideways[OUT];
+                NAME(scatter_one)(pass, source[c * w.sideways[VALUES]], to, sums, i * width + c);
+            }
         } else {
             for (int64_t c = 0; c < width; c++) {
                 i = index[c * w.sideways[INDICES]];
                 if (!resolve(&w, &i)) return;
-                NAME(scatter_one)
-                (pass, source[c * w.sideways[VALUES]], out + i * w.along[OUT] + c * w.sideways[OUT],
-                 sums, i * width + c);
+                ELEMENT *to = out + i * w.along[OUT] + c * w.sideways[OUT];
+                NAME(scatter_one)(pass, source[c * w.sideways[VALUES]], to, sums, i * width + c);
             }
         }
     }

@@ -34,8 +34,8 @@ static bool TYPED(met_subnormal_pivot)(int64_t n, const REAL *columns) {
 
 static bool TYPED(lapack_lu)(int64_t n, REAL *columns, lapack_int *exchanged) {
     int threads = ag_begin_serial();
-    LETTERED(LAPACKE_, getrf_work)
-    (LAPACK_COL_MAJOR, (lapack_int)n, (lapack_int)n, columns, (lapack_int)n, exchanged);
+    lapack_int side = (lapack_int)n;
+    LETTERED(LAPACKE_, getrf_work)(LAPACK_COL_MAJOR, side, side, columns, side, exchanged);
     ag_end_serial(threads);
     for (int64_t j = 0; j < n; j++) columns[n * n + j] = (REAL)(exchanged[j] - 1);
     return !TYPED(met_subnormal_pivot)(n, columns);
@@ -118,12 +118,17 @@ static void TYPED(substitute)(ag_matrix t, bool lower, bool unit, const right_si
     enum CBLAS_TRANSPOSE transposed = layout.transposed ? CblasTrans : CblasNoTrans;
     enum CBLAS_DIAG diagonal = unit ? CblasUnit : CblasNonUnit;
     int threads = ag_begin_serial();
-    if (x->stride == 1) LETTERED(cblas_, trsv)
-    (CblasRowMajor, stored, transposed, diagonal, (int)x->n, (const REAL *)t.data, layout.leading,
-     (REAL *)x->data, 1);
-    else LETTERED(cblas_, trsm)(CblasRowMajor, CblasLeft, stored, transposed, diagonal, (int)x->n,
-                                (int)x->count, 1, (const REAL *)t.data, layout.leading,
-                                (REAL *)x->data, (int)x->stride);
+    const REAL *a = (const REAL *)t.data;
+    REAL *b = (REAL *)x->data;
+    int n = (int)x->n, count = (int)x->count, stride = (int)x->stride;
+    /* clang-format off */
+    if (stride == 1)
+        LETTERED(cblas_, trsv)(CblasRowMajor, stored, transposed, diagonal, n, a, layout.leading,
+                               b, 1);
+    else
+        LETTERED(cblas_, trsm)(CblasRowMajor, CblasLeft, stored, transposed, diagonal, n, count, 1,
+                               a, layout.leading, b, stride);
+    /* clang-format on */
     ag_end_serial(threads);
 }
 

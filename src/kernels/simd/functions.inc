@@ -17,13 +17,15 @@ AG_FLAT VEC AG_V(polynomial)(const REAL *term, int count, VEC x) {
     VEC sum = NUMBER(term[k]);
     if (count > 6) {
         VEC square = x * x, lower = NUMBER(term[--k]);
-        UNROLLED for (; k >= 3; k -= 2) {
+        UNROLLED
+        for (; k >= 3; k -= 2) {
             sum = AG_V(fused)(sum, square, NUMBER(term[k - 1]));
             lower = AG_V(fused)(lower, square, NUMBER(term[k - 2]));
         }
         sum = AG_V(fused)(sum, x, lower);
     }
-    UNROLLED for (; k > 0; k--) sum = AG_V(fused)(sum, x, NUMBER(term[k - 1]));
+    UNROLLED
+    for (; k > 0; k--) sum = AG_V(fused)(sum, x, NUMBER(term[k - 1]));
     return sum;
 }
 

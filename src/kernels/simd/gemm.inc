@@ -12,25 +12,32 @@ AG_INLINE void AG_V(tile)(const int rows, const int vectors, int64_t last, const
     lane_count rest = AG_V(first_lanes)(last);
     bool whole = __builtin_constant_p(last);
     VEC sum[AG_GEMM_ROWS][TILE_VECTORS];
-    UNROLLED for (int i = 0; i < rows; i++) {
-        UNROLLED for (int64_t v = 0; v < vectors; v++) sum[i][v] = (VEC){0};
+    UNROLLED
+    for (int i = 0; i < rows; i++) {
+        UNROLLED
+        for (int64_t v = 0; v < vectors; v++) sum[i][v] = (VEC){0};
         __builtin_prefetch(c + i * p->c_stride + (vectors - 1) * LANES, 1);
     }
-    _Pragma("GCC unroll 2") for (int64_t l = p->k; l > 0; l--, a += along, b += b_stride) {
+    UNROLLED_TWICE
+    for (int64_t l = p->k; l > 0; l--, a += along, b += b_stride) {
         VEC row[TILE_VECTORS];
-        UNROLLED for (int64_t v = 0; v < vectors; v++) row[v] =
-            whole || v + 1 < vectors ? AG_V(load)(b + v * LANES)
-                                     : AG_V(load_first)(b + v * LANES, rest);
-        UNROLLED for (int i = 0; i < rows; i++) {
+        UNROLLED
+        for (int64_t v = 0; v < vectors; v++)
+            row[v] = whole || v + 1 < vectors ? AG_V(load)(b + v * LANES)
+                                              : AG_V(load_first)(b + v * LANES, rest);
+        UNROLLED
+        for (int i = 0; i < rows; i++) {
             VEC weight = AG_V(broadcast)(a[i * down]);
-            UNROLLED for (int v = 0; v < vectors; v++) sum[i][v] =
-                AG_V(fused)(weight, row[v], sum[i][v]);
+            UNROLLED
+            for (int v = 0; v < vectors; v++) sum[i][v] = AG_V(fused)(weight, row[v], sum[i][v]);
         }
     }
     int64_t c_stride = p->c_stride;
     bool add = p->add;
-    UNROLLED for (int i = 0; i < rows; i++) {
-        UNROLLED for (int64_t v = 0; v < vectors; v++)
+    UNROLLED
+    for (int i = 0; i < rows; i++) {
+        UNROLLED
+        for (int64_t v = 0; v < vectors; v++)
             AG_V(put)(c + i * c_stride + v * LANES, sum[i][v], v + 1 < vectors ? LANES : last, add);
     }
 }
@@ -42,7 +49,8 @@ AG_INLINE void AG_V(strip_of)(const int rows, const ag_gemm *p) {
     int64_t n = p->n;
     for (; n >= WIDTH; n -= WIDTH, b += p->b.column_stride, c += WIDTH)
         AG_V(tile)(rows, TILE_VECTORS, LANES, p, b, c);
-    UNROLLED for (int vectors = 1; vectors <= TILE_VECTORS; vectors++) {
+    UNROLLED
+    for (int vectors = 1; vectors <= TILE_VECTORS; vectors++) {
         int64_t last = n - (vectors - 1) * LANES;
         if (last > 0 && last <= LANES) AG_V(tile)(rows, vectors, last, p, b, c);
     }
@@ -87,13 +95,15 @@ static void AG_V(pack_rows)(const REAL *b, int64_t stride, int64_t k, int64_t n,
     for (int64_t first = 0; first < k; first += 8) {
         int64_t end = ag_min64(k, first + 8);
         for (int64_t j = 0; j < whole; j += WIDTH)
-            for (int64_t l = first; l < end; l++)
-                UNROLLED for (int64_t v = 0; v < WIDTH; v += LANES)
-                    AG_V(store)(to + j * k + l * WIDTH + v, AG_V(load)(b + l * stride + j + v));
+            for (int64_t l = first; l < end; l++) UNROLLED
+        for (int64_t v = 0; v < WIDTH; v += LANES)
+            AG_V(store)(to + j * k + l * WIDTH + v, AG_V(load)(b + l * stride + j + v));
         for (int64_t j = whole; j < n; j += LANES) {
             lane_count rest = AG_V(first_lanes)(ag_min64(LANES, n - j));
-            for (int64_t l = first; l < end; l++) AG_V(store)
-            (to + whole * k + l * WIDTH + j - whole, AG_V(load_first)(b + l * stride + j, rest));
+            for (int64_t l = first; l < end; l++) {
+                VEC row = AG_V(load_first)(b + l * stride + j, rest);
+                AG_V(store)(to + whole * k + l * WIDTH + j - whole, row);
+            }
         }
     }
 }
@@ -104,10 +114,12 @@ AG_INLINE int64_t AG_V(pack_columns)(const REAL *b, int64_t stride, int64_t k, R
     int64_t l = 0;
     for (; l + count <= k; l += count) {
         VEC v[count];
-        UNROLLED for (int i = 0; i < count; i++) v[i] =
-            AG_V(load_blocks)(b + i * stride + l, count * stride);
+        UNROLLED
+        for (int i = 0; i < count; i++)
+            v[i] = AG_V(load_blocks)(b + i * stride + l, count * stride);
         AG_V(transpose_blocks)(v);
-        UNROLLED for (int i = 0; i < count; i++) AG_V(store)(to + (l + i) * WIDTH, v[i]);
+        UNROLLED
+        for (int i = 0; i < count; i++) AG_V(store)(to + (l + i) * WIDTH, v[i]);
     }
     return l;
 }

@@ -27,18 +27,24 @@ static __attribute__((noinline)) void store_rest(char *to, VEC v, int64_t bytes)
 
 AG_FLAT void compute_vectors(loop how, int count, VEC in[][most_operands],
                              VEC out[][most_operands]) {
-    UNROLLED for (int u = 0; u < count; u++) how.compute(in[u], out[u]);
+    UNROLLED
+    for (int u = 0; u < count; u++) how.compute(in[u], out[u]);
     if (!how.mend) return;
     VEC sum = NUMBER(-0.0);
-    UNROLLED for (int u = 0; u < count; u++) {
-        UNROLLED for (int k = 1; k < how.outputs; k++) sum += out[u][k];
+    UNROLLED
+    for (int u = 0; u < count; u++) {
+        UNROLLED
+        for (int k = 1; k < how.outputs; k++) sum += out[u][k];
     }
     if (__builtin_expect(!AG_V(any)(PLAIN(ne)(sum, sum)), 1)) return;
-    UNROLLED for (int u = 0; u < count; u++) {
+    UNROLLED
+    for (int u = 0; u < count; u++) {
         VEC x = in[u][0], jet[most_operands] = {0};
-        UNROLLED for (int k = 1; k < how.outputs; k++) jet[k] = out[u][k];
+        UNROLLED
+        for (int k = 1; k < how.outputs; k++) jet[k] = out[u][k];
         how.mend(&x, jet);
-        UNROLLED for (int k = 1; k < how.outputs; k++) out[u][k] = jet[k];
+        UNROLLED
+        for (int k = 1; k < how.outputs; k++) out[u][k] = jet[k];
     }
 }
 
@@ -52,34 +58,42 @@ AG_FLAT int64_t run_groups(loop how, int64_t bytes, char *const *input, char *co
     VEC buffer[most_operands][most_unrolled];
     const char *from[most_operands];
     int64_t advance[most_operands], at = 0;
-    UNROLLED for (int k = 0; k < how.inputs + how.jet; k++) {
+    UNROLLED
+    for (int k = 0; k < how.inputs + how.jet; k++) {
         from[k] = input[k], advance[k] = input[k] ? group : 0;
         if (!(splat >> k & 1) || !input[k]) continue;
-        UNROLLED for (int u = 0; u < how.unroll; u++) buffer[k][u] = spread(input[k]);
+        UNROLLED
+        for (int u = 0; u < how.unroll; u++) buffer[k][u] = spread(input[k]);
         from[k] = (const char *)buffer[k], advance[k] = 0;
     }
     for (; at + group <= bytes; at += group) {
         VEC in[most_unrolled][most_operands], out[most_unrolled][most_operands];
-        UNROLLED for (int u = 0; u < how.unroll; u++) {
-            UNROLLED for (int k = 0; k < how.inputs; k++) {
+        UNROLLED
+        for (int u = 0; u < how.unroll; u++) {
+            UNROLLED
+            for (int k = 0; k < how.inputs; k++) {
                 in[u][k] = AG_V(load)((const REAL *)from[k] + u * LANES);
             }
         }
         compute_vectors(how, how.unroll, in, out);
         if (scaled) {
-            UNROLLED for (int u = 0; u < how.unroll; u++) {
+            UNROLLED
+            for (int u = 0; u < how.unroll; u++) {
                 VEC t = AG_V(load)((const REAL *)from[1] + u * LANES);
                 out[u][last] = PLAIN(chain)(t, out[u][last]);
             }
             from[1] += advance[1];
         }
-        UNROLLED for (int k = 0; k < how.outputs; k++) {
+        UNROLLED
+        for (int k = 0; k < how.outputs; k++) {
             if (k < last && !output[k]) continue;
-            UNROLLED for (int u = 0; u < how.unroll; u++) {
+            UNROLLED
+            for (int u = 0; u < how.unroll; u++) {
                 AG_V(store)((REAL *)(output[k] + at) + u * LANES, out[u][k]);
             }
         }
-        UNROLLED for (int k = 0; k < how.inputs; k++) from[k] += advance[k];
+        UNROLLED
+        for (int k = 0; k < how.inputs; k++) from[k] += advance[k];
     }
     return at;
 }
@@ -100,8 +114,10 @@ AG_FLAT void put(char *to, VEC v, int64_t left) {
 AG_FLAT void run(loop how, int64_t n, char *const *inputs, char *const *outputs, unsigned splat) {
     /* Copies, which a store cannot change. */
     char *input[most_operands], *output[most_operands];
-    UNROLLED for (int k = 0; k < how.inputs + how.jet; k++) input[k] = inputs[k];
-    UNROLLED for (int k = 0; k < how.outputs; k++) output[k] = outputs[k];
+    UNROLLED
+    for (int k = 0; k < how.inputs + how.jet; k++) input[k] = inputs[k];
+    UNROLLED
+    for (int k = 0; k < how.outputs; k++) output[k] = outputs[k];
     const int last = how.outputs - 1;
     int64_t bytes = n * ELEMENT_BYTES, at = 0;
     if (how.unroll > 1 && bytes >= how.unroll * VECTOR_BYTES)
@@ -109,13 +125,15 @@ AG_FLAT void run(loop how, int64_t n, char *const *inputs, char *const *outputs,
     for (; at < bytes; at += VECTOR_BYTES) {
         VEC in[1][most_operands], out[1][most_operands];
         int64_t left = bytes - at;
-        UNROLLED for (int k = 0; k < how.inputs; k++) {
+        UNROLLED
+        for (int k = 0; k < how.inputs; k++) {
             in[0][k] = fetch(input[k], splat >> k & 1, at, left);
         }
         compute_vectors(how, 1, in, out);
         if (how.jet && input[1])
             out[0][last] = PLAIN(chain)(fetch(input[1], splat & 2, at, left), out[0][last]);
-        UNROLLED for (int k = 0; k < how.outputs; k++) {
+        UNROLLED
+        for (int k = 0; k < how.outputs; k++) {
             if (k == last || output[k]) put(output[k] + at, out[0][k], left);
         }
     }

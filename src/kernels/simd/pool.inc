@@ -62,7 +62,8 @@ AG_INLINE VEC AG_V(first_pixel)(const ag_window *w, int64_t row, int64_t column)
     int64_t before = w->padding[1] - column * w->stride[1];
     if (before <= 0) return tap;
     VEC lane;
-    UNROLLED for (int i = 0; i < LANES; i++) lane[i] = (REAL)i;
+    UNROLLED
+    for (int i = 0; i < LANES; i++) lane[i] = (REAL)i;
     return tap + AG_V(larger)((REAL)before - lane * (REAL)w->stride[1], (VEC){0});
 }
 
@@ -114,11 +115,12 @@ AG_INLINE void AG_V(pool_band)(const ag_pooling pooling, const ag_band *band, RE
 }
 
 /* `n` windows of 2 by 2, from number `at` on. */
-AG_INLINE void AG_V(pool_some_pairs)(const ag_pooling pooling, REAL *image, int64_t width,
-                                     REAL *windows, REAL *positions, int64_t at, int64_t n) {
+AG_INLINE void AG_V(pool_pair_run)(const ag_pooling pooling, REAL *image, int64_t width,
+                                   REAL *windows, REAL *positions, int64_t at, int64_t n) {
     AG_V(pooled) p = AG_V(begin_windows)(pooling, windows, positions, at, n, 4);
     int64_t low = ag_min64(2 * n, LANES), high = 2 * n - low;
-    UNROLLED for (int i = 0; i < 2; i++, image += width) {
+    UNROLLED
+    for (int i = 0; i < 2; i++, image += width) {
         VEC even = AG_V(broadcast)((REAL)(2 * i)), odd = even + 1;
         if (pooling >= AG_POOL_PLACE) {
             VEC a = AG_V(share)(pooling, p, even), b = AG_V(share)(pooling, p, odd);
@@ -144,10 +146,11 @@ AG_INLINE void AG_V(pool_all_pairs)(const ag_pooling pooling, const ag_window *w
         for (int64_t i = 0; i < rows; i++, at += columns) {
             REAL *row = image + (plane * height + 2 * i) * width;
             int64_t j = 0;
-            for (; j + LANES <= columns; j += LANES) AG_V(pool_some_pairs)
-            (pooling, row + 2 * j, width, windows, positions, at + j, LANES);
-            if (j < columns) AG_V(pool_some_pairs)
-            (pooling, row + 2 * j, width, windows, positions, at + j, columns - j);
+            for (; j + LANES <= columns; j += LANES)
+                AG_V(pool_pair_run)(pooling, row + 2 * j, width, windows, positions, at + j, LANES);
+            int64_t rest = columns - j;
+            if (rest > 0)
+                AG_V(pool_pair_run)(pooling, row + 2 * j, width, windows, positions, at + j, rest);
         }
 }
 

@@ -87,8 +87,8 @@ AG_INLINE void AG_V(merge_short_columns)(ag_reduction how, int64_t rows, int64_t
             for (int64_t c = 0; c < length; c++)
                 total[c * stride] = MERGE(how, total[c * stride], wide[k * length + c]);
     }
-    AG_V(merge_columns)
-    (how, rows - wide_rows * LANES, length, x + wide_rows * LANES * length, total, stride);
+    int64_t done = wide_rows * LANES;
+    AG_V(merge_columns)(how, rows - done, length, x + done * length, total, stride);
 }
 
 /* With a constant length, the compiler works on several rows at once. */

@@ -37,7 +37,8 @@ typedef struct {
             for (int64_t i = 0; i < n; i++) y[i] = only;                                           \
             return;                                                                                \
         }                                                                                          \
-        INDEPENDENT for (int64_t i = 0; i < n; i++) {                                              \
+        INDEPENDENT                                                                                \
+        for (int64_t i = 0; i < n; i++) {                                                          \
             const element_##from x = xs[i];                                                        \
             y[i] = value;                                                                          \
         }                                                                                          \
@@ -45,7 +46,8 @@ typedef struct {
 
 /* The loops over the inputs arg[0] and arg[1]: y = value, an expression of a, b and the index i. */
 #define PAIR_LOOP(from, a_at_i, b_at_i, value)                                                     \
-    INDEPENDENT for (int64_t i = 0; i < n; i++) {                                                  \
+    INDEPENDENT                                                                                    \
+    for (int64_t i = 0; i < n; i++) {                                                              \
         const element_##from a = a_at_i, b = b_at_i;                                               \
         y[i] = value;                                                                              \
     }

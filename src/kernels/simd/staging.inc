@@ -3,7 +3,8 @@
 static void AG_V(fill)(const ag_band *band, double value) {
     REAL *staged = band->staged;
     int64_t count = band->planes * band->staging->plane;
-    UNROLLED for (int64_t i = 0; i < count; i += LANES)
+    UNROLLED
+    for (int64_t i = 0; i < count; i += LANES)
         AG_V(store)(staged + i, AG_V(broadcast)((REAL)value));
 }
 
@@ -87,15 +88,17 @@ AG_INLINE void AG_V(move_columns_of)(const bool to_columns, int64_t vectors, con
         REAL *first = (REAL *)band->staged + band->tap_offset[tap];
         for (int64_t plane = 0; plane < planes; plane++) {
             REAL *run = first + plane * plane_size, *row = columns + (plane * taps + tap) * stride;
-            _Pragma("GCC unroll 2") for (int64_t i = 0; i < rows;
-                                         i++, run += down, row += width) for (int64_t v = 0;
-                                                                              v < vectors; v++) {
-                REAL *a = run + v * LANES, *b = row + v * LANES;
-                if (to_columns)
-                    AG_V(store)(b, AG_V(load)(a));
-                else
-                    AG_V(put)
-                (a, v + 1 < vectors ? AG_V(load)(b) : AG_V(load_first)(b, rest), LANES, true);
+            UNROLLED_TWICE
+            for (int64_t i = 0; i < rows; i++, run += down, row += width) {
+                for (int64_t v = 0; v < vectors; v++) {
+                    REAL *a = run + v * LANES, *b = row + v * LANES;
+                    if (to_columns) {
+                        AG_V(store)(b, AG_V(load)(a));
+                    } else {
+                        VEC term = v + 1 < vectors ? AG_V(load)(b) : AG_V(load_first)(b, rest);
+                        AG_V(put)(a, term, LANES, true);
+                    }
+                }
             }
         }
     }

@@ -132,10 +132,19 @@ bool ag_scatter_from_table(ag_graph *graph, ag_vertex *scatter) {
     if (!find_weighted_rows(graph, source, width, &rows) &&
         !find_plain_rows(graph, source, width, &rows))
         return false;
+    const ag_ref *in[] = {[AG_ROWS_BASE] = base,
+                          [AG_ROWS_INDEX] = index,
+                          [AG_ROWS_TABLE] = rows.table,
+                          [AG_ROWS_PICK] = rows.pick,
+                          [AG_ROWS_WEIGHT] = rows.weight};
+    int64_t attr[] = {[AG_ROWS_AXIS] = scatter->attr.at[AG_ROWS_AXIS],
+                      [AG_ROWS_CALLER] = scatter->attr.at[AG_ROWS_CALLER],
+                      [AG_ROWS_STRIDE] = rows.stride,
+                      [AG_ROWS_CHAIN] = rows.chain};
     ag_vertex model = *scatter;
     model.op = &ag_scatter_rows_op;
-    model.attr = AG_INTS(scatter->attr.at[0], scatter->attr.at[1], rows.stride, rows.chain);
-    model.in = (const ag_ref *[]){base, index, rows.table, rows.pick, rows.weight};
-    model.inputs = rows.weight ? 5 : 4;
+    model.attr = (ag_ints){attr, AG_ROWS_ATTRIBUTES};
+    model.in = in;
+    model.inputs = rows.weight ? AG_ROWS_OPERANDS : AG_ROWS_OPERANDS - 1;
     return ag_replace(scatter->out, ag_graph_value(graph, model, type));
 }
