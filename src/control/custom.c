@@ -1,4 +1,4 @@
-/* A function whose derivatives are the user's own JVP and VJP rather than the library's. */
+/* Makes an op of a function that comes with the user's own JVP and VJP. */
 #include "control/higher_order.h"
 #include "core/rerun.h"
 #include "reverse/tape.h"

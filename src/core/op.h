@@ -102,7 +102,7 @@ struct ag_op {
     bool iterates;   /* its results and derivatives hold only to the tolerance of a solver */
     bool ordered;    /* a plan runs such ops in the order in which they were recorded */
     bool sets_type;  /* its caller names the type of the result, which is thus never weak */
-    bool impure;     /* reads C state when it runs, so is never constant-folded or shared */
+    bool impure;     /* reads C state when it runs, so it is never constant-folded or shared */
     bool calls_back; /* its rules run a user's code later than the call; see core/rerun.h */
     bool like_first_input; /* a higher-order op whose one result has that type */
     bool inlinable;        /* what it expands into has the same derivatives */

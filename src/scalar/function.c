@@ -78,10 +78,13 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
     const ag_step *step = &p->step;
     bool reverse = ag_code_is_reverse(step->attr);
     if (!ag_check_rerun(p)) return;
-    for (int k = 0; k < step->in.count; k++)
-        if (p->wanted[k])
-            gradient[k] = reverse ? gradient_of_reverse(step, k, p->cotangent[0])
-                                  : gradient_of_forward(step, k, p->cotangent[0]);
+    for (int k = 0; k < step->in.count; k++) {
+        if (!p->wanted[k]) continue;
+        if (reverse)
+            gradient[k] = gradient_of_reverse(step, k, p->cotangent[0]);
+        else
+            gradient[k] = gradient_of_forward(step, k, p->cotangent[0]);
+    }
 }
 
 static ag_tensor *sibling(const ag_step *step, ag_tensor *x, ag_tensor *seed) {

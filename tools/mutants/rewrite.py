@@ -39,7 +39,13 @@ USES = [
 HOOKS = {
     "push": ("void ", "const ag_step *", "ag_tensor *const *", "ag_tensor **", "ag_tensor **"),
     "pull": ("void ", "const ag_pull *", "ag_tensor **"),
-    "pull_sparse": ("ag_tensor *", "ag_ctx *", "ag_type ", "ag_tensor *", "const ag_sparse_cotangent *"),
+    "pull_sparse": (
+        "ag_tensor *",
+        "ag_ctx *",
+        "ag_type ",
+        "ag_tensor *",
+        "const ag_sparse_cotangent *",
+    ),
     "linearize": ("ag_tensor *", "const ag_step *", "ag_tensor **"),
 }
 # The rules for infinite slopes have hooks of the same names but other types, and are not flipped.
