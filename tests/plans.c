@@ -283,6 +283,25 @@ Test(plans, the_text_shows_shapes_and_times) {
                  AG_ERROR_STATE, "cannot be timed");
 }
 
+BODY(selected, ag_sum(ag_index_select(in.at[0], in.at[1], 0), AG_ALL_AXES))
+BODY(added_at, ag_sum(ag_index_add(in.at[0], in.at[1], in.at[0], 0), AG_ALL_AXES))
+BODY(classified, ag_cross_entropy(in.at[0], in.at[1]))
+
+Test(plans, an_error_reads_as_the_eager_one) {
+    ag_tensor *table = ag_named(ag_zeros(ctx, AG_F64, AG_SHAPE(3, 16)), "table");
+    ag_list in = AG_LIST(table, ag_named(INTEGERS(0, 99, 1), "rows"));
+    ag_body *bodies[] = {selected, added_at, classified};
+    for (int k = 0; k < 6; k++) {
+        ag_fn *f = k % 2 ? ag_grad(FN(bodies[k / 2]), AG_WRT(0)) : FN(bodies[k / 2]);
+        ag_fn *plan = ag_compile(f);
+        ag_eval(f, in);
+        phrase eager = say("%s", ag_message(ctx));
+        cr_expect(strstr(eager.text, "\"rows\" is i64[3]"), "%s", eager.text);
+        ag_clear_error(ctx);
+        EXPECT_ERROR(ag_eval(plan, in), AG_ERROR_INDEX, eager.text);
+    }
+}
+
 static int threads_in_process(void) {
     DIR *tasks = opendir("/proc/self/task");
     int count = 0;

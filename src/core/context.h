@@ -33,6 +33,7 @@ struct ag_ctx {
     /* Of the sparse function that is being made or checked, if any; see core/pattern.h. */
     struct ag_assumptions *assumptions;
     bool keeps_graphs; /* plans keep what they were made from, to be printed */
+    ag_list blamed;    /* see ag_blame_ahead */
     void *workspace;   /* for plans; NULL while one of them uses it */
     ag_pool pool;
     void *cache[AG_CACHE_SLOTS];

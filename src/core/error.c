@@ -78,6 +78,7 @@ void *ag_error(ag_ctx *ctx, ag_code code, const char *op, ag_list operands, cons
 
 ag_tensor *ag_blame(const char *op, ag_list operands, ag_tensor *result) {
     ag_ctx *ctx = operands.at[0]->ctx;
+    if (ctx->blamed.at == operands.at) ctx->blamed = AG_EMPTY;
     if (!ctx->status) return result;
     compose_message(ctx, op, operands);
     return NULL;

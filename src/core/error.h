@@ -13,6 +13,14 @@ ag_error(ag_ctx *ctx, ag_code code, const char *op, ag_list operands, const char
  * and makes an error that arose inside name this op and these operands. */
 ag_tensor *ag_blame(const char *op, ag_list operands, ag_tensor *result);
 
+/* For an op that can fail on its values, which a plan learns only when it runs: from here to the
+ * op's ag_blame, what is recorded names these operands, unless an enclosing op has given its own.
+ */
+static inline void ag_blame_ahead(ag_list operands) {
+    ag_ctx *ctx = operands.at[0]->ctx;
+    if (!ctx->blamed.at) ctx->blamed = operands;
+}
+
 /* Fails, saying that `what` has been collected. */
 __attribute__((cold)) bool ag_refuse_collected(ag_ctx *ctx, const char *op, const char *what);
 

@@ -219,6 +219,7 @@ static ag_tensor *pick(caller by, ag_list operands, bool slices, int64_t axis) {
     const char *op = caller_names[by];
     ag_tensor *index = full_index(op, operands, slices, &axis), *x = operands.at[0];
     if (!index) return NULL;
+    ag_blame_ahead(operands);
     return ag_blame(op, operands,
                     ag_apply(&ag_gather_op, AG_LIST(corner(x, index, axis), index),
                              ag_retyped(index->type, x->dtype), AG_INTS(axis - x->rank, by)));
@@ -242,6 +243,7 @@ static ag_tensor *add_at(caller by, ag_list operands, bool slices, int64_t axis)
     ag_type type = ag_retyped(part.type, dtype);
     bool whole = ag_same_shape(type, x->type);
     ag_tensor *base = ag_convert(x, dtype);
+    ag_blame_ahead(operands);
     ag_tensor *sum = ag_apply(&ag_scatter_op,
                               AG_LIST(whole || !base ? base : ag_constant_like(base, type, 0),
                                       index, ag_broadcast(source, index->type)),

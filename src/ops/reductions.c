@@ -254,5 +254,6 @@ ag_tensor *ag_cross_entropy(ag_tensor *logits, ag_tensor *labels) {
         return ag_error(ctx, AG_ERROR_SHAPE, "cross_entropy", operands,
                         "it needs logits of shape [N, C] and labels of shape [N]");
     ag_list in = AG_LIST(ag_convert(logits, ag_floating(logits->dtype)), labels);
+    ag_blame_ahead(operands);
     return ag_blame("cross_entropy", operands, ag_fused(cross_entropy_formula, in, AG_INTS(3)));
 }

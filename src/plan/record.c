@@ -101,8 +101,9 @@ static void record_vertex(recorder *r, ag_vertex_kind kind, const ag_step *step,
                        .outputs = step->outputs,
                        .call.payload = step->payload,
                        .required = step->op->effects};
+    ag_list operands = step->ctx->blamed.at ? step->ctx->blamed : step->in;
     if (step->op->effects)
-        model.call.operands = ag_describe_operands(step->ctx, &r->graph->arena, step->in);
+        model.call.operands = ag_describe_operands(step->ctx, &r->graph->arena, operands);
     ag_vertex *v = ag_graph_add(r->graph, &model, step->type);
     for (int k = 0; v && k < step->outputs; k++)
         out[k] = v->out[k].count ? tensor_of(r, v->out[k].whole)
