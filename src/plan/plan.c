@@ -70,8 +70,7 @@ static void keep_captures(ag_graph *graph, ag_plan *plan) {
 
 static const ag_loop *build_loop(const ag_group *group, ag_module *module, ag_bump_allocator kept) {
     ag_program program;
-    bool lowered =
-        ag_lower_loop(group, module->assembler.target, module->assembler.scratch, &program);
+    bool lowered = ag_lower_loop(group, module->assembler.target, module->scratch, &program);
     return lowered ? ag_translate_loop(&program, module, kept) : NULL;
 }
 
@@ -84,6 +83,11 @@ static void keep_live_inputs(ag_graph *graph, ag_plan *plan) {
     }
 }
 
+static void clear_arena(void *owner) {
+    const ag_arena_user *user = owner;
+    ag_arena_clear(user->ctx, user->arena);
+}
+
 static void build_steps(ag_graph *graph, ag_group *groups, ag_plan *plan) {
     ag_ctx *ctx = graph->ctx;
     plan->scratch_offset = ag_place_buffers(graph, groups, &plan->arena);
@@ -91,11 +95,13 @@ static void build_steps(ag_graph *graph, ag_group *groups, ag_plan *plan) {
     for (const ag_group *group = groups; group; group = group->next) steps++;
     plan->step = ag_arena_zeroed(ctx, &plan->arena, steps * sizeof *plan->step);
     int64_t scratch = 0, arrays = 0;
-    ag_arena of_one_loop = {0};
+    ag_arena of_one_loop = {0}, of_one_kernel = {0};
     ag_arena_user kept = {ctx, &plan->arena}, code = {ctx, &graph->arena},
-                  brief = {ctx, &of_one_loop};
-    ag_module module = {
-        .assembler = {graph->target, ag_arena_allocator(&code), ag_arena_allocator(&brief)}};
+                  brief = {ctx, &of_one_loop}, briefest = {ctx, &of_one_kernel};
+    ag_module module = {.assembler = {graph->target, ag_arena_allocator(&code),
+                                      .scratch = ag_arena_allocator(&briefest)},
+                        .scratch = ag_arena_allocator(&brief),
+                        .clear_scratch = clear_arena};
     for (const ag_group *group = groups; group && !ctx->status; group = group->next) {
         ag_plan_step *step = &plan->step[plan->steps++];
         if (group->space.count)

@@ -13,7 +13,9 @@ extern const ag_bump_allocator compiler_memory;
 void drop_compiler_memory(void);
 
 static inline ag_module module_for(const ag_target *target) {
-    return (ag_module){.assembler = {target, compiler_memory, .scratch = compiler_memory}};
+    return (ag_module){.assembler = {target, compiler_memory, .scratch = compiler_memory},
+                       compiler_memory,
+                       .known = NULL};
 }
 
 /* A loop with one axis. */

@@ -114,7 +114,7 @@ static void drop_absorbed(ag_loop *loop, ag_module *module, int first_symbol) {
 
 bool ag_compile_stages(const ag_staged_loop *s, ag_module *module) {
     if (!module->assembler.target) return true;
-    ag_bump_allocator memory = module->assembler.scratch;
+    ag_bump_allocator memory = module->scratch;
     int32_t count = s->program->code.count, first_symbol = module->symbols.count;
     compiler c = {s,
                   ag_allocate(memory, count, sizeof *c.reduction),

@@ -178,7 +178,7 @@ static bool translate(translator *t, bool native) {
 
 const ag_loop *ag_translate_loop(const ag_program *program, ag_module *module,
                                  ag_bump_allocator kept) {
-    translator t = {program, module->assembler.scratch, kept, .values = program->code.count};
+    translator t = {program, module->scratch, kept, .values = program->code.count};
     if (!translate(&t, module->assembler.target)) return NULL;
     ag_tile_program tiled = {program->rank,
                              program->row_rank,

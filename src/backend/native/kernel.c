@@ -2,6 +2,7 @@
  *
  * A chain costs seven instructions where a product costs one, and differs only where that gives
  * NaN. So a loop runs plain products first, and repeats a vector exactly if a NaN has come out. */
+#include "backend/native/known_kernels.h"
 #include "backend/native/machine_code.h"
 
 #include <assert.h>
@@ -172,19 +173,30 @@ static void emit_function(kernel *k) {
     target->leave(a, used, 1);
 }
 
-int64_t ag_compile_kernel(ag_module *module, const ag_kernel_source *source) {
-    ag_assembler *a = &module->assembler;
+static bool compile(ag_assembler *a, const ag_kernel_source *source, ag_known_kernel *made) {
     ag_program *p = source->program;
-    assert(!p->speculative || source->length != AG_ANY_LENGTH);
     kernel k = {a, {.source = source}, .pointers = FIRST_BASE_POINTER};
     a->dtype = source->dtype;
     if (!(p->speculative ? ag_order_for_registers(p, a->scratch) : ag_place_guards(p, a->scratch)))
-        return -1;
+        return false;
     if (!lay_out_frame(&k) || !ag_select_instructions(&k.frame, false, a->scratch, &k.fast) ||
         (!p->speculative && !ag_select_instructions(&k.frame, true, a->scratch, &k.careful)))
-        return -1;
-    ag_symbol symbol = {source->entry, a->code.count, 0};
+        return false;
+    made->begin = a->code.count;
     emit_function(&k);
-    symbol.end = a->code.count;
-    return !a->failed && AG_APPEND(a->memory, module->symbols, symbol) ? k.spill_bytes : -1;
+    made->end = a->code.count;
+    made->spill_bytes = k.spill_bytes;
+    return !a->failed;
+}
+
+int64_t ag_compile_kernel(ag_module *module, const ag_kernel_source *source) {
+    ag_assembler *a = &module->assembler;
+    assert(!source->program->speculative || source->length != AG_ANY_LENGTH);
+    /* The kernels of an unrolled program have its addresses in them, so no two are the same. */
+    ag_known_kernel alone = {.end = 0};
+    ag_known_kernel *k = source->program->speculative ? &alone : ag_entry_of_kernel(module, source);
+    bool done = k && (k->end || compile(a, source, k)) &&
+                AG_APPEND(a->memory, module->symbols, (ag_symbol){source->entry, k->begin, k->end});
+    if (module->clear_scratch) module->clear_scratch(a->scratch.owner);
+    return done ? k->spill_bytes : -1;
 }

@@ -25,7 +25,12 @@ typedef struct {
 
 typedef struct {
     ag_assembler assembler;
+    ag_bump_allocator scratch; /* for what is needed only while one program is compiled */
+    /* Optional: is given the owner of the assembler's scratch after each kernel, to empty it. */
+    void (*clear_scratch)(void *owner);
     AG_VECTOR_OF(ag_symbol) symbols;
+    struct ag_known_kernel *known;
+    size_t known_size, known_count;
 } ag_module;
 
 /* The target for this processor. NULL if there is none, if AG_BACKEND asks for the interpreter, or

@@ -73,7 +73,7 @@ typedef struct ag_target ag_target;
 typedef struct {
     const ag_target *target;
     ag_bump_allocator memory;  /* for the code */
-    ag_bump_allocator scratch; /* for what is needed only while one program is compiled */
+    ag_bump_allocator scratch; /* for what is needed only while one kernel is compiled */
     AG_VECTOR_OF(uint8_t) code;
     bool failed;
     /* Of the instructions to come: */

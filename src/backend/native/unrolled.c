@@ -396,7 +396,7 @@ static bool begin(compiler *c) {
 
 const ag_unrolled *ag_compile_unrolled(const ag_program *p, ag_module *module,
                                        ag_bump_allocator kept) {
-    compiler c = {p, module->assembler.scratch, kept, ag_allocate_zeroed(kept, 1, sizeof *c.code),
+    compiler c = {p, module->scratch, kept, ag_allocate_zeroed(kept, 1, sizeof *c.code),
                   .failed = false};
     if (!begin(&c)) return NULL;
     c.code->dtype = p->code.at[p->code.count - 1].dtype;

@@ -21,6 +21,9 @@
 /* The estimates are rough, so the ordinary steps stay unless unrolling promises this much more. */
 #define MARGIN 1.3
 
+/* The code of a longer graph leaves the cache, and then runs slower than its ordinary steps. */
+#define MOST_VERTICES 16384
+
 /* Repeats are not looked for among fewer. */
 #define FEWEST_REPEATS 4
 
@@ -114,6 +117,7 @@ ag_program *ag_unroll(ag_graph *graph, const ag_target *target) {
     chooser c = {graph, target, .best = NULL};
     if (!target || !ag_survey_graph(graph, target->vector_bytes, &c.survey)) return NULL;
     const ag_unroll_survey *s = &c.survey;
+    if (s->vertices > MOST_VERTICES) return NULL;
     c.best_ns = s->ordinary_ns / MARGIN;
     int lanes = ag_lanes_of(target, s->dtype);
     int64_t repeats = 0;
