@@ -43,7 +43,8 @@ ag_span ag_strided_span(const ag_tensor *plain) {
     int64_t low = 0, high = 1, size = ag_dtype_size(plain->dtype);
     for (int d = 0; d < plain->rank; d++)
         *(plain->stride[d] < 0 ? &low : &high) += (plain->shape[d] - 1) * plain->stride[d];
-    return (ag_span){(uintptr_t)(plain->data + low * size), (uintptr_t)(plain->data + high * size)};
+    uintptr_t data = (uintptr_t)plain->data;
+    return (ag_span){data + (uintptr_t)(low * size), data + (uintptr_t)(high * size)};
 }
 
 static bool overlap(const ag_tensor *a, const ag_tensor *b) {

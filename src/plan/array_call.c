@@ -43,7 +43,7 @@ static inline bool suits_arrays(const ag_plan_entry *e, ag_inputs in, ag_outputs
     ag_span span[MOST_ARRAYS];
     const int64_t *word = e->word;
     int count = 0;
-    for (const ag_input *x = in.at; x < in.at + in.count; word += 1 + 2 * x->rank, x++)
+    for (const ag_input *x = in.at; count < in.count; word += 1 + 2 * x->rank, x++)
         if ((unsigned)x->rank > 2 || word[0] != ag_signature_word(x->rank, false, AG_F64) ||
             !fits(x->data, x->rank, x->shape, word + 1, &span[count++]))
             return false;

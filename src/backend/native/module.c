@@ -15,7 +15,7 @@
 void ag_put_bytes(ag_assembler *a, const void *bytes, int count) {
     a->failed = a->failed || !ag_reserve(a->memory, &a->code.at, a->code.count, &a->code.capacity,
                                          count, sizeof *a->code.at);
-    if (a->failed) return;
+    if (a->failed || !count) return;
     memcpy(a->code.at + a->code.count, bytes, (size_t)count);
     a->code.count += count;
 }

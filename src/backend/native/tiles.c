@@ -10,7 +10,8 @@
 static inline bool run_stages(const ag_phase *phase, int64_t lanes, char *const *bases, char *own) {
     for (const ag_stage *stage = phase->stage; stage < phase->stage + phase->stages; stage++) {
         if (stage->kernel && stage->kernel(lanes, bases)) return false;
-        for (const ag_batched_call *call = stage->call; call < stage->call + stage->calls; call++) {
+        for (int32_t c = 0; c < stage->calls; c++) {
+            const ag_batched_call *call = &stage->call[c];
             char *argument[AG_MOST_ARGUMENTS];
             for (int k = 0; k < AG_MOST_ARGUMENTS; k++)
                 argument[k] = call->argument[k] < 0 ? NULL : own + call->argument[k];
@@ -43,7 +44,8 @@ static bool run_tile(const job *work, int64_t first, int64_t lanes, char *rows) 
     const ag_unrolled *code = work->code;
     const ag_phase *phase = work->phase;
     ag_mover *mover = ag_movers()->of[code->dtype];
-    for (const ag_move *in = phase->loads.at; in < phase->loads.at + phase->loads.count; in++) {
+    for (int32_t k = 0; k < phase->loads.count; k++) {
+        const ag_move *in = &phase->loads.at[k];
         mover(in->rows, lanes,
               &(ag_plane){memory_of(work, in, first), in->row_stride, in->lane_stride},
               &(ag_plane){rows + in->first_row, code->tile, 1});
@@ -55,8 +57,8 @@ static bool run_tile(const job *work, int64_t first, int64_t lanes, char *rows) 
     char *bases[AG_TILE_BASES] = {NULL, shared, shared + passed, (char *)code->tables + passed,
                                   rows};
     if (!run_stages(phase, code->tile, bases, rows)) return false;
-    for (const ag_move *out = phase->stores.at; out < phase->stores.at + phase->stores.count;
-         out++) {
+    for (int32_t k = 0; k < phase->stores.count; k++) {
+        const ag_move *out = &phase->stores.at[k];
         char *from = rows + out->first_row, *to = memory_of(work, out, first);
         /* A mover is fastest where it writes in order. */
         if (out->row_stride == 1)
