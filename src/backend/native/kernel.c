@@ -8,6 +8,8 @@
 #include <assert.h>
 
 #define MOST_POINTERS 32
+/* A kernel that selects more often than this is bound by its comparisons. */
+#define INSTRUCTIONS_PER_SELECTION 10
 enum { POOL_POINTER, SPILL_POINTER, FIRST_BASE_POINTER };
 
 typedef struct {
@@ -173,6 +175,16 @@ static void emit_function(kernel *k) {
     target->leave(a, used, 1);
 }
 
+/* A kernel on single elements has no use for wide vectors. */
+static const ag_target *best_encoding(const ag_target *target, const ag_kernel_source *source) {
+    const ag_program *p = source->program;
+    if (source->length != AG_ONE_ELEMENT || !target->for_comparisons) return target;
+    int32_t selections = 0;
+    for (ag_value v = 0; v < p->code.count; v++) selections += p->code.at[v].opcode == AG_OP_SELECT;
+    return selections > p->code.count / INSTRUCTIONS_PER_SELECTION ? target->for_comparisons
+                                                                   : target;
+}
+
 static bool compile(ag_assembler *a, const ag_kernel_source *source, ag_known_kernel *made) {
     ag_program *p = source->program;
     kernel k = {a, {.source = source}, .pointers = FIRST_BASE_POINTER};
@@ -195,8 +207,11 @@ int64_t ag_compile_kernel(ag_module *module, const ag_kernel_source *source) {
     /* The kernels of an unrolled program have its addresses in them, so no two are the same. */
     ag_known_kernel alone = {.end = 0};
     ag_known_kernel *k = source->program->speculative ? &alone : ag_entry_of_kernel(module, source);
+    const ag_target *target = a->target;
+    a->target = best_encoding(target, source);
     bool done = k && (k->end || compile(a, source, k)) &&
                 AG_APPEND(a->memory, module->symbols, (ag_symbol){source->entry, k->begin, k->end});
+    a->target = target;
     if (module->clear_scratch) module->clear_scratch(a->scratch.owner);
     return done ? k->spill_bytes : -1;
 }

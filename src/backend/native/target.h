@@ -90,6 +90,8 @@ struct ag_target {
     int vector_bytes, vectors, pointers; /* the last two count registers */
     bool splat_operands;                 /* a splat can be a memory operand */
     int spill_bias; /* this many vectors below a pointer have short addresses */
+    /* Optional: an older encoding with fewer registers, in which comparisons are cheaper. */
+    const ag_target *for_comparisons;
 
     /* They save and restore what the calling convention asks. The index starts at 0. */
     void (*enter)(ag_assembler *a, ag_registers_used used);

@@ -319,5 +319,9 @@ static void end_loop(ag_assembler *a, int lanes, int32_t begun) {
     .store = store, .takes_memory = takes_memory, .compute = compute
 
 const ag_target ag_avx2_target = {.vector_bytes = 32, .vectors = 16, .spill_bias = 4, X86};
-const ag_target ag_avx512_target = {
-    .vector_bytes = 64, .vectors = 32, .splat_operands = true, .spill_bias = 128, X86};
+const ag_target ag_avx512_target = {.vector_bytes = 64,
+                                    .vectors = 32,
+                                    .splat_operands = true,
+                                    .spill_bias = 128,
+                                    .for_comparisons = &ag_avx2_target,
+                                    X86};
