@@ -34,7 +34,7 @@ typedef struct {
     ag_arena best_memory;
     const ag_program *best;
     double best_ns;
-    bool lost_zeros;
+    bool lost_zeros; /* in the best attempt, or in any while there is none */
 } chooser;
 
 static bool keeps_signs(const chooser *c, const ag_vertex *v) {
@@ -98,7 +98,7 @@ static void attempt(chooser *c, ag_lane_candidate way, int64_t repeats) {
             best = ag_finish_program(&rolled) && offer(c, &rolled);
         best = offer(c, &u.b) || best;
     }
-    c->lost_zeros = c->lost_zeros || u.lost_zeros;
+    if (best || !c->best) c->lost_zeros = u.lost_zeros || (c->lost_zeros && !best);
     ag_arena_clear(ctx, best ? &c->best_memory : &arena);
     if (best) c->best_memory = arena;
 }
