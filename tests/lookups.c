@@ -3,6 +3,7 @@
 #include "support/random.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 SUITE_WITH_CONTEXT(lookups);
 
@@ -85,6 +86,44 @@ Test(lookups, a_plan_matches_eager_alone_and_in_a_batch) {
         ag_list in =
             AG_LIST(mapped & 1 ? tables : ag_at(tables, 1), mapped & 2 ? tokens : ag_at(tokens, 2));
         EXPECT_CLOSE(ag_eval(ag_compile(f), in), ag_eval(f, in), 1e-12, 1e-12, "%d", mapped);
+    }
+}
+
+typedef struct {
+    ag_tensor *from, *to;
+    int axis;
+} mesh;
+
+static ag_tensor *springs(ag_list in, void *user) {
+    const mesh *m = user;
+    ag_tensor *from = ag_index_select(in.at[0], m->from, m->axis),
+              *to = ag_index_select(in.at[0], m->to, m->axis);
+    ag_tensor *sums = ag_index_add(in.at[0], m->to, from, m->axis);
+    return ag_add(ag_sum(ag_sin(ag_sub(from, to)), AG_ALL_AXES),
+                  ag_mean(ag_square(sums), AG_ALL_AXES));
+}
+
+Test(lookups, short_rows_at_constant_indices_are_read_inside_the_loop) {
+    enum { NODES = 900, EDGES = 40000 };
+    ag_tensor *both_signs = tokens_for((sizes){NODES, 1, 2, EDGES});
+    ag_tensor *ends = ag_where(ag_lt(both_signs, 0), ag_add(both_signs, NODES), both_signs);
+    for (int k = 0; k < 16; k++) {
+        int64_t width = (int64_t[]){1, 2, 3, 9}[k % 4];
+        mesh m = {ag_narrow(ends, 0, 0, EDGES), ag_narrow(ends, 0, EDGES, EDGES), k / 4 % 2};
+        ag_tensor *x = noise(k < 8 ? AG_F64 : AG_F32,
+                             m.axis ? AG_SHAPE(width, NODES) : AG_SHAPE(NODES, width));
+        ag_fn *f = ag_grad(ag_function(ctx, springs, &m), AG_WRT(0)), *compiled = ag_compile(f);
+        double tolerance = k < 8 ? 1e-12 : 1e-4;
+        EXPECT_CLOSE(ag_eval(compiled, AG_LIST(x)), ag_eval(f, AG_LIST(x)), tolerance, tolerance,
+                     "%d", k);
+        char *text = NULL;
+        size_t length = 0;
+        FILE *stream = open_memstream(&text, &length);
+        ag_print_plan(stream, compiled, AG_LIST(x), AG_PLAN_TEXT);
+        fclose(stream);
+        bool in_loop = !strstr(text, "gather(in0") && !strstr(text, "positions");
+        cr_expect_eq(in_loop, m.axis == 0 && width > 1, "%s", text);
+        free(text);
     }
 }
 

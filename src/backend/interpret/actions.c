@@ -106,7 +106,30 @@ typedef struct {
     char *dense; /* advances from run to run */
 } runs;
 
+/* The runs along the innermost axis, if they are too short to pay for a call each. It is inlined
+ * for each constant size. */
+static inline void copy_short_runs(runs *r, int axis, const char *table, const int64_t *position,
+                                   size_t bytes) {
+    int64_t count = r->extent[axis], row_bytes = r->row_bytes,
+            table_stride = r->table->stride[axis] * r->table->size,
+            position_stride = r->positions->stride[axis];
+    char *to = r->dense;
+#pragma GCC unroll 4
+    for (int64_t k = 0; k < count; k++, to += bytes)
+        memcpy(to, table + k * table_stride + position[k * position_stride] * row_bytes, bytes);
+    r->dense = to;
+}
+
 static void copy_runs(runs *r, int axis, const char *table, const int64_t *position) {
+    if (axis + 1 == r->outer) {
+        switch (r->bytes) {
+        case 8: copy_short_runs(r, axis, table, position, 8); return;
+        case 12: copy_short_runs(r, axis, table, position, 12); return;
+        case 16: copy_short_runs(r, axis, table, position, 16); return;
+        case 24: copy_short_runs(r, axis, table, position, 24); return;
+        default: break;
+        }
+    }
     int64_t count = axis < r->outer ? r->extent[axis] : 1;
     for (int64_t k = 0; k < count; k++) {
         const char *from = table + k * r->table->stride[axis] * r->table->size;

@@ -1,5 +1,5 @@
-/* Gathers and scatters of whole rows, as in an embedding and its gradient, without a copy of all
- * the rows that they move. */
+/* Gathers and scatters of whole rows, as in a mesh or in an embedding and its
+ * gradient, without a copy of all the rows that they move. */
 #include "kernels/index/lines.h"
 #include "kernels/index/scatter_rows.h"
 #include "ops/elementwise.h"
@@ -8,33 +8,54 @@
 
 static int axis_of(const ag_vertex *v) { return v->out->type.rank + (int)v->attr.at[0]; }
 
-/* Each index once, checked and counted from the front, and then broadcast as it was. */
-static const ag_ref *positions_of(ag_graph *graph, const ag_vertex *gather) {
-    const ag_ref *table = gather->in[0], *index = gather->in[1];
+/* The index without its repeats. */
+static const ag_ref *distinct_indices(ag_graph *graph, const ag_ref *index) {
     int64_t shape[AG_RANK_CAPACITY];
-    ag_type distinct = {AG_I64, index->type.rank, shape};
-    for (int d = 0; d < distinct.rank; d++) shape[d] = index->stride[d] ? index->type.shape[d] : 1;
-    ag_vertex check = *gather;
-    check.op = &ag_positions_op;
-    check.in = (const ag_ref *[]){table, ag_graph_broadcast(graph, index, distinct)};
-    return ag_graph_broadcast(graph, ag_graph_value(graph, check, distinct), index->type);
+    for (int d = 0; d < index->type.rank; d++)
+        shape[d] = index->stride[d] ? index->type.shape[d] : 1;
+    return ag_graph_broadcast(graph, index, (ag_type){AG_I64, index->type.rank, shape});
 }
 
+/* Whether the indices are constants that a call need not check, or count from the front. */
+static bool are_known_positions(const ag_ref *distinct, int64_t range) {
+    const ag_buffer *buffer = distinct->buffer;
+    if (buffer->origin != AG_FROM_CONSTANT || !ag_ref_is_dense(distinct)) return false;
+    for (int64_t k = 0, count = ag_elements(distinct->type); k < count; k++)
+        if (((const uint64_t *)buffer->data)[distinct->offset + k] >= (uint64_t)range) return false;
+    return true;
+}
+
+/* Each index once, checked and counted from the front, and then broadcast as it was. */
+static const ag_ref *positions_of(ag_graph *graph, const ag_vertex *gather,
+                                  const ag_ref *distinct) {
+    ag_vertex check = *gather;
+    check.op = &ag_positions_op;
+    check.in = (const ag_ref *[]){gather->in[0], distinct};
+    return ag_graph_broadcast(graph, ag_graph_value(graph, check, distinct->type),
+                              gather->in[1]->type);
+}
+
+/* Indices that are not constant need a pass of their own, which only long rows pay for. Single
+ * elements are gathered 15 % faster by a call than inside a loop. */
 bool ag_gather_in_loop(ag_graph *graph, ag_vertex *gather) {
     static const ag_op lookup_op = {.name = "lookup"};
     const ag_ref *table = gather->in[0], *index = gather->in[1];
     ag_type type = gather->out->type;
     int axis = axis_of(gather), last = type.rank - 1;
-    if (axis == last || type.shape[last] < AG_SHORTEST_ROW || table->stride[last] != 1 ||
+    if (axis == last || type.shape[last] < 2 || table->stride[last] != 1 ||
         index->stride[last] != 0 || table->stride[axis] == 0)
         return false;
+    const ag_ref *distinct = distinct_indices(graph, index);
+    bool known = distinct && are_known_positions(distinct, table->type.shape[axis]);
+    if (!distinct || (!known && type.shape[last] < AG_SHORTEST_ROW)) return false;
+    const ag_ref *positions = known ? index : positions_of(graph, gather, distinct);
     int64_t stride[AG_RANK_CAPACITY];
     for (int d = 0; d <= last; d++) stride[d] = d == axis ? 0 : table->stride[d];
     const ag_ref *first_row = ag_graph_ref(graph, table->buffer, type, stride, table->offset);
     ag_vertex model = {.kind = AG_LOOKUP,
                        .op = &lookup_op,
                        .attr = {&table->stride[axis], 1},
-                       .in = (const ag_ref *[]){first_row, positions_of(graph, gather)},
+                       .in = (const ag_ref *[]){first_row, positions},
                        .inputs = 2};
     return ag_replace(gather->out, ag_graph_value(graph, model, type));
 }
@@ -72,13 +93,16 @@ static const ag_ref *row_offsets(ag_graph *graph, const ag_ref *x) {
 }
 
 /* Whether a lookup has one table, and one position for each of its rows. */
-static bool find_looked_up_rows(const ag_vertex *lookup, int64_t width, picked_rows *rows) {
+static bool find_looked_up_rows(ag_graph *graph, const ag_vertex *lookup, int64_t width,
+                                picked_rows *rows) {
     const ag_ref *table = lookup->in[0];
-    const ag_buffer *positions = lookup->in[1]->buffer;
-    if (!has_rows(table, width, 1) || positions->count * width != lookup->count) return false;
+    const ag_ref *positions = distinct_indices(graph, lookup->in[1]);
+    if (!positions || !has_rows(table, width, 1) || !has_rows(lookup->in[1], width, 0) ||
+        ag_elements(positions->type) * width != lookup->count)
+        return false;
     for (int d = 0; d < table->type.rank - 1; d++)
         if (table->stride[d]) return false;
-    *rows = (picked_rows){.table = table, .pick = positions->whole, .stride = lookup->attr.at[0]};
+    *rows = (picked_rows){.table = table, .pick = positions, .stride = lookup->attr.at[0]};
     return true;
 }
 
@@ -94,7 +118,7 @@ static bool find_repeated_rows(ag_graph *graph, const ag_ref *x, int64_t width, 
 
 static bool find_plain_rows(ag_graph *graph, const ag_ref *x, int64_t width, picked_rows *rows) {
     const ag_vertex *v = sole_writer(x = before_copy(x));
-    return v && v->kind == AG_LOOKUP ? find_looked_up_rows(v, width, rows)
+    return v && v->kind == AG_LOOKUP ? find_looked_up_rows(graph, v, width, rows)
                                      : find_repeated_rows(graph, x, width, rows);
 }
 

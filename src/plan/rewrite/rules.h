@@ -5,7 +5,7 @@
 #include "plan/rewrite/pass.h"
 
 ag_rewrite_rule ag_assemble_in_place;  /* an assembly: its parts are written straight into it */
-ag_rewrite_rule ag_gather_in_loop;     /* a gather: one of long rows becomes a lookup */
+ag_rewrite_rule ag_gather_in_loop;     /* a gather: one of rows becomes a lookup */
 ag_rewrite_rule ag_scatter_from_table; /* a scatter: one of picked rows reads their table */
 ag_rewrite_rule ag_accumulate_product; /* any: the products in a sum add to one buffer */
 ag_rewrite_rule ag_product_in_loop;    /* any: a tall matrix times a vector becomes a loop */
