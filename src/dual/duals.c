@@ -10,7 +10,7 @@ struct ag_duals {
 /* An op that carries a function makes duals of its own from these tangents. */
 static void mark_infinite(ag_tensor *const *tangent, int count) {
     for (int k = 0; k < count; k++)
-        if (ag_may_be_non_finite(tangent[k])) tangent[k]->steepness = AG_STEEP;
+        if (tangent[k] && ag_may_be_non_finite(tangent[k])) tangent[k]->steepness = AG_STEEP;
 }
 
 static void push_steep(const ag_step *step, const ag_step *lower, ag_tensor *const *tangent,

@@ -94,9 +94,9 @@ static nested dual_of(int depth, nested value, nested tangent) {
     return part ? (nested){value.plain, depth, part} : value;
 }
 
-static nested value_at(int depth, nested x) { return x.depth == depth ? x.part[0] : x; }
+static nested value_at(int depth, nested x) { return x.part && x.depth == depth ? x.part[0] : x; }
 static nested tangent_at(int depth, nested x) {
-    return x.depth == depth ? x.part[1] : constant_nested(x, 0);
+    return x.part && x.depth == depth ? x.part[1] : constant_nested(x, 0);
 }
 
 static nested where_nested(emitted mask, nested a, nested b) {
@@ -139,10 +139,12 @@ NESTED_TEST(le, )
         int depth = (int)ag_max64(a.depth, b.depth);                                               \
         if (!depth) return lifted(name##_emitted(a.plain, b.plain));                               \
         nested u = value_at(depth, a), v = value_at(depth, b), y = name##_nested(u, v);            \
-        if (b.depth < depth) return dual_of(depth, y, name##_da_nested(u, v, y, a.part[1]));       \
-        nested by_b = name##_db_nested(u, v, y, b.part[1]);                                        \
+        if (b.depth < depth)                                                                       \
+            return dual_of(depth, y, name##_da_nested(u, v, y, tangent_at(depth, a)));             \
+        nested by_b = name##_db_nested(u, v, y, tangent_at(depth, b));                             \
         if (a.depth < depth) return dual_of(depth, y, by_b);                                       \
-        return dual_of(depth, y, add_nested(name##_da_nested(u, v, y, a.part[1]), by_b));          \
+        return dual_of(depth, y,                                                                   \
+                       add_nested(name##_da_nested(u, v, y, tangent_at(depth, a)), by_b));         \
     }
 AG_STEP_OPS(NESTED_PIECEWISE_CONSTANT)
 AG_HOLOMORPHIC_SLOPES_(NESTED_UNARY)

@@ -41,8 +41,8 @@ typedef struct {
     ag_dtype dtype; /* of the values it sets, or else of the one it takes */
     bool per_row;   /* one element for each row; strides in a row are 0 */
     int inputs, outputs;
-    const int *value; /* inputs, then outputs; AG_NO_VALUE gives a kernel NULL */
     ag_reduction reduction;
+    const int *value; /* inputs, then outputs; AG_NO_VALUE gives a kernel NULL */
     ag_kernel *kernel;
     ag_access access; /* an array of the pool is an offset from the null base */
 } ag_tile_instruction;

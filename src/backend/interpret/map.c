@@ -109,9 +109,8 @@ static void copy_run(const runs *r, int64_t n, char *const *argument) {
     uintptr_t ahead = ((uintptr_t)argument[1] - (uintptr_t)argument[0]) % 4096;
     if (n < LONG_RUN || argument[0] == argument[1] || (ahead > 0 && ahead < 64))
         r->kernel(n, argument, 0);
-    else
-        memcpy(argument[1], argument[0],
-               (size_t)(n * r->run_stride[1])); // NOLINT(*NonNullParamChecker)
+    else // NOLINTNEXTLINE(*NonNullParamChecker): a copy has both arguments
+        memcpy(argument[1], argument[0], (size_t)(n * r->run_stride[1]));
 }
 
 static void run_elements(const void *job, int64_t begin, int64_t end, int thread) {

@@ -71,8 +71,8 @@ static void add_action(translator *t, ag_value v) {
     assert(ag_streams_of(actions[in->opcode]) || info->kind == AG_KIND_ACROSS);
     int value[] = {info->operands ? operand_for(t, in, in->operand[0]) : v, v};
     ag_tile_instruction action = {
-        actions[in->opcode],        in->dtype, in->extent == AG_PER_ROW, info->operands,
-        info->kind != AG_KIND_SINK, value,     .reduction = in->rule};
+        actions[in->opcode],        in->dtype,      in->extent == AG_PER_ROW, info->operands,
+        info->kind != AG_KIND_SINK, .value = value, .reduction = in->rule};
     if (info->has == AG_HAS_ACCESS) {
         action.access = t->p->access.at[in->access];
         link_pool(t, &action.access.memory);
@@ -106,7 +106,8 @@ static ag_value add_library_kernel(translator *t, ag_value v) {
     value[result] = last;
     if (ag_is_heavy(in) && in->extent == AG_PER_ELEMENT) t->cost += HEAVY_COST;
     add(t, (ag_tile_instruction){AG_COMPUTE, in->dtype, in->extent == AG_PER_ROW, inputs,
-                                 result + 1 - inputs, value, .kernel = ag_kernel_of(t->p, in)});
+                                 result + 1 - inputs, .value = value,
+                                 .kernel = ag_kernel_of(t->p, in)});
     return last;
 }
 
