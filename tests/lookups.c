@@ -1,5 +1,6 @@
 /* Gathers and scatters of whole rows, which a plan runs without their copies. */
 #include "support/fixture.h"
+#include "support/plan_text.h"
 #include "support/random.h"
 
 #include <stdlib.h>
@@ -116,11 +117,7 @@ Test(lookups, short_rows_at_constant_indices_are_read_inside_the_loop) {
         double tolerance = k < 8 ? 1e-12 : 1e-4;
         EXPECT_CLOSE(ag_eval(compiled, AG_LIST(x)), ag_eval(f, AG_LIST(x)), tolerance, tolerance,
                      "%d", k);
-        char *text = NULL;
-        size_t length = 0;
-        FILE *stream = open_memstream(&text, &length);
-        ag_print_plan(stream, compiled, AG_LIST(x), AG_PLAN_TEXT);
-        fclose(stream);
+        char *text = plan_text(compiled, AG_LIST(x), AG_PLAN_TEXT);
         bool in_loop = !strstr(text, "gather(in0") && !strstr(text, "positions");
         cr_expect_eq(in_loop, m.axis == 0 && width > 1, "%s", text);
         free(text);

@@ -2,6 +2,7 @@
  * printed plan. Their tensors are large, since a small plan becomes one function of scalars. */
 #include "support/bodies.h"
 #include "support/fixture.h"
+#include "support/plan_text.h"
 #include "support/random.h"
 
 #include <stdlib.h>
@@ -21,19 +22,9 @@ static void append_op(phrase *outline, const char *line) {
     append(outline, operands ? op : "=", operands ? (size_t)(operands - op) : 1);
 }
 
-/* The caller frees it. */
-static char *text_of(ag_fn *compiled, ag_list in) {
-    char *text = NULL;
-    size_t length = 0;
-    FILE *stream = open_memstream(&text, &length);
-    ag_print_plan(stream, compiled, in, AG_PLAN_TEXT);
-    fclose(stream);
-    return text;
-}
-
 /* How many tensors like the first input, an f64, would fit in the workspace. */
 static int64_t stored_tensors(ag_fn *f, ag_list in) {
-    char *text = text_of(ag_compile(f), in);
+    char *text = plan_text(ag_compile(f), in, AG_PLAN_TEXT);
     int64_t bytes = strtoll(strstr(text, "workspace of ") + strlen("workspace of "), NULL, 10);
     free(text);
     return bytes / (int64_t)sizeof(double) / ag_count(in.at[0]);
@@ -41,7 +32,7 @@ static int64_t stored_tensors(ag_fn *f, ag_list in) {
 
 /* The ops of a plan, with a bar between steps. */
 static phrase outline_of(ag_fn *compiled, ag_list in) {
-    char *text = text_of(compiled, in), *rest;
+    char *text = plan_text(compiled, in, AG_PLAN_TEXT), *rest;
     phrase outline = {""};
     for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
         if (line[0] == ' ')

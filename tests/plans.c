@@ -2,6 +2,7 @@
  */
 #include "support/bodies.h"
 #include "support/fixture.h"
+#include "support/plan_text.h"
 #include "support/random.h"
 
 #include <dirent.h>
@@ -242,11 +243,8 @@ Test(plans, threads_share_a_plan_and_its_inputs) {
 }
 
 static void expect_plan_text(ag_fn *f, ag_tensor *x, ag_plan_format format, const char *words) {
-    char *text = NULL;
-    size_t length = 0;
-    FILE *stream = open_memstream(&text, &length);
-    cr_expect_eq(ag_print_plan(stream, f, AG_LIST(x), format), AG_OK);
-    fclose(stream);
+    char *text = plan_text(f, AG_LIST(x), format);
+    cr_expect_eq(ag_status(ctx), AG_OK);
     cr_expect(strstr(text, words), "no %s in\n%s", words, text);
     free(text);
 }

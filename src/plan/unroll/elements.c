@@ -115,8 +115,8 @@ static ag_value constant_at(ag_unroller *u, const ag_buffer *buffer, int64_t off
     return ag_unrolled_number(u, integer);
 }
 
-static ag_value access(ag_unroller *u, ag_instruction in, int base, int64_t offset,
-                       int64_t lane_stride) {
+static ag_value emit_access(ag_unroller *u, ag_instruction in, int base, int64_t offset,
+                            int64_t lane_stride) {
     int64_t bytes = offset * ag_dtype_size(u->dtype);
     ag_access memory = {.memory.at = {base, bytes}};
     if (lane_stride)
@@ -133,8 +133,8 @@ static ag_value element(ag_unroller *u, const ag_buffer *buffer, int64_t offset,
                         int64_t lane_stride) {
     if (!spend(u, 1)) return u->zero;
     if (buffer->origin == AG_FROM_INPUT)
-        return access(u, (ag_instruction){.opcode = AG_OP_LOAD}, ag_base_of_input(u->graph, buffer),
-                      offset, lane_stride);
+        return emit_access(u, (ag_instruction){.opcode = AG_OP_LOAD},
+                           ag_base_of_input(u->graph, buffer), offset, lane_stride);
     if (buffer->origin == AG_COMPUTED) {
         int64_t own = u->buffer[buffer->number].lane_stride, lane = lane_of(u, own, offset);
         ag_value x = *ag_element_at(u, buffer, offset);
@@ -165,7 +165,7 @@ void ag_require(ag_unroller *u, ag_value mask) {
 }
 
 void ag_unroll_result(ag_unroller *u, const ag_ref *result, int base) {
-    int64_t dense[AG_RANK_CAPACITY];
+    int64_t dense[AG_RANK_CAPACITY] = {0};
     ag_row_major_strides(result->type, dense);
     ag_nest nest;
     ag_nest_begin(&nest, result->type.rank, result->type.shape);
@@ -174,6 +174,6 @@ void ag_unroll_result(ag_unroller *u, const ag_ref *result, int base) {
     ag_nest_choose_lanes(u, &nest, UINT32_MAX, false);
     do {
         ag_instruction store = {AG_OP_STORE, .operand = {ag_fetch(u, &nest, 1, 0)}};
-        access(u, store, base, nest.offset[AG_RESULT], nest.lane_stride[AG_RESULT]);
+        emit_access(u, store, base, nest.offset[AG_RESULT], nest.lane_stride[AG_RESULT]);
     } while (ag_nest_next(u, &nest));
 }

@@ -9,7 +9,7 @@
 static void nest_part(const ag_vertex *v, int k, ag_nest *nest) {
     const ag_ref *part = v->in[k], *whole = v->out->whole;
     int rank = whole->type.rank;
-    int64_t stride[AG_RANK_CAPACITY];
+    int64_t stride[AG_RANK_CAPACITY] = {0};
     ag_nest_begin(nest, part->type.rank, part->type.shape);
     ag_nest_view(nest, 1, part);
     nest->offset[AG_RESULT] =

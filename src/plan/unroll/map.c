@@ -56,7 +56,7 @@ static ag_value result(ag_unroller *u, const ag_vertex *v, int k, const ag_value
 void ag_unroll_map(ag_unroller *u, const ag_vertex *v) {
     ag_nest nest;
     ag_nest_begin(&nest, v->domain.rank, v->domain.shape);
-    int64_t dense[AG_RANK_CAPACITY];
+    int64_t dense[AG_RANK_CAPACITY] = {0};
     ag_row_major_strides(v->domain, dense);
     for (int d = 0; d < nest.rank; d++) nest.stride[d][AG_RESULT] = dense[d];
     for (int k = 0; k < v->inputs; k++) ag_nest_view(&nest, 1 + k, v->in[k]);

@@ -1,0 +1,10 @@
+/* A printed plan as a string. */
+#ifndef AG_TESTS_SUPPORT_PLAN_TEXT_H
+#define AG_TESTS_SUPPORT_PLAN_TEXT_H
+
+#include <ambigrad/ambigrad.h>
+
+/* The caller frees it. An error stays in the context, and leaves the text short. */
+char *plan_text(ag_fn *compiled, ag_list in, ag_plan_format format);
+
+#endif
