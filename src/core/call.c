@@ -28,7 +28,7 @@ void ag_deliver(ag_ctx *ctx, ag_tensor **result, ag_slots out) {
             ag_error(ctx, AG_ERROR_STATE, "call", AG_LIST(result[k]),
                      "result %d is tracked, so its slot must be NULL", k);
     ag_span_set written;
-    written.count = 0, written.more = NULL;
+    ag_begin_spans(&written);
     for (int k = 0; k < out.count && !ctx->status; k++)
         if (ag_slot_is_given(out.at[k]))
             ag_add_span(ctx, &written, ag_span_of(ag_current(out.at[k])));

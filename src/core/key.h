@@ -3,13 +3,9 @@
 #define AG_CORE_KEY_H
 
 #include "core/context.h"
+#include "ir/hash.h"
 
 #define AG_KEY_WORDS 160
-
-static inline uint64_t ag_hash_word(uint64_t hash, int64_t word) {
-    hash = (hash ^ (uint64_t)word) * 0x9E3779B97F4A7C15U;
-    return hash ^ hash >> 29;
-}
 
 static inline uint64_t ag_hash_words(uint64_t hash, ag_ints words) {
     for (int k = 0; k < words.count; k++) hash = ag_hash_word(hash, words.at[k]);

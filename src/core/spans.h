@@ -8,12 +8,15 @@
 
 #define AG_FEW_SPANS 16
 
-/* Only `count` and `more` need to start at zero. */
+/* Starts with ag_begin_spans. */
 typedef struct {
     int count;
     ag_span *more; /* a block, once there are more than a few */
     ag_span few[AG_FEW_SPANS];
 } ag_span_set;
+
+/* Empties the set. An initialiser would also clear `few`, on the path of every call. */
+static inline void ag_begin_spans(ag_span_set *set) { set->count = 0, set->more = NULL; }
 
 /* Lack of memory is the context's error. */
 void ag_add_span(ag_ctx *ctx, ag_span_set *set, ag_span span);

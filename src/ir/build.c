@@ -1,6 +1,8 @@
 /* Adding instructions to a program, each once. */
 #include "ir/build.h"
 
+#include "ir/hash.h"
+
 #include <math.h>
 
 #define FIRST_TABLE_SIZE 64
@@ -20,7 +22,7 @@ static uint64_t mix_words(uint64_t hash, const void *words, size_t bytes) {
     for (size_t at = 0; at < bytes; at += sizeof(uint32_t)) {
         uint32_t word;
         memcpy(&word, (const char *)words + at, sizeof word);
-        hash = ag_mix(hash, word);
+        hash = ag_hash_word(hash, word);
     }
     return hash;
 }
@@ -41,13 +43,13 @@ static const void *contents(const ag_program *p, const ag_instruction *in, size_
 
 static uint64_t hash_of(const ag_program *p, const ag_instruction *in) {
     uint64_t x = (uint32_t)in->operand[0], y = (uint32_t)in->operand[1];
-    uint64_t hash = ag_mix(in->opcode | in->rule << 8 | (uint64_t)in->operand[2] << 16,
-                           x < y ? x << 32 | y : y << 32 | x);
+    uint64_t hash = ag_hash_word(in->opcode | in->rule << 8 | (uint64_t)in->operand[2] << 16,
+                                 x < y ? x << 32 | y : y << 32 | x);
     if (ag_info_of(in)->has == AG_HAS_NOTHING) return hash;
     if (in->opcode == AG_OP_LOAD) {
         const ag_walk *memory = &p->access.at[in->access].memory;
-        hash = ag_mix(ag_mix(hash, (uint64_t)memory->at.offset),
-                      (uint64_t)memory->at.base + memory->array);
+        hash = ag_hash_word(ag_hash_word(hash, (uint64_t)memory->at.offset),
+                            (uint64_t)memory->at.base + memory->array);
     }
     size_t bytes;
     const void *words = contents(p, in, &bytes);

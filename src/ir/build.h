@@ -68,11 +68,6 @@ static inline ag_value ag_emit2(ag_builder *b, ag_opcode opcode, ag_value x, ag_
  * has none, or if there is no memory. */
 bool ag_roll_repeats(const ag_program *p, int64_t lanes, ag_bump_allocator memory, ag_builder *b);
 
-static inline uint64_t ag_mix(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
-    return hash ^ hash >> 32;
-}
-
 static inline bool ag_commutes(ag_opcode opcode) {
     return opcode == AG_OP_ADD || opcode == AG_OP_MUL || opcode == AG_OP_CHAIN;
 }

@@ -6,6 +6,8 @@
  * copy in lanes; their leaves are packed, and what others need of them is taken from its lane. */
 #include "ir/build.h"
 
+#include "ir/hash.h"
+
 #include <stdlib.h>
 
 #define NONE (-1)
@@ -45,7 +47,8 @@ static ag_value operand_of(const finder *f, ag_value v, int k) {
 }
 
 static uint64_t hash_of_kind(const ag_instruction *in) {
-    return ag_mix(0, in->opcode | in->dtype << 8 | in->rule << 16 | (uint64_t)in->order << 24);
+    return ag_hash_word(0,
+                        in->opcode | in->dtype << 8 | in->rule << 16 | (uint64_t)in->order << 24);
 }
 
 static void find_shapes(finder *f) {
@@ -53,9 +56,9 @@ static void find_shapes(finder *f) {
         const ag_instruction *in = at(f, v);
         uint64_t shape = hash_of_kind(in);
         if (in->opcode == AG_OP_LOAD)
-            shape = ag_mix(shape, f->p->access.at[in->access].memory.at.base);
+            shape = ag_hash_word(shape, f->p->access.at[in->access].memory.at.base);
         for (int k = 0; k < ag_info_of(in)->operands; k++)
-            shape = ag_mix(shape, f->node[operand_of(f, v, k)].shape);
+            shape = ag_hash_word(shape, f->node[operand_of(f, v, k)].shape);
         f->node[v] = (node){shape, NONE, NONE, AG_NO_VALUE, NONE, .late = false};
     }
 }
@@ -175,9 +178,10 @@ static bool sort_components(finder *f) {
         component next = {0, root->start, root->size};
         for (const ag_value *v = f->member + next.start; v < f->member + next.start + next.size;
              v++) {
-            next.signature = ag_mix(next.signature, f->node[*v].shape);
+            next.signature = ag_hash_word(next.signature, f->node[*v].shape);
             for (int k = 0; k < ag_info_of(at(f, *v))->operands; k++)
-                next.signature = ag_mix(next.signature, f->node[operand_of(f, *v, k)].position + 1);
+                next.signature =
+                    ag_hash_word(next.signature, f->node[operand_of(f, *v, k)].position + 1);
         }
         if (next.size && !AG_APPEND(f->b->memory, f->components, next)) return false;
     }

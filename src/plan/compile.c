@@ -12,7 +12,7 @@ static ag_span span_of_block(const void *block) {
 }
 
 static void list_what_is_read(const ag_plan *plan, ag_ctx *ctx, ag_list in, ag_span_set *read) {
-    read->count = 0, read->more = NULL;
+    ag_begin_spans(read);
     for (int k = 0; k < in.count; k++) ag_add_span(ctx, read, ag_span_of(ag_current(in.at[k])));
     for (const ag_capture *c = plan->captures; c; c = c->next)
         ag_add_span(ctx, read, span_of_block(c->memory));

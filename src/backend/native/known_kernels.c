@@ -1,7 +1,7 @@
 /* A hash table of a module's kernels, by their sources. */
 #include "backend/native/known_kernels.h"
 
-#include "ir/build.h"
+#include "ir/hash.h"
 
 #define FIRST_TABLE_SIZE 16
 #define HEADER_WORDS 2
@@ -58,7 +58,7 @@ ag_known_kernel *ag_entry_of_kernel(ag_module *module, const ag_kernel_source *s
     if (!key || (2 * module->known_count >= module->known_size && !grow(module))) return NULL;
     write_key(source, key);
     ag_known_kernel wanted = {.key = key, .words = words};
-    for (int32_t k = 0; k < words; k++) wanted.hash = ag_mix(wanted.hash, key[k]);
+    for (int32_t k = 0; k < words; k++) wanted.hash = ag_hash_word(wanted.hash, key[k]);
     ag_known_kernel *entry = place_of(module, &wanted);
     if (entry->key) return entry;
     wanted.key = ag_allocate_copy(module->assembler.memory, key, sizeof *key * (size_t)words);
