@@ -1,10 +1,11 @@
 /* Times each op's value, JVP and VJP, eagerly, and prints a JSON line a row. A line also describes
  * its step and operands, from which python/torch_ops.py repeats the row. A JVP or VJP includes the
- * value, and varies every floating operand. */
+ * value, and varies every floating operand. math_rows.h has further rows, at sizes of their own. */
+#include "calls.h"
 #include "direct.h"
+#include "math_rows.h"
 #include "table.h"
 
-#include "support/routes.h"
 #include "support/timing.h"
 #include "support/workloads.h"
 
@@ -13,21 +14,15 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char usage[] = "usage: ops [REGEX] [--f64] [--budget SECONDS]\n"
-                            "  REGEX     picks rows by their names, OP/MODE/INPUTS\n"
-                            "  --f64     double precision instead of single\n"
-                            "  --budget  the time spent on each row after warm-up (0.02)\n";
+static const char usage[] =
+    "usage: ops [REGEX] [--f64] [--budget SECONDS] [--operands FOLDER]\n"
+    "  REGEX     picks rows by their names, OP/MODE/INPUTS\n"
+    "  --f64     double precision instead of single\n"
+    "  --budget  the time spent on each row after warm-up (0.02)\n"
+    "  --operands  saves the operands of the rows FAMILY.OP there, for the peers\n";
 
 typedef enum { SMALL, LARGE, STRIDED, BROADCAST, INPUT_KINDS } input_kind;
 static const char *const input_names[] = {"small", "large", "strided", "broadcast"};
-enum { VALUE, JVP, VJP, MODES };
-static const char *const mode_names[] = {"value", "jvp", "vjp"};
-
-typedef struct {
-    regex_t rows;
-    ag_dtype dtype;
-    double budget;
-} settings;
 
 typedef struct {
     ag_dtype dtype;
@@ -91,53 +86,6 @@ static ag_tensor *make_operand(ag_ctx *ctx, int stream, operand o, const char *v
     return strcmp(view, "row") == 0 ? ag_at(x, 0) : x;
 }
 
-/* A row uses the duals and the tape, as PyTorch's does: ag_call would copy every view. */
-typedef struct {
-    const program *p;
-    tensors seeds; /* the tangents, or the cotangent */
-    tensors out;   /* the value, or else the derivatives */
-    ag_mark mark;
-} timed_call;
-
-static ag_tensor *run_step(const program *p, ag_tensor *const *operands) {
-    ag_tensor *results[2] = {0};
-    step_run(p->steps, p->ctx, operands, results);
-    return results[step_results(p->steps) - 1];
-}
-
-static bool call_value(void *user) {
-    timed_call *c = user;
-    ag_collect(c->mark, AG_EMPTY);
-    c->out.at[0] = run_step(c->p, c->p->inputs);
-    return c->out.at[0];
-}
-
-static bool call_jvp(void *user) {
-    timed_call *c = user;
-    const program *p = c->p;
-    ag_collect(c->mark, AG_EMPTY);
-    ag_duals *duals = ag_duals_begin(p->ctx);
-    ag_tensor *in[MAX_OPERANDS];
-    memcpy(in, p->inputs, sizeof in);
-    for (int k = 0; k < p->wrt_count; k++)
-        in[p->wrt[k]] = ag_make_dual(duals, in[p->wrt[k]], c->seeds.at[k]);
-    c->out.at[0] = ag_tangent(duals, run_step(p, in));
-    return c->out.at[0];
-}
-
-static bool call_vjp(void *user) {
-    timed_call *c = user;
-    const program *p = c->p;
-    ag_collect(c->mark, AG_EMPTY);
-    ag_tape *tape = ag_tape_begin(p->ctx);
-    ag_tensor *in[MAX_OPERANDS];
-    memcpy(in, p->inputs, sizeof in);
-    for (int k = 0; k < p->wrt_count; k++) in[p->wrt[k]] = ag_watch(tape, in[p->wrt[k]]);
-    ag_backward(tape, run_step(p, in), c->seeds.at[0]);
-    for (int k = 0; k < p->wrt_count; k++) c->out.at[k] = ag_gradient(tape, in[p->wrt[k]]);
-    return ag_status(p->ctx) == AG_OK;
-}
-
 static void print_direct_time(const program *p, double norm, double budget) {
     const char *op = p->steps->op;
     if (strcmp(op, "matmul") != 0 && strcmp(op, "conv2d") != 0) return;
@@ -154,20 +102,11 @@ static void print_direct_time(const program *p, double norm, double budget) {
     free(result);
 }
 
-static void time_mode(program *p, int mode, input_kind kind, double budget) {
-    static bool (*const calls[])(void *) = {call_value, call_jvp, call_vjp};
-    timed_call c = {.p = p, .out.count = mode == VJP ? p->wrt_count : 1};
-    for (int k = 0; mode != VALUE && k < (mode == JVP ? p->wrt_count : 1); k++) {
-        ag_tensor *like = mode == JVP ? p->inputs[p->wrt[k]] : run_step(p, p->inputs);
-        c.seeds.at[k] = stream_tensor(p->ctx, 200 + k, ag_dtype_of(like), ag_shape_of(like), -1, 1);
-    }
-    c.mark = ag_mark_now(p->ctx);
-    double seconds = measure(calls[mode], &c, budget).seconds;
-    double norm = joint_norm(list_of(&c.out));
-    if (!isfinite(norm)) ag_fail(p->ctx, "the result is not finite");
+static void time_mode(const program *p, call_mode mode, input_kind kind, double budget) {
+    measurement eager = time_eagerly(p, step_results(p->steps) - 1, mode, budget);
     if (ag_status(p->ctx)) return;
-    printf(", \"seconds\": %.6g, \"norm\": %.17g", seconds, norm);
-    if (mode == VALUE && kind == LARGE) print_direct_time(p, norm, budget);
+    printf(", \"seconds\": %.6g, \"norm\": %.17g", eager.seconds, eager.norm);
+    if (mode == VALUE && kind == LARGE) print_direct_time(p, eager.norm, budget);
 }
 
 static phrase step_text(const timed_op *op, input_kind kind) {
@@ -205,7 +144,7 @@ static void time_op(const timed_op *op, input_kind kind, const settings *how, in
                        dtype_name(o.dtype), ints_text((ag_ints){o.shape.at, o.shape.count}).text,
                        o.low, o.high, o.definite ? "true" : "false", view);
     }
-    bool differentiable = is_floating(ag_dtype_of(run_step(&p, p.inputs)));
+    bool differentiable = is_floating(ag_dtype_of(run_step(&p, p.inputs, step_results(&step) - 1)));
     static const char *const families[] = {"elementwise", "view", "other"};
     for (int mode = 0; mode < (differentiable ? MODES : 1); mode++) {
         if (!wanted[mode]) continue;
@@ -224,12 +163,14 @@ static void time_op(const timed_op *op, input_kind kind, const settings *how, in
 int main(int argc, char **argv) {
     static const struct option options[] = {{"f64", no_argument, NULL, 'd'},
                                             {"budget", required_argument, NULL, 'b'},
+                                            {"operands", required_argument, NULL, 'o'},
                                             {"help", no_argument, NULL, 'h'},
                                             {NULL, 0, NULL, 0}};
     settings how = {.dtype = AG_F32, .budget = 0.02};
     for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
         if (option == 'd') how.dtype = AG_F64;
         if (option == 'b') how.budget = positive_option("--budget", optarg);
+        if (option == 'o') how.operand_folder = optarg;
         if (option == 'h' || option == '?') return print_usage(usage, option == 'h');
     }
     if (argc > optind + 1) return print_usage(usage, false);
@@ -238,6 +179,7 @@ int main(int argc, char **argv) {
     for (int k = 0; k < timed_op_count; k++)
         for (input_kind kind = SMALL; kind < INPUT_KINDS; kind++)
             time_op(&timed_ops[k], kind, &how, &rows, &failures);
+    time_math_rows(&how, &rows, &failures);
     regfree(&how.rows);
     if (!rows) fprintf(stderr, "no row matches \"%s\"\n", argv[optind]);
     return failures || !rows;

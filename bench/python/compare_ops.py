@@ -1,15 +1,17 @@
 #!/usr/bin/env python3
-"""Time every op in ambigrad and in PyTorch, save the raw lines and print the table."""
+"""Time every op in ambigrad and in its peers, save the raw lines and print the table."""
 
 from __future__ import annotations
 
 import argparse
 import math
 import sys
+import tempfile
 from pathlib import Path
 from statistics import geometric_mean
 
 import launch
+import report_math
 from launch import Line
 from tables import at_least, at_most, microseconds, print_table, print_targets, times
 
@@ -18,20 +20,32 @@ INPUTS = ("small", "large", "strided", "broadcast")
 OTHER_CONVENTION = ("cholesky/jvp/", "cholesky/vjp/")
 
 
-def measure(args: argparse.Namespace) -> list[Line]:
-    torch = [
-        launch.peer_python(args.peers, "torch"),
-        "-B",
-        Path(__file__).with_name("torch_ops.py"),
-    ]
-    program = [args.build / "bench" / "ops", args.rows, *["--f64"] * args.f64]
-    lines = []
-    for _ in range(args.passes):
-        print("Timing ambigrad", file=sys.stderr)
-        ours = launch.run(program, args.cores)
-        print("Timing PyTorch", file=sys.stderr)
-        lines += ours + launch.run(torch, args.cores, ours)
+def time_peer(args: argparse.Namespace, peer: str, rows: list[Line], *command: str) -> list[Line]:
+    if not rows:
+        return []
+    print(f"Timing {peer}", file=sys.stderr)
+    script, *options = command
+    python = [launch.peer_python(args.peers, peer), "-B", Path(__file__).with_name(script)]
+    return launch.run([*python, *options], args.cores, rows)
+
+
+def one_pass(args: argparse.Namespace, folder: str) -> list[Line]:
+    print("Timing ambigrad", file=sys.stderr)
+    program = [args.build / "bench" / "ops", args.rows, "--operands", folder]
+    lines = launch.run([*program, *["--f64"] * args.f64], args.cores)
+    basic = [line for line in lines if line["family"] != "math"]
+    further = [line for line in lines if line["family"] == "math" and "error" not in line]
+    lines += time_peer(args, "torch", basic, "torch_ops.py")
+    for peer in report_math.PEERS:
+        lines += time_peer(args, peer, further, "math_peers.py", peer, folder)
+    if basic:
         lines += launch.run([args.build / "bench" / "dispatch"], args.cores)
+    return lines
+
+
+def measure(args: argparse.Namespace) -> list[Line]:
+    with tempfile.TemporaryDirectory() as folder:
+        lines = [line for _ in range(args.passes) for line in one_pass(args, folder)]
     lines = launch.fastest(lines)
     launch.save(args.save, lines)
     return lines
@@ -86,15 +100,14 @@ def targets(ours: dict[str, Line], speedups: dict[str, float]) -> list[list[str]
     return found
 
 
-def main() -> int:
-    parser = launch.argument_parser(__doc__, "ops")
-    parser.add_argument("--cores", type=int, default=2)
-    parser.add_argument("--f64", action="store_true", help="double precision instead of single")
-    args = parser.parse_args()
-    lines = launch.load(args.load) if args.load else measure(args)
+def report(lines: list[Line]) -> list[str]:
+    """Prints the tables of the rows that are compared with PyTorch alone, and gives the faults."""
     ours, theirs = (
-        {x["row"]: x for x in lines if x.get("peer") == p} for p in ("ambigrad", "torch")
+        {x["row"]: x for x in lines if x.get("peer") == p and x.get("family") != "math"}
+        for p in ("ambigrad", "torch")
     )
+    if not ours:
+        return []
     speedups, faults = compare(ours, theirs)
 
     def cell(row: str) -> str:
@@ -109,6 +122,16 @@ def main() -> int:
         summary.append(at_most("one op on a tiny tensor", tiny["plain"] * 1e9, 100, " ns"))
         summary.append(at_most("one taped op on a tiny tensor", tiny["taped"] * 1e9, 200, " ns"))
     print_targets(summary)
+    return faults
+
+
+def main() -> int:
+    parser = launch.argument_parser(__doc__, "ops")
+    parser.add_argument("--cores", type=int, default=2)
+    parser.add_argument("--f64", action="store_true", help="double precision instead of single")
+    args = parser.parse_args()
+    lines = launch.load(args.load) if args.load else measure(args)
+    faults = report(lines) + report_math.report(lines)
     print(*faults, sep="\n")
     return int(any(fault.startswith("FAULT") for fault in faults))
 

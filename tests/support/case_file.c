@@ -116,10 +116,9 @@ static phrase read_case(reference_case *c, json_object *json) {
     return say("%s", ag_message(c->program.ctx));
 }
 
-static int visit_file(const char *path, const ag_options *options,
+static int visit_file(const char *path, const char *name, const ag_options *options,
                       void (*visit)(reference_case *c, void *user), void *user) {
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
-    const char *name = strrchr(path, '/') + 1;
     FILE *file = fopen(path, "r");
     if (!file) {
         visit(&(reference_case){.name = say("%s", name), .problem = {"cannot be opened"}}, user);
@@ -147,14 +146,18 @@ static int visit_file(const char *path, const ag_options *options,
 
 int for_each_case(const char *folder, const ag_options *options,
                   void (*visit)(reference_case *c, void *user), void *user) {
+    if (!folder) folder = PROJECT_FOLDER "/tests/cases";
     char pattern[4096];
-    snprintf(pattern, sizeof pattern, "%s/*.jsonl",
-             folder ? folder : PROJECT_FOLDER "/tests/cases");
     glob_t files = {0};
+    snprintf(pattern, sizeof pattern, "%s/*.jsonl", folder);
+    glob(pattern, 0, NULL, &files);
+    snprintf(pattern, sizeof pattern, "%s/further/*.jsonl", folder);
+    glob(pattern, GLOB_APPEND, NULL, &files);
     int count = 0;
-    if (glob(pattern, 0, NULL, &files) == 0)
-        for (size_t k = 0; k < files.gl_pathc; k++)
-            count += visit_file(files.gl_pathv[k], options, visit, user);
+    for (size_t k = 0; k < files.gl_pathc; k++) {
+        const char *path = files.gl_pathv[k];
+        count += visit_file(path, path + strlen(folder) + 1, options, visit, user);
+    }
     globfree(&files);
     return count;
 }

@@ -17,8 +17,9 @@ typedef struct {
     double rtol, atol;
 } reference_case;
 
-/* Visits each line of each .jsonl file in `folder` (NULL: the project's own), and returns their
- * number. Each case has a context of its own, made with `options`, and both end with the visit. */
+/* Visits each line of each .jsonl file in `folder` (NULL: the project's own) and in its subfolder
+ * `further`, and returns their number. Each case has a context of its own, made with `options`, and
+ * both end with the visit. */
 int for_each_case(const char *folder, const ag_options *options,
                   void (*visit)(reference_case *c, void *user), void *user);
 

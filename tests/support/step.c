@@ -1,98 +1,8 @@
-#include "step.h"
+/* Reading a step, and running it through the tables of step_tables.h. */
+#include "step_tables.h"
 
 #include <math.h>
 #include <string.h>
-
-static ag_ints ints(const int_list *list) { return (ag_ints){list->at, list->count}; }
-
-static ag_axes axes(const program_step *s) { return (ag_axes){ints(&s->axes), s->keepdims}; }
-
-#define PAIR(list)                                                                                 \
-    { (list).at[0], (list).at[1] }
-
-static ag_conv_options conv(const program_step *s) {
-    return (ag_conv_options){PAIR(s->stride), PAIR(s->padding), PAIR(s->dilation), s->groups};
-}
-
-static ag_pool_options pool(const program_step *s) {
-    return (ag_pool_options){PAIR(s->kernel), PAIR(s->stride), PAIR(s->padding)};
-}
-
-enum { ANY_COUNT = -1 };
-
-/* OP(name, the number of operands, the arguments of ag_name), over operands x and the step s. */
-/* clang-format off */
-#define UNARY(name, ...) OP(name, 1, x[0])
-#define BINARY(name, ...) OP(name, 2, x[0], x[1])
-#define PARAMETRIC(name, ...) OP(name, 1, x[0], s->alpha)
-#define REDUCTION(name) OP(name, 1, x[0], axes(s))
-#define ALONG_AXIS(name) OP(name, 1, x[0], (int)s->axis)
-#define ALL_OPS                                                                                    \
-    AG_UNARY_OPS(UNARY) AG_BINARY_OPS(BINARY) AG_COMPARISON_OPS(BINARY)                            \
-    AG_PARAMETRIC_OPS(PARAMETRIC)                                                                  \
-    UNARY(logical_not, _) UNARY(isnan, _) UNARY(isfinite, _) UNARY(stop_gradient, _)               \
-    UNARY(conj, _) UNARY(real, _) UNARY(imag, _) UNARY(copy, _) UNARY(diagonal, _)                 \
-    UNARY(diag_embed, _) UNARY(cholesky, _) UNARY(logdet, _)                                       \
-    BINARY(logical_and, _) BINARY(logical_or, _) BINARY(complex, _) BINARY(cross_entropy, _)       \
-    BINARY(matmul, _) BINARY(solve, _)                                                             \
-    REDUCTION(sum) REDUCTION(mean) REDUCTION(prod) REDUCTION(max) REDUCTION(min)                   \
-    REDUCTION(logsumexp) REDUCTION(norm)                                                           \
-    ALONG_AXIS(cumsum) ALONG_AXIS(softmax) ALONG_AXIS(log_softmax) ALONG_AXIS(squeeze)             \
-    ALONG_AXIS(unsqueeze) ALONG_AXIS(flip)                                                         \
-    OP(affine, 1, x[0], s->scale, s->shift)                                                        \
-    OP(hard_sigmoid, 1, x[0], s->alpha, s->beta)                                                   \
-    OP(where, 3, x[0], x[1], x[2])                                                                 \
-    OP(clamp, 3, x[0], x[1], x[2])                                                                 \
-    OP(masked_fill, 2, x[0], x[1], s->value)                                                       \
-    OP(cast, 1, x[0], s->dtype)                                                                    \
-    OP(var, 1, x[0], axes(s), s->ddof)                                                             \
-    OP(std, 1, x[0], axes(s), s->ddof)                                                             \
-    OP(argmax, 1, x[0], (int)s->axis, s->keepdims)                                                 \
-    OP(argmin, 1, x[0], (int)s->axis, s->keepdims)                                                 \
-    OP(layer_norm, 1, x[0], s->eps)                                                                \
-    OP(reshape, 1, x[0], ints(&s->shape))                                                          \
-    OP(broadcast_to, 1, x[0], ints(&s->shape))                                                     \
-    OP(permute, 1, x[0], ints(&s->axes))                                                           \
-    OP(transpose, 1, x[0], (int)s->axis0, (int)s->axis1)                                           \
-    OP(narrow, 1, x[0], (int)s->axis, s->start, s->length)                                         \
-    OP(slice, 1, x[0], (int)s->axis, s->start, s->stop, s->step)                                   \
-    OP(cat, ANY_COUNT, (ag_list){x, s->operand_count}, (int)s->axis)                               \
-    OP(stack, ANY_COUNT, (ag_list){x, s->operand_count}, (int)s->axis)                             \
-    OP(roll, 1, x[0], (int64_t)s->shift, (int)s->axis)                                             \
-    OP(pad, 1, x[0], (int)s->axis, s->before, s->after)                                            \
-    OP(tril, 1, x[0], s->k)                                                                        \
-    OP(triu, 1, x[0], s->k)                                                                        \
-    OP(gather, 2, x[0], x[1], (int)s->axis)                                                        \
-    OP(index_select, 2, x[0], x[1], (int)s->axis)                                                  \
-    OP(scatter_add, 3, x[0], x[1], x[2], (int)s->axis)                                             \
-    OP(index_add, 3, x[0], x[1], x[2], (int)s->axis)                                               \
-    OP(conv2d, 2, x[0], x[1], conv(s))                                                             \
-    OP(conv_transpose2d, 2, x[0], x[1], conv(s))                                                   \
-    OP(max_pool2d, 1, x[0], pool(s))                                                               \
-    OP(avg_pool2d, 1, x[0], pool(s))                                                               \
-    OP(solve_triangular, 2, x[0], x[1], s->lower)
-/* clang-format on */
-
-#define OP(name, operands, ...)                                                                    \
-    static void run_##name(const program_step *s, ag_tensor **x, ag_tensor **y) {                  \
-        (void)s;                                                                                   \
-        *y = (ag_##name)(__VA_ARGS__);                                                             \
-    }
-ALL_OPS
-#undef OP
-
-static void run_sincos(const program_step *s, ag_tensor **x, ag_tensor **y) {
-    (void)s;
-    ag_sincos(x[0], &y[0], &y[1]);
-}
-
-#define OP(name, operands, ...) {#name, operands, 1, run_##name},
-static const struct op_entry {
-    const char *name;
-    int operands, results;
-    void (*run)(const program_step *s, ag_tensor **x, ag_tensor **y);
-} ops[] = {{"sincos", 1, 2, run_sincos}, ALL_OPS};
-#undef OP
 
 bool read_real(json_object *json, double *real) {
     *real = json_object_get_double(json);
@@ -133,6 +43,11 @@ static bool read_attribute(program_step *step, const char *key, json_object *jso
     REAL_ATTRIBUTES(READ)
     LIST_ATTRIBUTES(READ)
 #undef READ
+    if (strcmp(key, "ignore") == 0) return step->has_ignore = read_integer(json, &step->ignore);
+    if (strcmp(key, "spec") == 0)
+        return json_object_is_type(json, json_type_string) &&
+               snprintf(step->spec, sizeof step->spec, "%s", json_object_get_string(json)) <
+                   (int)sizeof step->spec;
     return strcmp(key, "dtype") == 0 && read_dtype(json, &step->dtype);
 }
 
@@ -152,12 +67,19 @@ static bool read_operands(program_step *step, json_object *args) {
     return true;
 }
 
+static const op_entry *entry_named(const char *op) {
+    const op_entry *const tables[] = {basic_steps, function_steps, matrix_steps};
+    for (size_t k = 0; k < sizeof tables / sizeof *tables; k++)
+        for (const op_entry *entry = tables[k]; entry->name; entry++)
+            if (strcmp(op, entry->name) == 0) return entry;
+    return NULL;
+}
+
 phrase step_read(program_step *step, json_object *json) {
     *step = (program_step){.axes.count = -1};
     const char *op = json_object_get_string(json_object_object_get(json, "op"));
     if (!op) return say("a step has no op");
-    for (size_t k = 0; k < sizeof ops / sizeof *ops; k++)
-        if (strcmp(op, ops[k].name) == 0) step->entry = &ops[k];
+    step->entry = entry_named(op);
     if (!step->entry) return say("unknown op \"%s\"", op);
     step->op = step->entry->name;
     if (!read_operands(step, json_object_object_get(json, "args")))

@@ -6,7 +6,7 @@
 
 #include <json-c/json.h>
 
-enum { MAX_OPERANDS = 16, NUMBER_OPERAND = -1, MAX_LIST = 2 * AG_MAX_RANK };
+enum { MAX_OPERANDS = 16, MAX_RESULTS = 3, NUMBER_OPERAND = -1, MAX_LIST = 2 * AG_MAX_RANK };
 
 typedef struct {
     int64_t at[MAX_LIST];
@@ -16,7 +16,7 @@ typedef struct {
 /* clang-format off */
 #define INTEGER_ATTRIBUTES(X)                                                                      \
     X(axis) X(axis0) X(axis1) X(start) X(stop) X(step) X(length) X(before) X(after) X(k) X(ddof)   \
-    X(groups) X(keepdims) X(lower)
+    X(groups) X(keepdims) X(lower) X(descending) X(right) X(n) X(causal)
 #define REAL_ATTRIBUTES(X) X(alpha) X(beta) X(scale) X(shift) X(eps) X(value)
 #define LIST_ATTRIBUTES(X) X(axes) X(shape) X(kernel) X(stride) X(padding) X(dilation)
 /* clang-format on */
@@ -29,6 +29,9 @@ typedef struct {
     double numbers[MAX_OPERANDS];
     char attribute_text[160];
     ag_dtype dtype;
+    char spec[96];
+    bool has_ignore;
+    int64_t ignore;
 #define FIELD(name) int64_t name;
     INTEGER_ATTRIBUTES(FIELD)
 #undef FIELD

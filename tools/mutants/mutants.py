@@ -124,10 +124,10 @@ def case_tests(program: Path, scratch: Path) -> list[Test]:
     """The reference cases, a few at a time."""
     shutil.rmtree(scratch, ignore_errors=True)
     tests = []
-    for file in sorted(PROJECT.glob("tests/cases/*.jsonl")):
+    for file in sorted(PROJECT.glob("tests/cases/**/*.jsonl")):
         lines = file.read_text().splitlines(keepends=True)
         for first in range(0, len(lines), CASES_IN_A_TEST):
-            folder = scratch / f"{file.stem}-{first + 1}"
+            folder = scratch / f"{file.parent.name}-{file.stem}-{first + 1}"
             folder.mkdir(parents=True)
             (folder / file.name).write_text("".join(lines[first : first + CASES_IN_A_TEST]))
             tests.append(Test(f"cases {folder.name}", [str(program)], {"AG_CASES": str(folder)}))
