@@ -1,4 +1,4 @@
-"""Fits the polynomials of src/kernels/simd/functions.inc. Needs mpmath.
+"""Fits the polynomials of src/kernels/simd/approximations.inc. Needs mpmath.
 
 Usage: python tools/fit_coefficients.py | clang-format > src/kernels/simd/coefficients.h
 """
@@ -71,6 +71,7 @@ FITS = [
     Fit("expm1", lambda r: (mp.expm1(r) - r) / r**2, lambda r: r**2 / abs(mp.expm1(r)),
         -HALF_LN2, (HALF_LN2, HALF_LN2), ((4, 0), (9, 0))),
     Fit("log1p_unit", atanh_rest, lambda z: z / 2, 0, (0.1112, 0.1112), ((3, 0), (9, 0))),
+    Fit("log", atanh_rest, lambda z: z / 2, 0, (0.0295, 0.0295), ((2, 0), (6, 0))),
     Fit("sin", lambda z: (mp.sinc(mp.sqrt(z)) - 1) / z, lambda z: z,
         0, (OCTANT, OCTANT), ((2, 0), (5, 0))),
     Fit("cos", lambda z: (mp.cos(mp.sqrt(z)) - 1) / z, lambda z: z,

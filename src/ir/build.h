@@ -10,12 +10,20 @@ typedef struct {
     ag_value first, next;
 } ag_user_link;
 
+/* How far rules of real numbers become primitives. Each level includes the one before. */
+typedef enum {
+    AG_KEEP_RULES,
+    AG_EXPAND_LIGHT,
+    AG_EXPAND_FORMULAS,  /* all that have a formula, so that only values of math.h are called */
+    AG_EXPAND_FUNCTIONS, /* those of approximations.h too; a rule that needs another stays a call */
+} ag_expansion;
+
 typedef struct {
     ag_program program;
     ag_bump_allocator memory;
     bool failed;
-    bool expands_rules; /* light rules of real numbers become primitives, for a native back end */
-    bool any_zero;      /* the sign of a zero does not matter in what is added now */
+    ag_expansion expands;
+    bool any_zero; /* the sign of a zero does not matter in what is added now */
     /* To find equal instructions. Each is listed with its latest operand, whose list is still in
      * the cache; or in the hash table, if it has no operand or that list is full. */
     AG_VECTOR_OF(ag_user_link) users;

@@ -75,6 +75,8 @@ static void print_instruction(FILE *stream, const ag_program *p, ag_value v) {
     if (x.count && (info->has == AG_HAS_ACCESS || info->has == AG_HAS_LANE)) fputc(',', stream);
     if (info->has == AG_HAS_ACCESS) print_access(stream, p, in);
     if (info->has == AG_HAS_LANE) fprintf(stream, " %d", in->lane);
+    if (in->opcode == AG_OP_SHIFT_LEFT || in->opcode == AG_OP_SHIFT_RIGHT)
+        fprintf(stream, ", %d", in->rule);
     if (info->has == AG_HAS_NUMBER) print_number(stream, in->dtype, p->number.at[in->number]);
     if (in->extent == AG_PER_ROW) fputs(", per row", stream);
     fputs(in->guarded ? ", guarded\n" : "\n", stream);

@@ -44,6 +44,16 @@
     X(AND, "and", 2, NOTHING, PRIMITIVE)                                                           \
     X(OR, "or", 2, NOTHING, PRIMITIVE)                                                             \
     X(SELECT, "select", 3, NOTHING, PRIMITIVE)                                                     \
+    X(FUSED, "fused", 3, NOTHING, PRIMITIVE) /* x y + z; from here on, see ag_is_native_only */    \
+    X(AT_MOST, "at_most", 2, NOTHING, PRIMITIVE) /* of a limit and a number, which may be NaN */   \
+    X(AT_LEAST, "at_least", 2, NOTHING, PRIMITIVE)                                                 \
+    X(BIT_AND, "bit_and", 2, NOTHING, PRIMITIVE) /* on the bits of real numbers */                 \
+    X(BIT_OR, "bit_or", 2, NOTHING, PRIMITIVE)                                                     \
+    X(BIT_XOR, "bit_xor", 2, NOTHING, PRIMITIVE)                                                   \
+    X(BIT_ADD, "bit_add", 2, NOTHING, PRIMITIVE) /* on those bits as unsigned integers */          \
+    X(BIT_SUB, "bit_sub", 2, NOTHING, PRIMITIVE)                                                   \
+    X(SHIFT_LEFT, "shift_left", 1, NOTHING, PRIMITIVE) /* by `rule` bits */                        \
+    X(SHIFT_RIGHT, "shift_right", 1, NOTHING, PRIMITIVE)                                           \
     X(CAST, "cast", 1, NOTHING, FUNCTION)                                                          \
     X(CONJ, "conj", 1, NOTHING, FUNCTION)                                                          \
     X(IMAG, "imag", 1, NOTHING, FUNCTION)                                                          \
@@ -178,6 +188,11 @@ static inline const ag_opcode_info *ag_info_of(const ag_instruction *in) {
 /* Whether it is a product that differs from the plain one only where that is NaN. */
 static inline bool ag_is_careful_product(const ag_instruction *in) {
     return in->opcode == AG_OP_CHAIN || in->opcode == AG_OP_CARRY;
+}
+
+/* Whether it is a part of an inlined function (approximations.h), and so has no kernel. */
+static inline bool ag_is_native_only(const ag_instruction *in) {
+    return in->opcode >= AG_OP_FUSED && in->opcode <= AG_OP_SHIFT_RIGHT;
 }
 
 static inline bool ag_is_elementwise_opcode(const ag_instruction *in) {

@@ -3,6 +3,8 @@
  * the derivatives of a slope to any order. */
 #include "ir/rules.h"
 
+#include "ir/approximations.h"
+
 #include <ambigrad/scalar/instance.h>
 
 #define OUTLINED static AG_UNUSED __attribute__((noinline))
@@ -22,6 +24,10 @@ static emitted call(ag_opcode opcode, int rule, emitted x, ag_value y) {
     ag_instruction in = {opcode, dtype_of(x), .rule = (uint8_t)rule, .operand = {x.v, y}};
     return (emitted){x.b, ag_emit_elementwise(x.b, in)};
 }
+
+static bool is_constant(emitted x) { return ag_instruction_of(x.b, x.v)->opcode == AG_OP_CONSTANT; }
+
+static bool inlines(emitted x) { return x.b->expands == AG_EXPAND_FUNCTIONS && !is_constant(x); }
 
 static emitted constant_emitted(emitted like, double number) {
     return (emitted){like.b, ag_emit_number(like.b, dtype_of(like), number)};
@@ -46,18 +52,57 @@ UNARY_OPCODES(UNARY_OPCODE)
 BINARY_OPCODES(BINARY_OPCODE)
 TESTS(TEST)
 
-/* A light rule is its formula, and a heavy one a call of its kernel. */
+/* The values that have no formula in the generic scalar. */
+#define LIBRARY_UNARY(X) X(cbrt) X(exp10) X(log2) X(log10) X(tan) X(asin) X(acos) X(atan) X(lgamma)
+#define LIBRARY_BINARY(X) X(pow) X(atan2) X(hypot)
+
+#define UNARY_CALL(name)                                                                           \
+    static emitted name##_formula_emitted(emitted x) {                                             \
+        return call(AG_OP_UNARY, AG_RULE_##name, x, 0);                                            \
+    }
+#define BINARY_CALL(name)                                                                          \
+    static emitted name##_formula_emitted(emitted a, emitted b) {                                  \
+        return call(AG_OP_BINARY, AG_RULE_##name, a, b.v);                                         \
+    }
+#define APPROXIMATION_IF(condition, name)                                                          \
+    static emitted name##_formula_emitted(emitted x) {                                             \
+        return inlines(x) && (condition) ? (emitted){x.b, ag_approximate_##name(x.b, x.v)}         \
+                                         : call(AG_OP_UNARY, AG_RULE_##name, x, 0);                \
+    }
+#define APPROXIMATION(name) APPROXIMATION_IF(true, name)
+LIBRARY_UNARY(UNARY_CALL)
+LIBRARY_BINARY(BINARY_CALL)
+AG_APPROXIMATED_OPS(APPROXIMATION)
+APPROXIMATION_IF(x.b->program.speculative, sin)
+APPROXIMATION_IF(x.b->program.speculative, cos)
+
+#define SHORTCUT(name)                                                                             \
+    static emitted name##_formula_emitted(emitted x);                                              \
+    OUTLINED emitted name##_emitted(emitted x) {                                                   \
+        return inlines(x) ? (emitted){x.b, ag_approximate_##name(x.b, x.v)}                        \
+                          : name##_formula_emitted(x);                                             \
+    }
+AG_APPROXIMATED_SHORTCUTS(SHORTCUT)
+static emitted fold_emitted(emitted x) { return abs_formula_emitted(x); }
+
+/* A light rule is its formula, and a heavy one a call of its kernel unless formulas are wanted. */
 #define UNARY_LIGHT(name)                                                                          \
     static emitted name##_formula_emitted(emitted x);                                              \
     OUTLINED emitted name##_emitted(emitted x) { return name##_formula_emitted(x); }
 #define UNARY_HEAVY(name)                                                                          \
-    OUTLINED emitted name##_emitted(emitted x) { return call(AG_OP_UNARY, AG_RULE_##name, x, 0); }
+    static emitted name##_formula_emitted(emitted x);                                              \
+    OUTLINED emitted name##_emitted(emitted x) {                                                   \
+        return x.b->expands >= AG_EXPAND_FORMULAS ? name##_formula_emitted(x)                      \
+                                                  : call(AG_OP_UNARY, AG_RULE_##name, x, 0);       \
+    }
 #define BINARY_LIGHT(name)                                                                         \
     static emitted name##_formula_emitted(emitted a, emitted b);                                   \
     OUTLINED emitted name##_emitted(emitted a, emitted b) { return name##_formula_emitted(a, b); }
 #define BINARY_HEAVY(name)                                                                         \
+    static emitted name##_formula_emitted(emitted a, emitted b);                                   \
     OUTLINED emitted name##_emitted(emitted a, emitted b) {                                        \
-        return call(AG_OP_BINARY, AG_RULE_##name, a, b.v);                                         \
+        return a.b->expands >= AG_EXPAND_FORMULAS ? name##_formula_emitted(a, b)                   \
+                                                  : call(AG_OP_BINARY, AG_RULE_##name, a, b.v);    \
     }
 #define UNARY(name, weight) UNARY_##weight(name)
 #define BINARY(name, ...) BINARY_OF(name, __VA_ARGS__, )
@@ -70,6 +115,7 @@ AG_BINARY_RULES(BINARY)
 #define AG_FN(name) name##_emitted
 #define AG_DEFINE OUTLINED
 #define AG_GIVES_OPS
+#define AG_GIVES_SHORTCUTS
 #include <ambigrad/scalar/rules.inc>
 
 typedef struct nested {
@@ -220,12 +266,22 @@ static ag_value small_power(emitted base, double exponent) {
         .v;
 }
 
+/* For machine code, one kernel that gives a library function with its slopes beats their formulas
+ * around a call. */
+static bool stays_whole(const ag_builder *b, const ag_instruction *in) {
+#define IS_RULE(name) in->rule == AG_RULE_##name ||
+    if (b->expands != AG_EXPAND_FUNCTIONS) return false;
+    if (in->opcode != AG_OP_UNARY) return LIBRARY_BINARY(IS_RULE) false;
+    return LIBRARY_UNARY(IS_RULE)(!b->program.speculative && (IS_RULE(sin) IS_RULE(cos) false));
+}
+
 /* A rule of real numbers in primitives, or AG_NO_VALUE. */
 static ag_value expanded(ag_builder *b, const ag_instruction *in) {
     emitted x = {b, in->operand[0]}, y = {b, in->operand[1]};
     if (in->opcode == AG_OP_BINARY && in->rule == AG_RULE_pow)
         return small_power(x, ag_real_constant(&b->program, y.v));
-    if (ag_is_heavy(in)) return AG_NO_VALUE;
+    if (ag_is_heavy(in) && (b->expands == AG_EXPAND_LIGHT || stays_whole(b, in)))
+        return AG_NO_VALUE;
     /* Its kernel gives NaN for NaN, where the formula's constant curvature would hide it. */
     if (in->opcode == AG_OP_UNARY && in->rule == AG_RULE_hard_swish && in->order > 1)
         return AG_NO_VALUE;
@@ -244,7 +300,7 @@ static ag_value expanded(ag_builder *b, const ag_instruction *in) {
 ag_value ag_emit_rule(ag_builder *b, ag_instruction in) {
     ag_opcode opcode = opcode_of_rule(&in);
     if (opcode != in.opcode) in.opcode = opcode, in.rule = 0;
-    bool expands = b->expands_rules && ag_is_real_float(in.dtype) && !b->failed &&
+    bool expands = b->expands && ag_is_real_float(in.dtype) && !b->failed &&
                    ag_info_of(&in)->kind == AG_KIND_FUNCTION;
     ag_value v = expands ? expanded(b, &in) : AG_NO_VALUE;
     return v != AG_NO_VALUE ? v : ag_emit_elementwise(b, in);

@@ -6,7 +6,7 @@
 #include "ir/build.h"
 
 /* Adds an elementwise instruction, in which a rule may stand for a primitive: BINARY add becomes
- * ADD. If the builder expands rules, a light rule of real numbers becomes its formula. */
+ * ADD. A rule of real numbers becomes its formula as far as the builder expands rules. */
 ag_value ag_emit_rule(ag_builder *b, ag_instruction in);
 
 /* Derivative `order` of a unary rule of real numbers, for any order, from its formula and slope.
@@ -16,5 +16,10 @@ ag_value ag_emit_derivative(ag_builder *b, ag_unary_rule rule, int order, ag_val
 /* `t` times the partial derivative of a binary rule of real numbers by operand k. */
 ag_value ag_emit_partial(ag_builder *b, ag_binary_rule rule, int k, ag_value x, ag_value y,
                          ag_value t);
+
+/* A copy of a finished program for machine code, in which the `chosen` calls, or all if that is
+ * NULL, are expanded where they can be. Its guards are placed. NULL if there is no memory. */
+const ag_program *ag_inline_functions(const ag_program *p, const bool *chosen,
+                                      ag_bump_allocator memory);
 
 #endif

@@ -139,7 +139,7 @@ static bool is_arithmetic_on_zeros(const ag_builder *b, const ag_instruction *in
 ag_value ag_emit_elementwise(ag_builder *b, ag_instruction in) {
     if (b->failed) return 0;
     if (is_arithmetic_on_zeros(b, &in)) return in.operand[0];
-    bool constant = true;
+    bool constant = !ag_is_native_only(&in);
     in.extent = AG_UNIFORM;
     for (int k = 0; k < ag_info_of(&in)->operands; k++) {
         const ag_instruction *x = ag_instruction_of(b, in.operand[k]);

@@ -90,7 +90,8 @@ static const char *check_instruction(const ag_program *p, ag_value v) {
     const char *broken = check_entry(p, in);
     if (broken || (broken = check_operands(p, v))) return broken;
     if (in->order > (in->opcode == AG_OP_UNARY ? AG_COMPILED_ORDER : 0)) return "no such order";
-    if (ag_is_elementwise_opcode(in) && !ag_kernel_of(p, in))
+    if (ag_is_elementwise_opcode(in) &&
+        !(ag_is_native_only(in) ? ag_is_real_float(in->dtype) : !!ag_kernel_of(p, in)))
         return "the opcode does not take this type";
     return in->guarded && !ag_is_real_float(in->dtype) ? "only a real number has a guard" : NULL;
 }

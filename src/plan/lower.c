@@ -170,7 +170,7 @@ bool ag_lower_loop(const ag_group *group, bool native, ag_bump_allocator memory,
     int64_t *shape = ag_allocate(memory, AG_RANK_CAPACITY, sizeof *shape);
     if (!shape || !ag_builder_begin(&l.b, memory, ag_space_shape(&group->space, shape), shape))
         return false;
-    l.b.expands_rules = native;
+    l.b.expands = native ? AG_EXPAND_LIGHT : AG_KEEP_RULES;
     ag_program *p = &l.b.program;
     for (int64_t row = 1; row < group->space.row;) row *= shape[p->rank - ++p->row_rank];
     for (int i = 0; i < group->vertices; i++) {

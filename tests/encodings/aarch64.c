@@ -37,14 +37,15 @@ static void unary_and_binary(ag_assembler *a, int d, int x, int y) {
         ag_machine_op op;
         enum { UNARY, BINARY, SWAPPED, LOGIC } kind;
     } ops[] = {
-        {"fadd", AG_MACHINE_ADD, BINARY},    {"fsub", AG_MACHINE_SUB, BINARY},
-        {"fmul", AG_MACHINE_MUL, BINARY},    {"fdiv", AG_MACHINE_DIV, BINARY},
-        {"and", AG_MACHINE_AND, LOGIC},      {"orr", AG_MACHINE_OR, LOGIC},
-        {"eor", AG_MACHINE_XOR, LOGIC},      {"fcmeq", AG_MACHINE_EQ, BINARY},
-        {"fcmeq", AG_MACHINE_NE, BINARY},    {"fcmgt", AG_MACHINE_LT, SWAPPED},
-        {"fcmge", AG_MACHINE_LE, SWAPPED},   {"fsqrt", AG_MACHINE_SQRT, UNARY},
-        {"frintm", AG_MACHINE_FLOOR, UNARY}, {"frintp", AG_MACHINE_CEIL, UNARY},
-        {"frinti", AG_MACHINE_ROUND, UNARY},
+        {"fadd", AG_MACHINE_ADD, BINARY},      {"fsub", AG_MACHINE_SUB, BINARY},
+        {"fmul", AG_MACHINE_MUL, BINARY},      {"fdiv", AG_MACHINE_DIV, BINARY},
+        {"and", AG_MACHINE_AND, LOGIC},        {"orr", AG_MACHINE_OR, LOGIC},
+        {"eor", AG_MACHINE_XOR, LOGIC},        {"fcmeq", AG_MACHINE_EQ, BINARY},
+        {"fcmeq", AG_MACHINE_NE, BINARY},      {"fcmgt", AG_MACHINE_LT, SWAPPED},
+        {"fcmge", AG_MACHINE_LE, SWAPPED},     {"fsqrt", AG_MACHINE_SQRT, UNARY},
+        {"frintm", AG_MACHINE_FLOOR, UNARY},   {"frintp", AG_MACHINE_CEIL, UNARY},
+        {"frinti", AG_MACHINE_ROUND, UNARY},   {"fmin", AG_MACHINE_AT_MOST, BINARY},
+        {"fmax", AG_MACHINE_AT_LEAST, BINARY},
     };
     for (int k = 0; k < LENGTH(ops); k++) {
         cr_expect(!a->target->takes_memory(a, ops[k].op, at(0, false, 0)));
@@ -56,6 +57,20 @@ static void unary_and_binary(ag_assembler *a, int d, int x, int y) {
         case LOGIC: expect_on_bytes(ops[k].name, d, x, y); break;
         }
         if (ops[k].op == AG_MACHINE_NE) expect("mvn %s, %s", bytes(d).text, bytes(d).text);
+    }
+}
+
+/* These take whole vectors in scalar code too. */
+static void integers(ag_assembler *a, int d, int x, int y) {
+    const char *size = is_double(a) ? "2d" : "4s";
+    phrase first_two = say("v%d.%s, v%d.%s", vector_names[d], size, vector_names[x], size);
+    ag_machine_operand shifted[3] = {
+        ag_in_register(x), {.offset = 1 + (is_double(a) ? 2 * x : x) % (is_double(a) ? 63 : 31)}};
+    for (int k = 0; k < 2; k++) {
+        compute_in_registers(a, k ? AG_MACHINE_SUB_BITS : AG_MACHINE_ADD_BITS, d, x, y, 0);
+        expect("%s %s, v%d.%s", k ? "sub" : "add", first_two.text, vector_names[y], size);
+        a->target->compute(a, k ? AG_MACHINE_SHIFT_RIGHT : AG_MACHINE_SHIFT_LEFT, d, shifted);
+        expect("%s %s, #%d", k ? "ushr" : "shl", first_two.text, shifted[1].offset);
     }
 }
 
@@ -81,6 +96,7 @@ static void ops_on_registers(ag_assembler *a) {
     for (int x = 0; x < 32; x++) {
         int y = (x + 9) % 32, z = (x + 19) % 32, spare = (x + 30) % 32;
         unary_and_binary(a, x, y, z);
+        integers(a, x, y, z);
         multiply_adds(a, spare, x, y, z);
         compute_in_registers(a, AG_MACHINE_SELECT, x, x, y, z);
         expect_on_bytes("bsl", x, y, z);

@@ -79,14 +79,16 @@ static void moves(ag_assembler *a) {
 static const struct {
     const char *name;
     ag_machine_op op;
-    enum { ARITHMETIC, LOGIC, COMPARISON } kind;
+    enum { ARITHMETIC, LOGIC, COMPARISON, INTEGER } kind;
 } binary_ops[] = {
-    {"add", AG_MACHINE_ADD, ARITHMETIC},     {"sub", AG_MACHINE_SUB, ARITHMETIC},
-    {"mul", AG_MACHINE_MUL, ARITHMETIC},     {"div", AG_MACHINE_DIV, ARITHMETIC},
-    {"and", AG_MACHINE_AND, LOGIC},          {"or", AG_MACHINE_OR, LOGIC},
-    {"xor", AG_MACHINE_XOR, LOGIC},          {"cmpeq", AG_MACHINE_EQ, COMPARISON},
-    {"cmpneq", AG_MACHINE_NE, COMPARISON},   {"cmplt_oq", AG_MACHINE_LT, COMPARISON},
-    {"cmple_oq", AG_MACHINE_LE, COMPARISON},
+    {"add", AG_MACHINE_ADD, ARITHMETIC},      {"sub", AG_MACHINE_SUB, ARITHMETIC},
+    {"mul", AG_MACHINE_MUL, ARITHMETIC},      {"div", AG_MACHINE_DIV, ARITHMETIC},
+    {"and", AG_MACHINE_AND, LOGIC},           {"or", AG_MACHINE_OR, LOGIC},
+    {"xor", AG_MACHINE_XOR, LOGIC},           {"cmpeq", AG_MACHINE_EQ, COMPARISON},
+    {"cmpneq", AG_MACHINE_NE, COMPARISON},    {"cmplt_oq", AG_MACHINE_LT, COMPARISON},
+    {"cmple_oq", AG_MACHINE_LE, COMPARISON},  {"min", AG_MACHINE_AT_MOST, ARITHMETIC},
+    {"max", AG_MACHINE_AT_LEAST, ARITHMETIC}, {"padd", AG_MACHINE_ADD_BITS, INTEGER},
+    {"psub", AG_MACHINE_SUB_BITS, INTEGER},
 };
 
 static void binary(ag_assembler *a, int result, int first, ag_machine_operand last) {
@@ -95,8 +97,11 @@ static void binary(ag_assembler *a, int result, int first, ag_machine_operand la
         if (ag_in_memory(last) && !a->target->takes_memory(a, op, last)) continue;
         a->target->compute(a, op, result, (ag_machine_operand[3]){ag_in_register(first), last});
         bool through_mask = binary_ops[k].kind == COMPARISON && is_avx512(a);
-        expect("v%s%c%c %s,%s,%s", binary_ops[k].name,
-               binary_ops[k].kind == LOGIC ? 'p' : packing(a), precision(a), operand(a, last).text,
+        phrase ending =
+            binary_ops[k].kind == INTEGER
+                ? say("%c", integer(a))
+                : say("%c%c", binary_ops[k].kind == LOGIC ? 'p' : packing(a), precision(a));
+        expect("v%s%s %s,%s,%s", binary_ops[k].name, ending.text, operand(a, last).text,
                vector(a, first).text, through_mask ? "%k1" : vector(a, result).text);
         if (through_mask) expect("vpmovm2%c %%k1,%s", integer(a), vector(a, result).text);
     }
@@ -142,6 +147,16 @@ static void unary(ag_assembler *a, int result, int x) {
     }
 }
 
+static void shifts(ag_assembler *a, int result, int x) {
+    ag_machine_operand operands[3] = {ag_in_register(x), {.offset = 1 + x % 31}};
+    for (int left = 0; left < 2; left++) {
+        a->target->compute(a, left ? AG_MACHINE_SHIFT_LEFT : AG_MACHINE_SHIFT_RIGHT, result,
+                           operands);
+        expect("vps%cl%c $0x%x,%s,%s", left ? 'l' : 'r', integer(a), operands[1].offset,
+               vector(a, x).text, vector(a, result).text);
+    }
+}
+
 static void blend(ag_assembler *a, int result, int mask, int yes, int no) {
     compute_in_registers(a, AG_MACHINE_SELECT, result, mask, yes, no);
     if (!is_avx512(a)) {
@@ -166,6 +181,7 @@ static void ops_on_registers(ag_assembler *a) {
             binary(a, x, y, ag_in_register(z));
             multiply_adds(a, x, y, ag_in_register(z));
             unary(a, x, y);
+            shifts(a, x, y);
             blend(a, x, x, y, z);
             blend(a, y, x, y, z);
             blend(a, z, x, y, z);

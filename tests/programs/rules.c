@@ -31,7 +31,8 @@ static void run_both_ways(ag_builder *b, ag_value v, column *inputs, int count, 
     for (int native = 0; native < 2; native++) {
         char *bases[AG_BASE_INPUTS + 3] = {[AG_BASE_WORKSPACE] = (char *)&got[native]};
         for (int k = 0; k < count; k++) bases[AG_BASE_INPUTS + k] = (char *)&inputs[k];
-        run_as_loop(&b->program, native ? ag_native_target() : NULL, bases);
+        bool needs_target = native || b->expands == AG_EXPAND_FUNCTIONS;
+        run_as_loop(&b->program, needs_target ? ag_native_target() : NULL, bases);
     }
     drop_compiler_memory();
 }
@@ -80,17 +81,28 @@ static double magnification(ag_unary_rule rule, double x) {
     return rule == AG_RULE_gelu_tanh ? fmin(x * x, 1000) : 1;
 }
 
+static ag_expansion deepest_expansion(void) {
+    return ag_native_target() ? AG_EXPAND_FUNCTIONS : AG_EXPAND_FORMULAS;
+}
+
 /* What a native plan runs in the place of a kernel leaves nothing open. */
 static void check_expansion(ag_unary_rule rule, int order, ag_dtype dtype, column *x,
-                            const column *expected, const double *scale) {
+                            const column *expected, const double *scale, const double *slack) {
     static column got[2];
-    ag_builder b = builder_over(POINTS);
-    b.expands_rules = true;
-    ag_instruction in = {AG_OP_UNARY, dtype, .rule = (uint8_t)rule, .order = (uint8_t)order,
-                         .operand = {emit_load(&b, dtype, AG_BASE_INPUTS)}};
-    run_both_ways(&b, ag_emit_rule(&b, in), x, 1, got);
-    expect_column(say("%s in a plan, order %d", unary_names[rule], order), dtype, POINTS, got,
-                  expected, order ? 16 : 0, scale);
+    for (ag_expansion level = AG_EXPAND_LIGHT; level <= deepest_expansion(); level++) {
+        ag_builder b = builder_over(POINTS);
+        b.expands = level;
+        ag_instruction in = {AG_OP_UNARY, dtype, .rule = (uint8_t)rule, .order = (uint8_t)order,
+                             .operand = {emit_load(&b, dtype, AG_BASE_INPUTS)}};
+        bool opens = level > AG_EXPAND_LIGHT && ag_is_heavy(&in);
+        run_both_ways(&b, ag_emit_rule(&b, in), x, 1, got);
+        expect_column(say("%s at level %d, order %d", unary_names[rule], level, order), dtype,
+                      POINTS, got, expected,
+                      order   ? 16
+                      : opens ? 4
+                              : 0,
+                      opens ? slack : scale);
+    }
 }
 
 Test(rules, unary_ones_at_each_compiled_order) {
@@ -105,7 +117,6 @@ Test(rules, unary_ones_at_each_compiled_order) {
                 ag_kernel *kernel =
                     order ? ag_jet_kernel(rule, order, dtype) : ag_unary_kernel(rule, dtype);
                 if (kernel) kernel(POINTS, argument, 0); /* a step has no slope */
-                check_expansion(rule, order, dtype, &x, &expected, scale);
                 if (order == 0) value = expected;
                 /* Where the value is NaN, a kernel's higher orders may be NaN or the formula's. */
                 double slack[POINTS];
@@ -114,6 +125,7 @@ Test(rules, unary_ones_at_each_compiled_order) {
                     bool open = order > 1 && isnan(y) && isnan(real_at(dtype, &value, k));
                     slack[k] = open ? NAN : fmax(scale[k], fabs(y) * magnification(rule, point(k)));
                 }
+                check_expansion(rule, order, dtype, &x, &expected, scale, slack);
                 check_derivative(rule, order, dtype, POINTS, &x, &expected, order ? 16 : 0, slack);
                 if (order) widen_scale(scale, dtype, &expected, POINTS);
             }
@@ -156,16 +168,21 @@ Test(rules, unary_ones_at_higher_orders_against_nested_tensor_derivatives) {
         }
 }
 
-static void check_binary(ag_binary_rule rule, ag_dtype dtype, column *in) {
+static void check_binary(ag_binary_rule rule, ag_dtype dtype, column *in, ag_expansion level) {
     static column got[2], expected;
     ag_builder b = builder_over(PAIRS);
-    b.expands_rules = true;
+    b.expands = level;
     ag_instruction value = {AG_OP_BINARY, dtype, .rule = (uint8_t)rule};
     for (int k = 0; k < 2; k++) value.operand[k] = emit_load(&b, dtype, AG_BASE_INPUTS + k);
     run_both_ways(&b, ag_emit_rule(&b, value), in, 2, got);
     ag_binary_kernel(rule, dtype)(PAIRS,
                                   (char *[]){(char *)&in[0], (char *)&in[1], (char *)&expected}, 0);
-    expect_column(say("%s", binary_names[rule]), dtype, PAIRS, got, &expected, 0, NULL);
+    /* The two terms of logaddexp can cancel, and the second is at most log(2). */
+    bool opens = level > AG_EXPAND_LIGHT && ag_is_heavy(&value);
+    double scale[PAIRS] = {0};
+    for (int k = 0; k < PAIRS && rule == AG_RULE_logaddexp; k++) scale[k] = log(2);
+    expect_column(say("%s", binary_names[rule]), dtype, PAIRS, got, &expected, opens ? 4 : 0,
+                  scale);
 }
 
 static void check_partial(ag_binary_rule rule, int by, ag_dtype dtype, column *in, double tangent) {
@@ -197,7 +214,8 @@ Test(rules, binary_ones_and_their_partials) {
                 set_real(dtype, &in[0], k, point(k % POINTS));
                 set_real(dtype, &in[1], k, point(k / POINTS));
             }
-            check_binary(rule, dtype, in);
+            for (ag_expansion level = AG_EXPAND_LIGHT; level <= deepest_expansion(); level++)
+                check_binary(rule, dtype, in, level);
             for (int k = 0; k < 2 * LENGTH(tangents); k++)
                 check_partial(rule, k % 2, dtype, in, tangents[k / 2]);
         }
@@ -211,7 +229,7 @@ Test(rules, small_powers_become_the_products_that_the_kernel_takes) {
             set_real(dtype, &exponent, 0, power);
             for (int k = 0; k < POINTS; k++) set_real(dtype, &x, k, point(k));
             ag_builder b = builder_over(POINTS);
-            b.expands_rules = true;
+            b.expands = AG_EXPAND_LIGHT;
             ag_instruction in = {AG_OP_BINARY, dtype, .rule = AG_RULE_pow,
                                  .operand = {emit_load(&b, dtype, AG_BASE_INPUTS)}};
             in.operand[1] = ag_emit_number(&b, dtype, power);

@@ -180,6 +180,15 @@ static void compute(ag_assembler *a, ag_machine_op op, int result, const ag_mach
     case AG_MACHINE_AND: put(a, AND, d, n, m); break;
     case AG_MACHINE_OR: put(a, ORR, d, n, m); break;
     case AG_MACHINE_XOR: put(a, EOR, d, n, m); break;
+    case AG_MACHINE_AT_MOST: put(a, typed(a, 0x1E205800, 0x4EA0F400), d, n, m); break;
+    case AG_MACHINE_AT_LEAST: put(a, typed(a, 0x1E204800, 0x4E20F400), d, n, m); break;
+    case AG_MACHINE_ADD_BITS: put(a, typed(a, 0x4EA08400, 0x4EA08400), d, n, m); break;
+    case AG_MACHINE_SUB_BITS: put(a, typed(a, 0x6EA08400, 0x6EA08400), d, n, m); break;
+    /* One field tells both the size of a lane and the count. */
+    case AG_MACHINE_SHIFT_LEFT: put(a, 0x4F005400, d, n, 8 * element_bytes(a) + x[1].offset); break;
+    case AG_MACHINE_SHIFT_RIGHT:
+        put(a, 0x6F000400, d, n, 16 * element_bytes(a) - x[1].offset);
+        break;
     case AG_MACHINE_EQ:
     case AG_MACHINE_NE:
         put(a, typed(a, 0x5E20E400, 0x4E20E400), d, n, m);

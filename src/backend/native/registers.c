@@ -99,7 +99,7 @@ static bool is_multiply_add(ag_machine_op op) {
 static bool commutes(ag_machine_op op) {
     return op == AG_MACHINE_ADD || op == AG_MACHINE_MUL || op == AG_MACHINE_AND ||
            op == AG_MACHINE_OR || op == AG_MACHINE_XOR || op == AG_MACHINE_EQ ||
-           op == AG_MACHINE_NE;
+           op == AG_MACHINE_NE || op == AG_MACHINE_ADD_BITS;
 }
 
 static bool is_repeated(const ag_machine_instruction *in, int k) {
@@ -165,6 +165,7 @@ static void assemble_computation(allocator *r, int32_t now, ag_machine_operand *
         result = free_register(r, now);
         if (ag_in_memory(x[0])) x[2] = x[0], x[0] = x[1], x[1] = x[2];
     }
+    if (in->shift) x[1].offset = in->shift;
     r->a->target->compute(r->a, in->op, result, x);
     if (r->value[now].next_use != NEVER) hold(r, result, now);
 }

@@ -64,14 +64,32 @@ static int32_t sum(selector *s, const ag_instruction *in) {
                   s->selected[in->operand[1]]);
 }
 
+static bool is_plain_zero(const ag_program *p, ag_value v) {
+    return p->code.at[v].opcode == AG_OP_CONSTANT && !ag_lane_bits(p, &p->code.at[v]);
+}
+
 static int32_t value_of(selector *s, ag_value v) {
-    static const ag_machine_op same[] = {
-        [AG_OP_DIV] = AG_MACHINE_DIV,     [AG_OP_SQRT] = AG_MACHINE_SQRT,
-        [AG_OP_FLOOR] = AG_MACHINE_FLOOR, [AG_OP_CEIL] = AG_MACHINE_CEIL,
-        [AG_OP_ROUND] = AG_MACHINE_ROUND, [AG_OP_EQ] = AG_MACHINE_EQ,
-        [AG_OP_NE] = AG_MACHINE_NE,       [AG_OP_LT] = AG_MACHINE_LT,
-        [AG_OP_LE] = AG_MACHINE_LE,       [AG_OP_AND] = AG_MACHINE_AND,
-        [AG_OP_OR] = AG_MACHINE_OR,       [AG_OP_SELECT] = AG_MACHINE_SELECT};
+    static const ag_machine_op same[] = {[AG_OP_DIV] = AG_MACHINE_DIV,
+                                         [AG_OP_SQRT] = AG_MACHINE_SQRT,
+                                         [AG_OP_FLOOR] = AG_MACHINE_FLOOR,
+                                         [AG_OP_CEIL] = AG_MACHINE_CEIL,
+                                         [AG_OP_ROUND] = AG_MACHINE_ROUND,
+                                         [AG_OP_EQ] = AG_MACHINE_EQ,
+                                         [AG_OP_NE] = AG_MACHINE_NE,
+                                         [AG_OP_LT] = AG_MACHINE_LT,
+                                         [AG_OP_LE] = AG_MACHINE_LE,
+                                         [AG_OP_AND] = AG_MACHINE_AND,
+                                         [AG_OP_OR] = AG_MACHINE_OR,
+                                         [AG_OP_FUSED] = AG_MACHINE_FMADD,
+                                         [AG_OP_AT_MOST] = AG_MACHINE_AT_MOST,
+                                         [AG_OP_AT_LEAST] = AG_MACHINE_AT_LEAST,
+                                         [AG_OP_BIT_AND] = AG_MACHINE_AND,
+                                         [AG_OP_BIT_OR] = AG_MACHINE_OR,
+                                         [AG_OP_BIT_XOR] = AG_MACHINE_XOR,
+                                         [AG_OP_BIT_ADD] = AG_MACHINE_ADD_BITS,
+                                         [AG_OP_BIT_SUB] = AG_MACHINE_SUB_BITS,
+                                         [AG_OP_SHIFT_LEFT] = AG_MACHINE_SHIFT_LEFT,
+                                         [AG_OP_SHIFT_RIGHT] = AG_MACHINE_SHIFT_RIGHT};
     const ag_instruction *in = &s->p->code.at[v];
     int32_t x[3] = {NONE, NONE, NONE};
     for (int k = 0; k < ag_info_of(in)->operands; k++) x[k] = s->selected[in->operand[k]];
@@ -87,6 +105,13 @@ static int32_t value_of(selector *s, ag_value v) {
         return binary(s, AG_MACHINE_MUL, x[0], factor(s, in, 1));
     case AG_OP_NEG: return binary(s, AG_MACHINE_XOR, x[0], s->sign);
     case AG_OP_ABS: return binary(s, AG_MACHINE_AND, x[0], s->magnitude);
+    case AG_OP_SHIFT_LEFT:
+    case AG_OP_SHIFT_RIGHT:
+        return add(s, (ag_machine_instruction){AG_COMPUTE_REGISTER, same[in->opcode], 1,
+                                               .shift = (int8_t)in->rule, .operand = {x[0]}});
+    case AG_OP_SELECT:
+        if (is_plain_zero(s->p, in->operand[2])) return binary(s, AG_MACHINE_AND, x[0], x[1]);
+        return compute(s, AG_MACHINE_SELECT, x[0], x[1], x[2]);
     default: return compute(s, same[in->opcode], x[0], x[1], x[2]);
     }
 }

@@ -19,6 +19,12 @@ typedef enum {
     AG_MACHINE_AND,
     AG_MACHINE_OR,
     AG_MACHINE_XOR,
+    AG_MACHINE_AT_MOST, /* of x, which is not NaN, and y, which wins if it is */
+    AG_MACHINE_AT_LEAST,
+    AG_MACHINE_ADD_BITS, /* as integers */
+    AG_MACHINE_SUB_BITS,
+    AG_MACHINE_SHIFT_LEFT, /* by as many bits as the offset of y says */
+    AG_MACHINE_SHIFT_RIGHT,
     AG_MACHINE_EQ,
     AG_MACHINE_NE, /* holds for NaN, as in C */
     AG_MACHINE_LT,

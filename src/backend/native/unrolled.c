@@ -3,6 +3,7 @@
 #include "backend/native/outline.h"
 #include "backend/native/phases.h"
 #include "backend/native/tiles.h"
+#include "ir/rules.h"
 #include "kernels/capacity.h"
 
 #include <stdlib.h>
@@ -12,6 +13,8 @@
 #define MOST_VECTORS 32
 /* Running totals have the program's own precision, so a chunk is short. */
 #define MOST_TILES_IN_CHUNK 32
+/* So many uniform values fill enough lanes to pay for one call of their function. */
+#define FEWEST_IN_CALL 4
 #define NONE (-1)
 
 /* Offsets. A uniform value has only the first, in shared memory; a value with lanes has a row of
@@ -182,6 +185,12 @@ static int run_length(const sorted *first, const sorted *end, int keys) {
     return count;
 }
 
+static int operands_in_call(const sorted *first, int count) {
+    int rows = 0;
+    for (int k = 0; k < count; k += run_length(first + k, first + count, 4)) rows++;
+    return rows;
+}
+
 /* Each returns how many instructions its batch has taken. */
 static int batch_moves(compiler *c, const sorted *first, const sorted *end) {
     int rows = 1, most = run_length(first, end, 3);
@@ -218,10 +227,9 @@ static int batch_sums(compiler *c, const sorted *first, const sorted *end) {
 
 /* All orders that any operand needs come from one jet kernel. */
 static int batch_calls(compiler *c, const sorted *first, const sorted *end, ag_batched_call *call) {
-    int count = run_length(first, end, 2), rows = 0;
+    int count = run_length(first, end, 2), rows = operands_in_call(first, count);
     ag_timing when = c->order.of[first->v];
     ag_instruction top = *at(c, first->v);
-    for (int k = 0; k < count; k += run_length(first + k, end, 4)) rows++;
     for (int k = 0; k < count; k++)
         top.order = (uint8_t)ag_max64(top.order, at(c, first[k].v)->order);
     *call =
@@ -394,11 +402,33 @@ static bool begin(compiler *c) {
     return true;
 }
 
+/* The program with its functions inlined, but for those that many uniform values share. */
+static const ag_program *inlined(const ag_program *p, ag_bump_allocator memory) {
+    ag_value first_call = 0;
+    while (first_call < p->code.count && !ag_is_heavy(&p->code.at[first_call])) first_call++;
+    if (first_call == p->code.count) return p;
+    compiler c = {p, memory, .failed = false};
+    bool *chosen = ag_allocate_zeroed(memory, p->code.count, sizeof *chosen);
+    if (!chosen || !ag_find_phases(p, memory, &c.order)) return NULL;
+    sorted_list list[BATCH_KINDS] = {{0}};
+    for (ag_value v = first_call; v < p->code.count; v++) list_for_batches(&c, v, list);
+    if (c.failed) return NULL;
+    const sorted *next = list[CALLS].at, *end = next + list[CALLS].count;
+    qsort(list[CALLS].at, (size_t)list[CALLS].count, sizeof *next, by_keys);
+    while (next < end) {
+        int count = run_length(next, end, 2);
+        bool inlines = varies(&c, next->v) || operands_in_call(next, count) < FEWEST_IN_CALL;
+        while (count--) chosen[next++->v] = inlines;
+    }
+    return ag_inline_functions(p, chosen, memory);
+}
+
 const ag_unrolled *ag_compile_unrolled(const ag_program *p, ag_module *module,
                                        ag_bump_allocator kept) {
+    p = inlined(p, module->scratch);
     compiler c = {p, module->scratch, kept, ag_allocate_zeroed(kept, 1, sizeof *c.code),
                   .failed = false};
-    if (!begin(&c)) return NULL;
+    if (!p || !begin(&c)) return NULL;
     c.code->dtype = p->code.at[p->code.count - 1].dtype;
     c.code->lanes = p->shape[0];
     c.size = ag_dtype_size(c.code->dtype);

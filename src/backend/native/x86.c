@@ -185,6 +185,21 @@ static void multiply_add(ag_assembler *a, int variant, int result, const ag_mach
     encode(a, e, result, second.vector, x[form == FORM_213 ? 2 : other]);
 }
 
+/* Integers have the prefix 66 at either size, and an opcode for each. */
+static encoding integer(const ag_assembler *a, int words, int double_words) {
+    encoding e = packed(a, is_double(a) ? double_words : words);
+    e.prefix = PREFIX_66;
+    return e;
+}
+
+enum { LEFT = 6, RIGHT = 2 };
+
+static void shift(ag_assembler *a, int direction, int result, const ag_machine_operand *x) {
+    encoding e = integer(a, 0x72, 0x73);
+    e.immediate = x[1].offset;
+    encode(a, e, direction, result, x[0]);
+}
+
 static void compute(ag_assembler *a, ag_machine_op op, int result, const ag_machine_operand *x) {
     switch (op) {
     case AG_MACHINE_ADD: encode(a, arithmetic(a, 0x58), result, x[0].vector, x[1]); break;
@@ -194,6 +209,12 @@ static void compute(ag_assembler *a, ag_machine_op op, int result, const ag_mach
     case AG_MACHINE_AND: encode(a, packed(a, 0x54), result, x[0].vector, x[1]); break;
     case AG_MACHINE_OR: encode(a, packed(a, 0x56), result, x[0].vector, x[1]); break;
     case AG_MACHINE_XOR: encode(a, packed(a, 0x57), result, x[0].vector, x[1]); break;
+    case AG_MACHINE_AT_MOST: encode(a, arithmetic(a, 0x5D), result, x[0].vector, x[1]); break;
+    case AG_MACHINE_AT_LEAST: encode(a, arithmetic(a, 0x5F), result, x[0].vector, x[1]); break;
+    case AG_MACHINE_ADD_BITS: encode(a, integer(a, 0xFE, 0xD4), result, x[0].vector, x[1]); break;
+    case AG_MACHINE_SUB_BITS: encode(a, integer(a, 0xFA, 0xFB), result, x[0].vector, x[1]); break;
+    case AG_MACHINE_SHIFT_LEFT: shift(a, LEFT, result, x); break;
+    case AG_MACHINE_SHIFT_RIGHT: shift(a, RIGHT, result, x); break;
     case AG_MACHINE_EQ: compare(a, EQUAL, result, x); break;
     case AG_MACHINE_NE: compare(a, NOT_EQUAL, result, x); break;
     case AG_MACHINE_LT: compare(a, LESS, result, x); break;
@@ -215,7 +236,11 @@ static bool takes_memory(const ag_assembler *a, ag_machine_op op, ag_machine_ope
     case AG_MACHINE_FLOOR:
     case AG_MACHINE_CEIL:
     case AG_MACHINE_ROUND:
+    case AG_MACHINE_SHIFT_LEFT:
+    case AG_MACHINE_SHIFT_RIGHT:
     case AG_MACHINE_SELECT: return false;
+    case AG_MACHINE_ADD_BITS:
+    case AG_MACHINE_SUB_BITS:
     case AG_MACHINE_AND:
     case AG_MACHINE_OR:
     case AG_MACHINE_XOR: return !a->scalar && (is_evex(a) || !memory.splat);

@@ -22,6 +22,14 @@ static const double log1p_unit_terms_f64[] = {
     0.18181743530314248, 0.15386568655023958, 0.13300854974361614, 0.12107053923162786,
     0.08335752090151594, 0.17026850541260116};
 
+/* relative error before rounding: 8.1e-10 */
+static const float log_terms_f32[] = {6.666677711e-01F, 3.997744215e-01F, 2.987462583e-01F};
+
+/* relative error before rounding: 1.3e-18 */
+static const double log_terms_f64[] = {0.6666666666666735,  0.39999999999406305, 0.2857142874438797,
+                                       0.22222198353982522, 0.18183576419419092, 0.1531372382140915,
+                                       0.14799386408020193};
+
 /* relative error before rounding: 3.6e-09 */
 static const float sin_terms_f32[] = {-1.666665480e-01F, 8.332168794e-03F, -1.951599762e-04F};
 

@@ -16,11 +16,8 @@
 #ifndef AG_KERNELS_SIMD_FUNCTIONS_H
 #define AG_KERNELS_SIMD_FUNCTIONS_H
 
-#include "coefficients.h"
-#include "typed.h"
+#include "approximations.h"
 #include "vector.h"
-
-#include <ambigrad/scalar/instance.h>
 
 #include <sleef.h>
 
@@ -36,14 +33,31 @@ typedef uint64_t bits_f64 __attribute__((vector_size(AG_VECTOR_BYTES)));
 
 #define MASK AG_V(mask)
 #define BITS AG_V(bits)
-#define BY_TYPE(f32, f64) (sizeof(REAL) == 4 ? (f32) : (f64))
 #define NUMBER(x) AG_V(broadcast)((REAL)(x))
-#define FRACTION_BITS BY_TYPE(23, 52)
-#define EXPONENT_BIAS BY_TYPE(127, 1023)
-/* Adding this to a small number rounds it to an integer, which the low bits then hold. */
-#define ROUNDER BY_TYPE(0x1.8p23, 0x1.8p52)
-#define POLYNOMIAL(terms, x) AG_V(polynomial)(AG_V(terms), sizeof AG_V(terms) / sizeof(REAL), x)
 #define SLEEF(name, accuracy) AG_V(AG_SLEEF)(name, accuracy)
+
+/* The words of approximations.inc. */
+#define PATTERN(bits) ((VEC)((BITS){0} + (__typeof__(((BITS){0})[0]))(bits)))
+#define ADD(a, b) ((a) + (b))
+#define SUB(a, b) ((a) - (b))
+#define MUL(a, b) ((a) * (b))
+#define DIV(a, b) ((a) / (b))
+#define NEG(x) (-(x))
+#define ABS AG_V(magnitude)
+#define ROOT AG_V(root)
+#define FUSED AG_V(fused)
+#define AT_MOST(x, limit) AG_V(smaller)(NUMBER(limit), x)
+#define AT_LEAST(x, limit) AG_V(larger)(NUMBER(limit), x)
+#define LESS(a, b) ((a) < (b))
+#define EQUAL(a, b) ((a) == (b))
+#define SELECT AG_V(select)
+#define BIT_AND(a, b) ((VEC)((BITS)(a) & (BITS)(b)))
+#define BIT_OR(a, b) ((VEC)((BITS)(a) | (BITS)(b)))
+#define BIT_XOR(a, b) ((VEC)((BITS)(a) ^ (BITS)(b)))
+#define BIT_ADD(a, b) ((VEC)((BITS)(a) + (BITS)(b)))
+#define BIT_SUB(a, b) ((VEC)((BITS)(a) - (BITS)(b)))
+#define SHIFT_LEFT(x, count) ((VEC)((BITS)(x) << (count)))
+#define SHIFT_RIGHT(x, count) ((VEC)((BITS)(x) >> (count)))
 
 #define AG_V(name) name##_f32
 #include "functions.inc"

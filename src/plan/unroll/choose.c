@@ -49,7 +49,8 @@ static bool unroll_graph(const chooser *c, ag_unroller *u, ag_bump_allocator mem
     const int64_t *shape = ag_allocate_copy(memory, &u->lanes, sizeof u->lanes);
     u->buffer = ag_allocate_zeroed(memory, graph->buffers, sizeof *u->buffer);
     if (!shape || !u->buffer || !ag_builder_begin(&u->b, memory, 1, shape)) return false;
-    u->b.expands_rules = u->b.program.speculative = true;
+    u->b.expands = AG_EXPAND_LIGHT;
+    u->b.program.speculative = true;
     u->b.program.row_rank = 1;
     u->zero = ag_unrolled_number(u, 0);
     for (const ag_vertex *v = graph->first; v && ag_is_unrolling(u); v = v->next) {

@@ -1,0 +1,54 @@
+/* The part of approximations.inc that is made of one logarithm. */
+
+/* log(1 + f) = 2 atanh(s) = f - s (f - s^2 P(s^2)), where s = f / (2 + f). */
+AG_FLAT VEC AG_V(short_log1p)(VEC f, const REAL *terms, int count) {
+    VEC s = DIV(f, PLUS(2, f)), z = MUL(s, s);
+    return FUSED(s, FUSED(z, AG_V(polynomial)(terms, count, z), NEG(f)), f);
+}
+#define SHORT_LOG1P(f, terms) AG_V(short_log1p)(f, AG_V(terms), sizeof AG_V(terms) / sizeof(REAL))
+
+AG_FLAT VEC AG_V(log1p_unit)(VEC f) { return SHORT_LOG1P(f, log1p_unit_terms); }
+
+/* log(2^n m) = n log(2) + log(m), with m from sqrt(1/2) to sqrt(2). A subnormal x is scaled up
+ * first. Adding the distance from sqrt(1/2) to 1 to the bits of x leaves n in the exponent. */
+AG_FLAT VEC AG_V(log)(VEC x) {
+    const double whole = ROUNDER / 1.5;
+    const uint64_t one = (uint64_t)EXPONENT_BIAS << FRACTION_BITS;
+    const uint64_t least = BY_TYPE(0x3F3504F3, 0x3FE6A09E667F3BCD);
+    MASK subnormal = LESS(x, NUMBER(BY_TYPE(FLT_MIN, DBL_MIN)));
+    VEC shifted = BIT_ADD(SELECT(subnormal, TIMES(0x1p64, x), x), PATTERN(one - least));
+    VEC bias = SELECT(subnormal, NUMBER(whole + EXPONENT_BIAS + 64), NUMBER(whole + EXPONENT_BIAS));
+    VEC n = SUB(BIT_OR(SHIFT_RIGHT(shifted, FRACTION_BITS), NUMBER(whole)), bias);
+    VEC m = BIT_ADD(BIT_AND(shifted, PATTERN((1ULL << FRACTION_BITS) - 1)), PATTERN(least));
+    /* Outside the domain, n alone gives the result. */
+    n = SELECT(LESS(x, NUMBER(INFINITY)), n, x);
+    n = SELECT(LESS(NUMBER(0), x), n, SELECT(EQUAL(x, NUMBER(0)), NUMBER(-INFINITY), NUMBER(NAN)));
+    return FUSED(n, NUMBER(AG_LN2_), SHORT_LOG1P(PLUS(-1, m), log_terms));
+}
+#undef SHORT_LOG1P
+
+/* What rounding took from 1 + x comes back through the slope of log. */
+AG_FLAT VEC AG_V(log1p)(VEC x) {
+    VEC u = PLUS(1, x), mended = MUL(SUB(x, PLUS(-1, u)), DIV(NUMBER(1), u));
+    mended = SELECT(LESS(ABS(mended), NUMBER(1)), mended, NUMBER(0));
+    return AG_V(signed_as)(ADD(AG_V(log)(u), mended), x);
+}
+
+/* log1p(near), but log(2 x) where x is so large that `near` could overflow. */
+AG_FLAT VEC AG_V(area)(VEC x, VEC near) {
+    MASK far = LESS(NUMBER(1e18), x);
+    return ADD(AG_V(log1p)(SELECT(far, x, near)), SELECT(far, NUMBER(AG_LN2_), NUMBER(0)));
+}
+AG_FLAT VEC AG_V(asinh)(VEC x) {
+    VEC size = ABS(x), square = MUL(x, x);
+    VEC near = ADD(size, DIV(square, PLUS(1, ROOT(PLUS(1, square)))));
+    return AG_V(signed_as)(AG_V(area)(size, near), x);
+}
+AG_FLAT VEC AG_V(acosh)(VEC x) {
+    VEC t = PLUS(-1, x), y = AG_V(area)(x, ADD(t, ROOT(MUL(t, PLUS(2, t)))));
+    return SELECT(LESS(t, NUMBER(0)), NUMBER(NAN), y);
+}
+AG_FLAT VEC AG_V(atanh)(VEC x) {
+    VEC size = ABS(x), ratio = DIV(ADD(size, size), SUB(NUMBER(1), size));
+    return AG_V(signed_as)(TIMES(0.5, AG_V(log1p)(ratio)), x);
+}
