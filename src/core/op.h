@@ -7,6 +7,7 @@
 #include "ir/program.h"
 
 typedef struct ag_op ag_op;
+typedef struct ag_c_call ag_c_call;
 typedef struct ag_dependence ag_dependence;
 typedef struct ag_steep_rules ag_steep_rules;
 
@@ -132,6 +133,9 @@ struct ag_op {
     /* Optional for `run`: inner plan number `k` of a prepared call, for a printer or a back end to
      * enter. Past the last, its plan is NULL. */
     ag_child_plan (*child)(const ag_frame *frame, int k);
+    /* Optional for `run`: writes its loops as plain C; see backend/c/call.h. Without it,
+     * ag_export_c refuses the op by name. */
+    void (*write_c)(ag_c_call *call);
 
     /* Derivatives. An op has both `push` and a pullback, or neither, and is then a constant. */
 

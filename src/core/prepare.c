@@ -26,6 +26,7 @@ ag_prepared *ag_prepare_cached(const ag_frame *frame) {
     ag_key key;
     key.count = 0;
     ag_key_add(&key, (intptr_t)frame->op);
+    ag_key_add(&key, ag_present_isa());
     ag_key_add_all(&key, frame->attr);
     for (int k = 0; k < frame->inputs; k++) {
         ag_key_add_type(&key, frame->in[k].type);

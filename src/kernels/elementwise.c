@@ -6,7 +6,7 @@ static inline const ag_rule_kernels *rules(ag_dtype dtype) {
         {AG_ISA_ADDRESSES(ag_rules_bool)}, {AG_ISA_ADDRESSES(ag_rules_i64)},
         {AG_ISA_ADDRESSES(ag_rules_f32)},  {AG_ISA_ADDRESSES(ag_rules_f64)},
         {AG_ISA_ADDRESSES(ag_rules_c64)},  {AG_ISA_ADDRESSES(ag_rules_c128)}};
-    return tables[dtype][ag_chosen_isa];
+    return tables[dtype][ag_present_isa()];
 }
 
 ag_kernel *ag_unary_kernel(ag_unary_rule rule, ag_dtype dtype) {

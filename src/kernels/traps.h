@@ -10,8 +10,9 @@
 
 typedef struct {
     bool in_library;
-    bool masked;  /* the user has traps enabled, and they are masked now */
-    fenv_t users; /* while `masked`: what to go back to */
+    bool portable; /* it exports, so that constants must not depend on the instruction set */
+    bool masked;   /* the user has traps enabled, and they are masked now */
+    fenv_t users;  /* while `masked`: what to go back to */
 } ag_thread_state;
 
 /* Its address also tells one thread from another. */

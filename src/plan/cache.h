@@ -43,9 +43,10 @@ ag_plan_entry *ag_entry_for(ag_compiled *self, ag_ctx *ctx, ag_list in, ag_tenso
 bool ag_entry_is_current(const ag_plan_entry *e);
 
 /* Inside another recording, or while a sparse function or a watched run looks at its ops, a
- * compiled function runs its body. */
+ * compiled function runs its body. So it does during an export, whose kernels are not its plan's.
+ */
 static inline bool ag_plans_can_run(const ag_ctx *ctx) {
-    return ag_runs_eagerly(ctx) && !ctx->assumptions && !ctx->watched;
+    return ag_runs_eagerly(ctx) && !ctx->assumptions && !ctx->watched && !ag_this_thread.portable;
 }
 
 /* Keeps the entry of a call for ag_run_plan_on_arrays, if that could have made the call. */

@@ -1,21 +1,13 @@
 /* Places buffers: results in the caller's memory, and the rest in one workspace, by lifetime. */
+#include "ir/gaps.h"
 #include "plan/plan.h"
-
-/* How many gaps are looked at for the best fit; it bounds the time on any graph. */
-#define MOST_GAPS 64
 
 /* From this size on, overwriting an input saves fetching other memory into the cache. */
 #define IN_PLACE_FROM 16384
 #define MOST_SPENT 16
 
 typedef struct {
-    int64_t offset, bytes;
-} gap;
-
-typedef struct {
-    gap gap[MOST_GAPS];
-    int gaps;
-    int64_t end;
+    ag_gaps bytes;
     const ag_buffer
         *spent[MOST_SPENT]; /* inputs that the loop at hand has read for the last time */
     int spents;
@@ -23,40 +15,6 @@ typedef struct {
 
 static int64_t bytes_of(const ag_buffer *buffer) {
     return ag_round_up(ag_bytes_of(buffer->type), AG_ALIGNMENT);
-}
-
-static int64_t occupy(workspace *w, int64_t bytes) {
-    gap *best = NULL, *last = NULL;
-    for (gap *g = w->gap; g < w->gap + w->gaps; g++) {
-        if (g->bytes >= bytes && (!best || g->bytes <= best->bytes)) best = g;
-        if (g->offset + g->bytes == w->end) last = g;
-    }
-    if (!best) best = last;
-    int64_t offset = best ? best->offset : w->end;
-    /* An absurd total saturates, and then fails to be allocated. */
-    w->end = ag_min64(ag_max64(w->end, offset + bytes), INT64_MAX / 2);
-    if (best)
-        *best =
-            best->bytes > bytes ? (gap){offset + bytes, best->bytes - bytes} : w->gap[--w->gaps];
-    return offset;
-}
-
-static void vacate(workspace *w, gap freed) {
-    gap *smallest = w->gap;
-    for (int k = w->gaps - 1; k >= 0; k--) {
-        gap *g = &w->gap[k];
-        if (g->offset + g->bytes != freed.offset && freed.offset + freed.bytes != g->offset)
-            continue;
-        freed = (gap){ag_min64(freed.offset, g->offset), freed.bytes + g->bytes};
-        *g = w->gap[--w->gaps];
-    }
-    if (w->gaps < MOST_GAPS) {
-        w->gap[w->gaps++] = freed;
-        return;
-    }
-    for (gap *g = w->gap; g < w->gap + MOST_GAPS; g++)
-        if (g->bytes < smallest->bytes) smallest = g;
-    if (smallest->bytes < freed.bytes) *smallest = freed;
 }
 
 static void note_use(ag_graph *graph, ag_buffer *buffer, const ag_group *group, bool stored,
@@ -116,13 +74,13 @@ static void begin_life(workspace *w, const ag_buffer *buffer) {
         w->spent[k] = w->spent[--w->spents];
         return;
     }
-    storage->address = (ag_address){AG_BASE_WORKSPACE, occupy(w, bytes_of(buffer))};
+    storage->address = (ag_address){AG_BASE_WORKSPACE, ag_occupy(&w->bytes, bytes_of(buffer))};
 }
 
 static void end_life(workspace *w, const ag_buffer *buffer, const ag_group *group) {
     ag_storage *storage = ag_storage_of(buffer);
     if (storage->address.base != AG_BASE_WORKSPACE || storage->last_use != group->number) return;
-    vacate(w, (gap){storage->address.offset, bytes_of(buffer)});
+    ag_vacate(&w->bytes, (ag_gap){storage->address.offset, bytes_of(buffer)});
     storage->last_use = -1;
 }
 
@@ -150,5 +108,5 @@ int64_t ag_place_buffers(ag_graph *graph, ag_group *groups, ag_arena *constants)
             for (int k = 0; k < v->outputs; k++) end_life(&w, &v->out[k], group);
         }
     }
-    return w.end;
+    return w.bytes.end;
 }

@@ -74,7 +74,7 @@ static int64_t prepare_columns(ag_conv_plan *plan) {
 static bool onednn_wins(const ag_conv *c) {
     int64_t pixels = c->groups * c->inputs * c->window.in[0] * c->window.in[1];
     if (pixels < 2048) return false; /* its calls take microseconds */
-    if (ag_chosen_isa == AG_ISA_PORTABLE) return true;
+    if (ag_present_isa() == AG_ISA_PORTABLE) return true;
     if (c->inputs == 1 && c->outputs == 1) return c->groups >= 8;
     return c->target != AG_CONV_KERNEL && ag_min64(c->inputs, c->outputs) >= 64 &&
            ag_taps(&c->window) > 1 && c->images >= 4;

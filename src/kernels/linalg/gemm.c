@@ -144,7 +144,7 @@ static void product_i64(const ag_gemm *p, void *scratch) {
  * instructions that the portable kernels lack. */
 static bool library_wins(const ag_gemm *p) {
     int64_t side = ag_min64(p->k, ag_min64(p->m, p->n));
-    return side >= (ag_chosen_isa == AG_ISA_PORTABLE ? 16 : 1024) && suits_blas(p);
+    return side >= (ag_present_isa() == AG_ISA_PORTABLE ? 16 : 1024) && suits_blas(p);
 }
 
 ag_gemm_kernel *ag_gemm_choose(ag_dtype dtype, const ag_gemm *product) {
