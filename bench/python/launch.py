@@ -17,6 +17,7 @@ Line = dict[str, Any]
 # An environment each, since the newest versions do not solve together.
 PACKAGES = {
     "casadi": ["casadi", "numpy"],
+    "cmdstan": ["--no-deps", "cmdstan"],
     "jax": ["jaxlib=*=cpu*", "jax"],
     "torch": ["pytorch=*=cpu_generic*", "numpy"],
 }
@@ -35,17 +36,20 @@ def argument_parser(description: str | None, name: str) -> argparse.ArgumentPars
     return parser
 
 
-def peer_python(folder: Path, name: str) -> Path:
-    """The Python of a peer's environment, which is installed if it is missing."""
-    python = folder / name / "bin" / "python"
-    if not python.exists():
+def peer_folder(folder: Path, name: str) -> Path:
+    """A peer's environment, which is installed if it is missing."""
+    if not (folder / name / "bin").exists():
         if not shutil.which("micromamba"):
             sys.exit(f"{folder / name} is missing, and so is micromamba, which would install it")
         print(f"Installing {name} from conda-forge into {folder / name}", file=sys.stderr)
         channel = ["--override-channels", "-c", "conda-forge"]
         create = ["micromamba", "create", "-qy", "-p", str((folder / name).resolve()), *channel]
         subprocess.run([*create, *PACKAGES[name]], check=True)
-    return python
+    return folder / name
+
+
+def peer_python(folder: Path, name: str) -> Path:
+    return peer_folder(folder, name) / "bin" / "python"
 
 
 def run(command: list[Any], cores: int, given: Iterable[Line] = ()) -> list[Line]:
