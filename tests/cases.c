@@ -30,6 +30,7 @@ static const route routes[] = {
     {JVP, false, "cf", "jvp of a compiled function"},
     {JVP, false, "rt", "jvp by reverse over reverse"},
     {JVP, false, "F", "jvp from the forward Jacobian"},
+    {JVP, false, "1", "jvp by Taylor mode"},
     {VJP, true, "r", "vjp"},
     {VJP, false, "b", "vjp on a tape"},
     {VJP, false, "cr", "vjp of a compiled function"},
@@ -37,8 +38,10 @@ static const route routes[] = {
     {HVP, true, "rf", "hvp by forward over reverse"},
     {HVP, true, "rR", "hvp by reverse over reverse"},
     {HVP, false, "fr", "hvp by reverse over forward"},
+    {HVP, false, "r1", "hvp by Taylor mode over reverse"},
     {HVP, false, "h", "hvp by ag_hvp"},
     {THIRD, true, "fff", "third by nested jvp"},
+    {THIRD, true, "3", "third by Taylor mode"},
 };
 
 enum { TRUE_LANE = 1, MOST_REPORTS = 3 };

@@ -33,7 +33,7 @@ def translated(cmdstan: Path, program: Path, folder: Path) -> str:
     header = folder / f"{program.stem}.hpp"
     subprocess.run([cmdstan / "bin/stanc", "--O1", f"--o={header}", program], check=True)
     text = header.read_text().split("\nusing stan_model = ")[0].replace("const final", "const")
-    return re.sub(r"model_base_crtp(<\w+>)?", "stan::model::prob_grad", text) + "\n"
+    return re.sub(r"model_base_crtp(<\w+>|(?=\(0\)))", "stan::model::prob_grad", text) + "\n"
 
 
 def build_stan(peers: Path, folder: Path) -> None:

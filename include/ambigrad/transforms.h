@@ -18,6 +18,13 @@
 
 /** (inputs, a tangent for each of `wrt`) -> (results, a tangent for each result). */
 AG_API ag_fn *ag_jvp(ag_fn *f, ag_ints wrt);
+/** The highest order of ag_taylor(). */
+#define AG_MAX_TAYLOR_ORDER 100
+/** (inputs, a tangent v for each of `wrt`) -> (results, the first derivative of each, ...,
+ * derivative number `order` of each) of f(x + t v) by t, at t = 0. They are not divided by
+ * factorials. The cost grows with the square of the order. Fails unless that is from 1 to
+ * AG_MAX_TAYLOR_ORDER. */
+AG_API ag_fn *ag_taylor(ag_fn *f, ag_ints wrt, int order);
 /** (inputs, a cotangent for each result) -> (results, a gradient for each of `wrt`). */
 AG_API ag_fn *ag_vjp(ag_fn *f, ag_ints wrt);
 /** (inputs) -> (a gradient for each of `wrt`) of the first result, which must be a real scalar. */

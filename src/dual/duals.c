@@ -1,4 +1,5 @@
 /* Forward mode: a level whose wrappers carry a tangent as their partner. */
+#include "dual/push.h"
 #include "ops/steep.h"
 
 #include <ambigrad/modes.h>
@@ -13,16 +14,19 @@ static void mark_infinite(ag_tensor *const *tangent, int count) {
         if (tangent[k] && ag_may_be_non_finite(tangent[k])) tangent[k]->steepness = AG_STEEP;
 }
 
-static void push_steep(const ag_step *step, const ag_step *lower, ag_tensor *const *tangent,
-                       ag_tensor **out, ag_tensor **out_tangent) {
+bool ag_push(const ag_step *tracked, const ag_step *step, ag_tensor *const *tangent,
+             ag_tensor **out, ag_tensor **out_tangent) {
     const ag_steep_rules *rules = step->op->steep;
-    ag_steepness steepness[] = {step->in.at[0]->steepness,
-                                step->in.at[step->in.count > 1]->steepness};
-    if (step->payload && ag_runs_eagerly(step->ctx)) mark_infinite(tangent, step->in.count);
-    if (rules && rules->push)
-        rules->push(lower, steepness, tangent, out, out_tangent);
+    ag_list in = tracked->in;
+    bool steep = false;
+    for (int k = 0; k < in.count; k++) steep |= in.at[k]->steepness;
+    if (steep && step->payload && ag_runs_eagerly(step->ctx)) mark_infinite(tangent, in.count);
+    if (steep && rules && rules->push)
+        rules->push(step, (ag_steepness[]){in.at[0]->steepness, in.at[in.count > 1]->steepness},
+                    tangent, out, out_tangent);
     else
-        step->op->push(lower, tangent, out, out_tangent);
+        step->op->push(step, tangent, out, out_tangent);
+    return steep;
 }
 
 static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
@@ -33,24 +37,19 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     AG_TEMPORARY(ctx, ag_tensor *, out_tangent, step->outputs);
     if (!primal || !tangent || !out_tangent) return;
     unsigned varied = 0;
-    bool steep = false;
     for (int k = 0; k < step->in.count; k++) {
         ag_tensor *x = step->in.at[k];
         primal[k] = ag_unwrap(level, x);
         tangent[k] = x->level == level ? x->partner : NULL;
         if (tangent[k]) varied |= AG_INPUT_BIT(k);
-        steep |= x->steepness;
     }
     ag_step lower = ag_step_on(step, primal);
     if (!ag_has_derivative(step)) {
         ag_dispatch(&lower, out);
         return;
     }
-    if (steep)
-        push_steep(step, &lower, tangent, out, out_tangent);
-    else
-        step->op->push(&lower, tangent, out, out_tangent);
-    steep = steep || ag_is_at_pole(&lower, varied, out);
+    bool steep =
+        ag_push(step, &lower, tangent, out, out_tangent) || ag_is_at_pole(&lower, varied, out);
     for (int k = 0; k < step->outputs && !ctx->status; k++) {
         if (!out_tangent[k] || !ag_is_floating(out[k]->dtype)) continue;
         out[k] = ag_wrapper(level, out[k]->type, out[k], out_tangent[k]);

@@ -93,6 +93,18 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
     gradient[0] = ag_chain(p->cotangent[0], slopes(p->step.in.at[0]));
 }
 
+static const ag_steep_rules steep = {.push = push_steep, .reach = ag_reach_of_reduction};
+
+const ag_op ag_product_op = {.name = "prod",
+                             .rule = AG_PROD,
+                             .run = run,
+                             .push = push,
+                             .pull = pull,
+                             .steep = &steep,
+                             .reads = ag_reads_all,
+                             .pattern = ag_reduction_pattern,
+                             .batch = ag_batch_leading};
+
 /* `x` as [before, n, after], if the reduced axes are neighbours or else moved to the end. */
 static ag_tensor *as_lines(ag_tensor *x, uint32_t mask) {
     int rank = x->rank, trailing = __builtin_ctz(mask);
@@ -107,16 +119,6 @@ static ag_tensor *as_lines(ag_tensor *x, uint32_t mask) {
 }
 
 ag_tensor *ag_reduce_product(ag_tensor *x, uint32_t mask, bool keepdims) {
-    static const ag_steep_rules steep = {.push = push_steep, .reach = ag_reach_of_reduction};
-    static const ag_op op = {.name = "prod",
-                             .rule = AG_PROD,
-                             .run = run,
-                             .push = push,
-                             .pull = pull,
-                             .steep = &steep,
-                             .reads = ag_reads_all,
-                             .pattern = ag_reduction_pattern,
-                             .batch = ag_batch_leading};
     if (!x) return NULL;
     if (!ag_is_floating(x->dtype) || !x->count || ag_reduced_count(x->type, mask) == 1)
         return ag_reduce(AG_PROD, x, mask, keepdims);
@@ -126,7 +128,7 @@ ag_tensor *ag_reduce_product(ag_tensor *x, uint32_t mask, bool keepdims) {
     /* Two factors have no partial product, and as one op they fuse with their neighbours. */
     ag_tensor *y = lines->shape[1] == 2
                        ? ag_mul(ag_narrowed(lines, 1, 0, 1), ag_narrowed(lines, 1, 1, 1))
-                       : ag_apply(&op, AG_LIST(lines),
+                       : ag_apply(&ag_product_op, AG_LIST(lines),
                                   ag_reduced_type(lines->type, FACTOR_AXIS, true, shape[0]),
                                   AG_INTS(FACTOR_AXIS));
     return ag_reshaped(y, ag_reduced_type(x->type, mask, keepdims, shape[1]));

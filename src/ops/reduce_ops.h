@@ -7,6 +7,9 @@
 /* One for each ag_reduction. */
 extern const ag_op ag_reduction_ops[];
 
+/* The differentiable product, along the last axis but one. */
+extern const ag_op ag_product_op;
+
 /* The type of a reduction of `type`; `shape` is room for AG_RANK_CAPACITY sizes. */
 ag_type ag_reduced_type(ag_type type, uint32_t mask, bool keepdims, int64_t *shape);
 

@@ -65,6 +65,9 @@ static inline ag_tensor *ag_carry(ag_tensor *a, ag_tensor *b) {
     return ag_binary(AG_RULE_carry, a, b);
 }
 
+/* Whether a binary rule is mul, chain or carry. */
+bool ag_is_product_rule(int rule);
+
 /* Whether the gradient of input k is 0 only where masks, factors or its cotangent make it so. */
 bool ag_is_linear_in(const ag_step *step, const ag_steepness *steepness, int k);
 

@@ -71,7 +71,9 @@ static bool binary_at_pole(const ag_step *step, unsigned varied, ag_tensor *cons
     return varied & 1 && !is_natural(ag_known_number(b)) && ag_may_hold(a, 0);
 }
 
-static bool is_product(int rule) { return AG_IS_PRODUCT_(AG_RULE_, rule) || rule == AG_RULE_carry; }
+bool ag_is_product_rule(int rule) {
+    return AG_IS_PRODUCT_(AG_RULE_, rule) || rule == AG_RULE_carry;
+}
 
 /* A chain of which both factors may be masks. The step tells it by having an attribute. */
 static ag_tensor *masking_chain(const ag_step *step, ag_tensor *a, ag_tensor *b) {
@@ -96,8 +98,8 @@ static ag_tensor *partial(const ag_step *step, int k, ag_tensor *y, ag_tensor *t
 }
 
 static ag_tensor *slope_by(const ag_step *step, int k, ag_tensor *y) {
-    return is_product(step->op->rule) ? step->in.at[1 - k]
-                                      : partial(step, k, y, ag_scalar_like(y, 1));
+    return ag_is_product_rule(step->op->rule) ? step->in.at[1 - k]
+                                              : partial(step, k, y, ag_scalar_like(y, 1));
 }
 
 static ag_tensor *tangent_term(const ag_step *step, const ag_steepness *steepness, int k,
@@ -105,7 +107,7 @@ static ag_tensor *tangent_term(const ag_step *step, const ag_steepness *steepnes
     if (!t) return NULL;
     ag_tensor *other = step->in.at[1 - k];
     bool factor = other_is_factor(step, steepness, k);
-    if (factor && is_product(step->op->rule)) return masking_chain(step, t, other);
+    if (factor && ag_is_product_rule(step->op->rule)) return masking_chain(step, t, other);
     if (steepness[k] == AG_SMOOTH && step->op->rule != AG_RULE_carry) return partial(step, k, y, t);
     ag_tensor *slope = slope_by(step, k, y), *term = ag_carry(t, slope);
     if (!factor || !ag_may_hold(other, 0)) return term;

@@ -107,6 +107,12 @@ ag_tensor *ag_expand_unary_order(ag_unary_rule rule, ag_tensor *x) {
     return made(slope_over_duals(rule, x3).tangent[0].tangent[0].tangent[0]);
 }
 
+ag_tensor *ag_expand_helper(int id, ag_tensor *x) {
+#define VALUE(name, ...) [AG_ID_##name] = name##_term,
+    static term (*const values[])(term) = {AG_HOLOMORPHIC_SLOPES_(VALUE) AG_REAL_SLOPES_(VALUE)};
+    return made(values[id](of(x)));
+}
+
 bool ag_shows_cusp(ag_tensor *size) { return ag_is_differentiated(size) && ag_may_hold(size, 0); }
 
 ag_tensor *ag_cusp(ag_tensor *size, ag_tensor *x, ag_tensor *slope) {

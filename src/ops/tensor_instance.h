@@ -9,6 +9,9 @@
 /* Derivative AG_COMPILED_ORDER + 1 of a unary rule that is no step. */
 ag_tensor *ag_expand_unary_order(ag_unary_rule rule, ag_tensor *x);
 
+/* The value of a helper of the rules, such as gaussian, by its number in scalar/instance.h. */
+ag_tensor *ag_expand_helper(int id, ag_tensor *x);
+
 /* `t` times the partial derivative of y = rule(a, b) by a, and by b. Those of a, b and y that the
  * op's list entry does not name are NULL. A parametric rule reads a and b, and has only the first.
  */

@@ -94,8 +94,12 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
     ag_pull_derived(p, gradient, apply_derived);
 }
 
-static const ag_op fused_op = {
-    .name = "fused", .expand = expand, .push = push, .pull = pull, .reads = ag_reads_inputs};
+static const ag_op fused_op = {.name = "fused",
+                               .inlinable = true,
+                               .expand = expand,
+                               .push = push,
+                               .pull = pull,
+                               .reads = ag_reads_inputs};
 
 static uint64_t present_digest(ag_ctx *ctx, ag_fn *f, ag_list in) {
     size_t height = ctx->height;

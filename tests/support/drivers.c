@@ -26,6 +26,7 @@ static ag_linear linearized(ag_fn *f, ag_tensor *x) {
 #define DRIVERS(X)                                                                                 \
     X(value, 1, f)                                                                                 \
     X(jvp, 2, ag_jvp(f, AG_WRT(0)))                                                                \
+    X(taylor, 2, ag_taylor(f, AG_WRT(0), 2))                                                       \
     X(vjp, 2, ag_vjp(f, AG_WRT(0)))                                                                \
     X(value_and_grad, 1, ag_value_and_grad(LOSS, AG_WRT(0)))                                       \
     X(grad_of_grad, 1, ag_grad(AROUND(squares_of, ag_grad(LOSS, AG_WRT(0))), AG_WRT(0)))           \
@@ -54,7 +55,7 @@ const driver drivers[] = {DRIVERS(ENTRY)};
 const int driver_count = sizeof drivers / sizeof *drivers;
 
 double total_at(driven d, ag_tensor *x) {
-    ag_tensor *in[] = {x, x}, *out[2] = {0};
+    ag_tensor *in[] = {x, x}, *out[3] = {0};
     int results = ag_result_count(d.f);
     if (ag_call(d.f, (ag_list){in, d.inputs}, (ag_slots){out, results})) return NAN;
     double total = 0;

@@ -42,6 +42,14 @@ SEEDED_STAGE(reverse_value, ag_vjp, program_wrt(s->program), cotangent(in), true
 SEEDED_STAGE(reverse_from_tangents, ag_vjp, program_wrt(s->program), tangents(s, in), false)
 SEEDED_STAGE(transposed, ag_vjp, AG_WRT(in.count - 1), tangents(s, in), false)
 
+static void highest_derivatives(const route_stage *s, int order, ag_list in, ag_tensor **out) {
+    tensors all = joined(in, tangents(s, in));
+    tensors results = call_all(ag_taylor(s->inner, program_wrt(s->program), order), list_of(&all));
+    for (int k = order * ag_result_count(s->inner); k < results.count; k++) *out++ = results.at[k];
+}
+static void taylor_1(ag_list in, ag_tensor **out, void *s) { highest_derivatives(s, 1, in, out); }
+static void taylor_3(ag_list in, ag_tensor **out, void *s) { highest_derivatives(s, 3, in, out); }
+
 static void duals_by_hand(ag_list in, ag_tensor **out, void *user) {
     const route_stage *s = user;
     ag_ints wrt = program_wrt(s->program);
@@ -115,7 +123,8 @@ ag_fn *route_function(program *p, const char *stages, route_stage *memory) {
         ['f'] = forward,          ['r'] = reverse,          ['R'] = reverse_from_tangents,
         ['t'] = transposed,       ['d'] = duals_by_hand,    ['b'] = tape_by_hand,
         ['F'] = forward_jacobian, ['B'] = reverse_jacobian, ['h'] = hessian_product,
-        ['p'] = forward_value,    ['q'] = reverse_value};
+        ['p'] = forward_value,    ['q'] = reverse_value,    ['1'] = taylor_1,
+        ['3'] = taylor_3};
     ag_fn *f = program_function(p);
     for (; *stages; stages++, memory++) {
         *memory = (route_stage){p, f};

@@ -21,6 +21,7 @@ typedef struct route_stage {
  *   F  as f, from the forward Jacobian       B  as r, from the reverse Jacobian
  *   h  ag_hvp() of Re sum(conj(w) result)    c  ag_compile()
  *   p  the results that ag_jvp() also gives  q  the results that ag_vjp() also gives
+ *   1  as f, by ag_taylor()                  3  as fff, by ag_taylor()
  * `memory` holds MAX_STAGES entries, and must live as long as the function. */
 ag_fn *route_function(program *p, const char *stages, route_stage *memory);
 
