@@ -192,6 +192,17 @@ static const char *largest_alone(int64_t *data, int count, void *user) {
     return sum_alone(data, count, AG_I64, user);
 }
 
+static ag_tensor *each_kind_of_series(ag_list in, void *user) {
+    (void)user;
+    ag_tensor *x = in.at[0], *y = ag_tanh(x);
+    return ag_prod(ag_div(ag_hypot(x, y), ag_pow(ag_exp(x), y)), AG_ALL_AXES);
+}
+
+PROGRAM(taylor_mode_over_a_gradient) {
+    ag_fn *gradient = ag_grad(ag_function(c, each_kind_of_series, NULL), AG_WRT(0));
+    return total_at((driven){ag_taylor(gradient, AG_WRT(0), 2), 2}, subject_point(c));
+}
+
 PROGRAM(a_sum_over_ranks) {
     ag_fn *f = ag_sum_over_ranks(ag_function(c, sines, NULL), AG_INTS(0));
     ag_tensor *x = subject_point(c), *out[2] = {0};
