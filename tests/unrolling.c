@@ -188,3 +188,19 @@ Test(unrolling, long_loops_and_large_products_stay_as_they_are) {
     cr_expect_not(run_unrolled(FN(elementwise), AG_LIST(DRAWN(100000))).unrolled);
     cr_expect_not(run_unrolled(FN(products), AG_LIST(DRAWN(96, 96))).unrolled);
 }
+
+static ag_tensor *waves(ag_list in, void *user) {
+    (void)user;
+    return ag_add(ag_sin(X), ag_log1p(ag_exp(ag_cos(X))));
+}
+
+Test(unrolling, inlined_circular_functions_leave_huge_arguments_to_the_kernels) {
+    ag_fn *f = ag_function(ctx, waves, NULL);
+    for (ag_dtype dtype = AG_F32; dtype <= AG_F64; dtype++) {
+        ag_tensor *near = ag_cast(DRAWN(2), dtype), *far = ag_mul(1e30, near);
+        expect_unrolled("waves", f, AG_LIST(near));
+        cr_expect(!run_unrolled(f, AG_LIST(far)).held);
+        EXPECT_CLOSE(ag_eval(ag_compile(f), AG_LIST(far)), ag_eval(f, AG_LIST(far)), 0, 1e-6,
+                     "far");
+    }
+}

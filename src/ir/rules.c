@@ -300,6 +300,10 @@ static ag_value expanded(ag_builder *b, const ag_instruction *in) {
 ag_value ag_emit_rule(ag_builder *b, ag_instruction in) {
     ag_opcode opcode = opcode_of_rule(&in);
     if (opcode != in.opcode) in.opcode = opcode, in.rule = 0;
+    if (b->expands && opcode == AG_OP_CAST && in.dtype == AG_BOOL && !b->failed) {
+        emitted x = {b, in.operand[0]};
+        if (ag_is_real_float(dtype_of(x))) return ne_emitted(x, constant_emitted(x, 0)).v;
+    }
     bool expands = b->expands && ag_is_real_float(in.dtype) && !b->failed &&
                    ag_info_of(&in)->kind == AG_KIND_FUNCTION;
     ag_value v = expands ? expanded(b, &in) : AG_NO_VALUE;

@@ -6,6 +6,10 @@
 
 #include <assert.h>
 
+/* Machine code takes the elements after the last whole vector one by one. On a short loop that
+ * costs more than calling a function's kernel. */
+#define FEWEST_TO_INLINE 512
+
 typedef struct {
     ag_builder b;
     const ag_group *group;
@@ -170,11 +174,12 @@ bool ag_lower_loop(const ag_group *group, bool native, ag_bump_allocator memory,
     int64_t *shape = ag_allocate(memory, AG_RANK_CAPACITY, sizeof *shape);
     if (!shape || !ag_builder_begin(&l.b, memory, ag_space_shape(&group->space, shape), shape))
         return false;
-    l.b.expands = native ? AG_EXPAND_LIGHT : AG_KEEP_RULES;
     ag_program *p = &l.b.program;
     for (int64_t row = 1; row < group->space.row;) row *= shape[p->rank - ++p->row_rank];
     for (int i = 0; i < group->vertices; i++) {
         const ag_vertex *v = group->vertex[i];
+        bool inlines = !v->per_row && group->space.count >= FEWEST_TO_INLINE;
+        if (native) l.b.expands = inlines ? AG_EXPAND_FUNCTIONS : AG_EXPAND_LIGHT;
         switch (v->kind) {
         case AG_MAP: lower_map(&l, v); break;
         case AG_REDUCE: lower_reduction(&l, v); break;

@@ -279,6 +279,8 @@ static void loop_around(ag_assembler *a, int x, int gap) {
 }
 
 static void loops_and_jumps(ag_assembler *a) {
+    a->target->skip(a, 3 * lanes(a), 20);
+    expect("add x2, x2, #0x%x; add x0, x0, #0x14", 3 * operand_bytes(a));
     for (int x = 0; x < 32; x++) loop_around(a, x, 64 * x + 16);
     for (int gap = (1 << 20) - 52; gap <= (1 << 20) - 8; gap += 4) loop_around(a, 0, gap);
 }

@@ -266,6 +266,13 @@ static void loops_and_jumps(ag_assembler *a) {
     }
 }
 
+static void skips(ag_assembler *a) {
+    for (int count = 15; count <= 128; count += 113) {
+        a->target->skip(a, count, count);
+        expect("add $0x%x,%%rcx; add $0x%x,%%rdi", count * element_bytes(a), count);
+    }
+}
+
 #define ON_BOTH(name)                                                                              \
     Test(avx2, name) { check_listings(&ag_avx2_target, name); }                                    \
     Test(avx512, name) { check_listings(&ag_avx512_target, name); }
@@ -275,3 +282,4 @@ ON_BOTH(ops_on_memory)
 ON_BOTH(frames)
 ON_BOTH(pointers)
 ON_BOTH(loops_and_jumps)
+ON_BOTH(skips)

@@ -3,8 +3,8 @@
 
 #include <math.h>
 
-/* So many bytes of each run are watched: more than three of the widest vectors. */
-enum { WATCHED = 256 };
+/* So many bytes of each run are watched: more than five of the widest vectors. */
+enum { WATCHED = 384 };
 
 typedef struct {
     rng r;
@@ -114,10 +114,11 @@ typedef struct {
 } loaded_kernel;
 
 static loaded_kernel load_kernel(ag_program *p, ag_dtype dtype, ag_kernel_length length,
-                                 bool spills_at_end) {
+                                 bool spills_at_end, int overlaps) {
     loaded_kernel kernel;
     ag_module module = module_for(target());
-    ag_kernel_source source = {p, dtype, length, {AG_BASE_WORKSPACE, 0}, &kernel.function};
+    ag_kernel_source source = {p,       dtype, length, {AG_BASE_WORKSPACE, 0}, &kernel.function,
+                               overlaps};
     seen.spilled = ag_compile_kernel(&module, &source);
     cr_assert(seen.spilled >= 0 && ag_load_module(&module, &kernel.code));
     seen.code_bytes = (int64_t)kernel.code.bytes;
@@ -138,14 +139,15 @@ static void check_kernel(uint64_t seed, kernel_options options, ag_kernel_length
     if (!t.runs.first) t.runs = map_fenced(RUNS, WATCHED);
     int lanes = ag_lanes_of(target(), options.dtype);
     options.pitch = t.runs.pitch;
-    t.r = (rng){seed}, t.options = options, t.length = length, t.longest = 3L * lanes + 1;
+    t.r = (rng){seed}, t.options = options, t.length = length, t.longest = 5L * lanes + 1;
     t.kernel = draw_kernel(&t.r, options, &t.longest);
     draw_data(&t);
     const char *first = lay_out(&t, t.longest, false);
     run_as_loop(&t.kernel.program, NULL, t.bases);
     for (int run = 0; run < RUNS; run++) memcpy(t.after[run], first + run * t.runs.pitch, WATCHED);
 
-    loaded_kernel kernel = load_kernel(&t.kernel.program, options.dtype, length, seed / 8 % 2);
+    loaded_kernel kernel =
+        load_kernel(&t.kernel.program, options.dtype, length, seed / 8 % 2, (int)(seed % 5));
     t.bases[AG_BASE_WORKSPACE] = kernel.first_spill;
     phrase why = run_each_length(&t, kernel.function, lanes);
     if (why.text[0] && options.steps < 100) ag_print_program(stderr, &t.kernel.program, 0);
@@ -250,7 +252,7 @@ Test(kernels, totals_of_every_length) {
         int totals = 1 + seed / 8, live = seed / 2 % 4 * 12;
         int64_t size = ag_dtype_size(dtype);
         ag_program p = program_of_totals(dtype, totals, live);
-        loaded_kernel kernel = load_kernel(&p, dtype, AG_ANY_LENGTH, true);
+        loaded_kernel kernel = load_kernel(&p, dtype, AG_ANY_LENGTH, true, 2);
         for (int n = 0; n <= 3 * ag_lanes_of(target(), dtype) + 1; n++) {
             char *x = against_guard(memory, 0, n * size, true),
                  *y = against_guard(memory, 1, n * size, true);

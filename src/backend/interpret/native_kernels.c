@@ -110,6 +110,7 @@ static void drop_absorbed(ag_loop *loop, ag_module *module, int first_symbol) {
         loop->body[length++] = *op;
     }
     loop->length = length;
+    ag_list_fetched_streams(loop);
 }
 
 bool ag_compile_stages(const ag_staged_loop *s, ag_module *module) {
@@ -127,9 +128,14 @@ bool ag_compile_stages(const ag_staged_loop *s, ag_module *module) {
     for (const ag_value *first = s->first; first < s->first + list_count(s); first++) {
         if (*first == AG_NO_VALUE || !s->staging[*first].kernel) continue;
         outline(&c, *first);
-        ag_kernel_source source = {&c.outliner.kernel,
-                                   ag_dtype_of_kernel(s->staging[*first].kernel), AG_ANY_LENGTH,
-                                   spills, NULL};
+        ag_dtype dtype = ag_dtype_of_kernel(s->staging[*first].kernel);
+        int rank =
+            s->program->code.at[*first].extent == AG_PER_ROW ? s->loop->row_axis : s->loop->rank;
+        int overlaps = ag_vectors_to_overlap(ag_product(s->loop->tile, rank) /
+                                                 ag_lanes_of(module->assembler.target, dtype),
+                                             ag_product(s->loop->shape, rank));
+        ag_kernel_source source = {
+            &c.outliner.kernel, dtype, AG_ANY_LENGTH, spills, NULL, overlaps};
         int64_t spilled = c.outliner.failed ? -1 : ag_compile_kernel(module, &source);
         if (spilled < 0) return false;
         s->loop->thread_bytes =

@@ -331,12 +331,18 @@ static int32_t begin_loop(ag_assembler *a, int lanes) {
     return jump_if(a, IF_LESS);
 }
 
+static void skip(ag_assembler *a, int passed, int returned) {
+    add_constant(a, INDEX, INDEX, (int64_t)passed * element_bytes(a));
+    add_constant(a, COUNT, COUNT, returned);
+    forget_anchors(a);
+}
+
 static void end_loop(ag_assembler *a, int lanes, int32_t begun) {
-    add_constant(a, INDEX, INDEX, (int64_t)lanes * element_bytes(a));
+    skip(a, lanes, 0);
     count_down(a, lanes);
     write_branch_if(a, jump_if(a, IF_NOT_LESS), IF_NOT_LESS, begun + 2 * WORD);
     land(a, begun);
-    add_constant(a, COUNT, COUNT, lanes);
+    skip(a, 0, lanes);
 }
 
 const ag_target ag_neon_target = {
@@ -349,6 +355,7 @@ const ag_target ag_neon_target = {
     .bind_code = bind_code,
     .begin_loop = begin_loop,
     .end_loop = end_loop,
+    .skip = skip,
     .jump = jump,
     .jump_if_nan = jump_if_nan,
     .land = land,

@@ -18,7 +18,8 @@ typedef struct {
     int32_t pool;                 /* where the constants begin in the code */
     int32_t bound[MOST_POINTERS]; /* the base in each pointer register */
     int pointers;
-    ag_machine_code fast, careful;
+    ag_machine_code fast, careful, overlapped;
+    int overlaps; /* the vectors of the last one, or 0 */
     int64_t spill_bytes;
     ag_value fold[AG_MOST_TOTALS]; /* the instruction that each register of a total is for */
     int totals;
@@ -88,10 +89,10 @@ static bool lay_out_frame(kernel *k) {
     return true;
 }
 
-static int32_t assemble(kernel *k, const ag_machine_code *code, const ag_invariants *hoisted) {
+static ag_assembled assemble(kernel *k, const ag_machine_code *code, const ag_invariants *hoisted) {
     ag_assembled done = ag_assemble_code(k->a, code, k->frame.spills, hoisted);
     k->spill_bytes = ag_max64(k->spill_bytes, done.spill_bytes);
-    return done.jump;
+    return done;
 }
 
 static void add_to_total(kernel *k, int total, ag_machine_operand term) {
@@ -130,6 +131,24 @@ static void end_totals(kernel *k, int32_t bias) {
     }
 }
 
+/* The loop over several vectors at once. If a guard fails, it leaves that vector and all later ones
+ * to the next loop. */
+static void emit_overlapped_loop(kernel *k, int lanes) {
+    ag_assembler *a = k->a;
+    const ag_target *target = a->target;
+    ag_invariants hoisted = ag_hoist_invariants(a, &k->overlapped, k->totals);
+    int32_t begun = target->begin_loop(a, k->overlaps * lanes);
+    ag_assembled done = assemble(k, &k->overlapped, &hoisted);
+    target->end_loop(a, k->overlaps * lanes, begun);
+    for (int vector = 0; vector < done.jumps; vector++) {
+        int32_t to_next_loop = target->jump(a);
+        target->land(a, done.jump[vector]);
+        target->skip(a, vector * lanes, (k->overlaps - vector) * lanes);
+        done.jump[vector] = to_next_loop;
+    }
+    for (int vector = 0; vector < done.jumps; vector++) target->land(a, done.jump[vector]);
+}
+
 /* One pass over the elements. Returns the jump that a failed speculation takes, or -1. */
 static int32_t emit_pass(kernel *k, bool scalar, bool loops) {
     ag_assembler *a = k->a;
@@ -140,14 +159,17 @@ static int32_t emit_pass(kernel *k, bool scalar, bool loops) {
     int32_t bias = target->spill_bias * lanes * (int32_t)ag_dtype_size(source->dtype);
     target->bind_base(a, SPILL_POINTER, source->spills.base, (int32_t)source->spills.offset + bias);
     begin_totals(k, bias);
+    if (k->overlaps && !scalar) emit_overlapped_loop(k, lanes);
     ag_invariants hoisted =
         loops ? ag_hoist_invariants(a, &k->fast, k->totals) : (ag_invariants){.count = 0};
     int32_t begun = loops ? target->begin_loop(a, lanes) : 0;
-    int32_t failed = assemble(k, &k->fast, &hoisted);
+    ag_assembled fast = assemble(k, &k->fast, &hoisted);
+    int32_t failed = fast.jumps ? fast.jump[0] : -1;
     if (failed >= 0 && !source->program->speculative) {
         int32_t done = target->jump(a);
         target->land(a, failed);
-        failed = assemble(k, &k->careful, &hoisted);
+        assemble(k, &k->careful, &hoisted);
+        failed = -1;
         target->land(a, done);
     }
     if (loops) target->end_loop(a, lanes, begun);
@@ -162,6 +184,7 @@ static void emit_function(kernel *k) {
     bool loops = has_loops(k->frame.source);
     int64_t vectors =
         ag_max64(ag_vectors_wanted(a, &k->fast, loops), ag_vectors_wanted(a, &k->careful, loops));
+    if (k->overlaps) vectors = target->vectors;
     ag_registers_used used = {k->pointers, (int)ag_min64(vectors + k->totals, target->vectors)};
     target->enter(a, used);
     target->bind_code(a, POOL_POINTER, k->pool);
@@ -194,6 +217,7 @@ static bool compile(ag_assembler *a, const ag_kernel_source *source, ag_known_ke
     if (!lay_out_frame(&k) || !ag_select_instructions(&k.frame, false, a->scratch, &k.fast) ||
         (!p->speculative && !ag_select_instructions(&k.frame, true, a->scratch, &k.careful)))
         return false;
+    if (has_loops(source)) k.overlaps = ag_overlap_vectors(a, source, &k.fast, &k.overlapped);
     made->begin = a->code.count;
     emit_function(&k);
     made->end = a->code.count;

@@ -13,10 +13,11 @@ static uint64_t pair(int32_t high, int32_t low) {
 
 static void write_key(const ag_kernel_source *source, uint64_t *word) {
     const ag_program *p = source->program;
-    *word++ = pair((int32_t)source->dtype, (int32_t)source->length << 1 | p->speculative);
+    *word++ = pair((int32_t)source->dtype | source->overlaps << 8,
+                   (int32_t)source->length << 1 | p->speculative);
     *word++ = pair(source->spills.base, (int32_t)source->spills.offset);
     for (const ag_instruction *in = p->code.at; in < p->code.at + p->code.count; in++) {
-        int32_t kind = in->opcode | in->dtype << 8 | in->guarded << 16;
+        int32_t kind = in->opcode | in->dtype << 8 | in->guarded << 16 | in->rule << 19;
         uint64_t own = in->opcode == AG_OP_CONSTANT ? ag_lane_bits(p, in) : 0;
         if (ag_info_of(in)->has == AG_HAS_ACCESS) {
             const ag_access *access = &p->access.at[in->access];

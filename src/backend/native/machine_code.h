@@ -40,6 +40,11 @@ bool ag_order_for_registers(ag_program *p, ag_bump_allocator memory);
 bool ag_select_instructions(const ag_kernel_frame *frame, bool careful, ag_bump_allocator memory,
                             ag_machine_code *code);
 
+/* Makes the body for several vectors from that for one, with a jump for each if it has one. Returns
+ * their number, or 0 if the loop would gain nothing. */
+int ag_overlap_vectors(ag_assembler *a, const ag_kernel_source *source, const ag_machine_code *body,
+                       ag_machine_code *ordered);
+
 #define AG_MOST_VECTORS 32
 
 /* The registers that a loop keeps throughout: first those of its running totals, and then up to
@@ -57,7 +62,8 @@ ag_invariants ag_hoist_invariants(ag_assembler *a, const ag_machine_code *body, 
 
 typedef struct {
     int64_t spill_bytes;
-    int32_t jump; /* for the target's `land`, or -1 if the code has none */
+    int jumps;
+    int32_t jump[AG_MOST_OVERLAPPED]; /* for the target's `land` */
 } ag_assembled;
 
 /* Allocates registers, and encodes. Lack of memory makes the assembler fail. */

@@ -64,6 +64,7 @@ typedef enum {
 } ag_kernel_length;
 
 #define AG_MOST_TOTALS 6
+#define AG_MOST_OVERLAPPED 8
 
 /* A kernel of any length may have up to AG_MOST_TOTALS folds, each of which sums all n elements in
  * a register, and sets one element of memory or, if it is shared, adds to it.
@@ -77,7 +78,14 @@ typedef struct {
     ag_kernel_length length;
     ag_address spills;          /* aligned to 64 */
     ag_native_function **entry; /* is set when the module is loaded */
+    int overlaps;               /* a loop may work on so many vectors at once, if that is not 0 */
 } ag_kernel_source;
+
+/* For a kernel that takes so many vectors in a call, and so many elements in all. On few, the
+ * longer code would not pay for its compilation. */
+static inline int ag_vectors_to_overlap(int64_t vectors, int64_t elements) {
+    return elements < 256 ? 0 : (int)ag_min64(vectors, AG_MOST_OVERLAPPED);
+}
 
 /* Adds a kernel to the module, and returns the bytes that it spills, or -1 if there is no memory.
  */

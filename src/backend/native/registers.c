@@ -212,7 +212,7 @@ ag_assembled ag_assemble_code(ag_assembler *a, const ag_machine_code *code,
                    .spills = spills};
     r.slot_bytes = a->scalar ? (int32_t)ag_dtype_size(a->dtype) : target->vector_bytes;
     r.spills.offset = -target->spill_bias * r.slot_bytes;
-    ag_assembled done = {0, NONE};
+    ag_assembled done = {.jumps = 0};
     r.value = ag_allocate(a->scratch, code->count, sizeof *r.value + 4 * sizeof(int32_t));
     a->failed = a->failed || !r.value;
     if (a->failed) return done;
@@ -234,7 +234,7 @@ ag_assembled ag_assemble_code(ag_assembler *a, const ag_machine_code *code,
         else if (in->role == AG_ADD_TO_TOTAL)
             x[1] = ag_in_register(in->total), target->compute(a, AG_MACHINE_ADD, in->total, x);
         else
-            done.jump = target->jump_if_nan(a, x[0].vector, free_register(&r, now));
+            done.jump[done.jumps++] = target->jump_if_nan(a, x[0].vector, free_register(&r, now));
         retire_operands(&r, in);
     }
     done.spill_bytes = (int64_t)r.slots * r.slot_bytes;

@@ -111,6 +111,8 @@ struct ag_target {
      */
     int32_t (*begin_loop)(ag_assembler *a, int lanes);
     void (*end_loop)(ag_assembler *a, int lanes, int32_t begun);
+    /* Moves the index past so many elements, and gives others back to n. */
+    void (*skip)(ag_assembler *a, int passed, int returned);
     /* Jumps forward, to wherever `land` is given the result. The second overwrites `scratch`. */
     int32_t (*jump)(ag_assembler *a);
     int32_t (*jump_if_nan)(ag_assembler *a, int vector, int scratch);

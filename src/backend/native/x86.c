@@ -321,7 +321,15 @@ static int32_t jump_if_nan(ag_assembler *a, int vector, int scratch) {
 enum { ADD_TO = 0xC0, SUBTRACT_FROM = 0xE8 };
 
 static void adjust(ag_assembler *a, int how, int reg, int amount) {
-    PUT(a, 0x48, 0x83, (uint8_t)(how | reg), (uint8_t)amount);
+    bool is_short = amount <= INT8_MAX;
+    instruction in = {{0x48, is_short ? 0x83 : 0x81, (uint8_t)(how | reg)}, 3};
+    (is_short ? add_byte : add_word)(&in, amount);
+    if (amount) put(a, &in);
+}
+
+static void skip(ag_assembler *a, int passed, int returned) {
+    adjust(a, ADD_TO, INDEX, passed * element_bytes(a));
+    adjust(a, ADD_TO, COUNT, returned);
 }
 
 static int32_t begin_loop(ag_assembler *a, int lanes) {
@@ -330,18 +338,18 @@ static int32_t begin_loop(ag_assembler *a, int lanes) {
 }
 
 static void end_loop(ag_assembler *a, int lanes, int32_t begun) {
-    adjust(a, ADD_TO, INDEX, lanes * element_bytes(a));
+    skip(a, lanes, 0);
     adjust(a, SUBTRACT_FROM, COUNT, lanes);
     jump_if(a, IF_NOT_LESS, begun);
     land(a, begun);
-    adjust(a, ADD_TO, COUNT, lanes);
+    skip(a, 0, lanes);
 }
 
 #define X86                                                                                        \
     .pointers = sizeof pointer_register, .overwrites = overwrites, .enter = enter, .leave = leave, \
     .bind_base = bind_base, .bind_code = bind_code, .begin_loop = begin_loop,                      \
-    .end_loop = end_loop, .jump = jump, .jump_if_nan = jump_if_nan, .land = land, .move = move,    \
-    .store = store, .takes_memory = takes_memory, .compute = compute
+    .end_loop = end_loop, .skip = skip, .jump = jump, .jump_if_nan = jump_if_nan, .land = land,    \
+    .move = move, .store = store, .takes_memory = takes_memory, .compute = compute
 
 const ag_target ag_avx2_target = {.vector_bytes = 32, .vectors = 16, .spill_bias = 4, X86};
 const ag_target ag_avx512_target = {.vector_bytes = 64,
