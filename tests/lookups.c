@@ -104,7 +104,7 @@ static ag_tensor *springs(ag_list in, void *user) {
                   ag_mean(ag_square(sums), AG_ALL_AXES));
 }
 
-Test(lookups, short_rows_at_constant_indices_are_read_inside_the_loop) {
+Test(lookups, elements_at_constant_indices_are_read_inside_the_loop) {
     enum { NODES = 900, EDGES = 40000 };
     ag_tensor *both_signs = tokens_for((sizes){NODES, 1, 2, EDGES});
     ag_tensor *ends = ag_where(ag_lt(both_signs, 0), ag_add(both_signs, NODES), both_signs);
@@ -119,7 +119,7 @@ Test(lookups, short_rows_at_constant_indices_are_read_inside_the_loop) {
                      "%d", k);
         char *text = plan_text(compiled, AG_LIST(x), AG_PLAN_TEXT);
         bool in_loop = !strstr(text, "gather(in0") && !strstr(text, "positions");
-        cr_expect_eq(in_loop, m.axis == 0 && width > 1, "%s", text);
+        cr_expect(in_loop, "%s", text);
         free(text);
     }
 }

@@ -114,15 +114,22 @@ static inline void copy_short_runs(runs *r, int axis, const char *table, const i
             table_stride = r->table->stride[axis] * r->table->size,
             position_stride = r->positions->stride[axis];
     char *to = r->dense;
+    r->dense += count * (int64_t)bytes;
+    if (!table_stride && position_stride == 1 && row_bytes == (int64_t)bytes) {
+#pragma GCC unroll 8
+        for (int64_t k = 0; k < count; k++)
+            memcpy(to + k * bytes, table + position[k] * bytes, bytes);
+        return;
+    }
 #pragma GCC unroll 4
     for (int64_t k = 0; k < count; k++, to += bytes)
         memcpy(to, table + k * table_stride + position[k * position_stride] * row_bytes, bytes);
-    r->dense = to;
 }
 
 static void copy_runs(runs *r, int axis, const char *table, const int64_t *position) {
     if (axis + 1 == r->outer) {
         switch (r->bytes) {
+        case 4: copy_short_runs(r, axis, table, position, 4); return;
         case 8: copy_short_runs(r, axis, table, position, 8); return;
         case 12: copy_short_runs(r, axis, table, position, 12); return;
         case 16: copy_short_runs(r, axis, table, position, 16); return;

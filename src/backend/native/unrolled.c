@@ -6,6 +6,7 @@
 #include "ir/rules.h"
 #include "kernels/capacity.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 /* A tile has about so many vector instructions, which pay for its moves and calls. */
@@ -13,6 +14,8 @@
 #define MOST_VECTORS 32
 /* Running totals have the program's own precision, so a chunk is short. */
 #define MOST_TILES_IN_CHUNK 32
+/* Code of this length takes twice as long to run, since it has to be fetched. */
+#define CACHED_INSTRUCTIONS 32768
 /* So many uniform values fill enough lanes to pay for one call of their function. */
 #define FEWEST_IN_CALL 4
 #define NONE (-1)
@@ -443,7 +446,7 @@ const ag_unrolled *ag_compile_unrolled(const ag_program *p, ag_module *module,
 
 double ag_estimate_unrolled(const ag_program *p, int lanes) {
     double elements = (double)p->shape[0], vectors = (double)ag_ceil_div(p->shape[0], lanes);
-    double ns = 0, moves = 0;
+    double ns = 0, moves = 0, instructions = p->code.count + p->list.count;
     for (ag_value v = 0; v < p->code.count; v++) {
         const ag_instruction *in = &p->code.at[v];
         bool has_lanes = in->extent != AG_UNIFORM;
@@ -458,5 +461,5 @@ double ag_estimate_unrolled(const ag_program *p, int lanes) {
         else if (in->opcode != AG_OP_CONSTANT)
             ns += AG_INSTRUCTION_NS * (has_lanes ? vectors : 1);
     }
-    return ns + moves;
+    return ns * (1 + fmin(instructions / CACHED_INSTRUCTIONS, 1.3)) + moves;
 }

@@ -3,8 +3,8 @@
  * Such a program runs in phases. A uniform phase runs once, on scalars. A phase of lanes runs on
  * one tile of them after another, between moves that bring the tile's inputs into rows and its
  * results out. A value that is packed, summed over the lanes or taken from one lane ends a phase.
- * Within a phase, calls of transcendental functions end a stage, and those of one function share a
- * call. So a program of arithmetic without lanes is a single function.
+ * Within a phase, the functions that are not inlined end a stage, and those of one kind share a
+ * call. So a program without either, and without lanes, is a single function.
  *
  * phases.c finds that order, unrolled.c lays out the memory and compiles, and tiles.c runs. */
 #ifndef AG_BACKEND_NATIVE_UNROLLED_H

@@ -1,5 +1,5 @@
-/* Gathers and scatters of whole rows, as in a mesh or in an embedding and its
- * gradient, without a copy of all the rows that they move. */
+/* Gathers inside a loop, and scatters of whole rows, as in a mesh or in an embedding and its
+ * gradient, without a copy of all that they move. */
 #include "kernels/index/lines.h"
 #include "kernels/index/scatter_rows.h"
 #include "ops/elementwise.h"
@@ -35,19 +35,18 @@ static const ag_ref *positions_of(ag_graph *graph, const ag_vertex *gather,
                               gather->in[1]->type);
 }
 
-/* Indices that are not constant need a pass of their own, which only long rows pay for. Single
- * elements are gathered 15 % faster by a call than inside a loop. */
+/* Indices that are not constant need a pass that checks them, which only long rows pay for. For
+ * shorter ones, a call gathers as it checks. */
 bool ag_gather_in_loop(ag_graph *graph, ag_vertex *gather) {
     static const ag_op lookup_op = {.name = "lookup"};
     const ag_ref *table = gather->in[0], *index = gather->in[1];
     ag_type type = gather->out->type;
     int axis = axis_of(gather), last = type.rank - 1;
-    if (axis == last || type.shape[last] < 2 || table->stride[last] != 1 ||
-        index->stride[last] != 0 || table->stride[axis] == 0)
-        return false;
-    const ag_ref *distinct = distinct_indices(graph, index);
+    bool long_rows = axis < last && type.shape[last] >= AG_SHORTEST_ROW &&
+                     table->stride[last] == 1 && index->stride[last] == 0;
+    const ag_ref *distinct = table->stride[axis] ? distinct_indices(graph, index) : NULL;
     bool known = distinct && are_known_positions(distinct, table->type.shape[axis]);
-    if (!distinct || (!known && type.shape[last] < AG_SHORTEST_ROW)) return false;
+    if (!distinct || !(known || long_rows)) return false;
     const ag_ref *positions = known ? index : positions_of(graph, gather, distinct);
     int64_t stride[AG_RANK_CAPACITY];
     for (int d = 0; d <= last; d++) stride[d] = d == axis ? 0 : table->stride[d];

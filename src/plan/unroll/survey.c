@@ -90,7 +90,7 @@ static double ordinary_ns(const ag_vertex *v, int lanes) {
     if (v->kind == AG_REDUCE)
         return 20 + scattered + work / lanes * 0.3 + (double)v->out->count * 0.5;
     if (v->op->family == AG_GATHER || v->op->family == AG_SCATTER) work /= choices_of(v);
-    if (v->op->family != AG_PRODUCT && v->op->family != AG_FACTORISATION) return 30 + work * 0.7;
+    if (v->op->family != AG_PRODUCT && v->op->family != AG_FACTORISATION) return 30 + work * 0.4;
     double matrices = (double)ag_product(v->in[0]->type.shape, v->in[0]->type.rank - 2);
     return 40 + 20 * matrices + work * (v->op->family == AG_PRODUCT ? 0.2 / lanes : 0.5);
 }
