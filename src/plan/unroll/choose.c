@@ -21,8 +21,10 @@
 /* The estimates are rough, so the ordinary steps stay unless unrolling promises this much more. */
 #define MARGIN 1.3
 
-/* The code of a longer graph leaves the cache, and then runs slower than its ordinary steps. */
+/* The code of a longer graph leaves the cache, and gains only if its ordinary steps would have to
+ * pass many lanes through memory. */
 #define MOST_VERTICES 16384
+#define MANY_LANES 64
 
 /* Repeats are not looked for among fewer. */
 #define FEWEST_REPEATS 4
@@ -118,7 +120,7 @@ ag_program *ag_unroll(ag_graph *graph, const ag_target *target) {
     chooser c = {graph, target, .best = NULL};
     if (!target || !ag_survey_graph(graph, target->vector_bytes, &c.survey)) return NULL;
     const ag_unroll_survey *s = &c.survey;
-    if (s->vertices > MOST_VERTICES) return NULL;
+    if (s->vertices > MOST_VERTICES && s->candidate[0].lanes < MANY_LANES) return NULL;
     c.best_ns = s->ordinary_ns / MARGIN;
     int lanes = ag_lanes_of(target, s->dtype);
     int64_t repeats = 0;
