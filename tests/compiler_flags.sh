@@ -32,3 +32,14 @@ object own other "$cc" -xc -DAG_JET_LANES=2 -DAG_LOCAL_JETS
 link eight eight_too
 link eight own
 refused AG_JET_LANES link eight four
+
+# A slip inside nested ops is one error for each scalar type, and nothing follows from it.
+"$cc" -I"$include" -fsyntax-only -xc - 2>"$scratch/log" <<'SLIP' || true
+#include <ambigrad/scalar.h>
+AG_BODY(slip, { *y = ag_where(1, ag_exp(ag_mul(x[0], x[1] * x[2])), ag_square(x[0])); })
+SLIP
+errors=$(grep -c 'error:' "$scratch/log")
+if [ "$errors" -gt 10 ] || [ "$(grep -c 'error: invalid operands' "$scratch/log")" != "$errors" ]; then
+    cat "$scratch/log" >&2
+    exit 1
+fi

@@ -48,7 +48,8 @@ template <class Model> ag_fn *function(ag_ctx *ctx, Model &model, int64_t inputs
                         run_model_<Model, ag_dual>,
                         run_model_<Model, ag_taped>,
                         run_model_<Model, ag_taped_dual>,
-                        run_model_<Model, ag_taped_taped>};
+                        run_model_<Model, ag_taped_taped>,
+                        run_model_<Model, ag_wide_jet>};
     return ag_scalar_function(ctx, bodies, inputs, shape,
                               const_cast<void *>(static_cast<const void *>(&model)));
 }

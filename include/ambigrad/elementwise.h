@@ -109,6 +109,7 @@ AG_API ag_tensor *ag_into(ag_tensor *target, ag_tensor *operand);
  * any. The preprocessor cannot define them from the lists above. */
 /** @cond */
 #ifndef __cplusplus
+#pragma GCC system_header /* for short errors; see generic.h */
 #define ag_neg(x) AG_UNARY_(neg, x)
 #define ag_square(x) AG_UNARY_(square, x)
 #define ag_recip(x) AG_UNARY_(recip, x)

@@ -6,11 +6,15 @@
  * | `double`         |                                                 | the value               |
  * | `ag_dual`        | `value`, `tangent[1]`                           | forward mode            |
  * | `ag_jet`         | `value`, `tangent[AG_JET_LANES]`                | the same, in SIMD lanes |
+ * | `ag_wide_jet`    | `value`, `tangent[8]`                           | see below               |
  * | `ag_taped`       | `value`, and a place on a scalar tape           | reverse mode            |
  * | `ag_dual_dual`   | a dual whose numbers are `ag_dual`              | forward over forward    |
  * | `ag_dual_taped`  | a dual whose numbers are `ag_taped`             | reverse over forward    |
  * | `ag_taped_dual`  | a taped scalar whose numbers are `ag_dual`      | forward over reverse    |
  * | `ag_taped_taped` | a taped scalar whose numbers are `ag_taped`     | reverse over reverse    |
+ *
+ * `ag_wide_jet` is what ag_scalar_function() tries first. It is a jet whose products follow IEEE,
+ * so a tangent is either that of `ag_jet` or NaN.
  *
  * With this header, the ops of elementwise.h take these scalars too, beside C numbers; comparisons
  * give a bool, and ag_item() the value as a double. Two scalars of different types do not compile
@@ -64,7 +68,12 @@ static __attribute__((used)) void ag_state_jet_lanes_(void) {
 #endif
 
 /** In generic code: `name` for the present AG_S, such as name_double or name_ag_dual. */
-#define AG_NAME(name) AG_JOIN_(name##_, AG_S)
+#define AG_NAME(name) AG_SECOND_(AG_JOIN_(AG_S, _IS_TYPEDEF_), AG_PASTED_NAME_, ~)(name##_)
+/* AG_S is a macro in a file for scalar/instances.inc, and a typedef in AG_BODY(). */
+#define AG_S_IS_TYPEDEF_ ~, AG_PICKED_NAME_
+#define AG_PASTED_NAME_(start) AG_JOIN_(start, AG_S)
+#define AG_PICKED_NAME_(start) _Generic((AG_S *)0 AG_EACH_TYPE_(AG_NAME_CASE_, start))
+#define AG_NAME_CASE_(type, start) , type * : start##type
 
 #ifndef __cplusplus
 /** The C number `x` as a constant of a scalar type: `AG_S sum = ag_as(AG_S, 0);` */
@@ -75,8 +84,6 @@ static __attribute__((used)) void ag_state_jet_lanes_(void) {
  * scalar/forward.inc or scalar/reverse.inc, for other counts of lanes or deeper nesting. */
 #define AG_OWN_SCALARS(X, name)
 
-#define AG_JOIN_(a, b) AG_JOIN_NOW_(a, b)
-#define AG_JOIN_NOW_(a, b) a##b
 #define AG_RARELY_(condition) __builtin_expect(!!(condition), 0)
 #ifdef __OPTIMIZE__
 #define AG_INLINE_ static inline AG_UNUSED __attribute__((always_inline))
@@ -89,6 +96,15 @@ typedef double ag_double;
 
 /* NOLINTBEGIN(readability-duplicate-include): each inclusion makes a type */
 #include "scalar/double.inc"
+
+#define AG_S ag_jet
+#define AG_LANES AG_JET_LANES
+#define AG_IEEE_PRODUCTS false
+#include "scalar/jet.inc"
+
+#define AG_S ag_wide_jet
+#define AG_LANES 8
+#define AG_IEEE_PRODUCTS true
 #include "scalar/jet.inc"
 
 #define AG_S ag_dual
@@ -126,7 +142,8 @@ typedef double ag_double;
 /* clang-format off */
 #define AG_SCALARS_(X, name)                                                                       \
     X(ag_dual, name) X(ag_jet, name) X(ag_taped, name) X(ag_dual_dual, name)                       \
-    X(ag_dual_taped, name) X(ag_taped_dual, name) X(ag_taped_taped, name) AG_OWN_SCALARS(X, name)
+    X(ag_dual_taped, name) X(ag_taped_dual, name) X(ag_taped_taped, name)                          \
+    X(ag_wide_jet, name) AG_OWN_SCALARS(X, name)
 /* clang-format on */
 
 #include "scalar/mapped.h"

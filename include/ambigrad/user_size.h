@@ -5,11 +5,11 @@
 #ifndef AMBIGRAD_USER_SIZE_H
 #define AMBIGRAD_USER_SIZE_H
 
+#include "preprocessor.h"
 #include "types.h"
 
 #ifdef __cplusplus
 
-#define AG_UNPACK_(...) __VA_ARGS__
 /* Overloads of `make` for a pointer to a complete type, and for an array. Any other `user` finds
  * the C function. */
 #define AG_SIZING_OVERLOADS_(make, parameters, arguments)                                          \
@@ -29,8 +29,6 @@
 #define AG_LAST_TYPE_(...) AG_LAST_OF_(__VA_ARGS__, AG_JUST_FIVE_, ~)(__VA_ARGS__)
 #define AG_LAST_OF_(a, b, c, d, e, next, ...) AG_SECOND_(next(), AG_BY_COMMAS_, ~)
 #define AG_JUST_FIVE_() ~, AG_FIFTH_
-#define AG_SECOND_(...) AG_SECOND_OF_(__VA_ARGS__)
-#define AG_SECOND_OF_(a, b, ...) b
 #define AG_FIFTH_(a, b, c, d, e) __typeof__(e)
 #define AG_BY_COMMAS_(...) __typeof__((__VA_ARGS__))
 

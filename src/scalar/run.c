@@ -1,6 +1,7 @@
 /* Evaluates scalar code. A lone lane takes the cheapest scalar type for its derivative. Lanes at
  * one point share a recording of the order below, and sweep it together. */
 #include "core/key.h"
+#include "scalar/body.h"
 #include "scalar/code.h"
 
 #include <string.h>
@@ -69,17 +70,20 @@ static double element(ag_strided x, int64_t i) { return x.at[i * x.stride]; }
     type *x = w->scalars, *y = memset(x + n, 0, sizeof(type) * (size_t)m);                         \
     AG_UNUSED rest_type *rest = (rest_type *)(y + m)
 
+#define RUN_BODY(instance)                                                                         \
+    AG_CALL_BODY(w->ctx, "scalar_function", code->base.name, code->bodies.instance(x, y, w->user))
+
 static void value(ag_code_workspace *w, ag_strided at, double *out) {
     ARGUMENTS(double, double);
     for (int64_t i = 0; i < n; i++) x[i] = element(at, i);
-    AG_CALL_BACK(code->bodies.plain(x, y, w->user));
+    RUN_BODY(plain);
     memcpy(out, y, sizeof *y * (size_t)m);
 }
 
 static void one_jvp(ag_code_workspace *w, ag_strided at, ag_strided v, double *out) {
     ARGUMENTS(ag_dual, double);
     for (int64_t i = 0; i < n; i++) x[i] = ag_dual_make(element(at, i), element(v, i));
-    AG_CALL_BACK(code->bodies.dual(x, y, w->user));
+    RUN_BODY(dual);
     for (int64_t i = 0; i < m; i++) out[i] = y[i].tangent[0];
 }
 
@@ -96,7 +100,7 @@ static void one_hvp(ag_code_workspace *w, const ag_strided *in, double *out) {
     ag_taped_dual_begin(w->inner);
     for (int64_t i = 0; i < n; i++)
         x[i] = ag_taped_dual_watch(w->inner, ag_dual_make(element(in[0], i), element(in[2], i)));
-    AG_CALL_BACK(code->bodies.taped_dual(x, y, w->user));
+    RUN_BODY(taped_dual);
     for (int64_t i = 0; i < m; i++) rest[i] = ag_dual_lift(element(in[1], i));
     if (ag_taped_dual_backward_n(w->inner, m, y, rest)) return;
     for (int64_t i = 0; i < n; i++) out[i] = ag_taped_dual_gradient(w->inner, x[i]).tangent[0];
@@ -106,7 +110,7 @@ static ag_recording record_value(ag_code_workspace *w, ag_strided at) {
     ARGUMENTS(ag_taped, double);
     for (int64_t i = 0; at.stride != 1 && i < n; i++) rest[i] = element(at, i);
     ag_taped_watch_n(w->outer, n, at.stride == 1 ? at.at : rest, x);
-    AG_CALL_BACK(code->bodies.taped(x, y, w->user));
+    RUN_BODY(taped);
     return (ag_recording){w->outer, y, m};
 }
 
@@ -136,7 +140,7 @@ static ag_recording record_product(ag_code_workspace *w, bool reverse, ag_stride
         x[i] = ag_taped_taped_watch(w->inner, ag_taped_watch(w->outer, element(at, i)));
     for (int64_t i = 0; i < seeds; i++)
         seed[i] = given.at ? ag_taped_lift(element(given, i)) : ag_taped_watch(w->outer, 1);
-    AG_CALL_BACK(code->bodies.taped_taped(x, y, w->user));
+    RUN_BODY(taped_taped);
     ag_scalar_tape_end(w->inner);
     if (!reverse && !w->ctx->status) sweep_inner(w, seed, y, product);
     if (reverse && !ag_taped_taped_backward_n(w->inner, m, y, seed))

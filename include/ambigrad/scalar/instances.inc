@@ -12,6 +12,9 @@
 #define AG_S ag_jet
 #include AG_SOURCE
 #undef AG_S
+#define AG_S ag_wide_jet
+#include AG_SOURCE
+#undef AG_S
 #define AG_S ag_taped
 #include AG_SOURCE
 #undef AG_S

@@ -3,6 +3,7 @@
  */
 #ifndef AMBIGRAD_SCALAR_SPELLING_H
 #define AMBIGRAD_SCALAR_SPELLING_H
+#pragma GCC system_header /* for short errors; see generic.h */
 
 /* To __builtin_classify_type, 5 is a pointer and 12 a struct. */
 #define AG_IS_TENSOR_(x) (__builtin_classify_type(x) == 5)
@@ -29,8 +30,11 @@ AG_INLINE_ double ag_first_double_(const void *x) { return *(const double *)x; }
 #define AG_ON_1_(form, op, x) AG_BIND_1_(AG_JOIN_(ag_x, __COUNTER__), form, op, x)
 #define AG_BIND_1_(v, form, op, x)                                                                 \
     __extension__({                                                                                \
-        __auto_type v = (x);                                                                       \
-        form(op, v);                                                                               \
+        AG_STAND_INS_(v)                                                                           \
+        ({                                                                                         \
+            __auto_type v = (x);                                                                   \
+            AG_OR_STAND_IN_ form(op, v);                                                           \
+        });                                                                                        \
     })
 
 #define AG_OP_1_(op, x) AG_PICK_OR_(x, op, (ag_##op))(x)
