@@ -80,3 +80,60 @@ Test(arrays, overlaps_are_found_among_many_tensors) {
                      "slots 0 and 39 overlap");
     }
 }
+
+static ag_tensor *batched_products(ag_list in, void *user) {
+    (void)user;
+    return ag_matmul(in.at[0], in.at[1]);
+}
+
+/* The larger size is past what the short way to a plan transposes itself. */
+Test(arrays, three_axes_in_either_order) {
+    enum { BATCH = 2, INNER = 3, COLUMNS = 4, MOST_ROWS = 100 };
+    static double a[BATCH * MOST_ROWS * INNER], b[INNER * COLUMNS], c[BATCH * MOST_ROWS * COLUMNS];
+    for (int k = 0; k < BATCH * MOST_ROWS * INNER; k++) a[k] = k % 17;
+    for (int k = 0; k < INNER * COLUMNS; k++) b[k] = k * k;
+    ag_fn *f = ag_compile(ag_function(ctx, batched_products, NULL));
+    for (int64_t rows = 5; rows <= MOST_ROWS; rows *= 20)
+        for (int call = 0; call < 24; call++) {
+            int orders = call / 3;
+            ag_input in[] = {AG_3D(a, BATCH, rows, INNER), AG_2D_COLUMN_MAJOR(b, INNER, COLUMNS)};
+            ag_output out = AG_3D_COLUMN_MAJOR(c, BATCH, rows, COLUMNS);
+            in[0].column_major = orders & 1, in[1].column_major = orders & 2;
+            out.column_major = orders & 4;
+            memset(c, 0, sizeof c);
+            cr_assert(!ag_call_arrays(f, (ag_inputs){in, 2}, (ag_outputs){&out, 1}));
+#define TENSOR(x)                                                                                  \
+    ag_wrap_as(ctx, AG_F64, (ag_ints){(x).shape, (x).rank}, (void *)(x).data,                      \
+               (ag_layout){.column_major = (x).column_major})
+            EXPECT_SAME(TENSOR(out), ag_matmul(TENSOR(in[0]), TENSOR(in[1])));
+        }
+    ag_output four_axes = {.data = c, .rank = 4};
+    EXPECT_ERROR(ag_call_arrays(f, AG_INPUTS(AG_0D(a), AG_0D(b)), (ag_outputs){&four_axes, 1}),
+                 AG_ERROR_ARGUMENT, "rank 4, not 0 to 3");
+}
+
+static void give_up(ag_list in, ag_tensor **out, void *user) {
+    (void)in, (void)user;
+    out[0] = ag_fail(ctx, "no");
+}
+
+Test(arrays, a_failed_call_spares_just_the_inputs_among_many) {
+    double memory[2 * MANY];
+    ag_input in[MANY];
+    ag_output out[MANY];
+    ag_tensor *x[MANY], *slot[MANY];
+    for (int k = 0; k < MANY; k++) {
+        in[k] = (ag_input)AG_0D(&memory[2L * (k * 7 % MANY)]);
+        out[k] = (ag_output)AG_0D(&memory[k]);
+        x[k] = ag_wrap(ctx, AG_F64, AG_SCALAR, (void *)in[k].data);
+        slot[k] = ag_wrap(ctx, AG_F64, AG_SCALAR, out[k].data);
+    }
+    ag_fn *f = ag_function_n(ctx, give_up, MANY, NULL);
+    for (int on_arrays = 0; on_arrays < 2; on_arrays++) {
+        memset(memory, 0, sizeof memory);
+        EXPECT_ERROR(on_arrays ? ag_call_arrays(f, (ag_inputs){in, MANY}, (ag_outputs){out, MANY})
+                               : ag_call(f, (ag_list){x, MANY}, (ag_slots){slot, MANY}),
+                     AG_ERROR_EXTERNAL, "no");
+        for (int k = 0; k < MANY; k++) cr_expect_eq(!!isnan(memory[k]), k % 2, "element %d", k);
+    }
+}

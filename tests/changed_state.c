@@ -398,7 +398,10 @@ Test(changed_state, c_code_in_a_loop_over_data_is_right_or_an_error) {
         ag_fn *f = ag_function(ctx, three_terms, &t), *grad = ag_grad(f, AG_WRT(0));
         ag_fn *value = ag_compile(f), *slope = ag_compile(grad);
         for (int x = 0; x < 3; x++) {
-            EXPECT_ERROR(ag_eval(grad, AG_LIST(SCALAR(x))), AG_ERROR_STATE, "does not repeat");
+            ag_fn *calling_twice = foreign ? grad : ag_hessian(f, AG_WRT(0));
+            EXPECT_ERROR(ag_eval(calling_twice, AG_LIST(SCALAR(x))), AG_ERROR_STATE,
+                         "does not repeat");
+            if (!foreign) EXPECT_SAME(ag_eval(grad, AG_LIST(SCALAR(x))), SCALAR(6));
             EXPECT_SAME(ag_eval(value, AG_LIST(SCALAR(x))), SCALAR(6 * x));
             t.datum = 7;
             EXPECT_SAME(ag_eval(slope, AG_LIST(SCALAR(x))), SCALAR(6));

@@ -45,6 +45,13 @@ static int jacobian(const double *x, double *rows, void *user) {
     return vjp(x, (double[]){1, 0}, rows, user) || vjp(x, (double[]){0, 1}, rows + N, user);
 }
 
+static int joint_runs;
+
+static int value_and_jacobian(const double *x, double *y, double *rows, void *user) {
+    joint_runs++;
+    return value(x, y, user) || jacobian(x, rows, user);
+}
+
 static int hvp(const double *x, const double *w, const double *v, double *product, void *user) {
     (void)user;
     double weight[M];
@@ -63,16 +70,19 @@ static ag_fn *wrapped(ag_extern_callbacks code) {
     code.name = "waves";
     code.inputs = N;
     code.shape = AG_SHAPE(M, 1);
-    code.value = value;
+    if (!code.value_and_jacobian) code.value = value;
     return ag_extern(ctx, code);
 }
 
 Test(foreign, products_or_a_jacobian_give_every_nesting) {
     rng r = {1};
-    ag_extern_callbacks codes[] = {{.jvp = jvp, .vjp = vjp, .hvp = hvp},
-                                   {.jacobian = jacobian, .hvp = hvp},
-                                   {.vjp = vjp, .jacobian = jacobian}};
-    for (int k = 0; k < 3; k++) {
+    ag_extern_callbacks codes[] = {
+        {.jvp = jvp, .vjp = vjp, .hvp = hvp},
+        {.jacobian = jacobian, .hvp = hvp},
+        {.vjp = vjp, .jacobian = jacobian},
+        {.value_and_jacobian = value_and_jacobian, .hvp = hvp},
+        {.value_and_jacobian = value_and_jacobian, .value = value, .jvp = jvp}};
+    for (int k = 0; k < 5; k++) {
         ag_list in = AG_LIST(
             random_strides(&r, random_tensor(&r, ctx, AG_F64, AG_SHAPE(2, 2), -1, 1)), SCALAR(0.4));
         EXPECT_NO_DIFFERENCE(any_nesting_difference(wrapped(codes[k]), FN(in_ops), in, AG_WRT(0, 1),
@@ -104,6 +114,24 @@ Test(foreign, single_precision_and_strides_are_converted) {
 BODY(total, ag_sum(ag_eval(user, in), AG_ALL_AXES))
 
 static ag_fn *summed(ag_extern_callbacks code) { return ag_function(ctx, total, wrapped(code)); }
+
+Test(foreign, one_callback_serves_a_value_and_its_derivative) {
+    ag_fn *f =
+        summed((ag_extern_callbacks){.value = value, .value_and_jacobian = value_and_jacobian});
+    ag_fn *ways[] = {ag_value_and_grad(f, AG_WRT(0)), ag_jacobian(f, AG_WRT(0), AG_FORWARD)};
+    ag_list in = AG_LIST(REALS(1, 2, 3, 4, 5));
+    ag_tensor *expected =
+        ag_eval(ag_grad(summed((ag_extern_callbacks){.vjp = vjp}), AG_WRT(0)), in);
+    for (int k = 0; k < 4; k++) {
+        joint_runs = 0;
+        EXPECT_SAME(ag_eval(k % 2 ? ag_compile(ways[k / 2]) : ways[k / 2], in), expected);
+        cr_expect_eq(joint_runs, 1);
+    }
+    ag_tensor *only_the_value[] = {NULL, AG_SKIP};
+    ag_call(ag_compile(ways[0]), in, AG_OUT(only_the_value));
+    EXPECT_SAME(only_the_value[0], ag_eval(f, in));
+    cr_expect_eq(joint_runs, 1);
+}
 
 Test(foreign, a_missing_derivative_is_an_error) {
     ag_tensor *x = REALS(1, 2, 3, 4, 5);

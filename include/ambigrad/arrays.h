@@ -8,27 +8,34 @@
 
 #include "types.h"
 
-/** A borrowed, row-major array to read: a number, a vector or a matrix. */
+/** A borrowed array to read, of rank 0 to 3, with no gaps between its elements. */
 typedef struct {
     const double *data;
     int rank;
-    int64_t shape[2];
+    int64_t shape[3];
+    bool column_major; /**< the first index varies fastest, as in Fortran, Eigen and SUNDIALS */
 } ag_input;
 
 /** As ag_input, to write. If `data` is NULL, that result is not wanted. */
 typedef struct {
     double *data;
     int rank;
-    int64_t shape[2];
+    int64_t shape[3];
+    bool column_major;
 } ag_output;
 
-/** @name An ag_input or an ag_output of each rank. @{ */
-/* clang-format off */
-#define AG_0D(data) {(data), 0, {0, 0}}
-#define AG_1D(data, count) {(data), 1, {(int64_t)(count), 0}}
-#define AG_2D(data, rows, columns) {(data), 2, {(int64_t)(rows), (int64_t)(columns)}}
-/* clang-format on */
+/** @name An ag_input or an ag_output of each rank, row-major unless the name says otherwise. @{ */
+#define AG_0D(data) AG_ARRAY_(data, 0, 0, 0, 0, false)
+#define AG_1D(data, count) AG_ARRAY_(data, 1, count, 0, 0, false)
+#define AG_2D(data, rows, columns) AG_ARRAY_(data, 2, rows, columns, 0, false)
+#define AG_3D(data, n0, n1, n2) AG_ARRAY_(data, 3, n0, n1, n2, false)
+#define AG_2D_COLUMN_MAJOR(data, rows, columns) AG_ARRAY_(data, 2, rows, columns, 0, true)
+#define AG_3D_COLUMN_MAJOR(data, n0, n1, n2) AG_ARRAY_(data, 3, n0, n1, n2, true)
 /** @} */
+/* clang-format off */
+#define AG_ARRAY_(data, rank, n0, n1, n2, column_major)                                            \
+    {(data), rank, {(int64_t)(n0), (int64_t)(n1), (int64_t)(n2)}, column_major}
+/* clang-format on */
 
 /** A borrowed list of inputs. */
 typedef struct {

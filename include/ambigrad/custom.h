@@ -40,6 +40,35 @@ typedef struct {
  * derivative that was not given. */
 AG_API ag_fn *ag_custom_unary(ag_ctx *ctx, ag_unary_callbacks callbacks);
 
+/** The element type and the shape of an array. */
+typedef struct {
+    ag_dtype dtype;
+    ag_ints shape;
+} ag_array_type;
+
+/** A borrowed list, such as `AG_TYPES({AG_F32, AG_SHAPE(3)}, {AG_I64, AG_SCALAR})`. */
+typedef struct {
+    const ag_array_type *at;
+    int count;
+} ag_array_types;
+#define AG_TYPES(...) AG_SPAN_(ag_array_types, ag_array_type, __VA_ARGS__)
+
+/** Callbacks as in ag_extern_callbacks, on several row-major arrays of any types. `in`, `v` and the
+ * products of `vjp` and `hvp` have an array for each of `takes`; `out`, `w` and the product of
+ * `jvp` have one for each of `gives`. Integers and bools have no derivative, and NULL stands for
+ * it. */
+typedef struct {
+    ag_array_types takes, gives; /**< they are copied */
+    int (*value)(const void *const *in, void *const *out, void *user);
+    int (*jvp)(const void *const *in, const void *const *v, void *const *product, void *user);
+    int (*vjp)(const void *const *in, const void *const *w, void *const *product, void *user);
+    /** J has a row for each real number in the floating results, and a column for each in the
+     * floating inputs, in order. A complex number counts as two. */
+    int (*value_and_jacobian)(const void *const *in, void *const *out, double *rows, void *user);
+    int (*hvp)(const void *const *in, const void *const *w, const void *const *v,
+               void *const *product, void *user);
+} ag_typed_callbacks;
+
 /** Plain C that maps x, of n numbers, to y, of m numbers, with whichever derivatives it has. Each
  * callback sets all of its last array, which overlaps no other, and returns 0 on success. It must
  * not rely on an earlier call, since the order of calls is the library's. */
@@ -58,11 +87,18 @@ typedef struct {
     int (*hvp)(const double *x, const double *w, const double *v, double *product, void *user);
     void *user; /**< borrowed for as long as the function, or a plan that calls it, lives; see
                    ag_set_user_size() */
+    /** y and J in one run. It stands in for `value` and for `jacobian` if they are missing. */
+    int (*value_and_jacobian)(const double *x, double *y, double *rows, void *user);
+    /** For other element types or several results: instead of all the above but `name` and `user`
+     */
+    ag_typed_callbacks typed;
 } ag_extern_callbacks;
 
 /** Foreign code as a function. Its inputs are real tensors, whose elements in order make up x, and
- * its one result is f64. Fails without `value`, or on a bad size. A call fails unless the inputs
- * have n elements in all, if a callback fails, or if it needs a derivative that was not given. */
+ * its one result is f64; with `typed`, they are as that says, and an input of a lower kind or
+ * another precision is converted. Fails without a callback for the value, on a bad size, or if
+ * `typed` comes beside what it replaces. A call fails unless the inputs have n elements in all (or
+ * the shapes of `takes`), if a callback fails, or if it needs a derivative that was not given. */
 AG_API ag_fn *ag_extern(ag_ctx *ctx, ag_extern_callbacks callbacks);
 
 #endif

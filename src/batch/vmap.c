@@ -40,6 +40,8 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     ag_unwind_to_results(ctx, height, out, step->outputs);
 }
 
+bool ag_is_batch(const ag_level *level) { return level->kind->apply == apply; }
+
 ag_batch *ag_batch_begin(ag_ctx *ctx, int64_t size) {
     static const ag_level_kind kind = {.name = "vmap", .hides_value = true, .apply = apply};
     ag_batch *batch = ag_level_begin(ctx, &kind, sizeof *batch);

@@ -13,6 +13,8 @@ typedef struct {
 
 ag_batch *ag_batch_begin(ag_ctx *ctx, int64_t size);
 
+bool ag_is_batch(const ag_level *level);
+
 /* Hides the first axis of `x`, and shows it again. Both pass NULL on. */
 ag_tensor *ag_batch_enter(ag_batch *batch, ag_tensor *x);
 ag_tensor *ag_batch_leave(ag_batch *batch, ag_tensor *y);

@@ -1,6 +1,7 @@
 /* The operand, the user's data and the digest of a call of C code. */
 #include "control/c_code.h"
 
+#include "batch/vmap.h"
 #include "core/key.h"
 #include "ops/view_ops.h"
 
@@ -27,14 +28,34 @@ ag_tensor *ag_flat_operand(const ag_step *step, int64_t n) {
     return in.count == 1 ? part[0] : ag_joined((ag_list){part, in.count}, 0);
 }
 
-void *ag_with_user_state(ag_ctx *ctx, ag_fn *f, size_t bytes) {
-    if (!ctx->user_log || !f->user.bytes) return f;
+void *ag_copy_of_code(ag_ctx *ctx, const ag_fn *f, size_t bytes) {
     ag_labelled_fn *copy = ag_fn_new(ctx, f->kind, bytes, f->results, NULL, f->ints);
     if (!copy) return NULL;
-    memcpy(copy + 1, (ag_labelled_fn *)f + 1, bytes - sizeof *copy);
-    copy->name = ag_retain(((ag_labelled_fn *)f)->name);
-    copy->fn.user = (ag_user){f->user.data, f->user.bytes, ag_log_call(ctx, f->user)};
+    memcpy(copy + 1, (const ag_labelled_fn *)f + 1, bytes - sizeof *copy);
+    copy->name = ag_retain(((const ag_labelled_fn *)f)->name);
+    copy->fn.user = (ag_user){f->user.data, f->user.bytes, ag_retain(f->user.state)};
+    return copy;
+}
+
+void *ag_with_user_state(ag_ctx *ctx, ag_fn *f, size_t bytes) {
+    if (!ctx->user_log || !f->user.bytes) return f;
+    ag_fn *copy = ag_copy_of_code(ctx, f, bytes);
+    if (copy) copy->user.state = ag_log_call(ctx, f->user);
     return ctx->status ? NULL : copy;
+}
+
+bool ag_may_run_once(const ag_step *step) {
+    const ag_ctx *ctx = step->ctx;
+    ag_tensor *x = ag_current(step->in.at[0]);
+    while (x->level && ag_is_batch(x->level)) x = ag_current(x->value);
+    return ag_needs_no_rules(x) && !ctx->assumptions && !(ag_runs_eagerly(ctx) && ctx->watches);
+}
+
+ag_tensor *ag_slopes_times(ag_tensor *matrix, ag_tensor *v, bool transposed) {
+    if (!matrix || !v) return NULL;
+    int last = v->rank - 1;
+    ag_tensor *terms = ag_chain(matrix, ag_insert_axes(v, last + transposed, 1));
+    return ag_sum(terms, AG_AXES(last + !transposed));
 }
 
 /* The doubles under all wrappers; NULL if there are none yet, as in a recording. */

@@ -93,9 +93,14 @@ ag_ctx *ag_context_of_call(const ag_fn *f, ag_list in, ag_slots out) {
 
 void ag_spoil_slots(ag_ctx *ctx, ag_list in, ag_slots out) {
     ctx->retryable = false;
-    for (int k = 0; out.at && k < out.count; k++)
-        if (ag_slot_is_given(out.at[k]) && out.at[k]->ctx == ctx && !ag_overlaps_any(out.at[k], in))
-            ag_spoil(out.at[k]);
+    ag_span_set inputs;
+    ag_list_spans(ctx, &inputs, in);
+    for (int k = 0; out.at && k < out.count; k++) {
+        if (!ag_slot_is_given(out.at[k]) || out.at[k]->ctx != ctx) continue;
+        ag_tensor *slot = ag_current(out.at[k]);
+        if (ag_is_writable(slot) && ag_spoil_result(&slot->array, &inputs)) ag_note_write(slot);
+    }
+    ag_free_spans(ctx, &inputs);
 }
 
 ag_code ag_call(ag_fn *f, ag_list in, ag_slots out) {

@@ -29,6 +29,7 @@ struct ag_ctx {
     uint64_t produced;          /* bytes of all results so far, recorded ones too */
     ag_level *recorder;         /* of the plan that is being recorded, if any */
     ag_watched_run *watched;    /* the innermost run that is being watched, if any */
+    int watches;                /* open watched runs, which `watched` hides inside an op */
     ag_user_log *user_log;      /* of the compiled function that is being recorded, if any */
     /* Of the sparse function that is being made or checked, if any; see core/pattern.h. */
     struct ag_assumptions *assumptions;

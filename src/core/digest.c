@@ -58,12 +58,14 @@ ag_watched_run *ag_watch_begin(ag_ctx *ctx) {
     *run = (ag_watched_run){
         .outer = ctx->watched, .before = ctx->pool.birth, .recorded = ctx->recorder};
     ctx->pool.birth = (ag_birth){run->before.epoch + 1, 0};
+    ctx->watches++;
     return ctx->watched = run;
 }
 
 void ag_watch_end(ag_ctx *ctx, ag_watched_run *run) {
     if (!run) return;
     ctx->watched = run->outer;
+    ctx->watches--;
     ctx->pool.birth.stamp = run->before.stamp;
     if (run->outer) run->outer->ordered |= run->ordered;
 }

@@ -54,8 +54,7 @@ static inline bool ag_slot_is_given(const ag_tensor *slot) { return slot && slot
 /* The context of the first input or filled slot, or else of `f`, which may be NULL. */
 ag_ctx *ag_context_of_call(const ag_fn *f, ag_list in, ag_slots out);
 
-/* After a failed call: fills the tensors of `ctx` in the slots with NaN, so that no stale number
- * passes as a result. One that overlaps an input may be the only copy of that, and is spared. */
+/* After a failed call: ag_spoil_result for the tensors of `ctx` in the slots. */
 void ag_spoil_slots(ag_ctx *ctx, ag_list in, ag_slots out);
 
 /* Puts a call's results into its slots. */

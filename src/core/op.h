@@ -105,6 +105,7 @@ struct ag_op {
     bool sets_type;  /* its caller names the type of the result, which is thus never weak */
     bool impure;     /* reads C state when it runs, so it is never constant-folded or shared */
     bool calls_back; /* its rules run a user's code later than the call; see core/rerun.h */
+    bool last_is_optional; /* a plan that does not read its last result gives it no data */
     bool like_first_input; /* a higher-order op whose one result has that type */
     bool inlinable;        /* what it expands into has the same derivatives */
     /* Optional: the name that the user gave to what a step carries, or NULL. */
@@ -151,7 +152,8 @@ struct ag_op {
     /* The mask of what the pullback reads for the wanted inputs. If NULL, it reads nothing. */
     unsigned (*reads)(const ag_step *step, unsigned wanted);
     /* Optional: sets the results, and returns a tensor that the tape keeps for `pull` instead of
-     * what `reads` names. It declines by returning NULL, and the op is then dispatched as usual. */
+     * what `reads` names. It declines by returning NULL, and the op is then dispatched as usual.
+     * Otherwise its pullback must not call back. */
     ag_tensor *(*linearize)(const ag_step *step, ag_tensor **out);
     /* For an op that calls back: runs the user's code on which the derivative depends, and gives
      * its digest. `out` has the results, or NULLs if `reads` leaves them out. Without this hook,

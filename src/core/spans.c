@@ -1,6 +1,9 @@
 /* Overlaps among many ranges of memory, by sorting them. */
 #include "core/spans.h"
 
+#include "backend/interpret/map.h"
+
+#include <math.h>
 #include <stdlib.h>
 
 void ag_add_span(ag_ctx *ctx, ag_span_set *set, ag_span span) {
@@ -10,7 +13,12 @@ void ag_add_span(ag_ctx *ctx, ag_span_set *set, ag_span span) {
         return;
     }
     void *more = set->more;
-    if (!ag_block_grow(ctx, &more, sizeof span * ((size_t)set->count + 1))) return;
+    if (!ctx || !ag_block_grow(ctx, &more, sizeof span * ((size_t)set->count + 1))) {
+        ag_span *last = (set->more ? set->more : set->few) + set->count - 1;
+        if (span.begin < last->begin) last->begin = span.begin;
+        if (span.end > last->end) last->end = span.end;
+        return;
+    }
     if (!set->more) memcpy(more, set->few, sizeof set->few);
     set->more = more;
     set->more[set->count++] = span;
@@ -45,6 +53,27 @@ bool ag_meets_spans(const ag_span_set *set, ag_span span) {
             after = middle;
     }
     return before && set->more[before - 1].end > span.begin;
+}
+
+static void add_spans_of(ag_ctx *ctx, ag_span_set *set, const ag_tensor *x) {
+    for (; x && x->level; x = x->value) add_spans_of(ctx, set, x->partner);
+    if (x) ag_add_span(ctx, set, ag_span_of(x));
+}
+
+void ag_list_spans(ag_ctx *ctx, ag_span_set *set, ag_list tensors) {
+    ag_begin_spans(set);
+    for (int k = 0; tensors.at && k < tensors.count; k++) add_spans_of(ctx, set, tensors.at[k]);
+    ag_seal_spans(set);
+}
+
+bool ag_spoil_result(const ag_array *result, const ag_span_set *inputs) {
+    if (!ag_elements(result->type) || ag_meets_spans(inputs, ag_array_span(result))) return false;
+    double nan[2] = {NAN, NAN};
+    if (ag_is_floating(result->dtype))
+        ag_copy_array(&(ag_array){.type = {AG_C128, 0, NULL}, .data = (char *)nan}, result);
+    else
+        ag_clear_array(result);
+    return true;
 }
 
 typedef struct {

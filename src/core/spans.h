@@ -18,8 +18,13 @@ typedef struct {
 /* Empties the set. An initialiser would also clear `few`, on the path of every call. */
 static inline void ag_begin_spans(ag_span_set *set) { set->count = 0, set->more = NULL; }
 
-/* Lack of memory is the context's error. */
+/* Lack of memory is the context's error. Then, or without a context, the set may cover more than it
+ * was given, but never less. */
 void ag_add_span(ag_ctx *ctx, ag_span_set *set, ag_span span);
+
+/* Begins, fills and seals a set with the memory of tensors, and of all that their wrappers hold.
+ * The list may be malformed, and its entries NULL. */
+void ag_list_spans(ag_ctx *ctx, ag_span_set *set, ag_list tensors);
 
 /* Comes between the last addition and the first question. */
 void ag_seal_spans(ag_span_set *set);
@@ -27,6 +32,10 @@ void ag_seal_spans(ag_span_set *set);
 bool ag_meets_spans(const ag_span_set *set, ag_span span);
 
 static inline void ag_free_spans(ag_ctx *ctx, ag_span_set *set) { ag_release(ctx, set->more); }
+
+/* After a failed call: fills a result's array with NaN (or 0), so that no stale number passes as a
+ * result. One that overlaps the `inputs` may be the only copy of one: it is spared, with false. */
+bool ag_spoil_result(const ag_array *result, const ag_span_set *inputs);
 
 /* Fails if two given slots share an element. Tracked ones are left to the check of each slot. */
 bool ag_check_slots_apart(ag_ctx *ctx, ag_slots out);

@@ -4,7 +4,6 @@
 #include "backend/interpret/map.h"
 #include "core/evaluate.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 static bool overlaps_itself(const ag_tensor *x) {
@@ -29,6 +28,8 @@ static const char *why_not_writable(const ag_tensor *x) {
     return NULL;
 }
 
+bool ag_is_writable(const ag_tensor *target) { return !why_not_writable(target); }
+
 ag_tensor *ag_writable(const char *op, ag_tensor *target) {
     target = ag_current(target);
     const char *why = why_not_writable(target);
@@ -39,24 +40,12 @@ ag_tensor *ag_writable(const char *op, ag_tensor *target) {
     return why ? ag_error(target->ctx, AG_ERROR_STATE, op, AG_LIST(target), "%s", why) : target;
 }
 
-ag_span ag_strided_span(const ag_tensor *plain) {
-    int64_t low = 0, high = 1, size = ag_dtype_size(plain->dtype);
-    for (int d = 0; d < plain->rank; d++)
-        *(plain->stride[d] < 0 ? &low : &high) += (plain->shape[d] - 1) * plain->stride[d];
-    uintptr_t data = (uintptr_t)plain->data;
+ag_span ag_array_span(const ag_array *x) {
+    int64_t low = 0, high = 1, size = ag_dtype_size(x->dtype);
+    for (int d = 0; d < x->rank; d++)
+        *(x->stride[d] < 0 ? &low : &high) += (x->shape[d] - 1) * x->stride[d];
+    uintptr_t data = (uintptr_t)x->data;
     return (ag_span){data + (uintptr_t)(low * size), data + (uintptr_t)(high * size)};
-}
-
-static bool overlap(const ag_tensor *a, const ag_tensor *b) {
-    if (!a || !b) return false;
-    if (a->level) return overlap(b, a->value) || overlap(b, a->partner);
-    return b->level ? overlap(b, a) : ag_spans_overlap(ag_span_of(a), ag_span_of(b));
-}
-
-bool ag_overlaps_any(const ag_tensor *x, ag_list others) {
-    for (int k = 0; others.at && k < others.count; k++)
-        if (overlap(x, others.at[k])) return true;
-    return false;
 }
 
 ag_tensor *ag_apart_from(const ag_tensor *target, ag_tensor *source) {
@@ -65,18 +54,6 @@ ag_tensor *ag_apart_from(const ag_tensor *target, ag_tensor *source) {
     bool same = target->data == source->data && ag_same_type(target->type, source->type);
     for (int d = 0; same && d < target->rank; d++) same = target->stride[d] == source->stride[d];
     return same ? source : ag_dense_copy(source);
-}
-
-void ag_spoil(ag_tensor *target) {
-    target = ag_current(target);
-    if (why_not_writable(target)) return;
-    double nan[2] = {NAN, NAN};
-    ag_array filler = {.type = {AG_C128, 0, NULL}, .data = (char *)nan};
-    if (ag_is_floating(target->dtype))
-        ag_copy_array(&filler, &target->array);
-    else
-        ag_clear_array(&target->array);
-    ag_note_write(target);
 }
 
 static void write_checked(ag_ctx *ctx, ag_list both) {

@@ -7,6 +7,9 @@
 /* The plain tensor to write for `target`, or NULL with the reason why it may not be written. */
 ag_tensor *ag_writable(const char *op, ag_tensor *target);
 
+/* Whether ag_writable would accept a tensor that is ag_current. */
+bool ag_is_writable(const ag_tensor *target);
+
 /* To be called for each write, so that tapes and plans that rely on the old contents notice. */
 static inline void ag_note_write(ag_tensor *plain) { ag_header_of(plain->memory)->version++; }
 
@@ -14,10 +17,10 @@ static inline void ag_note_write(ag_tensor *plain) { ag_header_of(plain->memory)
 typedef struct {
     uintptr_t begin, end;
 } ag_span;
-ag_span ag_strided_span(const ag_tensor *plain);
+ag_span ag_array_span(const ag_array *x);
 
 static inline ag_span ag_span_of(const ag_tensor *plain) {
-    if (!plain->row_major) return ag_strided_span(plain);
+    if (!plain->row_major) return ag_array_span(&plain->array);
     uintptr_t begin = (uintptr_t)plain->data;
     return (ag_span){begin, begin + (uintptr_t)(plain->count * ag_dtype_size(plain->dtype))};
 }
@@ -26,14 +29,7 @@ static inline bool ag_spans_overlap(ag_span a, ag_span b) {
     return a.begin < b.end && b.begin < a.end;
 }
 
-/* Whether the span of `x` meets that of any of `others`, or of what their wrappers hold. The list
- * may be malformed, and its entries NULL. */
-bool ag_overlaps_any(const ag_tensor *x, ag_list others);
-
 /* `source`, or a copy if an elementwise loop into `target` could overwrite it before reading it. */
 ag_tensor *ag_apart_from(const ag_tensor *target, ag_tensor *source);
-
-/* Fills a tensor with NaN (or 0), if it could be written. Never sets an error. */
-void ag_spoil(ag_tensor *target);
 
 #endif

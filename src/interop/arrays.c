@@ -1,19 +1,20 @@
 /* ag_call_arrays: calls on plain arrays of doubles, for the callbacks of solvers. */
-#include "core/write.h"
+#include "core/spans.h"
 #include "plan/compile.h"
 
 #include <ambigrad/arrays.h>
 
-#include <math.h>
+static bool has_rank(int rank) { return rank >= 0 && rank <= AG_MOST_ARRAY_AXES; }
 
-static bool has_rank(int rank) { return rank >= 0 && rank <= 2; }
-
-static ag_tensor *wrap(ag_ctx *ctx, const double *data, int rank, const int64_t *shape) {
+static ag_tensor *wrap(ag_ctx *ctx, const double *data, int rank, const int64_t *shape,
+                       bool column_major) {
     if (!has_rank(rank))
         return ag_error(ctx, AG_ERROR_ARGUMENT, "call_arrays", AG_EMPTY,
-                        "an array has rank %d, not 0, 1 or 2", rank);
-    return ag_wrap(ctx, AG_F64, (ag_ints){shape, rank}, (void *)data);
+                        "an array has rank %d, not 0 to %d", rank, AG_MOST_ARRAY_AXES);
+    return ag_wrap_as(ctx, AG_F64, (ag_ints){shape, rank}, (void *)data,
+                      (ag_layout){.column_major = column_major});
 }
+#define WRAP(ctx, array) wrap(ctx, (array).data, (array).rank, (array).shape, (array).column_major)
 
 static void wrap_and_call(ag_fn *f, ag_inputs in, ag_outputs out) {
     ag_ctx *ctx = f->ctx;
@@ -24,47 +25,51 @@ static void wrap_and_call(ag_fn *f, ag_inputs in, ag_outputs out) {
     AG_TEMPORARY(ctx, ag_tensor *, x, in.count);
     AG_TEMPORARY(ctx, ag_tensor *, slot, out.count);
     if (!x || !slot) return;
-    for (int k = 0; k < in.count; k++)
-        x[k] = wrap(ctx, in.at[k].data, in.at[k].rank, in.at[k].shape);
-    for (int k = 0; k < out.count; k++)
-        slot[k] =
-            out.at[k].data ? wrap(ctx, out.at[k].data, out.at[k].rank, out.at[k].shape) : AG_SKIP;
+    for (int k = 0; k < in.count; k++) x[k] = WRAP(ctx, in.at[k]);
+    for (int k = 0; k < out.count; k++) slot[k] = out.at[k].data ? WRAP(ctx, out.at[k]) : AG_SKIP;
     ag_call(f, (ag_list){x, in.count}, (ag_slots){slot, out.count});
 }
 
-/* Empty if the array is missing or malformed. */
-static ag_span span_of(const double *data, int rank, const int64_t *shape) {
-    int64_t count = data && has_rank(rank);
-    for (int d = 0; count && d < rank; d++)
-        if (shape[d] < 0 || __builtin_mul_overflow(count, shape[d], &count)) count = 0;
-    if (!count || count > AG_MAX_ELEMENTS) return (ag_span){0};
-    return (ag_span){(uintptr_t)data, (uintptr_t)data + (uintptr_t)count * sizeof *data};
+/* An array's memory as a vector, which is empty if the array is missing or malformed. */
+static ag_array flattened(const double *data, int rank, const int64_t *shape, int64_t *count) {
+    static const int64_t unit_stride = 1;
+    *count = data && has_rank(rank) && (uintptr_t)data % sizeof *data == 0;
+    for (int d = 0; *count && d < rank; d++)
+        if (shape[d] < 0 || __builtin_mul_overflow(*count, shape[d], count)) *count = 0;
+    if (*count > AG_MAX_ELEMENTS) *count = 0;
+    return (ag_array){.type = {AG_F64, 1, count}, &unit_stride, (char *)data};
 }
 
-/* The rule of ag_spoil_slots without tensors, since a context that holds an error makes none. */
-static void spoil(const ag_output *array, ag_inputs in) {
-    ag_span span = span_of(array->data, array->rank, array->shape);
-    for (int k = 0; in.at && k < in.count; k++)
-        if (ag_spans_overlap(span, span_of(in.at[k].data, in.at[k].rank, in.at[k].shape))) return;
-    for (size_t k = 0; k < (span.end - span.begin) / sizeof(double); k++) array->data[k] = NAN;
+/* Without tensors, since a context that holds an error makes none. `ctx` may be NULL. */
+static ag_code spoil(ag_ctx *ctx, ag_code code, ag_inputs in, ag_outputs out) {
+    int64_t count;
+    ag_span_set inputs;
+    ag_begin_spans(&inputs);
+    for (int k = 0; in.at && k < in.count; k++) {
+        ag_array x = flattened(in.at[k].data, in.at[k].rank, in.at[k].shape, &count);
+        ag_add_span(ctx, &inputs, ag_array_span(&x));
+    }
+    ag_seal_spans(&inputs);
+    for (int k = 0; out.at && k < out.count; k++) {
+        ag_array y = flattened(out.at[k].data, out.at[k].rank, out.at[k].shape, &count);
+        ag_spoil_result(&y, &inputs);
+    }
+    ag_free_spans(ctx, &inputs);
+    return code;
 }
 
 /* A solver answers a refused point by trying another, so the error of one call does not stop the
  * next. Its message stays, for the user to read when the solver returns. */
-static ag_code attempt(ag_fn *f, ag_inputs in, ag_outputs out) {
-    AG_HOLD_OR_RETURN(f->ctx, AG_ERROR_STATE);
-    ag_ctx *ctx = f->ctx;
-    if (ctx->status && !ctx->retryable) return ctx->status;
-    ctx->status = AG_OK;
-    size_t height = ctx->height;
-    if (!ag_run_plan_on_arrays(f, in, out)) wrap_and_call(f, in, out);
-    if (ctx->height > height) ag_unwind(ctx, height, AG_EMPTY);
-    ctx->retryable = ctx->status;
-    return ctx->status;
-}
-
 ag_code ag_call_arrays(ag_fn *f, ag_inputs in, ag_outputs out) {
-    ag_code code = f ? attempt(f, in, out) : AG_ERROR_ARGUMENT;
-    for (int k = 0; code && out.at && k < out.count; k++) spoil(&out.at[k], in);
-    return code;
+    if (!f) return spoil(NULL, AG_ERROR_ARGUMENT, in, out);
+    ag_ctx *ctx = f->ctx;
+    AG_HOLD_OR_RETURN(ctx, spoil(NULL, AG_ERROR_STATE, in, out));
+    if (!ctx->status || ctx->retryable) {
+        ctx->status = AG_OK;
+        size_t height = ctx->height;
+        if (!ag_run_plan_on_arrays(f, in, out)) wrap_and_call(f, in, out);
+        if (ctx->height > height) ag_unwind(ctx, height, AG_EMPTY);
+        ctx->retryable = ctx->status;
+    }
+    return ctx->status ? spoil(ctx, ctx->status, in, out) : AG_OK;
 }

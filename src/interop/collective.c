@@ -6,7 +6,7 @@
 #include "backend/interpret/map.h"
 #include "core/evaluate.h"
 #include "core/function.h"
-#include "core/write.h"
+#include "core/spans.h"
 
 #include <ambigrad/ranks.h>
 
@@ -77,12 +77,15 @@ static ag_slots *back_up(ag_ctx *ctx, ag_list in, ag_slots out) {
     if (!copies) return NULL;
     *copies = (ag_slots){(ag_tensor **)(copies + 1), count};
     size_t height = ctx->height;
+    ag_span_set inputs;
+    ag_list_spans(ctx, &inputs, in);
     for (int k = 0; k < count; k++) {
-        ag_tensor *slot = out.at[k];
-        if (ag_slot_is_given(slot) && slot->ctx == ctx && ag_overlaps_any(slot, in) &&
-            (slot = ag_writable(OP, slot)))
+        if (!ag_slot_is_given(out.at[k]) || out.at[k]->ctx != ctx) continue;
+        ag_tensor *slot = ag_current(out.at[k]);
+        if (ag_is_writable(slot) && ag_meets_spans(&inputs, ag_span_of(slot)))
             copies->at[k] = ag_retain(ag_dense_copy(slot));
     }
+    ag_free_spans(ctx, &inputs);
     ag_unwind(ctx, height, AG_EMPTY);
     return copies;
 }

@@ -70,7 +70,7 @@ void ag_linear_push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **
 ag_tensor *ag_add_linear_terms(const ag_step *step, ag_tensor *const *tangent, int first,
                                ag_tensor *sum) {
     for (int k = first; k < step->in.count; k++) {
-        ag_tensor *in[3], *term;
+        ag_tensor *in[4], *term;
         for (int j = 0; j < step->in.count; j++) in[j] = j == k ? tangent[k] : step->in.at[j];
         ag_step partial = ag_step_on(step, in);
         if (tangent[k] && ag_dispatch(&partial, &term)) sum = ag_accumulate(sum, term);

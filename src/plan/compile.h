@@ -18,6 +18,9 @@ static inline ag_fn *ag_uncompiled(const ag_fn *f) {
     return (ag_fn *)f;
 }
 
+/* Of an ag_input or an ag_output. */
+#define AG_MOST_ARRAY_AXES 3
+
 /* Calls a compiled function in its own context, which the caller holds, without making a tensor.
  * Declines, by returning false, unless a recent call has left a plan for such arrays. */
 bool ag_run_plan_on_arrays(ag_fn *f, ag_inputs in, ag_outputs out);

@@ -98,7 +98,8 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     ag_step lower = ag_step_on(step, value);
     bool differentiable = ag_has_derivative(step);
     ag_tensor *residual = differentiable && op->linearize ? op->linearize(&lower, out) : NULL;
-    ag_watched_run *first = op->calls_back ? run_watched(tape, &lower, value, out) : NULL;
+    ag_watched_run *first =
+        op->calls_back && !residual ? run_watched(tape, &lower, value, out) : NULL;
     if (!residual && !first) ag_dispatch(&lower, out);
     ag_node *node = differentiable && !ctx->status ? append_node(tape, step, out) : NULL;
     if (!node) return;

@@ -6,7 +6,7 @@
 
 enum { MOST_ORDERS = 2 };
 
-static const ag_op code_op;
+static const ag_op code_op, keeping_op;
 
 static ag_tensor *derivative(ag_scalar_code *code, bool reverse, ag_list in) {
     ag_ctx *ctx = ag_enter(code_op.name, in);
@@ -16,8 +16,8 @@ static ag_tensor *derivative(ag_scalar_code *code, bool reverse, ag_list in) {
     for (int d = 0; d < x->rank; d++)
         shape[d] = d < x->rank - 1 ? x->shape[d] : reverse ? code->n : code->m;
     ag_type type = {AG_F64, x->rank, shape};
-    ag_step step = {
-        &code_op, ctx, in, &type, 1, AG_INTS(reverse, ag_state_word(code->base.fn.user)), code};
+    ag_ints attr = AG_INTS(reverse, ag_state_word(code->base.fn.user));
+    ag_step step = {code->keeps ? &keeping_op : &code_op, ctx, in, &type, 1, attr, code};
     int order = in.count - 1;
     if (order > MOST_ORDERS)
         ag_step_error(&step, AG_ERROR_DERIVATIVE, AG_EMPTY,
@@ -74,10 +74,75 @@ static ag_tensor *gradient_of_reverse(const ag_step *step, int operand, ag_tenso
     return with_seed_instead(step, keeps_w, operand, step->in.count - 1, v);
 }
 
+/* How reverse mode runs the body, of the ways in code.h. */
+typedef enum { TWICE, FOR_COLUMNS, FOR_ROWS, KEEPING } reverse_way;
+
+static bool takes_columns(const ag_scalar_code *code) {
+    return code->n <= (code->bodies.wide_jet ? AG_FEW_SLOPES : 1);
+}
+
+/* The recordings of a batch would take much memory, and leave the cache before their sweeps. */
+static reverse_way way_for(const ag_step *step) {
+    const ag_scalar_code *code = step->payload;
+    ag_tensor *x = ag_current(step->in.at[0]);
+    if (step->in.count > 1 || !code->m || !ag_may_run_once(step)) return TWICE;
+    if (takes_columns(code)) return FOR_COLUMNS;
+    bool batched = x->rank > 1 || !ag_needs_no_rules(x);
+    if (code->m <= (batched ? AG_FEW_SLOPES : 1)) return FOR_ROWS;
+    return batched ? TWICE : KEEPING;
+}
+
+/* Makes an eager value a step of its own copy of the code, which can hold the recording. */
+static bool retape(ag_level *tape, const ag_step *step, ag_tensor **out) {
+    ag_tensor *x = ag_unwrap(tape, step->in.at[0]);
+    ag_step lower = ag_step_on(step, &x);
+    if (!ag_runs_eagerly(step->ctx) || way_for(&lower) != KEEPING) return false;
+    ag_scalar_code *own = ag_copy_of_code(step->ctx, step->payload, sizeof *own);
+    if (own) own->keeps = true;
+    out[0] = own ? derivative(own, false, step->in) : NULL;
+    return true;
+}
+
+#define RUNS_THE_BODY                                                                              \
+    .name = "scalar_function", .label = ag_label_of, .impure = true, .batch = ag_batch_leading
+
+/* Gives the Jacobian's columns or rows, or else x with a ticket. */
+static ag_tensor *linearize(const ag_step *step, ag_tensor **out) {
+    static const ag_op with_slopes = {RUNS_THE_BODY, .last_is_optional = true,
+                                      .run = ag_run_code_with_slopes},
+                       with_ticket = {RUNS_THE_BODY, .last_is_optional = true,
+                                      .run = ag_run_code_with_ticket};
+    reverse_way way = way_for(step);
+    if (way == TWICE) return NULL;
+    const ag_scalar_code *code = step->payload;
+    int last = step->type->rank - 1;
+    int64_t shape[AG_RANK_CAPACITY + 1];
+    for (int d = 0; d < last; d++) shape[d] = step->type->shape[d];
+    shape[last] = way == FOR_ROWS ? code->m : code->n + (way == KEEPING);
+    shape[last + 1] = way == FOR_ROWS ? code->n : code->m;
+    ag_type type[] = {*step->type, {AG_F64, last + (way == KEEPING ? 1 : 2), shape}};
+    ag_ints attr = AG_INTS(way == FOR_ROWS, ag_state_word(code->base.fn.user));
+    ag_tensor *found[2];
+    ag_dispatch(&(ag_step){way == KEEPING ? &with_ticket : &with_slopes, step->ctx, step->in, type,
+                           2, attr, step->payload},
+                found);
+    out[0] = found[0];
+    return found[1];
+}
+
+static ag_tensor *pull_residual(ag_scalar_code *code, ag_tensor *residual, ag_tensor *w) {
+    if (residual->rank == w->rank) return derivative(code, true, AG_LIST(residual, w));
+    return ag_slopes_times(residual, w, !takes_columns(code));
+}
+
 static void pull(const ag_pull *p, ag_tensor **gradient) {
     const ag_step *step = &p->step;
     bool reverse = ag_code_is_reverse(step->attr);
-    if (!ag_check_rerun(p)) return;
+    if (p->residual) {
+        gradient[0] = pull_residual(step->payload, p->residual, p->cotangent[0]);
+        return;
+    }
+    if (step->op->calls_back && !ag_check_rerun(p)) return;
     for (int k = 0; k < step->in.count; k++) {
         if (!p->wanted[k]) continue;
         if (reverse)
@@ -96,17 +161,18 @@ static uint64_t digest(const ag_step *step, ag_tensor *const *out) {
                           ((ag_scalar_code *)step->payload)->n);
 }
 
-static const ag_op code_op = {.name = "scalar_function",
-                              .label = ag_label_of,
-                              .impure = true,
-                              .calls_back = true,
-                              .run = ag_run_code,
-                              .digest = digest,
-                              .push = push,
-                              .pull = pull,
-                              .reads = ag_reads_inputs,
-                              .pattern = ag_code_pattern,
-                              .batch = ag_batch_leading};
+#define HAS_RULES                                                                                  \
+    .run = ag_run_code, .push = push, .pull = pull, .reads = ag_reads_inputs,                      \
+    .pattern = ag_code_pattern
+
+static const ag_op keeping_op = {RUNS_THE_BODY, HAS_RULES};
+static const ag_op code_op = {RUNS_THE_BODY,    HAS_RULES,        .calls_back = true,
+                              .digest = digest, .retape = retape, .linearize = linearize};
+
+static void clear(ag_ctx *ctx, ag_fn *f) {
+    ag_release(ctx, ((ag_scalar_code *)f)->kept);
+    ag_clear_labelled(ctx, f);
+}
 
 static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     ag_scalar_code *code = ag_with_user_state(ctx, f, sizeof *code);
@@ -120,7 +186,7 @@ static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
 ag_fn *(ag_scalar_function)(ag_ctx *ctx, ag_bodies bodies, int64_t inputs, ag_ints shape,
                             void *user) {
     static const ag_fn_kind kind = {
-        .name = "scalar_function", .has_user = true, .invoke = invoke, .clear = ag_clear_labelled};
+        .name = "scalar_function", .has_user = true, .invoke = invoke, .clear = clear};
     ag_type result = {AG_F64, shape.count, shape.at};
     if (!ag_check_flat_sizes(ctx, kind.name, inputs, result)) return NULL;
     if (!bodies.plain || !bodies.dual || !bodies.taped || !bodies.taped_dual || !bodies.taped_taped)

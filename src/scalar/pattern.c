@@ -118,6 +118,9 @@ static const ag_lists *assumed_rows(const ag_dependence *trace) {
     ag_ctx *ctx = step->ctx;
     int order = step->in.count - 1;
     if (!trace->may_assume || !ctx->assumptions || order > 1) return NULL;
+    const ag_tensor *x = step->in.at[0];
+    bool has_ticket = x->shape[x->rank - 1] > ((ag_scalar_code *)step->payload)->n;
+    if (has_ticket) return NULL;
     ag_code_form form = ag_form_of(order, ag_code_is_reverse(step->attr));
     assumption *a = find(ctx, step->payload, form);
     if (!a && ctx->assumptions->stage == AG_ASKING &&

@@ -1,59 +1,11 @@
-/* Evaluates scalar code. A lone lane takes the cheapest scalar type for its derivative. Lanes at
- * one point share a recording of the order below, and sweep it together. */
-#include "core/key.h"
+/* Evaluates scalar code. A lone lane takes the cheapest scalar type for its derivative. A few
+ * forward lanes at one point run as jets. Others share a recording of the order below, and sweep it
+ * together.
+ */
 #include "scalar/body.h"
 #include "scalar/code.h"
 
 #include <string.h>
-
-struct ag_code_workspace {
-    ag_ctx *ctx;
-    const ag_scalar_code *code;
-    void *user;
-    ag_scalar_tape *outer, *inner;
-    void *scalars;  /* x and y, of whichever type runs; then the outer x and results */
-    void *tangents; /* of the inner tape's entries */
-    ag_sweep_memory sweep;
-};
-
-static void release_parts(ag_ctx *ctx, void *block) {
-    ag_code_workspace *w = block;
-    void *parts[] = {w->outer, w->inner, w->scalars, w->tangents, w->sweep.block};
-    for (size_t k = 0; k < sizeof parts / sizeof *parts; k++) ag_release(ctx, parts[k]);
-}
-
-static ag_code_workspace *workspace_new(ag_ctx *ctx) {
-    ag_code_workspace *w = ag_block_zeroed(ctx, sizeof *w, release_parts);
-    if (!w) return NULL;
-    size_t height = ctx->height;
-    w->ctx = ctx;
-    w->outer = ag_retain(ag_scalar_tape_new(ctx));
-    w->inner = ag_retain(ag_scalar_tape_new(ctx));
-    ag_unwind(ctx, height, AG_EMPTY);
-    return w;
-}
-
-ag_code_workspace *ag_code_workspace_for(ag_ctx *ctx, const ag_scalar_code *code) {
-    ag_key key;
-    key.count = 0;
-    ag_key_add(&key, (intptr_t)release_parts);
-    ag_code_workspace *w = ag_cache_find(ctx, &key);
-    /* A third reference is that of a body which is running, and has called this one. */
-    if (!w || ag_header_of(w)->references > 2) {
-        bool first = !w;
-        ag_release(ctx, w);
-        w = workspace_new(ctx);
-        if (first && !ctx->status) ag_cache_store(ctx, &key, w);
-    }
-    size_t each = sizeof(ag_taped_taped) + 3 * sizeof(ag_taped);
-    if (!ctx->status && ag_block_grow(ctx, &w->scalars, each * (size_t)(code->n + code->m))) {
-        w->code = code;
-        w->user = code->base.fn.user.data;
-        return w;
-    }
-    ag_release(ctx, w);
-    return NULL;
-}
 
 ag_strided ag_code_operand(const ag_array *operand, int64_t lane) {
     int last = operand->rank - 1;
@@ -80,19 +32,47 @@ static void value(ag_code_workspace *w, ag_strided at, double *out) {
     memcpy(out, y, sizeof *y * (size_t)m);
 }
 
-static void one_jvp(ag_code_workspace *w, ag_strided at, ag_strided v, double *out) {
-    ARGUMENTS(ag_dual, double);
-    for (int64_t i = 0; i < n; i++) x[i] = ag_dual_make(element(at, i), element(v, i));
-    RUN_BODY(dual);
-    for (int64_t i = 0; i < m; i++) out[i] = y[i].tangent[0];
+/* Products at one point, which differ only in their last seed. */
+typedef struct {
+    ag_strided in[3]; /* of the first; the last operand stands in for those that the order lacks */
+    const ag_array *seeds;
+    int64_t first, count;
+    bool reverse;
+    double *out;
+    double *value; /* where y goes, if it is wanted too */
+} products;
+
+static ag_strided seed_of(const products *p, int64_t lane) {
+    return ag_code_operand(p->seeds, p->first + lane);
 }
 
-static void one_vjp(ag_code_workspace *w, ag_strided at, ag_strided cotangent, double *out) {
-    ARGUMENTS(ag_taped, double);
-    ag_recording f = ag_record_code(w, AG_CODE_VALUE, at, at);
-    for (int64_t i = 0; i < m; i++) rest[i] = element(cotangent, i);
-    if (!f.tape || ag_taped_backward_n(w->outer, m, y, rest)) return;
-    for (int64_t i = 0; i < n; i++) out[i] = ag_taped_gradient(w->outer, x[i]);
+/* Both return whether no tangent is NaN. */
+
+static bool by_duals(ag_code_workspace *w, const products *p) {
+    ARGUMENTS(ag_dual, double);
+    ag_strided v = seed_of(p, 0);
+    for (int64_t i = 0; i < n; i++) x[i] = ag_dual_make(element(p->in[0], i), element(v, i));
+    RUN_BODY(dual);
+    bool any_nan = false;
+    for (int64_t i = 0; i < m; i++) any_nan |= isnan(p->out[i] = y[i].tangent[0]);
+    for (int64_t i = 0; p->value && i < m; i++) p->value[i] = y[i].value;
+    return !any_nan;
+}
+
+static bool by_jets(ag_code_workspace *w, const products *p) {
+    ARGUMENTS(ag_wide_jet, double);
+    for (int64_t i = 0; i < n; i++) x[i] = ag_wide_jet_lift(element(p->in[0], i));
+    for (int64_t lane = 0; lane < p->count; lane++) {
+        ag_strided v = seed_of(p, lane);
+        for (int64_t i = 0; i < n; i++) x[i].tangent[lane] = element(v, i);
+    }
+    RUN_BODY(wide_jet);
+    bool any_nan = false;
+    for (int64_t i = 0; i < m; i++)
+        for (int64_t lane = 0; lane < p->count; lane++)
+            any_nan |= isnan(p->out[lane * m + i] = y[i].tangent[lane]);
+    for (int64_t i = 0; p->value && i < m; i++) p->value[i] = y[i].value;
+    return !any_nan;
 }
 
 static void one_hvp(ag_code_workspace *w, const ag_strided *in, double *out) {
@@ -160,6 +140,131 @@ ag_recording ag_record_code(ag_code_workspace *w, ag_code_form form, ag_strided 
     return w->ctx->status ? (ag_recording){0} : f;
 }
 
+static void read_values(ag_recording f, double *value) {
+    for (int64_t i = 0; i < f.results; i++) value[i] = f.result[i].value;
+}
+
+static void sweep_in_lanes(ag_code_workspace *w, ag_recording f, bool reverse, const products *p) {
+    int64_t length = p->reverse ? w->code->n : w->code->m;
+    for (int64_t lane = 0; lane < p->count && !w->ctx->status;) {
+        ag_sweep_lanes lanes = {.stride = p->seeds->stride[p->seeds->rank - 1]};
+        for (; lanes.count < AG_SWEEP_LANES && lane < p->count; lanes.count++, lane++) {
+            lanes.seed[lanes.count] = seed_of(p, lane).at;
+            lanes.product[lanes.count] = p->out + lane * length;
+        }
+        ag_sweep_recording(w->ctx, f, reverse, &lanes, &w->sweep);
+    }
+}
+
+/* By the tape's own sweep, which writes to the tape. */
+static void one_vjp(ag_code_workspace *w, ag_recording f, const products *p) {
+    double *cotangent = (double *)((ag_taped *)w->scalars + w->code->n + w->code->m);
+    ag_strided seed = seed_of(p, 0);
+    for (int64_t i = 0; i < f.results; i++) cotangent[i] = element(seed, i);
+    if (!ag_taped_backward_n((ag_scalar_tape *)f.tape, f.results, f.result, cotangent))
+        memcpy(p->out, f.tape->adjoints, sizeof *p->out * (size_t)w->code->n);
+}
+
+/* After a NaN from jets, the tape decides. So it does after one from duals, if they stand in for
+ * reverse mode. `kept` may be NULL, or belong to a thread that shares a linearization. */
+static void first_order(ag_code_workspace *w, const ag_kept_recording *kept, const products *p) {
+    if (!kept && !p->reverse) {
+        bool fits_jets = p->count <= AG_FEW_SLOPES && w->code->bodies.wide_jet;
+        bool done = p->count == 1 ? by_duals(w, p) || !p->value : fits_jets && by_jets(w, p);
+        if (done || w->ctx->status) return;
+    }
+    ag_recording f = kept ? (ag_recording){kept->tape, kept->results, w->code->m}
+                          : ag_record_code(w, AG_CODE_VALUE, p->in[0], p->in[0]);
+    if (!f.tape) return;
+    if (p->value) read_values(f, p->value);
+    if (p->reverse && p->count == 1 && (!kept || kept->ctx == w->ctx))
+        one_vjp(w, f, p);
+    else
+        sweep_in_lanes(w, f, p->reverse, p);
+}
+
+/* Records the value on a tape that stays. NULL with an error. */
+static ag_kept_recording *keep_recording(ag_code_workspace *w, ag_strided x, double *value) {
+    ag_kept_recording *kept = ag_place_for_recording(w);
+    if (!kept) return NULL;
+    ag_scalar_tape *own = w->outer;
+    w->outer = kept->tape;
+    ag_recording f = ag_record_code(w, AG_CODE_VALUE, x, x);
+    w->outer = own;
+    if (!f.tape) return NULL;
+    memcpy(kept->results, f.result, sizeof *f.result * (size_t)f.results);
+    read_values(f, value);
+    return kept;
+}
+
+/* The data of one lane of a result. */
+static double *result_of(const ag_frame *frame, int k, int64_t lane) {
+    ag_type own = ag_inner_type(frame->out[k].type, frame->out->rank - 1);
+    return frame->out[k].data ? (double *)frame->out[k].data + lane * ag_elements(own) : NULL;
+}
+
+/* Runs the lanes from `first` up to `end`. */
+typedef void lanes_runner(ag_code_workspace *w, const ag_frame *frame, int64_t first, int64_t end);
+
+static void run_step(ag_code_workspace *w, const ag_frame *frame, int64_t first, int64_t end) {
+    ag_scalar_code *code = frame->payload;
+    int order = frame->inputs - 1;
+    products p = {.seeds = &frame->in[order],
+                  .first = first,
+                  .count = end - first,
+                  .reverse = ag_code_is_reverse(frame->attr),
+                  .out = result_of(frame, 0, first)};
+    for (int k = 0; k < 3; k++) p.in[k] = ag_code_operand(&frame->in[ag_min64(k, order)], first);
+    if (order == 0 && code->keeps) {
+        code->kept = ag_retain(keep_recording(w, p.in[0], p.out));
+    } else if (order == 0) {
+        value(w, p.in[0], p.out);
+    } else if (order == 1) {
+        bool has_ticket = frame->in->shape[frame->in->rank - 1] > code->n;
+        first_order(w, has_ticket ? ag_claim_recording(w, element(p.in[0], code->n)) : code->kept,
+                    &p);
+    } else if (p.count == 1 && p.reverse) {
+        one_hvp(w, p.in, p.out);
+    } else {
+        sweep_in_lanes(w, ag_record_code(w, ag_form_of(1, p.reverse), p.in[0], p.in[1]), false, &p);
+    }
+}
+
+static void run_with_slopes(ag_code_workspace *w, const ag_frame *frame, int64_t lane,
+                            AG_UNUSED int64_t end) {
+    /* Each row of the identity starts one place earlier in these. */
+    static const double unit[2 * AG_FEW_SLOPES - 1] = {[AG_FEW_SLOPES - 1] = 1};
+    static const int64_t shape[] = {AG_FEW_SLOPES, AG_FEW_SLOPES}, stride[] = {-1, 1};
+    static const ag_array identity = {
+        .type = {AG_F64, 2, shape}, stride, (char *)&unit[AG_FEW_SLOPES - 1]};
+    bool reverse = ag_code_is_reverse(frame->attr);
+    products p = {.in = {ag_code_operand(frame->in, lane)},
+                  .seeds = &identity,
+                  .count = reverse ? w->code->m : w->code->n,
+                  .reverse = reverse,
+                  .out = result_of(frame, 1, lane),
+                  .value = result_of(frame, 0, lane)};
+    if (p.out)
+        first_order(w, NULL, &p);
+    else
+        value(w, p.in[0], p.value);
+}
+
+static void run_with_ticket(ag_code_workspace *w, const ag_frame *frame, int64_t lane,
+                            AG_UNUSED int64_t end) {
+    ag_strided x = ag_code_operand(frame->in, lane);
+    double *y = result_of(frame, 0, lane), *ticketed = result_of(frame, 1, lane);
+    if (!ticketed) {
+        value(w, x, y);
+        return;
+    }
+    ag_kept_recording *kept = keep_recording(w, x, y);
+    if (!kept) return;
+    kept->awaited = true;
+    for (int64_t i = 0; i < w->code->n; i++) ticketed[i] = element(x, i);
+    ticketed[w->code->n] = kept->ticket;
+}
+
 /* Whether two lanes differ in nothing but the last seed. */
 static bool share_recording(const ag_frame *frame, int64_t a, int64_t b) {
     for (int k = 0; k < frame->inputs - 1; k++)
@@ -168,33 +273,7 @@ static bool share_recording(const ag_frame *frame, int64_t a, int64_t b) {
     return frame->inputs > 1;
 }
 
-static void run_lanes(ag_code_workspace *w, const ag_frame *frame, int64_t first, int64_t end) {
-    int order = frame->inputs - 1;
-    bool reverse = ag_code_is_reverse(frame->attr), lone = end == first + 1;
-    int64_t length = frame->out->shape[frame->out->rank - 1];
-    double *out = (double *)frame->out->data + first * length;
-    ag_strided in[3]; /* the last operand stands in for those that the order lacks */
-    for (int k = 0; k < 3; k++) in[k] = ag_code_operand(&frame->in[ag_min64(k, order)], first);
-    if (order == 0) {
-        value(w, in[0], out);
-    } else if (lone && order == 1) {
-        (reverse ? one_vjp : one_jvp)(w, in[0], in[1], out);
-    } else if (lone && reverse) {
-        one_hvp(w, in, out);
-    } else {
-        ag_recording f = ag_record_code(w, ag_form_of(order - 1, reverse), in[0], in[1]);
-        for (int64_t lane = first; lane < end && !w->ctx->status;) {
-            ag_sweep_lanes lanes = {.stride = in[order].stride};
-            for (; lanes.count < AG_SWEEP_LANES && lane < end; lanes.count++, out += length) {
-                lanes.seed[lanes.count] = ag_code_operand(&frame->in[order], lane++).at;
-                lanes.product[lanes.count] = out;
-            }
-            ag_sweep_recording(w->ctx, f, reverse && order == 1, &lanes, &w->sweep);
-        }
-    }
-}
-
-bool ag_run_code(const ag_frame *frame) {
+static bool run(const ag_frame *frame, lanes_runner *run_lanes) {
     ag_ctx *ctx = frame->ctx;
     ag_code_workspace *w = ag_code_workspace_for(ctx, frame->payload);
     int64_t lanes = ag_product(frame->out->shape, frame->out->rank - 1);
@@ -208,3 +287,7 @@ bool ag_run_code(const ag_frame *frame) {
     ag_release(ctx, w);
     return !ctx->status;
 }
+
+bool ag_run_code(const ag_frame *frame) { return run(frame, run_step); }
+bool ag_run_code_with_slopes(const ag_frame *frame) { return run(frame, run_with_slopes); }
+bool ag_run_code_with_ticket(const ag_frame *frame) { return run(frame, run_with_ticket); }

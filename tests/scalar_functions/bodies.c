@@ -30,15 +30,6 @@ static ag_tensor *loss(ag_list in, void *inside) {
     return ag_sum(ag_mul(ag_exp(y), ag_narrow(in.at[0], 0, 1, length - 1)), AG_ALL_AXES);
 }
 
-Test(scalar_bodies, user_data_that_changes_before_the_backward_pass_is_an_error) {
-    int used = length;
-    ag_fn *f = ag_scalar_function(ctx, AG_BODIES(chain), length, AG_SHAPE(length - 1), &used);
-    ag_tape *tape = ag_tape_begin(ctx);
-    ag_tensor *y = ag_eval(f, AG_LIST(ag_watch(tape, ag_ones(ctx, AG_F64, AG_SHAPE(length)))));
-    used--;
-    EXPECT_ERROR(ag_backward(tape, y, NULL), AG_ERROR_STATE, "does not repeat the first");
-}
-
 static ag_tensor *weighted_sum(ag_list in, void *f) {
     ag_tensor *y = ag_eval(f, in);
     return ag_sum(ag_mul(ag_sin(y), y), AG_ALL_AXES);
