@@ -18,6 +18,7 @@ typedef struct {
     int32_t *outside_uses;    /* of each value */
     ag_outliner outliner;
     int totals; /* of the kernel at hand */
+    ag_value last_reduction;
 } compiler;
 
 static ag_walk placed_at(const void *placed, ag_value v) { return ((const ag_walk *)placed)[v]; }
@@ -40,6 +41,7 @@ static void survey(compiler *c) {
             if (!reduces(&s->program->code.at[v])) continue;
             while (op->action != AG_FOLD && op->action != AG_REDUCE_ROWS) op++;
             c->reduction[v] = op++;
+            c->last_reduction = (ag_value)ag_max64(c->last_reduction, v);
         }
 }
 
@@ -82,7 +84,7 @@ static void absorb(compiler *c, ag_value sum) {
 /* Folds go first, since a row is summed here only if nothing else needs its elements. */
 static void absorb_sums(compiler *c, ag_value first, ag_opcode opcode) {
     const ag_staged_loop *s = c->staged;
-    for (ag_value v = first; v < s->program->code.count; v++) {
+    for (ag_value v = first; v <= c->last_reduction; v++) {
         const ag_instruction *in = &s->program->code.at[v];
         if (in->opcode == opcode &&
             ag_in_one_kernel(&s->staging[in->operand[0]], &s->staging[first]))
@@ -121,7 +123,8 @@ bool ag_compile_stages(const ag_staged_loop *s, ag_module *module) {
                   ag_allocate(memory, count, sizeof *c.reduction),
                   ag_allocate_zeroed(memory, count, sizeof *c.outside_uses),
                   {s->program, memory, placed_at, s->placed, .failed = false},
-                  0};
+                  0,
+                  AG_NO_VALUE};
     if (!c.reduction || !c.outside_uses) return false;
     survey(&c);
     ag_address spills = {AG_SLOT_REGISTERS, s->loop->thread_bytes};

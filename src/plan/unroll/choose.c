@@ -1,6 +1,7 @@
 /* Tries the few ways to unroll a graph that look promising, and keeps the cheapest. What constant
  * folding saves shows only afterwards, so each way is built. */
 #include "plan/lower.h"
+#include "plan/signs.h"
 #include "plan/unroll/survey.h"
 #include "plan/unroll/unroll.h"
 
@@ -121,6 +122,7 @@ ag_program *ag_unroll(ag_graph *graph, const ag_target *target) {
     if (!target || !ag_survey_graph(graph, target->vector_bytes, &c.survey)) return NULL;
     const ag_unroll_survey *s = &c.survey;
     if (s->vertices > MOST_VERTICES && s->candidate[0].lanes < MANY_LANES) return NULL;
+    if (!(c.survey.keeps_signs = ag_signs_to_keep(graph))) return NULL;
     c.best_ns = s->ordinary_ns / MARGIN;
     int lanes = ag_lanes_of(target, s->dtype);
     int64_t repeats = 0;

@@ -4,7 +4,6 @@
 
 #include "backend/native/unrolled.h"
 #include "plan/rewrite/rewrite.h"
-#include "plan/signs.h"
 
 /* The sizes of axes that are counted, out of all that a graph has. */
 #define MOST_SIZES 24
@@ -166,5 +165,5 @@ bool ag_survey_graph(ag_graph *graph, int vector_bytes, ag_unroll_survey *s) {
         note_sizes(&sizes, v);
     }
     choose_candidates(s, &sizes, lanes);
-    return (s->keeps_signs = ag_signs_to_keep(graph));
+    return true;
 }
