@@ -30,10 +30,13 @@ static ag_tensor *difference_of_inputs(ag_list in, void *user) {
     return (void)user, ag_sub(in.at[0], in.at[1]);
 }
 
-Test(inner_plans, a_scan_has_its_segment_and_that_its_step) {
-    ag_fn *scan =
-        ag_scan(ag_function(ctx, last_input, NULL), (ag_scan_options){.carried = 1, .steps = 9});
-    cr_expect_eq(count_children(plan_of(scan, AG_LIST(SCALAR(1))), "step"), 2);
+Test(inner_plans, a_scan_has_its_step_and_only_if_asked_a_segment) {
+    for (int64_t segment = 0; segment <= 3; segment += 3) {
+        ag_fn *scan = ag_scan(ag_function(ctx, difference_of_inputs, NULL),
+                              (ag_scan_options){.carried = 1, .steps = 9, .segment = segment});
+        cr_expect_eq(count_children(plan_of(scan, AG_LIST(SCALAR(1), SCALAR(2))), "step"),
+                     segment ? 2 : 1);
+    }
 }
 
 Test(inner_plans, a_root_has_its_equation_and_its_derivative_a_product) {

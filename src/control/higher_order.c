@@ -9,6 +9,15 @@ ag_fn *ag_with_label(ag_labelled_fn *self, const char *name) {
     return self->fn.ctx->status ? NULL : &self->fn;
 }
 
+bool ag_check_pair(const char *op, ag_fn *first, ag_fn *second) {
+    if (!first && !second) return false;
+    ag_ctx *ctx = (first ? first : second)->ctx;
+    if (!first || !second)
+        return ag_error(ctx, AG_ERROR_ARGUMENT, op, AG_EMPTY, "a function is NULL");
+    return ag_check_alive(ctx, op, "a function", first) &&
+           ag_check_alive(ctx, op, "a function", second);
+}
+
 void ag_dispatch_function(ag_fn *f, ag_ctx *ctx, ag_list in, const ag_type *type, ag_tensor **out) {
     const ag_op *op = &((const ag_higher_order_kind *)f->kind)->op;
     ag_dispatch(&(ag_step){op, ctx, in, type, f->results, AG_NO_ATTR, f}, out);

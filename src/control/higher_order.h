@@ -36,6 +36,9 @@ typedef struct {
 /* Gives a new function a copy of `name`. Returns it, or NULL if there is an error. */
 ag_fn *ag_with_label(ag_labelled_fn *self, const char *name);
 
+/* For a maker of a function from two: fails unless both can be used. */
+bool ag_check_pair(const char *op, ag_fn *first, ag_fn *second);
+
 /* Dispatches the op of `f`, with results of these types; see ag_step for when they may be NULL. */
 void ag_dispatch_function(ag_fn *f, ag_ctx *ctx, ag_list in, const ag_type *type, ag_tensor **out);
 

@@ -2,10 +2,7 @@
 #ifndef AG_CONTROL_INNER_PLAN_H
 #define AG_CONTROL_INNER_PLAN_H
 
-#include "plan/plan.h"
-
-/* A tensor without data, for ag_record. It is row-major if `stride` is NULL. */
-ag_tensor *ag_stand_in(ag_ctx *ctx, ag_type type, const int64_t *stride, bool weak);
+#include "plan/flow/flow.h"
 
 /* Plans `f` during a recording, which then depends on all that `f` captures. `ctx` owns the plan.
  */

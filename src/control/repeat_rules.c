@@ -1,13 +1,12 @@
-/* The derivatives and the batching of a recorded loop: each is a loop over a transformed step. */
-#include "batch/vmap.h"
+/* The op of a recorded loop, and its derivatives: each is a loop over a transformed step. */
 #include "control/activity.h"
+#include "control/loop_pattern.h"
 #include "control/repeat.h"
 #include "control/wiring.h"
 #include "core/rerun.h"
-#include "plan/graph.h"
 #include "reverse/derived.h"
 
-static ag_ints marked(ag_ctx *ctx, const int64_t *mark, int count) {
+ag_ints ag_marked(ag_ctx *ctx, const int64_t *mark, int count) {
     int64_t *position = ag_scratch(ctx, sizeof *position * (size_t)count);
     int found = 0;
     for (int k = 0; position && k < count; k++)
@@ -48,7 +47,7 @@ static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out
     ag_activity *activity = find_activity(step, tangent, NULL);
     if (!activity) return;
     int64_t *active = activity->input, *has_tangent = activity->result;
-    ag_derivation d = {.wrt = marked(ctx, active, inputs)};
+    ag_derivation d = {.wrt = ag_marked(ctx, active, inputs)};
     ag_wiring w;
     if (!ag_wiring_begin(&w, ctx, inputs + d.wrt.count, 2 * (inputs + outputs))) return;
     ag_scan_layout layout = self->layout;
@@ -73,14 +72,13 @@ static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out
 
 static ag_repeat *repeat_new(ag_ctx *ctx, ag_fn *step, ag_scan_layout layout, ag_ints active);
 
-/* The step with its own state as further outputs. */
-static ag_fn *showing_state(const ag_step *step, ag_fn *f, int carried) {
+ag_fn *ag_showing_state(ag_ctx *ctx, ag_fn *step, int inputs, int carried) {
     ag_wiring w;
-    if (!ag_wiring_begin(&w, step->ctx, step->in.count, step->in.count + f->results)) return NULL;
-    for (int k = 0; k < step->in.count; k++) ag_wire_input(&w, NULL, k);
-    for (int k = 0; k < f->results; k++) ag_wire_result(&w, k, AG_NO_WIRE);
+    if (!step || !ag_wiring_begin(&w, ctx, inputs, inputs + step->results)) return NULL;
+    for (int k = 0; k < inputs; k++) ag_wire_input(&w, NULL, k);
+    for (int k = 0; k < step->results; k++) ag_wire_result(&w, k, AG_NO_WIRE);
     for (int k = 0; k < carried; k++) ag_wire_result(&w, AG_NO_WIRE, k);
-    return ag_wired(step->ctx, f, &w);
+    return ag_wired(ctx, step, &w);
 }
 
 static bool retape(ag_level *tape, const ag_step *step, ag_tensor **out) {
@@ -92,8 +90,10 @@ static bool retape(ag_level *tape, const ag_step *step, ag_tensor **out) {
     const ag_activity *activity = find_activity(step, step->in.at, tape);
     if (!activity) return true;
     ag_fn *f = self->base.fn.inner;
-    ag_repeat *saving = repeat_new(ctx, self->tape ? f : showing_state(step, f, carried),
-                                   self->layout, (ag_ints){activity->input, step->in.count});
+    if (!self->tape && self->layout.ending == AG_ALL_STEPS)
+        f = ag_showing_state(ctx, f, step->in.count, carried);
+    ag_repeat *saving =
+        repeat_new(ctx, f, self->layout, (ag_ints){activity->input, step->in.count});
     if (!saving) return true;
     saving->tape = tape->number;
     if (!ag_invoke(&saving->base.fn, ctx, step->in, found)) return true;
@@ -109,81 +109,110 @@ static ag_type sum_type(ag_type type, int64_t steps) {
 /* The backward loop carries the cotangent of the state and the sums for the parameters. It scans
  * the saved states, the slices and the cotangents of the outputs, and stacks those of the slices.
  */
-static ag_scan_layout wire_backward(ag_wiring *w, const ag_pull *p, const ag_derivation *d) {
-    const ag_step *step = &p->step;
-    ag_scan_layout forward = ((ag_repeat *)step->payload)->layout;
-    int inputs = step->in.count, carried = forward.carried, fixed = carried + forward.scanned;
+static ag_scan_layout wire_backward(ag_ctx *ctx, ag_wiring *w, const ag_backward_loop *loop,
+                                    const ag_derivation *d) {
+    ag_scan_layout forward = loop->layout;
+    ag_list in = loop->in;
+    int carried = forward.carried, fixed = carried + forward.scanned;
     for (int j = 0; j < d->wrt.count; j++) {
         int k = (int)d->wrt.at[j];
         if (k < carried) {
-            ag_wire_input(w, ag_or_zeros(step->ctx, p->cotangent[k], p->in_type[k]), inputs + j);
+            ag_wire_input(w, ag_or_zeros(ctx, loop->cotangent[k], in.at[k]->type), in.count + j);
             ag_wire_result(w, j, AG_NO_WIRE);
         } else if (k >= fixed) {
-            ag_tensor *sum = ag_constant(step->ctx, sum_type(p->in_type[k], forward.steps), 0);
+            ag_tensor *sum = ag_constant(ctx, sum_type(in.at[k]->type, forward.steps), 0);
             ag_wire_result(w, j, ag_wire_input(w, sum, AG_NO_WIRE));
         }
     }
-    ag_scan_layout layout = {w->inputs, 0, forward.steps, !forward.backwards};
-    for (int k = 0; k < fixed; k++)
-        ag_wire_input(w, k < carried ? p->out[step->outputs - carried + k] : step->in.at[k], k);
+    ag_scan_layout layout = {w->inputs, 0, forward.steps, !forward.backwards, forward.ending};
+    for (int k = 0; k < fixed; k++) ag_wire_input(w, k < carried ? loop->states[k] : in.at[k], k);
     for (int j = 0; j < d->seeded.count; j++)
-        if (d->seeded.at[j] >= carried) ag_wire_input(w, p->cotangent[d->seeded.at[j]], inputs + j);
+        if (d->seeded.at[j] >= carried)
+            ag_wire_input(w, loop->cotangent[d->seeded.at[j]], in.count + j);
     layout.scanned = w->inputs - layout.carried;
-    for (int k = fixed; k < inputs; k++) ag_wire_input(w, step->in.at[k], k);
+    for (int k = fixed; k < in.count; k++) ag_wire_input(w, in.at[k], k);
     for (int j = 0; j < d->wrt.count; j++)
         if (ag_is_scanned(forward, (int)d->wrt.at[j])) ag_wire_result(w, j, AG_NO_WIRE);
     return layout;
 }
 
-static void pull(const ag_pull *p, ag_tensor **gradient) {
-    ag_ctx *ctx = p->step.ctx;
-    const ag_repeat *self = p->step.payload;
-    const int64_t *active = self->base.fn.ints.at;
-    int inputs = p->step.in.count, outputs = p->step.outputs;
+/* A step that has run before has had its effects, so the backward loop keeps only what it needs. */
+static void invoke_again(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
+    int trial = ag_trial_begin(ctx);
+    ag_invoke(f->inner, ctx, in, out);
+    ag_trial_end(ctx, trial);
+}
+
+void ag_run_backward_loop(ag_ctx *ctx, const ag_backward_loop *loop, ag_tensor **gradient) {
+    static const ag_fn_kind kind = {.name = "scan", .invoke = invoke_again};
+    int inputs = loop->in.count, outputs = loop->step->results;
     AG_TEMPORARY(ctx, int64_t, seeded, outputs);
-    if (!seeded || !ag_check_rerun(p)) return;
+    if (!seeded) return;
     for (int k = 0; k < outputs; k++)
-        seeded[k] = k < self->layout.carried ? active[k] : p->cotangent[k] != NULL;
-    ag_derivation d = {marked(ctx, active, inputs), marked(ctx, seeded, outputs), {0}, NULL};
+        seeded[k] = k < loop->layout.carried ? loop->active[k] : loop->cotangent[k] != NULL;
+    ag_derivation d = {
+        ag_marked(ctx, loop->active, inputs), ag_marked(ctx, seeded, outputs), {0}, NULL};
     ag_wiring w;
     if (!d.wrt.at || !d.seeded.at) return;
     if (!ag_wiring_begin(&w, ctx, inputs + d.seeded.count, 2 * inputs + outputs)) return;
-    ag_scan_layout layout = wire_backward(&w, p, &d);
-    ag_tensor **found = run_wired(ctx, ag_derived(ctx, self->base.fn.inner, &d), &w, layout);
+    ag_scan_layout layout = wire_backward(ctx, &w, loop, &d);
+    ag_fn *f = ag_derived(ctx, loop->step, &d);
+    f = f ? ag_fn_new(ctx, &kind, sizeof *f, f->results, f, AG_NO_ATTR) : NULL;
+    ag_tensor **found = run_wired(ctx, f, &w, layout);
     for (int j = 0; found && j < w.results; j++) {
         int64_t k = d.wrt.at[w.term[j][0]];
-        if (p->wanted[k]) gradient[k] = ag_convert(found[j], p->in_type[k].dtype);
+        gradient[k] = ag_convert(found[j], loop->in.at[k]->dtype);
     }
 }
 
-/* The axis of the steps stays first, so the batch's is second in what is scanned and stacked. */
-static void batch(const ag_step *step, const bool *batched, int64_t size, ag_tensor **out) {
-    ag_ctx *ctx = step->ctx;
-    const ag_repeat *self = step->payload;
-    ag_tensor **x = ag_extended_list(ctx, step->in, 0);
-    AG_TEMPORARY(ctx, int64_t, axes, step->in.count);
-    if (!x || !axes) return;
-    for (int k = 0; k < step->in.count; k++) {
-        axes[k] = batched[k] || k < self->layout.carried ? 0 : AG_UNMAPPED;
-        if (k < self->layout.carried) x[k] = ag_with_batch(x[k], batched[k], size);
-        if (batched[k] && ag_is_scanned(self->layout, k)) x[k] = ag_move_axis(x[k], 0, 1);
-    }
-    ag_fn *wide = ag_vmap_in(ctx, self->base.fn.inner, (ag_ints){axes, step->in.count});
-    ag_fn *loop = ag_repeat_op(ctx, wide, self->layout);
-    if (!loop || !ag_invoke(loop, ctx, (ag_list){x, step->in.count}, out)) return;
-    for (int k = self->layout.carried; k < step->outputs; k++) out[k] = ag_move_axis(out[k], 1, 0);
+static void pull(const ag_pull *p, ag_tensor **gradient) {
+    const ag_repeat *self = p->step.payload;
+    ag_tensor *const *states = p->out + p->step.outputs - self->layout.carried;
+    if (!ag_check_rerun(p)) return;
+    ag_run_backward_loop(p->step.ctx,
+                         &(ag_backward_loop){self->base.fn.inner, self->layout, p->step.in,
+                                             self->base.fn.ints.at, states, p->cotangent},
+                         gradient);
+    for (int k = 0; k < p->step.in.count; k++)
+        if (!p->wanted[k]) gradient[k] = NULL;
 }
+
+/* Outside a recording, only the search for a sparse pattern meets the op. */
+static void expand(const ag_step *step, ag_tensor **out) {
+    const ag_repeat *self = step->payload;
+    if (ag_runs_eagerly(step->ctx) && self->layout.ending != AG_ALL_STEPS)
+        ag_while_on_sets(step, out);
+    else
+        ag_dispatch_loop(step->ctx, self->base.fn.inner, self->layout, step->in, out);
+}
+
+#define REPEAT(name, pullback)                                                                     \
+    AG_HIGHER_ORDER_KIND(name, .expand = expand, .push = push, .pull = pullback,                   \
+                         .reads = ag_reads_all, .retape = retape, .batch = ag_batch_repeat)
 
 static ag_repeat *repeat_new(ag_ctx *ctx, ag_fn *step, ag_scan_layout layout, ag_ints active) {
-    static const ag_higher_order_kind kind =
-        AG_HIGHER_ORDER_KIND("scan", .expand = ag_repeat_planned, .push = push, .pull = pull,
-                             .reads = ag_reads_all, .retape = retape, .batch = batch);
-    ag_repeat *self =
-        step ? ag_fn_new(ctx, &kind.fn, sizeof *self, step->results, step, active) : NULL;
+    static const ag_higher_order_kind kinds[] = {REPEAT("scan", pull),
+                                                 REPEAT("while", ag_pull_by_replay)};
+    const ag_fn_kind *kind = &kinds[layout.ending != AG_ALL_STEPS].fn;
+    ag_repeat *self = step ? ag_fn_new(ctx, kind, sizeof *self, step->results, step, active) : NULL;
     if (self) self->layout = layout;
     return self;
 }
 
 ag_fn *ag_repeat_op(ag_ctx *ctx, ag_fn *step, ag_scan_layout layout) {
     return (ag_fn *)repeat_new(ctx, step, layout, AG_NO_ATTR);
+}
+
+bool ag_check_step_repeats(ag_ctx *ctx, const char *op, ag_fn *step, ag_scan_layout layout,
+                           ag_list in) {
+    size_t height = ctx->height;
+    ag_list x = ag_step_inputs(ctx, layout, in);
+    const ag_graph *first = ag_record(ctx, step, x, NULL);
+    const ag_graph *second = ag_record(ctx, step, x, NULL);
+    if (first && second && first->digest != second->digest)
+        ag_error(ctx, AG_ERROR_STATE, op, AG_EMPTY,
+                 "a second run of the step does not repeat the first, and a plan holds only one; "
+                 "carry what changes, such as a time, in the state");
+    ag_unwind(ctx, height, AG_EMPTY);
+    return !ctx->status;
 }

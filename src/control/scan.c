@@ -1,22 +1,19 @@
 /* ag_scan: a loop over segments, each a loop over steps. Reverse mode keeps the state before each
- * segment, and what one segment needs. */
+ * segment, and what one segment needs. A plan has one segment unless memory calls for more. */
 #include "control/checkpoint.h"
+#include "control/divergence.h"
 #include "control/repeat.h"
 #include "ops/view_ops.h"
-#include "plan/graph.h"
 
 #include <math.h>
+
+/* A segment whose states are fewer bytes than this would save nothing that matters. */
+#define LEAST_SEGMENT_BYTES 0x1p18
 
 typedef struct {
     ag_fn fn;
     ag_scan_options options;
 } scan;
-
-bool ag_check_steady(ag_ctx *ctx, int k, ag_type got, ag_type before) {
-    return ag_same_type(got, before) || ag_error(ctx, ag_mismatch(got, before), "scan", AG_EMPTY,
-                                                 "the step changes result %d from %s to %s", k,
-                                                 ag_type_text(before).text, ag_type_text(got).text);
-}
 
 static ag_tensor *slice_at(ag_tensor *x, int64_t index) {
     ag_view view;
@@ -25,18 +22,15 @@ static ag_tensor *slice_at(ag_tensor *x, int64_t index) {
     return ag_view_part(&view);
 }
 
-/* A weak state could yield its type to other operands in some steps only, so a loop gives nothing
- * weak. */
-static ag_tensor *strong(ag_tensor *x) { return x->weak ? ag_cast(x, x->dtype) : x; }
-
 /* One step, from the state in `x` to the next. Leaves in `kept` its outputs, then that state. */
 static bool take_step(const ag_repeat *self, ag_ctx *ctx, ag_list x, ag_tensor **y,
                       ag_tensor **kept) {
     int carried = self->layout.carried, outputs = self->base.fn.results - carried;
     if (!ag_invoke(self->base.fn.inner, ctx, x, y)) return false;
     for (int k = 0; k < carried; k++)
-        if (ag_check_steady(ctx, k, y[k]->type, x.at[k]->type)) kept[outputs + k] = strong(y[k]);
-    for (int k = 0; k < outputs; k++) kept[k] = ag_insert_axes(strong(y[carried + k]), 0, 1);
+        if (ag_check_steady(ctx, "scan", k, y[k]->type, x.at[k]->type))
+            kept[outputs + k] = ag_strong(y[k]);
+    for (int k = 0; k < outputs; k++) kept[k] = ag_insert_axes(ag_strong(y[carried + k]), 0, 1);
     return !ctx->status;
 }
 
@@ -63,7 +57,7 @@ static void invoke_repeat(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
         for (int k = 0; k < outputs; k++) {
             ag_tensor **row = rows + k * layout.steps;
             row[t] = kept[k];
-            ag_check_steady(ctx, carried + k, out[carried + k]->type,
+            ag_check_steady(ctx, "scan", carried + k, out[carried + k]->type,
                             ag_inner_type((*row)->type, 1));
         }
         if (ctx->status || !ag_unwind(ctx, height, (ag_list){kept, f->results})) return;
@@ -96,9 +90,11 @@ static ag_tensor *with_leading(ag_tensor *x, int dropped, ag_ints leading) {
 static bool run_segments(const scan *self, ag_ctx *ctx, ag_list in, ag_tensor **x, int64_t first,
                          int64_t segments, int64_t length, ag_tensor **out) {
     int carried = self->options.carried, scanned = self->options.scanned;
-    ag_fn *f = repeated(ctx, self->fn.inner, (ag_scan_layout){carried, scanned, length, false});
+    ag_fn *f = repeated(ctx, self->fn.inner,
+                        (ag_scan_layout){carried, scanned, length, false, AG_ALL_STEPS});
     if (ag_runs_eagerly(ctx)) f = ag_checkpoint_in(ctx, f, true);
-    if (segments > 1) f = repeated(ctx, f, (ag_scan_layout){carried, scanned, segments, false});
+    if (segments > 1)
+        f = repeated(ctx, f, (ag_scan_layout){carried, scanned, segments, false, AG_ALL_STEPS});
     for (int k = carried; k < carried + scanned; k++) {
         x[k] = ag_narrowed(in.at[k], 0, first, segments * length);
         if (segments > 1) x[k] = with_leading(x[k], 1, AG_INTS(segments, length));
@@ -142,28 +138,31 @@ static int64_t count_steps(ag_scan_options options, ag_ctx *ctx, ag_list in) {
     return ctx->status ? -1 : steps;
 }
 
-/* Near the square root; a divisor if there is one, since a shorter last segment needs its own
- * plans. */
-static int64_t segment_length(int64_t steps) {
-    int64_t root = (int64_t)ceil(sqrt((double)steps));
-    for (int64_t length = root; 2 * length <= 3 * root && length - root < 4096; length++)
+/* A divisor of `steps` if one is near, since a shorter last segment needs its own plans. */
+static int64_t divisor_near(int64_t least, int64_t steps) {
+    for (int64_t length = least; 2 * length <= 3 * least && length - least < 4096; length++)
         if (steps % length == 0) return length;
-    return root;
+    return least;
 }
 
-/* A plan holds the step once, so each run of it must do the same. */
-static bool check_step_repeats(const scan *self, ag_ctx *ctx, ag_list in) {
-    size_t height = ctx->height;
-    ag_list x = ag_step_inputs(
-        ctx, (ag_scan_layout){self->options.carried, self->options.scanned, 1, false}, in);
-    const ag_graph *first = ag_record(ctx, self->fn.inner, x, NULL);
-    const ag_graph *second = ag_record(ctx, self->fn.inner, x, NULL);
-    if (first && second && first->digest != second->digest)
-        ag_error(ctx, AG_ERROR_STATE, "scan", AG_EMPTY,
-                 "a second run of the step does not repeat the first, and a plan holds only one; "
-                 "carry what changes, such as a time, in the state");
-    ag_unwind(ctx, height, AG_EMPTY);
-    return !ctx->status;
+/* The bytes of the state, if it has all the batch axes that any input has. */
+static double state_bytes(int carried, ag_list in) {
+    double elements = 0, lanes = 1;
+    for (int k = 0; k < in.count; k++) {
+        lanes = fmax(lanes, (double)ag_lanes_around(in.at[k]));
+        if (k < carried) elements += (double)ag_bytes_of(in.at[k]->type);
+    }
+    return elements * lanes;
+}
+
+/* A plan keeps only the states, so it can tell whether it needs checkpoints. A tape keeps whatever
+ * the steps compute. */
+static int64_t default_segment(ag_ctx *ctx, int carried, ag_list in, int64_t steps) {
+    int64_t root = (int64_t)ceil(sqrt((double)steps));
+    if (ag_runs_eagerly(ctx)) return divisor_near(root, steps);
+    double bytes = state_bytes(carried, in);
+    if (bytes * (double)steps <= (double)AG_LOOP_MEMORY) return steps;
+    return divisor_near(ag_max64(root, (int64_t)(LEAST_SEGMENT_BYTES / bytes)), steps);
 }
 
 static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
@@ -172,14 +171,16 @@ static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     int64_t steps = count_steps(self->options, ctx, in);
     ag_tensor **x = steps < 0 ? NULL : ag_extended_list(ctx, in, f->results);
     if (!x) return;
-    for (int k = 0; k < carried; k++) x[k] = strong(x[k]);
+    for (int k = 0; k < carried; k++) x[k] = ag_strong(x[k]);
+    ag_scan_layout layout = {carried, self->options.scanned, steps, false, AG_ALL_STEPS};
     if (steps > 1 && !ag_runs_eagerly(ctx) &&
-        !check_step_repeats(self, ctx, (ag_list){x, in.count}))
+        !ag_check_step_repeats(ctx, "scan", f->inner, layout, (ag_list){x, in.count}))
         return;
     if (steps == 0) {
         run_no_steps(self, ctx, in, x, out);
     } else {
-        int64_t length = self->options.segment ? self->options.segment : segment_length(steps);
+        int64_t length = self->options.segment ? self->options.segment
+                                               : default_segment(ctx, carried, in, steps);
         length = ag_min64(length, steps);
         int64_t rest = steps % length;
         ag_tensor **last = x + in.count;
@@ -188,7 +189,7 @@ static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
             for (int k = 0; k < f->results; k++) {
                 ag_type type = ag_inner_type(last[k]->type, k >= carried);
                 ag_type before = ag_inner_type(out[k]->type, k >= carried);
-                if (!ag_check_steady(ctx, k, type, before)) return;
+                if (!ag_check_steady(ctx, "scan", k, type, before)) return;
                 out[k] = k < carried ? last[k] : ag_joined(AG_LIST(out[k], last[k]), 0);
             }
     }

@@ -40,6 +40,28 @@ static ag_fn *scan_of(ag_ctx *ctx, ag_scan_options options) {
     return ag_function(ctx, given_twice, ag_scan(ag_function_n(ctx, grow, 2, NULL), options));
 }
 
+static ag_tensor *is_small(ag_list in, void *user) {
+    (void)user;
+    return ag_lt(ag_sum(ag_square(in.at[0]), AG_ALL_AXES), 100);
+}
+
+static ag_tensor *enlarged(ag_list in, void *user) {
+    (void)user;
+    return ag_add(ag_mul(2, in.at[0]), ag_add(2, ag_sin(in.at[1])));
+}
+
+static ag_fn *while_loop(ag_ctx *ctx) {
+    return ag_function(ctx, given_twice, ag_while(FN(is_small), FN(enlarged), 2000));
+}
+
+static ag_tensor *on_its_size(ag_list in, void *user) {
+    return ag_eval(user, AG_LIST(is_small(in, NULL), in.at[0], in.at[0]));
+}
+
+static ag_fn *branch(ag_ctx *ctx) {
+    return ag_function(ctx, on_its_size, ag_cond(FN(enlarged), FN(exponential)));
+}
+
 static ag_fn *scan_with_parameters(ag_ctx *ctx) {
     return scan_of(ctx, (ag_scan_options){1, .steps = N, .segment = 3});
 }
@@ -152,6 +174,8 @@ const subject subjects[] = {NAMED(custom_jvp),
                             NAMED(checkpoint),
                             NAMED(scan_with_parameters),
                             NAMED(scan_over_slices),
+                            NAMED(while_loop),
+                            NAMED(branch),
                             NAMED(extern_products),
                             NAMED(extern_jacobian),
                             NAMED(dense_root),

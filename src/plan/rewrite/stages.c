@@ -1,4 +1,5 @@
 /* Says which rewrite rules run on a graph, and in what order. */
+#include "plan/flow/flow.h"
 #include "plan/invariants.h"
 #include "plan/rewrite/blocks.h"
 #include "plan/rewrite/rewrite.h"
@@ -28,6 +29,8 @@ static bool simplify(ag_graph *graph, ag_vertex *v) {
 bool ag_simplify(ag_graph *graph) {
     ag_graph_prune(graph);
     bool done = ag_rewrite(graph, simplify);
+    while (done && ag_has_unsettled_flow(graph))
+        done = ag_rewrite(graph, ag_settle_flow) && ag_rewrite(graph, simplify);
     assert(!done || ag_graph_is_plain(graph));
     return done;
 }
