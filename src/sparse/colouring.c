@@ -8,10 +8,6 @@
 #define MOST_ROUNDS 12
 #define ROUND_BUDGET ((int64_t)1 << 25)
 
-/* The cost of a product in reverse mode, where one in forward mode costs FORWARD_COST. */
-#define FORWARD_COST 2
-#define REVERSE_COST 3
-
 typedef enum {
     SHARED_ROW, /* no row has two columns of one colour */
     STAR,       /* row k has no other column of the colour of column k, nor two of a lower one */
@@ -150,7 +146,7 @@ static void choose_reverse_rows(ag_ctx *ctx, ag_entries e, bool *reverse) {
     int64_t chosen = 0, least = INT64_MAX, tallest = 0;
     for (int64_t k = 0; k <= m; k++) {
         int64_t widest = k < m ? length[order[k]] : 0;
-        int64_t cost = FORWARD_COST * widest + REVERSE_COST * (tallest + (widest && tallest));
+        int64_t cost = AG_FORWARD_COST * widest + AG_REVERSE_COST * (tallest + (widest && tallest));
         if (cost < least) least = cost, chosen = k;
         if (k < m)
             AG_EACH_ITEM (j, e.rows, order[k]) tallest = ag_max64(tallest, ++tally[*j]);

@@ -8,6 +8,10 @@
 
 #define AG_NO_COLOUR (-1)
 
+/* The cost of a product in reverse mode, where one in forward mode costs AG_FORWARD_COST. */
+#define AG_FORWARD_COST 2
+#define AG_REVERSE_COST 3
+
 /* The context owns the tensor. After an error it is NULL. */
 typedef struct {
     ag_tensor *colour; /* i64, one for each column; AG_NO_COLOUR for one that needs no product */

@@ -2,15 +2,21 @@
  * there. */
 #include "sparse/compression.h"
 
-#include "batch/vmap.h"
 #include "dual/jvp.h"
+#include "ops/elementwise.h"
 #include "ops/view_ops.h"
+#include "plan/graph.h"
 #include "reverse/tape.h"
 #include "sparse/constant_zeros.h"
+#include "sparse/summands.h"
 
 /* A chunk has as many lanes as fit in this, if each takes what the function's value does. */
 #define CHUNK_BYTES ((int64_t)256 << 20)
 #define FEWEST_LANES 16
+
+/* A plan keeps its seeds, and all that follows from them alone, as constants. Where the products
+ * are larger than this, it computes them in each call instead. */
+#define MOST_FOLDED_BYTES ((int64_t)64 << 20)
 
 typedef struct {
     ag_lanes lanes;
@@ -37,16 +43,26 @@ ag_list ag_varied_inputs(ag_ctx *ctx, ag_list in, ag_ints wrt) {
     return (ag_list){x, x ? wrt.count : 0};
 }
 
+/* A copy of a constant that a recording takes for a value of each call. */
+static ag_tensor *unfolded(ag_tensor *x) {
+    ag_level *recorder = x ? x->ctx->recorder : NULL;
+    if (!recorder) return x;
+    ag_tensor *copy = NULL;
+    recorder->kind->apply(recorder, &(ag_step){&ag_copy_op, x->ctx, AG_LIST(x), &x->type, .outputs = 1},
+                          &copy);
+    return copy;
+}
+
 bool ag_call_on_lanes(ag_ctx *ctx, ag_fn *f, ag_list in, ag_list seeded, int copies, ag_lanes lanes,
                       ag_tensor **out) {
     int count = in.count + copies * seeded.count;
     AG_TEMPORARY(ctx, ag_tensor *, x, count);
-    ag_batch *batch = x ? ag_batch_begin(ctx, lanes.count) : NULL;
+    ag_batch *batch = x ? ag_begin_seed_lanes(ctx, lanes.count, lanes.has_poles) : NULL;
     if (!batch || !f) return false;
-    if (lanes.has_poles || ag_runs_eagerly(ctx)) batch->intercept = ag_skip_constant_zeros;
     for (int k = 0; k < in.count; k++) x[k] = in.at[k];
     ag_tensor *colour = ag_share(ctx, lanes.colour);
     ag_tensor *own = ag_add(ag_iota(ctx, lanes.count, 1), lanes.first);
+    if (lanes.all_bytes > MOST_FOLDED_BYTES) own = unfolded(own);
     int64_t start = 0, shape[AG_RANK_CAPACITY];
     for (int k = 0; k < seeded.count; start += seeded.at[k++]->count) {
         ag_type type = ag_batched_type(seeded.at[k]->type, lanes.count, shape);
@@ -69,10 +85,11 @@ static void finalize(ag_ctx *ctx, void *block) {
 }
 
 static void add_chunks(ag_compression *c, ag_colouring colouring, int64_t width, bool reverse,
-                       bool has_poles) {
+                       const ag_structure *s) {
     for (int64_t first = 0; first < colouring.colours; first += width) {
         ag_lanes lanes = {ag_retain(colouring.colour), first,
-                          ag_min64(width, colouring.colours - first), has_poles};
+                          ag_min64(width, colouring.colours - first), s->has_poles,
+ colouring.colours * s->bytes};
         c->chunk[c->chunks++] = (chunk){lanes, .reverse = reverse};
     }
 }
@@ -133,8 +150,8 @@ ag_compression *ag_compress(ag_ctx *ctx, const ag_structure *s, const ag_lists *
     ag_compression *c =
         ag_own(ctx, ag_block_zeroed(ctx, sizeof *c + chunks * sizeof(chunk), finalize));
     if (!c) return NULL;
-    add_chunks(c, columns, l.forward_width, false, s->has_poles);
-    if (rows) add_chunks(c, *rows, l.reverse_width, true, s->has_poles);
+    add_chunks(c, columns, l.forward_width, false, s);
+    if (rows) add_chunks(c, *rows, l.reverse_width, true, s);
     assign_entries(ctx, c, &l, wanted);
     return ctx->status ? NULL : c;
 }
@@ -145,11 +162,10 @@ static ag_tensor *flattened(ag_tensor **product, int count, ag_dtype dtype) {
         int64_t lanes = product[k]->shape[0], shape[] = {lanes, product[k]->count / lanes};
         product[k] = ag_reshaped(ag_convert(product[k], dtype), (ag_type){dtype, 2, shape});
     }
-    ag_tensor *all = count == 1 ? product[0] : ag_joined((ag_list){product, count}, 1);
-    return all ? ag_reshaped(all, (ag_type){dtype, 1, &all->count}) : NULL;
+    return ag_flat(count == 1 ? product[0] : ag_joined((ag_list){product, count}, 1));
 }
 
-static ag_dtype widest_dtype(ag_list tensors) {
+ag_dtype ag_widest_dtype(ag_list tensors) {
     for (int k = 0; k < tensors.count; k++)
         if (tensors.at[k]->dtype == AG_F64) return AG_F64;
     return AG_F32;
@@ -157,7 +173,7 @@ static ag_dtype widest_dtype(ag_list tensors) {
 
 ag_tensor *ag_recover(const ag_compression *c, ag_ctx *ctx, ag_fn *f, ag_ints wrt, ag_list in,
                       ag_list results) {
-    ag_dtype dtype = widest_dtype(results);
+    ag_dtype dtype = ag_widest_dtype(results);
     if (!c->chunks) return ag_constant(ctx, (ag_type){dtype, 1, (int64_t[]){0}}, 0);
     ag_list varied = ag_varied_inputs(ctx, in, wrt);
     AG_TEMPORARY(ctx, ag_tensor *, out, 2L * f->results + wrt.count);
@@ -166,13 +182,17 @@ ag_tensor *ag_recover(const ag_compression *c, ag_ctx *ctx, ag_fn *f, ag_ints wr
     for (int k = 0; k < c->chunks && !ctx->status; k++) {
         const chunk *part = &c->chunk[k];
         size_t height = ctx->height;
+        /* A plan would otherwise fuse the loops of all chunks, and hold all their products. */
+        bool fenced = part->lanes.first > 0;
+        int fence = fenced ? ag_fence_begin(ctx) : 0;
         ag_fn *product = (part->reverse ? ag_vjp_in : ag_jvp_in)(ctx, f, wrt);
-        if (!ag_call_on_lanes(ctx, product, in, part->reverse ? results : varied, 1, part->lanes,
-                              out))
-            return NULL;
+        if (ag_call_on_lanes(ctx, product, in, part->reverse ? results : varied, 1, part->lanes, out)) {
         ag_tensor *all = flattened(out + f->results, product->results - f->results, dtype);
         found[k] = ag_unwind_to(ctx, height, ag_index_select(all, ag_share(ctx, part->picks), 0));
+        }
+        if (fenced) ag_fence_end(ctx, fence);
     }
-    if (!c->order || ctx->status) return found[0];
+    if (ctx->status) return NULL;
+    if (!c->order) return found[0];
     return ag_index_select(ag_joined((ag_list){found, c->chunks}, 0), ag_share(ctx, c->order), 0);
 }

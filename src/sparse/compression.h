@@ -10,6 +10,7 @@ typedef struct {
     ag_tensor *colour; /* plain, of any context */
     int64_t first, count;
     bool has_poles; /* so the products of a plan too may meet infinities */
+    int64_t all_bytes; /* of the products of all colours; 0 if that is not known */
 } ag_lanes;
 
 /* How many of `colours` to take at a time, if each costs `bytes`. */
@@ -22,6 +23,9 @@ bool ag_call_on_lanes(ag_ctx *ctx, ag_fn *f, ag_list in, ag_list seeded, int cop
 
 /* The inputs at these positions, or an empty list with an error. */
 ag_list ag_varied_inputs(ag_ctx *ctx, ag_list in, ag_ints wrt);
+
+/* Of real tensors. */
+ag_dtype ag_widest_dtype(ag_list tensors);
 
 /* Where each wanted entry is found among the products. A block that never changes. */
 typedef struct ag_compression ag_compression;

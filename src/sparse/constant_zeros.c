@@ -1,7 +1,6 @@
 /* Products in which the zeros of a constant win over inf and NaN; constant_zeros.h says why. */
 #include "sparse/constant_zeros.h"
 
-#include "batch/vmap.h"
 #include "ops/steep.h"
 
 #include <math.h>
@@ -26,7 +25,7 @@ static ag_tensor *without_zero_terms(const ag_step *step, int k) {
     return ag_where(ag_lt(terms, 0.5), sum, ag_where(agree, ag_mul(balance, INFINITY), NAN));
 }
 
-bool ag_skip_constant_zeros(ag_level *batch, const ag_step *step, ag_tensor **out) {
+static bool skip_constant_zeros(ag_level *batch, const ag_step *step, ag_tensor **out) {
     if (step->op->push != ag_bilinear_push || !ag_is_real_float(step->type->dtype)) return false;
     int k = step->in.at[0]->level == batch;
     if (step->in.at[k]->level || !ag_may_be_non_finite(step->in.at[1 - k]) ||
@@ -34,6 +33,12 @@ bool ag_skip_constant_zeros(ag_level *batch, const ag_step *step, ag_tensor **ou
         return false;
     ((ag_batch *)batch)->intercept = NULL;
     out[0] = without_zero_terms(step, k);
-    ((ag_batch *)batch)->intercept = ag_skip_constant_zeros;
+    ((ag_batch *)batch)->intercept = skip_constant_zeros;
     return true;
+}
+
+ag_batch *ag_begin_seed_lanes(ag_ctx *ctx, int64_t lanes, bool has_poles) {
+    ag_batch *batch = ag_batch_begin(ctx, lanes);
+    if (batch && (has_poles || ag_runs_eagerly(ctx))) batch->intercept = skip_constant_zeros;
+    return batch;
 }

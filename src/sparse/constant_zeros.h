@@ -3,10 +3,10 @@
 #ifndef AG_SPARSE_CONSTANT_ZEROS_H
 #define AG_SPARSE_CONSTANT_ZEROS_H
 
-#include "core/level.h"
+#include "batch/vmap.h"
 
-/* The `intercept` hook of the batch of seeds. Where a product of seeds and a constant may meet zero
- * times infinity, it leaves out the terms of the zeros. */
-bool ag_skip_constant_zeros(ag_level *batch, const ag_step *step, ag_tensor **out);
+/* A batch for seeds. Where a product of seeds and a constant may meet zero times infinity, it leaves
+ * out the terms of the zeros. A plan cannot tell, and does so if the function `has_poles`. */
+ag_batch *ag_begin_seed_lanes(ag_ctx *ctx, int64_t lanes, bool has_poles);
 
 #endif

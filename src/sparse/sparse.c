@@ -11,18 +11,23 @@
  *
  * That is two products in place of four, and still two for a chain of any length. The pattern and
  * the colours are found when the function is made. Reverse mode colours rows in the same way, and a
- * Hessian is the Jacobian of a gradient, whose symmetry saves more colours. */
+ * Hessian is the Jacobian of a gradient, whose symmetry saves more colours.
+ *
+ * Each product goes through all of the function, so one node of a network with 30 lines costs 30
+ * products of every line. repeats.c takes the place of the last two steps where that is cheaper. */
 #include "core/arena.h"
 #include "ops/rules.h"
 #include "plan/compile.h"
 #include "sparse/compression.h"
+#include "sparse/repeats.h"
 
 /* The inner function of a Hessian is the gradient. */
 typedef struct {
     ag_fn fn;
     ag_pattern pattern;
     ag_compression *compression;
-    ag_lists *rows; /* all entries, whatever the triangle */
+    ag_sparse_method method;
+    ag_lists *rows, *wanted; /* all entries, and those of the triangle */
     uint64_t fingerprint;
     ag_assumption *assumed;
     ag_tensor *places; /* of the entries in a dense matrix, if that is asked for */
@@ -35,6 +40,7 @@ static void clear(ag_ctx *ctx, ag_fn *f) {
     sparse *self = (sparse *)f;
     ag_release(ctx, self->compression);
     ag_release(ctx, self->rows);
+    ag_release(ctx, self->wanted);
     ag_release(ctx, self->assumed);
     ag_release(ctx, self->places);
     ag_arena_clear(ctx, &self->arena);
@@ -110,14 +116,26 @@ static bool check_structure(const sparse *self, ag_ctx *ctx, ag_list in, ag_stru
                                 ctx, op, "the function or a tensor that it captures has changed"));
 }
 
+static ag_tensor *compute_entries(const sparse *self, ag_ctx *ctx, ag_list in) {
+    const ag_fn *f = &self->fn;
+    bool within = false;
+    ag_tensor *entries = self->method.way == AG_BY_COLOURS
+                             ? NULL
+                             : ag_entries_by_repeats(ctx, f->inner, f->ints, in, self->method,
+                                                     self->rows, self->wanted, &within);
+    if (within && !self->assumed) return entries;
+    ag_structure now;
+    if (ctx->status || !check_structure(self, ctx, in, &now)) return NULL;
+    return entries ? entries
+                   : ag_recover(self->compression, ctx, f->inner, f->ints, in,
+                                (ag_list){now.result, f->inner->results});
+}
+
 static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     const sparse *self = (sparse *)f;
-    ag_structure now;
-    if (!check_inputs(self, ctx, in) || !check_structure(self, ctx, in, &now)) return;
-    out[0] = ag_recover(self->compression, ctx, f->inner, f->ints, in,
-                        (ag_list){now.result, f->inner->results});
+    out[0] = check_inputs(self, ctx, in) ? compute_entries(self, ctx, in) : NULL;
     if (!out[0] || !self->places) return;
-    int64_t shape[] = {now.rows, now.columns}, size = now.rows * now.columns;
+    int64_t shape[] = {self->pattern.rows, self->pattern.columns}, size = shape[0] * shape[1];
     ag_tensor *zeros = ag_constant(ctx, (ag_type){out[0]->dtype, 1, &size}, 0);
     ag_tensor *filled = ag_index_add(zeros, ag_share(ctx, self->places), out[0], 0);
     out[0] = ag_reshaped(filled, (ag_type){out[0]->dtype, 2, shape});
@@ -126,7 +144,7 @@ static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
 static const ag_fn_kind jacobian = {.name = "sparse_jacobian", .invoke = invoke, .clear = clear};
 static const ag_fn_kind hessian = {.name = "sparse_hessian", .invoke = invoke, .clear = clear};
 
-static const ag_lists *triangle_of(ag_ctx *ctx, const ag_lists *rows, ag_triangle triangle) {
+static ag_lists *triangle_of(ag_ctx *ctx, ag_lists *rows, ag_triangle triangle) {
     if (triangle == AG_ALL_ENTRIES) return rows;
     ag_lists *part = ag_lists_new(ctx);
     for (int64_t i = 0; part && i < rows->count; i++) {
@@ -167,10 +185,14 @@ static void analyse(sparse *self, ag_list like, ag_sparse_options options) {
         columns = ag_colour_star(ctx, entries.rows);
     else
         ag_colour_jacobian(ctx, entries, options.mode, &columns, &rows);
-    const ag_lists *wanted = triangle_of(ctx, entries.rows, options.triangle);
+    const ag_lists *wanted = self->wanted = ag_retain(triangle_of(ctx, entries.rows, options.triangle));
     self->compression = ag_retain(ag_compress(ctx, &s, wanted, columns, symmetric ? NULL : &rows));
     if (self->compression) publish(self, wanted, s.columns, options.dense);
     self->pattern.products = columns.colours + rows.colours;
+    if (ctx->status || options.mode != AG_AUTO || self->pattern.products < 2) return;
+    double products = (double)columns.colours + (double)rows.colours * AG_REVERSE_COST / AG_FORWARD_COST;
+    self->method = ag_choose_sparse_method(ctx, self->fn.inner, self->fn.ints, like, products, wanted->size);
+    self->method.has_poles = s.has_poles;
 }
 
 static bool check_arguments(ag_ctx *ctx, const char *op, ag_list like, ag_sparse_options options) {
