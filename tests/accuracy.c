@@ -1,29 +1,12 @@
 /* Every unary kernel against MPFR. With AG_ACCURACY_TABLE set, the sweep prints its worst errors.
  */
+#include "accuracy/formats.h"
 #include "accuracy/references.h"
 #include "support/random.h"
 
 #include <criterion/criterion.h>
-#include <float.h>
 #include <math.h>
 #include <stdlib.h>
-
-typedef struct {
-    const char *name;
-    ag_dtype dtype;
-    int digits, least_exponent, most_exponent;
-    double largest;
-} format;
-
-static const format f32 = {"f32", AG_F32, FLT_MANT_DIG, FLT_MIN_EXP, FLT_MAX_EXP, FLT_MAX};
-static const format f64 = {"f64", AG_F64, DBL_MANT_DIG, DBL_MIN_EXP, DBL_MAX_EXP, DBL_MAX};
-
-static double narrowed(format f, double x) { return f.dtype == AG_F32 ? (float)x : x; }
-
-static double ulp(format f, double x) {
-    int exponent = x == 0 ? f.least_exponent : ilogb(x) + 1;
-    return ldexp(1, (exponent < f.least_exponent ? f.least_exponent : exponent) - f.digits);
-}
 
 /* Derivative `order` of a rule at x, from the kernel whose last output it is. */
 static double computed(ag_unary_rule rule, int order, format f, double x) {
@@ -60,10 +43,12 @@ static double error(format f, exact_function *function, double x, double got, do
 /* Where some rule or primitive changes its formula, its range or its domain, and where a value has
  * overflowed but its slope has not. */
 static const double switches[] = {
-    0,    0.3465736, 0.7071068, 0.7853982, 1,     1.4142136, 2.3561945, 3,       4,
-    6,    10.3,      14.57,     15,        27.4,  38.75,     40,        52.25,   88.5,
-    89.3, 104.5,     125,       128,       128.5, 372.9,     709.5,     710.3,   745.8,
-    1024, 1024.5,    6000,      1.6e6,     1e9,   1e18,      4e36,      4.08e36, 1e37};
+    0,     0.3465736, 0.7071068, 0.7853982, 1,      1.4142136, 2.3561945, 3,
+    4,     6,         10.3,      14.57,     15,     27.4,      38.75,     40,
+    52.25, 88.5,      89.3,      104.5,     125,    128,       128.5,     372.9,
+    709.5, 710.3,     745.8,     1024,      1024.5, 6000,      1.6e6,     1e9,
+    1e18,  4e36,      4.08e36,   1e37,      0.5,    0.6931472, 0.9990343, 4.828e-4,
+    2,     12,        16.970563, 20,        26.6,   8};
 enum { switch_count = sizeof switches / sizeof *switches, samples = 3000 };
 
 /* Sample k: the switches with their neighbours, the ends of the range, then random numbers of all
@@ -94,7 +79,7 @@ static double worst_error(ag_unary_rule rule, int order, format f) {
     rng r = {rule};
     for (int k = 0; function && k < samples; k++) {
         double x = sample(&r, f, k);
-        bool pole = rule == AG_RULE_lgamma && x <= 0 && x == floor(x);
+        bool pole = (rule == AG_RULE_lgamma || rule == AG_RULE_digamma) && x <= 0 && x == floor(x);
         if (order && pole) continue;
         double found = error(f, function, x, computed(rule, order, f, x), worst);
         if (found > worst) worst = found, at = x;

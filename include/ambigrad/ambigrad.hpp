@@ -19,6 +19,7 @@
 #undef AG_CANDIDATE_
 #undef AG_UNARY_ON_
 #undef AG_BINARY_ON_
+#undef AG_TERNARY_ON_
 #undef AG_WHERE_ON_
 #undef AG_ON_ALL_
 #undef AG_RAW_UNARY_

@@ -20,6 +20,15 @@
     X(exp, HEAVY) X(expm1, HEAVY) X(log, HEAVY) X(log1p, HEAVY)                                    \
     X(sin, HEAVY) X(cos, HEAVY) X(tanh, HEAVY)
 
+/** Special functions of one real operand.
+ * - sinc is sin(x) / x, logit is log(x / (1 - x)), and log1mexp is log(1 - exp(x)).
+ * - erfcx is exp(x^2) erfc(x). ndtr is the normal distribution function, and ndtri its inverse.
+ * - j0 and j1 are Bessel functions, and i0e and i1e the modified ones times exp(-|x|). */
+#define AG_SPECIAL_UNARY_OPS(X)                                                                    \
+    X(sinc, HEAVY) X(logit, HEAVY) X(log1mexp, HEAVY) X(digamma, HEAVY) X(erfcx, HEAVY)            \
+    X(erfinv, HEAVY) X(ndtr, HEAVY) X(log_ndtr, HEAVY) X(ndtri, HEAVY)                             \
+    X(i0e, HEAVY) X(i1e, HEAVY) X(j0, HEAVY) X(j1, HEAVY)
+
 /** Unary ops on real tensors; abs takes complex ones too. gelu is the exact form, by erf. */
 #define AG_REAL_UNARY_OPS(X)                                                                       \
     X(abs, LIGHT) X(cbrt, HEAVY) X(exp2, HEAVY) X(exp10, HEAVY) X(log2, HEAVY) X(log10, HEAVY)     \
@@ -27,11 +36,11 @@
     X(asinh, HEAVY) X(acosh, HEAVY) X(atanh, HEAVY) X(erf, HEAVY) X(erfc, HEAVY) X(lgamma, HEAVY)  \
     X(relu, LIGHT) X(sigmoid, HEAVY) X(log_sigmoid, HEAVY) X(softplus, HEAVY) X(softsign, LIGHT)   \
     X(selu, HEAVY) X(gelu, HEAVY) X(gelu_tanh, HEAVY) X(silu, HEAVY) X(mish, HEAVY)                \
-    X(hard_swish, LIGHT)
+    X(hard_swish, LIGHT) AG_SPECIAL_UNARY_OPS(X)
 
 /** The piecewise constant ops, whose slope is 0. round takes halves to even; sign of a complex z is
  * z / |z|. */
-#define AG_STEP_OPS(X) X(sign, LIGHT) X(floor, LIGHT) X(ceil, LIGHT) X(round, LIGHT)
+#define AG_STEP_OPS(X) X(sign, LIGHT) X(floor, LIGHT) X(ceil, LIGHT) X(round, LIGHT) X(trunc, LIGHT)
 
 /** Binary ops on real and complex tensors. chain is the product in which an exact zero wins over
  * inf and NaN, which derivative rules use. */
@@ -39,10 +48,16 @@
     X(add, LIGHT, NONE, NONE) X(sub, LIGHT, NONE, NONE) X(mul, LIGHT, B, A) X(div, LIGHT, B, BY)   \
     X(chain, LIGHT, B, A) X(pow, HEAVY, AB, ABY)
 
-/** Binary ops on real tensors. */
-#define AG_REAL_BINARY_OPS(X)                                                                      \
+/** Binary ops on real tensors. fmod has the sign of a, and remainder that of b, as in NumPy; both
+ * keep integers, and then give 0 for a divisor of 0. xlogy is a log(b) and xlog1py is a log1p(b),
+ * but 0 where a is. lbeta is the logarithm of the beta function, for operands that are not negative. */
+#define AG_REAL_BINARY_OPS(X) AG_REAL_BINARY_OPS_AS_IN_CXX_(X) AG_REAL_BINARY_OPS_UNLIKE_CXX_(X)
+#define AG_REAL_BINARY_OPS_AS_IN_CXX_(X)                                                           \
     X(maximum, LIGHT, AB, AB) X(minimum, LIGHT, AB, AB) X(atan2, HEAVY, AB, AB)                    \
-    X(hypot, HEAVY, ABY, ABY) X(logaddexp, HEAVY, AB, AB)
+    X(hypot, HEAVY, ABY, ABY) X(logaddexp, HEAVY, AB, AB) X(fmod, HEAVY, NONE, ABY)                \
+    X(xlogy, HEAVY, B, AB) X(xlog1py, HEAVY, B, AB) X(lbeta, HEAVY, ABY, ABY)
+/* On scalars, C++ gives these two names their meaning in <cmath>; see cxx/cmath.hpp. */
+#define AG_REAL_BINARY_OPS_UNLIKE_CXX_(X) X(remainder, HEAVY, NONE, ABY) X(copysign, LIGHT, AB, AB)
 
 /** Activations with a parameter: ag_name(x, alpha), where alpha is a C number. */
 #define AG_PARAMETRIC_OPS(X) X(leaky_relu, LIGHT) X(elu, HEAVY) X(celu, HEAVY)
@@ -74,6 +89,14 @@ AG_API ag_tensor *ag_affine(ag_tensor *x, double scale, double shift);
 AG_API ag_tensor *ag_hard_sigmoid(ag_tensor *x, double alpha, double beta);
 /** minimum(maximum(x, low), high). */
 AG_API ag_tensor *ag_clamp(ag_tensor *x, ag_tensor *low, ag_tensor *high);
+
+/** @name The regularised incomplete gamma functions P(a, x) and Q(a, x) = 1 - P(a, x), and the
+ * incomplete beta function I(a, b, x). They have derivatives by every operand, and fail when asked
+ * for one past order 9. @{ */
+AG_API ag_tensor *ag_gammainc(ag_tensor *a, ag_tensor *x);
+AG_API ag_tensor *ag_gammaincc(ag_tensor *a, ag_tensor *x);
+AG_API ag_tensor *ag_betainc(ag_tensor *a, ag_tensor *b, ag_tensor *x);
+/** @} */
 
 /** `a` where `condition` is not zero, `b` elsewhere. The other branch never spoils a slope. */
 AG_API ag_tensor *ag_where(ag_tensor *condition, ag_tensor *a, ag_tensor *b);
@@ -151,10 +174,24 @@ AG_API ag_tensor *ag_into(ag_tensor *target, ag_tensor *operand);
 #define ag_silu(x) AG_UNARY_(silu, x)
 #define ag_mish(x) AG_UNARY_(mish, x)
 #define ag_hard_swish(x) AG_UNARY_(hard_swish, x)
+#define ag_sinc(x) AG_UNARY_(sinc, x)
+#define ag_logit(x) AG_UNARY_(logit, x)
+#define ag_log1mexp(x) AG_UNARY_(log1mexp, x)
+#define ag_digamma(x) AG_UNARY_(digamma, x)
+#define ag_erfcx(x) AG_UNARY_(erfcx, x)
+#define ag_erfinv(x) AG_UNARY_(erfinv, x)
+#define ag_ndtr(x) AG_UNARY_(ndtr, x)
+#define ag_log_ndtr(x) AG_UNARY_(log_ndtr, x)
+#define ag_ndtri(x) AG_UNARY_(ndtri, x)
+#define ag_i0e(x) AG_UNARY_(i0e, x)
+#define ag_i1e(x) AG_UNARY_(i1e, x)
+#define ag_j0(x) AG_UNARY_(j0, x)
+#define ag_j1(x) AG_UNARY_(j1, x)
 #define ag_sign(x) AG_UNARY_(sign, x)
 #define ag_floor(x) AG_UNARY_(floor, x)
 #define ag_ceil(x) AG_UNARY_(ceil, x)
 #define ag_round(x) AG_UNARY_(round, x)
+#define ag_trunc(x) AG_UNARY_(trunc, x)
 #define ag_add(a, b) AG_BINARY_(add, a, b)
 #define ag_sub(a, b) AG_BINARY_(sub, a, b)
 #define ag_mul(a, b) AG_BINARY_(mul, a, b)
@@ -166,6 +203,15 @@ AG_API ag_tensor *ag_into(ag_tensor *target, ag_tensor *operand);
 #define ag_atan2(a, b) AG_BINARY_(atan2, a, b)
 #define ag_hypot(a, b) AG_BINARY_(hypot, a, b)
 #define ag_logaddexp(a, b) AG_BINARY_(logaddexp, a, b)
+#define ag_fmod(a, b) AG_BINARY_(fmod, a, b)
+#define ag_remainder(a, b) AG_BINARY_(remainder, a, b)
+#define ag_copysign(a, b) AG_BINARY_(copysign, a, b)
+#define ag_xlogy(a, b) AG_BINARY_(xlogy, a, b)
+#define ag_xlog1py(a, b) AG_BINARY_(xlog1py, a, b)
+#define ag_lbeta(a, b) AG_BINARY_(lbeta, a, b)
+#define ag_gammainc(a, b) AG_BINARY_(gammainc, a, b)
+#define ag_gammaincc(a, b) AG_BINARY_(gammaincc, a, b)
+#define ag_betainc(a, b, x) AG_TERNARY_(betainc, a, b, x)
 #define ag_leaky_relu(x, alpha) AG_PARAMETRIC_(leaky_relu, x, alpha)
 #define ag_elu(x, alpha) AG_PARAMETRIC_(elu, x, alpha)
 #define ag_celu(x, alpha) AG_PARAMETRIC_(celu, x, alpha)

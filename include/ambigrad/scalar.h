@@ -43,6 +43,7 @@
 #endif
 
 #include "ambigrad.h"
+#include "scalar/incomplete.h"
 #include "scalar/instance.h"
 #include "scalar/tape.h"
 

@@ -54,7 +54,7 @@ TESTS(TEST)
 
 /* The values that have no formula in the generic scalar. */
 #define LIBRARY_UNARY(X) X(cbrt) X(exp10) X(log2) X(log10) X(tan) X(asin) X(acos) X(atan) X(lgamma)
-#define LIBRARY_BINARY(X) X(pow) X(atan2) X(hypot)
+#define LIBRARY_BINARY(X) X(pow) X(atan2) X(hypot) X(fmod)
 
 #define UNARY_CALL(name)                                                                           \
     static emitted name##_formula_emitted(emitted x) {                                             \

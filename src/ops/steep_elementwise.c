@@ -22,13 +22,13 @@ static bool unary_at_pole(const ag_step *step, unsigned varied, ag_tensor *const
     ag_tensor *x = step->in.at[0];
     (void)varied;
     if (ag_is_off_pole(step)) return false;
+    if (AG_IS_INFINITE_AT_POLES_(AG_RULE_, step->op->rule)) return ag_may_be_non_finite(out[0]);
     switch (step->op->rule) {
     case AG_RULE_log1p: return ag_may_hold(x, -1);
     case AG_RULE_acosh: return ag_may_hold(x, 1);
     case AG_RULE_asin:
     case AG_RULE_acos:
     case AG_RULE_atanh: return ag_may_hold(x, 1) || ag_may_hold(x, -1);
-    case AG_RULE_lgamma: return ag_may_be_non_finite(out[0]);
     default: return ag_may_hold(x, 0);
     }
 }
@@ -68,6 +68,9 @@ static bool binary_at_pole(const ag_step *step, unsigned varied, ag_tensor *cons
     ag_tensor *a = step->in.at[0], *b = step->in.at[1];
     if (step->op->rule == AG_RULE_hypot) return ag_shows_cusp(out[0]);
     if (step->op->rule == AG_RULE_div) return varied & 2 && ag_may_hold(b, 0);
+    if (step->op->rule == AG_RULE_lbeta) return ag_may_be_non_finite(out[0]);
+    if (step->op->rule == AG_RULE_xlogy) return ag_may_hold(b, 0);
+    if (step->op->rule == AG_RULE_xlog1py) return ag_may_hold(b, -1);
     return varied & 1 && !is_natural(ag_known_number(b)) && ag_may_hold(a, 0);
 }
 

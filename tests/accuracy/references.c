@@ -1,5 +1,7 @@
 #include "references.h"
 
+#include <math.h>
+
 enum { ring_size = 512 };
 static mpfr_t ring[ring_size];
 
@@ -31,6 +33,7 @@ SAME(neg) SAME(abs) SAME(sqrt) SAME(cbrt) SAME(exp) SAME(exp2) SAME(exp10) SAME(
 SAME(log2) SAME(log10) SAME(log1p) SAME(sin) SAME(cos) SAME(tan) SAME(asin) SAME(acos) SAME(atan)
 SAME(sinh) SAME(cosh) SAME(tanh) SAME(asinh) SAME(acosh) SAME(atanh) SAME(erf) SAME(erfc)
 SAME(sech) SAME(digamma) AS(square, sqr) AS(floor, rint_floor) AS(ceil, rint_ceil) AS(round, rint)
+SAME(j0) SAME(j1) AS(trunc, rint_trunc)
 static exact lgamma_(exact x) { int sign; RESULT(mpfr_lgamma, &sign, x); }
 
 #define DEFINE(name, value) static exact name(exact x) { (void)x; return value; }
@@ -97,6 +100,24 @@ RULE(gelu, mul(x, normal_cdf(x)),
 RULE(gelu_tanh, mul(x, sigmoid_(CUBIC(44715))),
      add(sigmoid_(CUBIC(44715)), mul(CUBIC(3 * 44715), sigmoid_slope(CUBIC(44715)))))
 
+#define UNDEFINED sqrt_(N(-1))
+#define IS_ZERO mpfr_zero_p(x)
+/* Below this, the first term of a series is right to half the precision in use. */
+#define IS_TINY (IS_ZERO || mpfr_get_exp(x) < -mpfr_get_prec(x) / 4)
+RULE(sinc, IS_ZERO ? N(1) : over(sin_(x), x),
+     IS_TINY ? over(x, N(-3)) : over(sub(cos_(x), sinc_(x)), x))
+RULE(logit, log_(over(x, sub(N(1), x))),
+     BELOW(0) || ABOVE(1) ? UNDEFINED : recip_(mul(x, sub(N(1), x))))
+RULE(log1mexp, BELOW(-1) ? log1p_(neg_(exp_(x))) : log_(neg_(expm1_(x))),
+     ABOVE(0) ? UNDEFINED : IS_ZERO ? N(-INFINITY) : neg_(recip_(expm1_(neg_(x)))))
+RULE(ndtr, normal_cdf(x), mul(sqrt_(N(0.5)), BELL(mul(x, sqrt_(N(0.5))))))
+SLOPE(j0, neg_(j1_(x)))
+SLOPE(j1, IS_ZERO ? N(0.5) : sub(j0_(x), over(j1_(x), x)))
+/* clang-format on */
+
+#include "special_references.inc"
+
+/* clang-format off */
 /* An op added to the end of the list is held to the bound of a primitive. */
 #define IS_ACTIVATION(rule) ((rule) >= AG_RULE_relu && (rule) <= AG_RULE_hard_swish)
 #define ROW(name, cost)                                                                            \

@@ -25,6 +25,12 @@ exact add(exact a, exact b);
 exact sub(exact a, exact b);
 exact mul(exact a, exact b);
 exact over(exact a, exact b);
+/* The functions of several operands. The incomplete beta function I(a, b, x) comes with 1 - x, and
+ * converges for x < (a + 1) / (a + b + 2). */
+exact exact_lbeta(exact a, exact b);
+exact exact_xlogy(exact a, exact b);
+exact exact_xlog1py(exact a, exact b);
+exact exact_betainc(exact a, exact b, exact x, exact rest);
 double rounded(exact x);
 
 #endif

@@ -76,9 +76,10 @@ static void widen_scale(double *scale, ag_dtype dtype, const column *derivative,
             scale[k] = fmax(scale[k], fabs(real_at(dtype, derivative, k)));
 }
 
-/* Native code rounds the cubic of gelu_tanh once less, and an exponential magnifies that. */
+/* Native code rounds the cubic of gelu_tanh once less, and an exponential magnifies that. The
+ * derivatives of erfcx are those of a quotient of two long polynomials, whose terms cancel. */
 static double magnification(ag_unary_rule rule, double x) {
-    return rule == AG_RULE_gelu_tanh ? fmin(x * x, 1000) : 1;
+    return rule == AG_RULE_gelu_tanh ? fmin(x * x, 1000) : rule == AG_RULE_erfcx ? 4 : 1;
 }
 
 static ag_expansion deepest_expansion(void) {
@@ -161,7 +162,8 @@ Test(rules, unary_ones_at_higher_orders_against_nested_tensor_derivatives) {
                 cr_assert(data, "%s: %s", unary_names[rule], ag_message(ctx));
                 memcpy(&expected, data, ORDINARY * (size_t)ag_dtype_size(dtype));
                 if (order > AG_COMPILED_ORDER)
-                    check_derivative(rule, order, dtype, ORDINARY, &x, &expected, 64, scale);
+                    check_derivative(rule, order, dtype, ORDINARY, &x, &expected,
+                                     rule == AG_RULE_erfcx ? 4 * 64 : 64, scale);
                 widen_scale(scale, dtype, &expected, ORDINARY);
             }
             ag_ctx_free(ctx);
@@ -181,6 +183,9 @@ static void check_binary(ag_binary_rule rule, ag_dtype dtype, column *in, ag_exp
     bool opens = level > AG_EXPAND_LIGHT && ag_is_heavy(&value);
     double scale[PAIRS] = {0};
     for (int k = 0; k < PAIRS && rule == AG_RULE_logaddexp; k++) scale[k] = log(2);
+    /* So can those of lbeta, of which one is the logarithm of the smaller operand. */
+    for (int k = 0; k < PAIRS && rule == AG_RULE_lbeta; k++)
+        scale[k] = fmax(1, fabs(log(fmin(point(k % POINTS), point(k / POINTS)))));
     expect_column(say("%s", binary_names[rule]), dtype, PAIRS, got, &expected, opens ? 4 : 0,
                   scale);
 }

@@ -1,5 +1,5 @@
 /* The rest of what the standard library does for a double: <cmath>, std::min and its kin, limits
- * and streams. But for fabs and rint, these read a value, and so take no tensors. */
+ * and streams. But for fabs, rint and copysign, these read a value, and so take no tensors. */
 #ifndef AMBIGRAD_CXX_CMATH_HPP
 #define AMBIGRAD_CXX_CMATH_HPP
 
@@ -20,7 +20,7 @@ AG_OF_VALUE_(bool, isnan) AG_OF_VALUE_(bool, isinf) AG_OF_VALUE_(bool, isfinite)
 AG_OF_VALUE_(bool, isnormal) AG_OF_VALUE_(bool, signbit) AG_OF_VALUE_(int, fpclassify)
 AG_OF_VALUE_(long, lround) AG_OF_VALUE_(long long, llround) AG_OF_VALUE_(long, lrint)
 AG_OF_VALUE_(long long, llrint) AG_OF_VALUE_(int, ilogb) AG_OF_VALUE_(number<R>, logb)
-AG_OF_VALUE_(number<R>, round) AG_OF_VALUE_(number<R>, trunc) AG_OF_VALUE_(number<R>, nearbyint)
+AG_OF_VALUE_(number<R>, round) AG_OF_VALUE_(number<R>, nearbyint)
 AG_OF_VALUE_(std::string, to_string)
 #undef AG_OF_VALUE_
 AG_UNARY_AS_(fabs, abs) AG_UNARY_AS_(rint, round)
@@ -33,15 +33,20 @@ AG_UNARY_AS_(fabs, abs) AG_UNARY_AS_(rint, round)
     return with_value(multiple == 0 ? a : a - multiple * b, rest);
 }
 
+/* Unlike ag_copysign, this has a slope at 0, and reads the sign of a NaN. */
+template <class R> number<R> with_sign(number<R> a, number<R> b) {
+    return signbit(a) == signbit(b) ? a : -a;
+}
+inline tensor with_sign(tensor a, tensor b) { return raw::copysign(a, b); }
+
 /* clang-format off */
-AG_MIXED_(fmod, number<R>, less_multiple(a, b, std::fmod(double(a), double(b))))
 AG_MIXED_(remainder, number<R>, less_multiple(a, b, std::remainder(double(a), double(b))))
 AG_MIXED_(fmax, number<R>, isnan(a) ? b : isnan(b) ? a : maximum(a, b))
 AG_MIXED_(fmin, number<R>, isnan(a) ? b : isnan(b) ? a : minimum(a, b))
 AG_MIXED_(fdim, number<R>, a <= b ? number<R>(0) : a - b)
-AG_MIXED_(copysign, number<R>, signbit(a) == signbit(b) ? a : -a)
+AG_MIXED_(copysign, number<R>, with_sign(a, b))
 AG_MIXED_(nextafter, number<R>, with_value(a, std::nextafter(double(a), double(b))))
-AG_ON_CONVERTED_(fabs) AG_ON_CONVERTED_(fmod) AG_ON_CONVERTED_(remainder)
+AG_ON_CONVERTED_(fabs) AG_ON_CONVERTED_(remainder)
 AG_ON_CONVERTED_(fmax) AG_ON_CONVERTED_(fmin)
     /* clang-format on */
 

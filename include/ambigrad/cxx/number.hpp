@@ -101,6 +101,8 @@ namespace raw {
     AG_INLINE_ decltype(type##_##name(type(), type())) name(type a, type b) {                      \
         return type##_##name(a, b);                                                                \
     }
+#define AG_TERNARY_ON_(type, name)                                                                 \
+    AG_INLINE_ type name(type a, type b, type c) { return type##_##name(a, b, c); }
 #define AG_WHERE_ON_(type, name)                                                                   \
     AG_INLINE_ type name(number<type>::mask mask, type a, type b) {                                \
         return type##_##name(mask, a, b);                                                          \
@@ -111,7 +113,8 @@ namespace raw {
 /* clang-format off */
 AG_UNARY_OPS(AG_RAW_UNARY_) AG_BINARY_OPS(AG_RAW_BINARY_) AG_PARAMETRIC_OPS(AG_RAW_BINARY_)
 AG_RAW_BINARY_(eq, ) AG_RAW_BINARY_(ne, ) AG_RAW_BINARY_(lt, ) AG_RAW_BINARY_(le, )
-AG_ON_ALL_(AG_WHERE_ON_, where)
+AG_RAW_BINARY_(gammainc, ) AG_RAW_BINARY_(gammaincc, )
+AG_ON_ALL_(AG_TERNARY_ON_, betainc) AG_ON_ALL_(AG_WHERE_ON_, where)
 inline double where(bool mask, double a, double b) { return mask ? a : b; }
 } // namespace raw
 
@@ -146,7 +149,12 @@ inline double where(bool mask, double a, double b) { return mask ? a : b; }
 
 AG_HOLOMORPHIC_UNARY_OPS(AG_FUNCTION_OF_ONE_) AG_REAL_UNARY_OPS(AG_FUNCTION_OF_ONE_)
 AG_FUNCTION_OF_ONE_(sign, ) AG_FUNCTION_OF_ONE_(floor, ) AG_FUNCTION_OF_ONE_(ceil, )
-AG_BINARY_OPS(AG_FUNCTION_OF_TWO_) AG_PARAMETRIC_OPS(AG_FUNCTION_OF_TWO_)
+AG_FUNCTION_OF_ONE_(trunc, ) AG_FUNCTION_OF_TWO_(gammainc, ) AG_FUNCTION_OF_TWO_(gammaincc, )
+AG_HOLOMORPHIC_BINARY_OPS(AG_FUNCTION_OF_TWO_) AG_REAL_BINARY_OPS_AS_IN_CXX_(AG_FUNCTION_OF_TWO_)
+AG_PARAMETRIC_OPS(AG_FUNCTION_OF_TWO_)
+/* ag_remainder, under NumPy's other name for it: std::remainder is another function. */
+AG_MIXED_(mod, number<R>, raw::remainder(a, b))
+AG_ON_DOUBLE_ mod(D a, D b) { return ag_double_remainder(a, b); } AG_ON_CONVERTED_(mod)
 AG_UNARY_AS_(operator-, neg)
 AG_ARITHMETIC_(+, add) AG_ARITHMETIC_(-, sub) AG_ARITHMETIC_(*, mul) AG_ARITHMETIC_(/, div)
 AG_COMPARISON_(==, raw::eq(a, b)) AG_COMPARISON_(!=, raw::ne(a, b))
@@ -159,6 +167,14 @@ template <class R> number<R> &operator--(number<R> &x) { return x -= 1; }
 template <class R> number<R> operator++(number<R> &x, int) { number<R> old = x; return ++x, old; }
 template <class R> number<R> operator--(number<R> &x, int) { number<R> old = x; return --x, old; }
 /* clang-format on */
+
+/** As ag_betainc(), on any mix of numbers and one of our types. */
+template <class A, class B, class X, class T = decltype(A() + B() + X()),
+          class = if_<!is_number<T>::value>>
+T betainc(A a, B b, X x) {
+    return raw::betainc(T(a), T(b), T(x));
+}
+inline double betainc(double a, double b, double x) { return ag_double_betainc(a, b, x); }
 
 /** As ag_where(), for code that is also a kernel. */
 template <class A, class B> auto where(bool mask, A a, B b) -> decltype(a + b) {

@@ -60,6 +60,7 @@ AG_CALLED_(log) AG_CALLED_(log1p) AG_CALLED_(log2) AG_CALLED_(log10) AG_CALLED_(
 AG_CALLED_(tan) AG_CALLED_(asin) AG_CALLED_(acos) AG_CALLED_(atan)
 AG_CALLED_(sinh) AG_CALLED_(cosh) AG_CALLED_(tanh) AG_CALLED_(asinh) AG_CALLED_(acosh)
 AG_CALLED_(atanh) AG_CALLED_ON_TWO_(pow) AG_CALLED_ON_TWO_(atan2) AG_CALLED_ON_TWO_(hypot)
+AG_CALLED_ON_TWO_(fmod)
 AG_BUILT_IN_(sqrt, sqrt) AG_BUILT_IN_(abs, fabs) AG_BUILT_IN_(sin, sin) AG_BUILT_IN_(cos, cos)
 AG_BUILT_IN_(floor, floor) AG_BUILT_IN_(ceil, ceil) AG_BUILT_IN_(round, rint)
 AG_INLINE_ double ag_double_exp10(double x) { return ag_double_pow(10, x); }
@@ -71,9 +72,12 @@ AG_INLINE_ double ag_double_exp10(double x) { return ag_double_pow(10, x); }
 #undef AG_CALLED_ON_TWO_
 #undef AG_BUILT_IN_
 
+#define ag_double_incomplete_ ag_incomplete_
 #define AG_S double
 #define AG_MASK bool
 #define AG_FN(name) ag_double_##name
 #define AG_DEFINE AG_INLINE_
+#define AG_OUTLINED static AG_UNUSED __attribute__((const, noinline))
 #define AG_ANY(mask) (mask)
+AG_INCOMPLETE_FUNCTIONS_(double, AG_FN)
 #include "rules.inc"

@@ -62,24 +62,3 @@ AG_SLOPE(atanh) { return AG_DIV(AG_FN(recip)(AG_PLUS(1, x)), AG_SUB(AG_CONSTANT(
 
 AG_SLOPE(erf) { return AG_TIMES(1.12837916709551257390, AG_FN(gaussian)(x)); }
 AG_SLOPE(erfc) { return AG_TIMES(-1.12837916709551257390, AG_FN(gaussian)(x)); }
-
-/* The digamma function: reflected to z >= 0, shifted by psi(z) = psi(z + 1) - 1 / z to where its
- * asymptotic series converges to double precision. */
-AG_SLOPE(lgamma) {
-    enum { shift = 10, terms = 7 };
-    /* B(2k) / 2k, for k from 7 down to 1 */
-    const double series[terms] = {1.0 / 12,  -691.0 / 32760, 1.0 / 132, -1.0 / 240,
-                                  1.0 / 252, -1.0 / 120,     1.0 / 12};
-    AG_MASK reflected = AG_IS(x, lt, 0);
-    AG_S z = AG_WHERE(reflected, AG_SUB(AG_CONSTANT(x, 1), x), x);
-    AG_S far = AG_PLUS(shift, z), r = AG_FN(recip)(far), r2 = AG_FN(square)(r);
-    AG_S sum = AG_CONSTANT(x, 0);
-    for (int k = 0; k < terms; k++) sum = AG_MUL(r2, AG_PLUS(series[k], sum));
-    sum = AG_ADD(sum, AG_TIMES(0.5, r));
-    for (int k = shift - 1; k >= 0; k--) sum = AG_ADD(sum, AG_FN(recip)(AG_PLUS(k, z)));
-    AG_S psi = AG_SUB(AG_FN(log)(far), sum);
-
-    AG_S angle = AG_TIMES(AG_PI_, AG_SUB(x, AG_FN(round)(x)));
-    AG_S poles = AG_TIMES(AG_PI_, AG_DIV(AG_FN(cos)(angle), AG_FN(sin)(angle)));
-    return AG_WHERE(reflected, AG_SUB(psi, poles), psi);
-}

@@ -27,6 +27,8 @@
  *     AG_GIVES_OPS         it has the value of every op of elementwise.h, and of unit_clip
  *     AG_GIVES_ALL         it has the value of every rule in the lists below
  *     AG_ANY(mask)         whether a mask holds anywhere; only if nothing differentiates the slopes
+ *     AG_FUSED(a, b, c)    a b + c, in one instruction
+ *     AG_OUTLINED          what precedes a long function that is not worth inlining
  *     AG_SHOWS_CUSP(size)  whether abs and hypot are to curve infinitely if they are 0 there
  */
 #ifndef AMBIGRAD_SCALAR_INSTANCE_H
@@ -74,6 +76,8 @@ enum {
 #define AG_IS_ZERO_FACTOR_(name, k, other)                                                         \
     (AG_OTHER_IS_FACTOR_(AG_ID_, AG_ID_##name, k) &&                                               \
      AG_INNER(eq)(other, AG_INNER(constant)(other, 0)))
+
+#include "coefficients.h"
 
 #define AG_PI_ 3.14159265358979323846
 #define AG_LN2_ 0.69314718055994530942

@@ -66,6 +66,16 @@ AG_MAPPED_UNARY_(logical_not, )
 AG_MAPPED_UNARY_(stop_gradient, )
 AG_MAPPED_BINARY_(logical_and, )
 AG_MAPPED_BINARY_(logical_or, )
+AG_MAPPED_BINARY_(gammainc, )
+AG_MAPPED_BINARY_(gammaincc, )
+
+AG_MAPPED_OP_ ag_mapped_betainc(ag_mapped a, ag_mapped b, ag_mapped x) {
+    ag_mapped like = AG_HOLDS_(a, AG_WHOLE_TENSOR_) ? a : AG_HOLDS_(b, AG_WHOLE_TENSOR_) ? b : x;
+    if (!AG_HOLDS_(like, AG_WHOLE_TENSOR_))
+        return ag_mapped_number_(ag_double_betainc(a.number, b.number, x.number));
+    return ag_mapped_lift((ag_betainc)(ag_mapped_tensor_(a, like), ag_mapped_tensor_(b, like),
+                                       ag_mapped_tensor_(x, like)));
+}
 
 AG_MAPPED_OP_ ag_mapped_where(ag_mapped mask, ag_mapped a, ag_mapped b) {
     if (!AG_HOLDS_(mask, AG_WHOLE_TENSOR_)) return mask.number != 0 ? a : b;

@@ -5,6 +5,10 @@
 #define AG_DEFINE static inline AG_UNUSED
 #endif
 
+#ifndef AG_OUTLINED
+#define AG_OUTLINED AG_DEFINE
+#endif
+
 /* The primitives of this instance. */
 #define AG_CONSTANT(like, number) AG_FN(constant)(like, number)
 #define AG_ADD(a, b) AG_FN(add)(a, b)
@@ -15,8 +19,9 @@
 #define AG_CHAIN(a, b) AG_FN(chain)(a, b)
 #define AG_WHERE(mask, a, b) AG_FN(where)(mask, a, b)
 
-/* The same with a C number: number + x, number x, and a comparison of x with it. */
+/* The same with a C number: number + x, number - x, number x, and a comparison of x with it. */
 #define AG_PLUS(number, x) AG_FN(plus)(number, x)
+#define AG_FROM(number, x) AG_SUB(AG_CONSTANT(x, number), x)
 #define AG_TIMES(number, x) AG_FN(times)(number, x)
 #define AG_IS(x, comparison, number) AG_FN(comparison)(x, AG_CONSTANT(x, number))
 
@@ -28,11 +33,14 @@
                                AG_UNUSED AG_S t)
 
 /* The heads of values: of an op, of a helper that an instance may compute faster, and of any other
- * helper. Where the instance gives a value itself, the formula gets another name. */
+ * helper. Where the instance gives a value itself, the formula gets another name. A long one is
+ * not inlined, and may be left out by #ifndef AG_GIVES_ALL, which spares users' compilers. */
 #if defined(AG_GIVES_ALL) || defined(AG_GIVES_OPS)
 #define AG_VALUE(name) AG_DEFINE AG_S AG_FN(name##_formula)
+#define AG_LONG_VALUE AG_VALUE
 #else
 #define AG_VALUE(name) AG_DEFINE AG_S AG_FN(name)
+#define AG_LONG_VALUE(name) AG_OUTLINED AG_S AG_FN(name)
 #endif
 #if defined(AG_GIVES_ALL) || defined(AG_GIVES_SHORTCUTS)
 #define AG_SHORTCUT(name) AG_DEFINE AG_S AG_FN(name##_formula)
@@ -45,8 +53,10 @@
 #define AG_HELPER(name) AG_DEFINE AG_S AG_FN(name)
 #endif
 
-/* `careful` is always right, at every order. `quick` has its value except where `unsafe` holds. */
+/* `careful` is always right, at every order. `quick` has its value except where `unsafe` holds.
+ * AG_EXCEPT is a `where` whose first branch is often not needed at all. */
 #ifdef AG_ANY
+#define AG_EXCEPT(mask, special, usual) (AG_ANY(mask) ? AG_WHERE(mask, special, usual) : (usual))
 #define AG_QUICKLY(unsafe, quick, careful)                                                         \
     (__builtin_expect(AG_ANY(unsafe), 0) ? AG_WHERE(unsafe, careful, quick) : (quick))
 /* Whether a size is near the ends of the range of f32. */
@@ -54,6 +64,7 @@ AG_DEFINE AG_MASK AG_FN(is_extreme)(AG_S size) {
     return AG_FN(either)(AG_IS(size, lt, 1e-36), AG_FN(lt)(AG_CONSTANT(size, 1e36), size));
 }
 #else
+#define AG_EXCEPT AG_WHERE
 #define AG_QUICKLY(unsafe, quick, careful) (careful)
 #endif
 
@@ -79,6 +90,12 @@ AG_DEFINE AG_S AG_FN(cusp)(AG_S size, AG_S x, AG_S slope) {
 
 #include "activations.inc"
 #include "binary.inc"
+#include "polynomials.inc"
+
+#include "arithmetic.inc"
+#include "bessel.inc"
+#include "gamma.inc"
+#include "normal.inc"
 #endif
 
 #undef AG_CONSTANT
@@ -96,6 +113,15 @@ AG_DEFINE AG_S AG_FN(cusp)(AG_S size, AG_S x, AG_S slope) {
 #undef AG_PARTIAL
 #undef AG_QUICKLY
 #undef AG_ANY
+#undef AG_EXCEPT
+#undef AG_FROM
+#undef AG_FUSED
+#undef AG_OUTLINED
+#undef AG_LONG_VALUE
+#undef AG_COUNT
+#undef AG_POLYNOMIAL
+#undef AG_RATIONAL
+#undef AG_DAMPED
 #undef AG_SHOWS_CUSP
 #undef AG_VALUE
 #undef AG_SHORTCUT

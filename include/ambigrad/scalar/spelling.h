@@ -61,6 +61,8 @@ AG_INLINE_ double ag_first_double_(const void *x) { return *(const double *)x; }
 #define AG_FORM_OF_where_(op, condition, a, b, like)                                               \
     AG_PICK_OR_(like, where, (ag_where))                                                           \
     (AG_TESTED_(like, condition), AG_LIKE_(like, a), AG_LIKE_(like, b))
+#define AG_FORM_OF_betainc_(op, a, b, x, like)                                                     \
+    AG_PICK_OR_(like, op, (ag_##op))(AG_LIKE_(like, a), AG_LIKE_(like, b), AG_LIKE_(like, x))
 /* Tensors get the one op, so that ag_into() takes the final result. Both branches must compile. */
 #define AG_IF_TENSORS_(like, x) AG_IF_(AG_IS_TENSOR_(like), AG_LIKE_(like, x), NULL)
 #define AG_FORM_OF_clamp_(op, x, low, high, like)                                                  \

@@ -21,14 +21,20 @@
     ((rule) == P##recip || (rule) == P##sqrt || (rule) == P##rsqrt || (rule) == P##cbrt ||         \
      (rule) == P##log || (rule) == P##log1p || (rule) == P##log2 || (rule) == P##log10 ||          \
      (rule) == P##asin || (rule) == P##acos || (rule) == P##acosh || (rule) == P##atanh ||         \
-     (rule) == P##lgamma)
-#define AG_BINARY_HAS_POLE_(P, rule) ((rule) == P##div || (rule) == P##pow)
+     AG_IS_INFINITE_AT_POLES_(P, rule))
+#define AG_IS_INFINITE_AT_POLES_(P, rule)                                                          \
+    ((rule) == P##lgamma || (rule) == P##digamma || (rule) == P##logit || (rule) == P##log1mexp || \
+     (rule) == P##erfinv || (rule) == P##ndtri)
+#define AG_BINARY_HAS_POLE_(P, rule)                                                               \
+    ((rule) == P##div || (rule) == P##pow || (rule) == P##lbeta || AG_IS_TIMES_LOG_(P, rule))
+#define AG_IS_TIMES_LOG_(P, rule) ((rule) == P##xlogy || (rule) == P##xlog1py)
 
 /** Whether the slope is 0 only on a flat piece. */
 #define AG_UNARY_HAS_FLAT_PIECE_(P, rule)                                                          \
     ((rule) == P##relu || (rule) == P##unit_clip || (rule) == P##hard_swish)
 #define AG_BINARY_HAS_FLAT_PIECE_(P, rule)                                                         \
-    ((rule) == P##maximum || (rule) == P##minimum || (rule) == P##leaky_relu)
+    ((rule) == P##maximum || (rule) == P##minimum || (rule) == P##leaky_relu ||                    \
+     (rule) == P##fmod || (rule) == P##remainder || (rule) == P##copysign)
 
 /** Whether the partial derivatives are never 0, and whether each is the other operand. */
 #define AG_IS_SUM_(P, rule) ((rule) == P##add || (rule) == P##sub)
@@ -39,7 +45,8 @@
 
 /** Whether operand `k` is without effect while the other operand stays at 0. */
 #define AG_OTHER_IS_FACTOR_(P, rule, k)                                                            \
-    (AG_IS_PRODUCT_(P, rule) || (rule) == P##pow || (rule) == P##atan2 || ((rule) == P##div && (k)))
+    (AG_IS_PRODUCT_(P, rule) || (rule) == P##pow || (rule) == P##atan2 ||                          \
+     ((k) && ((rule) == P##div || AG_IS_TIMES_LOG_(P, rule))))
 /* clang-format on */
 
 #endif

@@ -14,6 +14,8 @@ AG_FLAT VEC AG_V(floor)(VEC x) {
 }
 AG_FLAT VEC AG_V(ceil)(VEC x) { return -AG_V(floor)(-x); }
 
+#include "fmod.inc"
+
 #define CIRCULAR(name)                                                                             \
     AG_FLAT VEC AG_V(name)(VEC x) {                                                                \
         VEC y = AG_V(near_##name)(x);                                                              \

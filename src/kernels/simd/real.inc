@@ -16,6 +16,8 @@ AG_FLAT MASK PLAIN(le)(VEC a, VEC b) { return a <= b; }
 
 #define AG_GIVES_SHORTCUTS
 #define AG_ANY AG_V(any)
+#define AG_FUSED AG_V(fused)
+#define AG_OUTLINED static AG_UNUSED __attribute__((const, noinline))
 #include <ambigrad/scalar/rules.inc>
 
 #define UNARY(X) AG_HOLOMORPHIC_UNARY_OPS(X) AG_REAL_UNARY_OPS(X) X(unit_clip, LIGHT)
@@ -23,10 +25,11 @@ AG_FLAT MASK PLAIN(le)(VEC a, VEC b) { return a <= b; }
 #define BINARY AG_BINARY_RULES
 
 /* A transcendental function is one long chain of dependent instructions, so only several vectors
- * fill the pipes. The slope of lgamma is a long series, and does that by itself. */
+ * fill the pipes. The special functions are long formulas, and do that by themselves. */
+#define IS_LONG(rule) (rule == AG_RULE_lgamma || (rule >= AG_RULE_digamma && rule <= AG_RULE_j1))
 #define UNROLL_LIGHT(order) (order == 0 ? 4 : order == 1 ? 2 : 1)
 #define UNROLL_HEAVY(order) (order <= 1 ? 2 : 1)
 #define UNROLL(rule, cost, order) UNROLL_UNARY_##cost(rule, order)
 #define UNROLL_UNARY_LIGHT(rule, order) UNROLL_LIGHT(order)
-#define UNROLL_UNARY_HEAVY(rule, order) (rule == AG_RULE_lgamma ? 1 : order <= 1 ? 4 : 2)
+#define UNROLL_UNARY_HEAVY(rule, order) (IS_LONG(rule) ? 1 : order <= 1 ? 4 : 2)
 #include "kernels.inc"
