@@ -55,6 +55,13 @@ template <class Model> ag_fn *function(ag_ctx *ctx, Model &model, int64_t inputs
                               const_cast<void *>(static_cast<const void *>(&model)));
 }
 
+/** ag_traced_function() of such an object, which needs to take only `ag::traced`. */
+template <class Model>
+ag_fn *traced_function(ag_ctx *ctx, Model &model, int64_t inputs, ag_ints shape) {
+    return ag_traced_function(ctx, ag_traced_body{nullptr, run_model_<Model, ag_traced>}, inputs,
+                              shape, const_cast<void *>(static_cast<const void *>(&model)));
+}
+
 /** ag_map() of a function of `(const tensor *x, tensor *y)`, such as an instance of a template. */
 template <void (*kernel)(const tensor *, tensor *)>
 ag_fn *map(ag_ctx *ctx, int operands, int results) {

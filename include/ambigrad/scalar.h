@@ -12,6 +12,7 @@
  * | `ag_dual_taped`  | a dual whose numbers are `ag_taped`             | reverse over forward    |
  * | `ag_taped_dual`  | a taped scalar whose numbers are `ag_dual`      | forward over reverse    |
  * | `ag_taped_taped` | a taped scalar whose numbers are `ag_taped`     | reverse over reverse    |
+ * | `ag_traced`      | a step of a trace; see ag_traced_function()     | every mode and order    |
  *
  * `ag_wide_jet` is what ag_scalar_function() tries first. It is a jet whose products follow IEEE,
  * so a tangent is either that of `ag_jet` or NaN.
@@ -142,12 +143,13 @@ typedef double ag_double;
 
 /* clang-format off */
 #define AG_SCALARS_(X, name)                                                                       \
-    X(ag_dual, name) X(ag_jet, name) X(ag_taped, name) X(ag_dual_dual, name)                       \
+    X(ag_traced, name) X(ag_dual, name) X(ag_jet, name) X(ag_taped, name) X(ag_dual_dual, name)                       \
     X(ag_dual_taped, name) X(ag_taped_dual, name) X(ag_taped_taped, name)                          \
     X(ag_wide_jet, name) AG_OWN_SCALARS(X, name)
 /* clang-format on */
 
 #include "scalar/mapped.h"
+#include "scalar/traced.h"
 
 #include "scalar/functions.h"
 

@@ -13,7 +13,7 @@ bool ag_check_flat_sizes(ag_ctx *ctx, const char *op, int64_t inputs, ag_type re
                                    "`inputs` must be at least 1, not %lld", (long long)inputs);
 }
 
-ag_tensor *ag_flat_operand(const ag_step *step, int64_t n) {
+ag_tensor **ag_flat_operands(const ag_step *step, int64_t n) {
     ag_list in = step->in;
     int64_t count = 0;
     for (int k = 0; k < in.count; k++) count = ag_min64(count + in.at[k]->count, INT64_MAX / 2);
@@ -24,8 +24,13 @@ ag_tensor *ag_flat_operand(const ag_step *step, int64_t n) {
     if (step->ctx->status || !ag_check_real(step->op->name, in)) return NULL;
     for (int k = 0; k < in.count; k++)
         part[k] = ag_reshaped(ag_convert(in.at[k], AG_F64), (ag_type){AG_F64, 1, &in.at[k]->count});
-    if (step->ctx->status) return NULL;
-    return in.count == 1 ? part[0] : ag_joined((ag_list){part, in.count}, 0);
+    return step->ctx->status ? NULL : part;
+}
+
+ag_tensor *ag_flat_operand(const ag_step *step, int64_t n) {
+    ag_tensor **part = ag_flat_operands(step, n);
+    if (!part) return NULL;
+    return step->in.count == 1 ? part[0] : ag_joined((ag_list){part, step->in.count}, 0);
 }
 
 void *ag_copy_of_code(ag_ctx *ctx, const ag_fn *f, size_t bytes) {

@@ -8,6 +8,10 @@
 /* Checks the sizes that a user gives for code from a vector of doubles to a tensor of them. */
 bool ag_check_flat_sizes(ag_ctx *ctx, const char *op, int64_t inputs, ag_type result);
 
+/* Each input of a step as an f64 vector, in an array that the context owns. Fails unless they have
+ * `n` elements in all. */
+ag_tensor **ag_flat_operands(const ag_step *step, int64_t n);
+
 /* The elements of a step's inputs in order, as one f64 vector. Fails unless there are `n`. */
 ag_tensor *ag_flat_operand(const ag_step *step, int64_t n);
 

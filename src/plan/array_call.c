@@ -123,6 +123,7 @@ bool ag_run_plan_on_arrays(ag_fn *f, ag_inputs in, ag_outputs out) {
         const ag_plan *plan = recent[k]->plan;
         char *workspace = ag_take_workspace(plan, ctx);
         if (!workspace) return true;
+        bool doubted = plan->path && ag_doubt_path(true);
         char **data = ag_plan_bind(plan, workspace);
         for (int j = 0; j < in.count; j++) *data++ = (char *)in.at[j].data;
         for (int j = 0; j < out.count; j++) data[j] = (char *)out.at[j].data;
@@ -131,7 +132,7 @@ bool ag_run_plan_on_arrays(ag_fn *f, ag_inputs in, ag_outputs out) {
         else
             ag_plan_run_steps(plan, ctx, workspace);
         ag_return_workspace(ctx, workspace);
-        return true;
+        if (!plan->path || !ag_took_wrong_path(ctx, doubted)) return true;
     }
     return false;
 }

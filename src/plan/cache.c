@@ -78,17 +78,38 @@ static standing standing_of(const ag_plan_entry *e) {
 
 bool ag_entry_is_current(const ag_plan_entry *e) { return standing_of(e) == CURRENT; }
 
+static void move_to_front(ag_compiled *self, ag_plan_entry **link) {
+    ag_plan_entry *e = *link;
+    *link = e->next;
+    e->next = self->entries, self->entries = e;
+}
+
+static bool is_untried(const ag_search *search, const ag_plan_entry *e) {
+    for (int k = 0; k < search->tried; k++)
+        if (search->path[k] == e->plan->path) return false;
+    return search->tried < AG_MOST_PATHS;
+}
+
 /* Gives a reference, or NULL. An entry that is not current leaves the list. */
 static ag_plan_entry *find_entry(ag_compiled *self, ag_list in, ag_tensor *const *slot,
-                                 standing *found) {
+                                 const ag_search *search, standing *found) {
     pthread_mutex_lock(&self->lock);
     ag_plan_entry **link = &self->entries, *e;
-    while ((e = *link) && !matches(e, in, slot)) link = &e->next;
+    while ((e = *link) && !(matches(e, in, slot) && is_untried(search, e))) link = &e->next;
     *found = e ? standing_of(e) : OUTDATED;
-    if (e) *link = e->next;
-    if (*found == CURRENT) e->next = self->entries, self->entries = ag_retain(e);
+    if (*found == CURRENT) ag_retain(e);
+    if (*found == CURRENT && !search->tried) move_to_front(self, link);
+    if (*found != CURRENT && e) *link = e->next;
     pthread_mutex_unlock(&self->lock);
     return e;
+}
+
+void ag_prefer_entry(ag_compiled *self, const ag_plan_entry *e) {
+    pthread_mutex_lock(&self->lock);
+    ag_plan_entry **link = &self->entries;
+    while (*link && *link != e) link = &(*link)->next;
+    if (*link) move_to_front(self, link);
+    pthread_mutex_unlock(&self->lock);
 }
 
 /* Gives a reference, or NULL with an error. */
@@ -115,9 +136,25 @@ static ag_plan_entry *record(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor *const
     return e;
 }
 
-static void remember(ag_compiled *self, ag_ctx *ctx, ag_plan_entry *e) {
+/* Takes out the entry whose place a new one takes: that of the same path, or if its signature has
+ * too many, the oldest. Gives its reference, or NULL. */
+static ag_plan_entry *displaced_by(const ag_plan_entry *e, ag_compiled *self, ag_list in,
+                                   ag_tensor *const *slot) {
+    int paths = 0;
+    for (ag_plan_entry **link = &self->entries, *old; (old = *link); link = &old->next) {
+        if (!matches(old, in, slot)) continue;
+        if (old->plan->path != e->plan->path && ++paths < AG_MOST_PATHS) continue;
+        *link = old->next;
+        return old;
+    }
+    return NULL;
+}
+
+static void remember(ag_compiled *self, ag_ctx *ctx, ag_plan_entry *e, ag_list in,
+                     ag_tensor *const *slot) {
     ag_retain(e);
     pthread_mutex_lock(&self->lock);
+    ag_plan_entry *displaced = displaced_by(e, self, in, slot);
     e->next = self->entries;
     self->entries = e;
     for (int k = 1; k < MOST_PLANS && e->next; k++) e = e->next;
@@ -125,15 +162,19 @@ static void remember(ag_compiled *self, ag_ctx *ctx, ag_plan_entry *e) {
     e->next = NULL;
     pthread_mutex_unlock(&self->lock);
     release_entries(ctx, dropped);
+    ag_release(ctx, displaced);
 }
 
-ag_plan_entry *ag_entry_for(ag_compiled *self, ag_ctx *ctx, ag_list in, ag_tensor *const *slot) {
+ag_plan_entry *ag_entry_for(ag_compiled *self, ag_ctx *ctx, ag_list in, ag_tensor *const *slot,
+                            ag_search *search) {
     standing found;
-    ag_plan_entry *old = find_entry(self, in, slot, &found);
+    ag_plan_entry *old = find_entry(self, in, slot, search, &found);
+    search->doubted = found == CURRENT && old->plan->path;
+    if (search->doubted) search->path[search->tried++] = old->plan->path;
     if (found == CURRENT) return old;
     ag_plan_entry *e = record(self->fn.inner, ctx, in, slot);
     if (e) e->confirmed = found == UNCONFIRMED && e->plan->digest == old->plan->digest;
-    if (e) remember(self, ctx, e);
+    if (e) remember(self, ctx, e, in, slot);
     ag_release(ctx, old);
     return e;
 }
@@ -143,14 +184,17 @@ bool ag_has_stale_plan(ag_fn *f, ag_ctx *ctx, ag_list in) {
     ag_compiled *self = (ag_compiled *)f;
     /* The plans for different skipped results may be of different ages. */
     int plans = 0;
-    uint64_t digest[MOST_PLANS];
+    uint64_t digest[MOST_PLANS], path[MOST_PLANS];
     pthread_mutex_lock(&self->lock);
     for (const ag_plan_entry *e = self->entries; e; e = e->next)
-        if (matches(e, in, NULL) && standing_of(e) == CURRENT) digest[plans++] = e->plan->digest;
+        if (matches(e, in, NULL) && standing_of(e) == CURRENT)
+            path[plans] = e->plan->path, digest[plans++] = e->plan->digest;
     pthread_mutex_unlock(&self->lock);
     const ag_plan_entry *now = plans ? ag_own(ctx, record(f->inner, ctx, in, NULL)) : NULL;
     ag_forgive(ctx);
     for (int k = 0; k < plans; k++)
-        if (!now || digest[k] != now->plan->digest) return true;
+        if (!now || (path[k] == now->plan->path && digest[k] != now->plan->digest) ||
+            !path[k] != !now->plan->path)
+            return true;
     return false;
 }

@@ -2,6 +2,7 @@
 #ifndef AG_PLAN_CACHE_H
 #define AG_PLAN_CACHE_H
 
+#include "ops/guard.h"
 #include "plan/plan.h"
 
 #include <pthread.h>
@@ -35,9 +36,31 @@ static inline int64_t ag_signature_word(int rank, bool weak, ag_dtype dtype) {
     return rank << 8 | weak << 4 | dtype;
 }
 
-/* The current entry for these inputs and skipped slots, recorded now if need be. Gives one
- * reference, or NULL with an error. */
-ag_plan_entry *ag_entry_for(ag_compiled *self, ag_ctx *ctx, ag_list in, ag_tensor *const *slot);
+/* Traced code that branches has a plan for each path. One signature keeps so many of them. */
+#define AG_MOST_PATHS 16
+
+/* A call's search for the plan whose guards hold. It starts with `tried` at 0. */
+typedef struct {
+    int tried;
+    bool doubted; /* the last plan has guards, and was recorded at other inputs */
+    uint64_t path[AG_MOST_PATHS];
+} ag_search;
+
+/* A current entry for these inputs and skipped slots that the search has not tried, recorded now if
+ * need be. Gives one reference, or NULL with an error. */
+ag_plan_entry *ag_entry_for(ag_compiled *self, ag_ctx *ctx, ag_list in, ag_tensor *const *slot,
+                            ag_search *search);
+
+/* Makes it the first that the next search tries. */
+void ag_prefer_entry(ag_compiled *self, const ag_plan_entry *e);
+
+/* Ends a run that began with ag_doubt_path(true), which gave `before`. Returns whether another plan
+ * is to be tried. Any error counts, since an op on the wrong path may fail before the guard does.
+ */
+static inline bool ag_took_wrong_path(ag_ctx *ctx, bool before) {
+    ag_doubt_path(before);
+    return ctx->status && ag_forgive(ctx);
+}
 
 /* Whether nothing that its recording read has changed. */
 bool ag_entry_is_current(const ag_plan_entry *e);

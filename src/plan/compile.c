@@ -63,19 +63,33 @@ static void run_into_slots(const ag_plan *plan, ag_ctx *ctx, ag_list in, ag_tens
         ag_unwind(ctx, height, (ag_list){out, all_direct ? 0 : plan->results});
 }
 
+/* Returns whether the call has to go on, since the plan was for other branches. */
+static bool try_next_plan(ag_compiled *self, ag_ctx *ctx, ag_list in, ag_tensor **slot,
+                          ag_search *search) {
+    ag_plan_entry *e = ag_entry_for(self, ctx, in, slot, search);
+    if (!e) return false;
+    bool before = ag_doubt_path(search->doubted);
+    run_into_slots(e->plan, ctx, in, slot);
+    bool again = search->doubted && ag_took_wrong_path(ctx, before);
+    ag_doubt_path(before);
+    if (!again && search->tried > 1) ag_prefer_entry(self, e);
+    if (!again && ctx == self->fn.ctx) ag_remember_for_arrays(self, in, e);
+    /* The user's code that the plan has called may have written scratch too. */
+    for (ag_dependency *d = e->dependencies; d && e->calls_user; d = d->next)
+        if (!d->wrapped) ag_accept_scratch(d->known);
+    ag_release(ctx, e);
+    return again;
+}
+
 /* Under a transform, the body runs there instead. */
 static bool call(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **slot) {
     if (!ag_plans_can_run(ctx)) return false;
     for (int k = 0; k < in.count; k++)
         if (ag_current(in.at[k])->level) return false;
-    ag_plan_entry *e = ag_entry_for((ag_compiled *)f, ctx, in, slot);
-    if (!e) return true;
-    if (ctx == f->ctx) ag_remember_for_arrays((ag_compiled *)f, in, e);
-    run_into_slots(e->plan, ctx, in, slot);
-    /* The user's code that the plan has called may have written scratch too. */
-    for (ag_dependency *d = e->dependencies; d && e->calls_user; d = d->next)
-        if (!d->wrapped) ag_accept_scratch(d->known);
-    ag_release(ctx, e);
+    ag_search search;
+    search.tried = 0;
+    while (try_next_plan((ag_compiled *)f, ctx, in, slot, &search)) {
+    }
     return true;
 }
 

@@ -135,6 +135,7 @@ typedef struct {
     ag_arena arena;
     ag_vertex *first, *last;
     uint64_t digest; /* of the results; see core/digest.h */
+    uint64_t path;   /* a hash of its guards, or 0 if it has none; see ops/guard.h */
     int inputs, results, buffers;
     ag_moment now;        /* of the vertices that are being added */
     ag_vertex *rewritten; /* the one that a pass is at, until it is in the list again */
@@ -160,6 +161,14 @@ static inline int ag_base_of_input(const ag_graph *graph, const ag_buffer *input
 /* Records `f` on tensors with the types and strides of `in`, as plain vertices. `slot` may be
  * NULL; a result whose slot is AG_SKIP is left out. The context owns the graph. */
 ag_graph *ag_record(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot);
+
+/* The same on plain inputs, whose values decide the branches of traced code. The graph then holds
+ * only where its guards do. */
+ag_graph *ag_record_guarded(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot);
+
+/* For a branch: the plain tensor that `x` is, or stands for in a guarded recording. NULL if there
+ * is none, or if a recording that can have no guards would freeze it. */
+const ag_tensor *ag_present_value(ag_tensor *x);
 
 /* What is recorded between these two shares neither a vertex nor a loop with what came before, so
  * that it is computed again, and no earlier. Without a recording they do nothing. */

@@ -165,9 +165,9 @@ ag_group *ag_plan_groups(ag_graph *graph) {
 
 ag_plan *ag_plan_of(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot) {
     size_t height = ctx->height;
-    ag_graph *graph = ag_record(ctx, f, in, slot);
+    ag_graph *graph = ag_record_guarded(ctx, f, in, slot);
     ag_plan *plan = graph ? ag_plan_build(graph, ag_plan_groups(graph)) : NULL;
-    if (plan) plan->digest = graph->digest;
+    if (plan) plan->digest = graph->digest, plan->path = graph->path;
     ag_unwind(ctx, height, AG_EMPTY);
     return plan;
 }

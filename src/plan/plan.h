@@ -27,8 +27,8 @@ typedef struct ag_plan {
     ag_capture *captures;  /* memory that it reads, and that others can write */
     ag_capture *constants; /* memory that only it holds */
     ag_live_input *live;
-    uint64_t digest; /* its graph's */
-    ag_graph *graph; /* with its groups, if the plan is to be printed; otherwise NULL */
+    uint64_t digest, path; /* its graph's */
+    ag_graph *graph;       /* with its groups, if the plan is to be printed; otherwise NULL */
     const ag_group *groups;
     int threads; /* the most that the scratch memory serves */
     /* The workspace: the buffers, the scratch of one step, the arrays of one call, the bases. */
@@ -41,7 +41,7 @@ ag_group *ag_plan_groups(ag_graph *graph);
 /* Gives one reference, or NULL with an error. `groups` is what ag_plan_groups gave. */
 ag_plan *ag_plan_build(ag_graph *graph, ag_group *groups);
 
-/* Records, fuses and builds, with the arguments of ag_record. */
+/* Records, fuses and builds, with the arguments of ag_record_guarded. */
 ag_plan *ag_plan_of(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot);
 
 /* Whether no captured tensor has been written since recording. */

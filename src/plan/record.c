@@ -1,7 +1,9 @@
 /* The level that records. Its tensors are placeholders, each for a view of a buffer of the graph.
  * What depends on no input is computed at once, and so becomes a constant. */
 #include "core/digest.h"
-#include "plan/graph.h"
+#include "core/key.h"
+#include "ops/guard.h"
+#include "plan/samples.h"
 
 /* Larger wrapped memory is compared only when the recording ends, and not at each use. */
 #define COMPARED_AT_EACH_USE 1024
@@ -15,7 +17,8 @@ typedef struct live_input {
 typedef struct {
     ag_level level;
     ag_graph *graph;
-    uint32_t epoch; /* the pool's, before the outermost recording began */
+    uint32_t epoch;      /* the pool's, before the outermost recording began */
+    ag_samples *samples; /* NULL unless the graph may have guards */
 } recorder;
 
 static void notice(ag_level *level, ag_tensor *plain) {
@@ -101,6 +104,7 @@ static void record_vertex(recorder *r, ag_vertex_kind kind, const ag_step *step,
                        .outputs = step->outputs,
                        .call.payload = step->payload,
                        .required = step->op->effects};
+    if (step->op == &ag_guard_op) r->graph->path = ag_hash_words(r->graph->path, step->attr) | 1;
     ag_list operands = step->ctx->blamed.at ? step->ctx->blamed : step->in;
     if (step->op->effects)
         model.call.operands = ag_describe_operands(step->ctx, &r->graph->arena, operands);
@@ -215,7 +219,13 @@ static int drop_unused(ag_level *level, int from) {
     return last ? last->number + 1 : 0;
 }
 
-ag_graph *ag_record(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot) {
+const ag_tensor *ag_present_value(ag_tensor *x) {
+    const recorder *r = (recorder *)x->ctx->recorder;
+    if (!x->level) return !r || r->samples || !ag_is_live_memory(x) ? x : NULL;
+    return r && x->level == &r->level && r->samples ? ag_sample_of(r->samples, x->node) : NULL;
+}
+
+static ag_graph *record(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot, bool guarded) {
     static const ag_level_kind kind = {.name = "compile",
                                        .hides_value = true,
                                        .defers = true,
@@ -227,6 +237,7 @@ ag_graph *ag_record(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot) {
     recorder *r = graph ? ag_level_begin(ctx, &kind, sizeof *r) : NULL;
     if (!r) return NULL;
     r->graph = graph;
+    if (guarded) r->samples = ag_samples_new(graph, in);
     ag_level *outer = ctx->recorder;
     r->epoch = outer ? ((recorder *)outer)->epoch : ctx->pool.birth.epoch;
     ctx->recorder = &r->level;
@@ -234,6 +245,19 @@ ag_graph *ag_record(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot) {
     if (run) record_call(r, f, in, slot);
     ag_watch_end(ctx, run);
     ctx->recorder = outer;
+    /* A call whose guard fails starts again, which one rank cannot do alone. */
+    bool cannot_restart = run && run->ordered && graph->path;
     ag_unwind(ctx, height, AG_EMPTY);
-    return ctx->status ? NULL : graph;
+    return ctx->status ? NULL : cannot_restart ? record(ctx, f, in, slot, false) : graph;
+}
+
+ag_graph *ag_record(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot) {
+    return record(ctx, f, in, slot, false);
+}
+
+ag_graph *ag_record_guarded(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot) {
+    bool plain = ctx && ag_runs_eagerly(ctx);
+    for (int k = 0; k < in.count; k++)
+        plain = plain && !ag_current(in.at[k])->level && ag_current(in.at[k])->memory;
+    return record(ctx, f, in, slot, plain);
 }

@@ -70,12 +70,38 @@ template <class R> number<R> tgamma(number<R> x) {
     return std::tgamma(double(x)) * exp(with_value(lgamma(x), 0));
 }
 
-template <class A, class B, class C, class T = scalar_of<A, B, C>> T fma(A a, B b, C c) {
-    T x = a, y = b, z = c;
+template <class T> T multiply_add(T x, T y, T z) {
     return with_value(x * y + z, std::fma(double(x), double(y), double(z)));
+}
+inline traced multiply_add(traced x, traced y, traced z) { return x * y + z; }
+template <class A, class B, class C, class T = scalar_of<A, B, C>> T fma(A a, B b, C c) {
+    return multiply_add(T(a), T(b), T(c));
 }
 template <class A, class B, class C, class T = scalar_of<A, B, C>> T hypot(A a, B b, C c) {
     return hypot(hypot(T(a), T(b)), T(c));
+}
+
+/* A trace reads no value, so there these are masks and formulas. */
+inline traced_mask isnan(traced x) { return ag_traced_isnan(x); }
+inline traced_mask isfinite(traced x) { return ag_traced_isfinite(x); }
+inline traced_mask isinf(traced x) { return abs(x) == std::numeric_limits<double>::infinity(); }
+inline traced_mask signbit(traced x) { return x + 1 / x < 0; }
+inline traced with_sign(traced a, traced b) {
+    return where(signbit(a), -1, traced(1)) * where(signbit(b), -a, a);
+}
+inline traced nearbyint(traced x) { return rint(x); }
+inline traced round(traced x) {
+    traced whole = trunc(x);
+    return where(abs(x - whole) >= 0.5, whole + sign(x), whole);
+}
+inline traced ldexp(traced x, int exponent) {
+    return x * std::ldexp(1.0, exponent / 2) * std::ldexp(1.0, exponent - exponent / 2);
+}
+inline traced fmax(traced a, traced b) {
+    return where(isnan(a), b, where(isnan(b), a, maximum(a, b)));
+}
+inline traced fmin(traced a, traced b) {
+    return where(isnan(a), b, where(isnan(b), a, minimum(a, b)));
 }
 
 /* The standard's own templates want operands of one type, so std::max(x, 0.0) needs these. Their

@@ -32,6 +32,25 @@ template <class T> struct converted {
 #define AG_CONVERTING_(result, symbol)                                                             \
     friend result operator symbol(operand a, operand b) { return a.scalar symbol b.scalar; }
 
+/** A comparison of traced scalars. It is a branch only once it is converted to bool, which where()
+ * and `!` do not. */
+struct traced_mask {
+    traced_mask(ag_traced x) : raw(x) {}
+    traced_mask(bool holds) : raw(ag_traced_lift(holds)) {}
+    operator bool() const { return ag_traced_branch(raw); }
+    operator ag_traced() const { return raw; }
+    traced_mask operator!() const { return ag_traced_logical_not(raw); }
+    ag_traced raw;
+};
+
+/* Every scalar starts with its value, but a trace knows only those of its constants. */
+template <class Raw> double value_in(const Raw &x) {
+    double first;
+    __builtin_memcpy(&first, &x, sizeof first);
+    return first;
+}
+inline double value_in(const ag_traced &x) { return ag_traced_item(x); }
+
 /** A scalar of the C type `Raw`, with its fields. A number converts to a constant. */
 template <class Raw> struct number : Raw {
     number() : Raw() {}
@@ -42,11 +61,10 @@ template <class Raw> struct number : Raw {
     }
     /** The value, without its derivatives. */
     template <class N, class = if_arithmetic<N>> explicit operator N() const {
-        double first;
-        __builtin_memcpy(&first, static_cast<const Raw *>(this), sizeof first);
-        return static_cast<N>(first);
+        return static_cast<N>(value_in(static_cast<const Raw &>(*this)));
     }
-    using mask = bool;
+    using mask =
+        typename std::conditional<std::is_same<Raw, ag_traced>::value, traced_mask, bool>::type;
 
   private:
     using operand = converted<number>;
@@ -79,6 +97,7 @@ using dual_dual = number<ag_dual_dual>;
 using dual_taped = number<ag_dual_taped>;
 using taped_dual = number<ag_taped_dual>;
 using taped_taped = number<ag_taped_taped>;
+using traced = number<ag_traced>;
 using tensor = number<ag_mapped>;
 
 /* The scalar type to which all of `X` convert, if there is just one. */
@@ -180,18 +199,20 @@ inline double betainc(double a, double b, double x) { return ag_double_betainc(a
 template <class A, class B> auto where(bool mask, A a, B b) -> decltype(a + b) {
     return raw::where(mask, decltype(a + b)(a), decltype(a + b)(b));
 }
+template <class A, class B> auto where(traced_mask mask, A a, B b) -> decltype(a + b) {
+    return raw::where(mask, decltype(a + b)(a), decltype(a + b)(b));
+}
 inline tensor where(tensor mask, tensor a, tensor b) { return raw::where(mask, a, b); }
 
 /** Whether a scalar may have a derivative. `==` sees values alone, so code that skips a zero to
  * save work must ask this too. */
 inline bool varies(double) { return false; }
+inline bool varies(const ag_traced &x) { return x.node != 0; }
 template <class T> auto varies(const T &x) -> decltype(x.slot != 0);
 template <class T> auto varies(const T &x) -> decltype(void(x.tangent), true) {
     bool found = varies(x.value);
     for (const auto &tangent : x.tangent) {
-        double first;
-        __builtin_memcpy(&first, &tangent, sizeof first);
-        found = found || first != 0 || varies(tangent);
+        found = found || value_in(tangent) != 0 || varies(tangent);
     }
     return found;
 }

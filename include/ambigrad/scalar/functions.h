@@ -85,7 +85,8 @@ AG_API ag_fn *ag_map(ag_ctx *ctx, ag_map_kernel *kernel, int operands, int resul
 #define AG_EACH_TYPE_(X, ...)                                                                      \
     X(double, __VA_ARGS__) X(ag_dual, __VA_ARGS__) X(ag_jet, __VA_ARGS__)                          \
     X(ag_taped, __VA_ARGS__) X(ag_dual_dual, __VA_ARGS__) X(ag_dual_taped, __VA_ARGS__)            \
-    X(ag_taped_dual, __VA_ARGS__) X(ag_taped_taped, __VA_ARGS__) X(ag_wide_jet, __VA_ARGS__)
+    X(ag_taped_dual, __VA_ARGS__) X(ag_taped_taped, __VA_ARGS__)                              \
+    X(ag_traced, __VA_ARGS__) X(ag_wide_jet, __VA_ARGS__)
 /* clang-format on */
 #define AG_BODY_ON_(type, name, ...)                                                               \
     static inline AG_UNUSED void name##_##type(AG_UNUSED const type *x, type *y,                   \

@@ -30,6 +30,9 @@
 #define AG_S ag_taped_taped
 #include AG_SOURCE
 #undef AG_S
+#define AG_S ag_traced
+#include AG_SOURCE
+#undef AG_S
 
 #ifdef AG_BRANCH_FREE
 #define AG_S ag_mapped

@@ -75,6 +75,7 @@ static inline double ag_largest_integer(const ag_unroller *u) {
 
 /* One for each family. */
 void ag_unroll_map(ag_unroller *u, const ag_vertex *v);
+void ag_unroll_guard(ag_unroller *u, const ag_vertex *v);
 void ag_unroll_reduction(ag_unroller *u, const ag_vertex *v);
 void ag_unroll_product(ag_unroller *u, const ag_vertex *v);
 void ag_unroll_cumsum(ag_unroller *u, const ag_vertex *v);

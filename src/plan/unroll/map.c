@@ -75,3 +75,13 @@ void ag_unroll_map(ag_unroller *u, const ag_vertex *v) {
         at++;
     } while (ag_nest_next(u, &nest));
 }
+
+void ag_unroll_guard(ag_unroller *u, const ag_vertex *v) {
+    ag_nest nest;
+    ag_nest_begin(&nest, v->in[0]->type.rank, v->in[0]->type.shape);
+    ag_nest_view(&nest, 1, v->in[0]);
+    ag_nest_choose_lanes(u, &nest, UINT32_MAX, false);
+    do {
+        ag_require(u, ag_fetch(u, &nest, 1, 0));
+    } while (ag_nest_next(u, &nest));
+}

@@ -3,6 +3,7 @@
 #include "plan/unroll/survey.h"
 
 #include "backend/native/unrolled.h"
+#include "ops/guard.h"
 #include "plan/rewrite/rewrite.h"
 
 /* The sizes of axes that are counted, out of all that a graph has. */
@@ -14,6 +15,7 @@ ag_vertex_unroller *ag_unroller_of(const ag_vertex *v) {
     if (v->kind == AG_MAP)
         return v->op->family != AG_ELEMENTWISE || v->op->opcode != AG_NO_OPCODE ? ag_unroll_map
                                                                                 : NULL;
+    if (v->op == &ag_guard_op) return ag_unroll_guard;
     switch (v->op->family) {
     case AG_REDUCTION: return real && v->op->rule != AG_PROD ? ag_unroll_reduction : NULL;
     case AG_ASSEMBLY: return ag_unroll_assembly;
