@@ -90,7 +90,7 @@ static ag_tensor *run_step(const player *p, ag_register r, ag_tensor **x) {
         ag_guard_branch(x[0], p->s->digest);
         return NULL;
     }
-    if (step->action == AG_OPERATE) return ag_operate_on_tensors(step->op, x);
+    if (step->action == AG_OPERATE) return ag_operations[step->op].on_tensors(x);
     const int64_t *word = p->s->word.at + step->first_word;
     switch (step->action) {
     case AG_MAKE_NUMBER:

@@ -30,41 +30,32 @@ uint64_t ag_trace_digest(ag_ctx *ctx, const ag_trace *t) {
                 digest_of_bytes(ctx, t->result.at, t->result.count, sizeof(ag_term))));
 }
 
-double ag_operate_on_numbers(ag_operation op, const double *x) {
-#define OF_ONE(name, ...)                                                                          \
-    case AG_DO_##name: return ag_double_##name(x[0]);                                              \
-        #define OF_TWO(name, ...)                                                                  \
-    case AG_DO_##name: return ag_double_##name(x[0], x[1]);
-    switch (op) {
-        AG_OPERATIONS_OF_ONE(OF_ONE)
-        AG_OPERATIONS_OF_TWO(OF_TWO)
-    case AG_DO_betainc: return ag_double_betainc(x[0], x[1], x[2]);
-    default: return x[0] != 0 ? x[1] : x[2];
-    }
-#undef OF_ONE
-#undef OF_TWO
-}
+#define ON_NUMBERS(name, ...)                                                                      \
+    static double on_numbers_##name(const double *x) { return ag_double_##name(__VA_ARGS__); }
+#define ON_ONE_NUMBER(name, ...) ON_NUMBERS(name, x[0])
+#define ON_TWO_NUMBERS(name, ...) ON_NUMBERS(name, x[0], x[1])
 
 /* A mask is a tensor of bools, which arithmetic would treat as such. */
 static ag_tensor *real(ag_tensor *x) { return ag_convert(x, AG_F64); }
 
-ag_tensor *ag_operate_on_tensors(ag_operation op, ag_tensor *const *x) {
-#define OF_ONE(name, ...)                                                                          \
-    case AG_DO_##name: return (ag_##name)(real(x[0]));                                             \
-        #define OF_TWO(name, ...)                                                                  \
-    case AG_DO_##name:                                                                             \
-        return ag_binary(AG_RULE_##name, real(x[0]), real(x[1]));
-#define TEST_OF_ONE(name, ...)                                                                     \
-    case AG_DO_##name: return (ag_##name)(x[0]);                                                   \
-        #define TEST_OF_TWO(name, ...)                                                             \
-    case AG_DO_##name: return (ag_##name)(x[0], x[1]);
-    switch (op) {
-        AG_ARITHMETIC_OF_ONE(OF_ONE)
-        AG_ARITHMETIC_OF_TWO(OF_TWO)
-        AG_PARAMETRIC_OPS(WITH_PARAMETER)
-        AG_UNARY_TESTS_(TEST_OF_ONE)
-        AG_BINARY_TESTS_(TEST_OF_TWO)
-    case AG_DO_betainc: return (ag_betainc)(real(x[0]), real(x[1]), real(x[2]));
-    default: return (ag_where)(x[0], real(x[1]), real(x[2]));
-    }
-}
+#define ON_TENSORS(name, ...)                                                                      \
+    static ag_tensor *on_tensors_##name(ag_tensor *const *x) { return __VA_ARGS__; }
+#define ON_ONE_TENSOR(name, ...) ON_TENSORS(name, (ag_##name)(real(x[0])))
+#define ON_TWO_TENSORS(name, ...) ON_TENSORS(name, (ag_##name)(real(x[0]), real(x[1])))
+#define WITH_PARAMETER(name, ...) ON_TENSORS(name, ag_binary(AG_RULE_##name, real(x[0]), x[1]))
+#define TEST_OF_ONE(name, ...) ON_TENSORS(name, (ag_##name)(x[0]))
+#define TEST_OF_TWO(name, ...) ON_TENSORS(name, (ag_##name)(x[0], x[1]))
+#define ENTRY(name, ...) [AG_DO_##name] = {on_numbers_##name, on_tensors_##name},
+
+/* clang-format off */
+AG_OPERATIONS_OF_ONE(ON_ONE_NUMBER) AG_OPERATIONS_OF_TWO(ON_TWO_NUMBERS)
+ON_NUMBERS(betainc, x[0], x[1], x[2]) ON_NUMBERS(where, x[0] != 0, x[1], x[2])
+
+AG_ARITHMETIC_OF_ONE(ON_ONE_TENSOR) AG_ARITHMETIC_OF_TWO(ON_TWO_TENSORS)
+AG_PARAMETRIC_OPS(WITH_PARAMETER) AG_UNARY_TESTS_(TEST_OF_ONE) AG_BINARY_TESTS_(TEST_OF_TWO)
+ON_TENSORS(betainc, (ag_betainc)(real(x[0]), real(x[1]), real(x[2])))
+ON_TENSORS(where, (ag_where)(x[0], real(x[1]), real(x[2])))
+
+const ag_operation_info ag_operations[] = {
+    AG_OPERATIONS_OF_ONE(ENTRY) AG_OPERATIONS_OF_TWO(ENTRY) ENTRY(betainc, ) ENTRY(where, )};
+/* clang-format on */

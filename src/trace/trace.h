@@ -37,9 +37,12 @@ static inline int ag_arity(ag_operation op) {
     return (op > AG_DO_READ) + (op > AG_LAST_OF_ONE) + (op > AG_LAST_OF_TWO);
 }
 
-/* An operation on numbers, and on tensors. Neither takes AG_DO_READ or AG_DO_GUARD. */
-double ag_operate_on_numbers(ag_operation op, const double *x);
-ag_tensor *ag_operate_on_tensors(ag_operation op, ag_tensor *const *x);
+/* Of each operation but AG_DO_READ and AG_DO_GUARD. */
+typedef struct {
+    double (*on_numbers)(const double *x);
+    ag_tensor *(*on_tensors)(ag_tensor *const *x);
+} ag_operation_info;
+extern const ag_operation_info ag_operations[];
 
 /* The number of an earlier node, or if negative, the complement of the number of a constant. */
 typedef int32_t ag_term;

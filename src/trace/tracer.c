@@ -64,7 +64,8 @@ static ag_traced operate(ag_operation op, ag_traced a, ag_traced b, ag_traced c)
     tracer *t = NULL;
     for (int k = 0; k < 3; k++)
         if (x[k].node && !(t = tracer_of(x[k]))) return x[k];
-    if (!t) return ag_traced_lift(ag_operate_on_numbers(op, (double[]){a.value, b.value, c.value}));
+    if (!t)
+        return ag_traced_lift(ag_operations[op].on_numbers((double[]){a.value, b.value, c.value}));
     ag_node node = {op, .operand = {0}};
     for (int k = 0; k < ag_arity(op) && !t->ctx->status; k++) node.operand[k] = term_of(t, x[k]);
     return append(t, node);
@@ -132,7 +133,7 @@ static double value_of(tracer *t, ag_traced x) {
             operand[k] = term < 0 ? trace->constant.at[~term] : t->value.at[term];
         }
         (void)AG_PUSH(t->ctx, t->value,
-                      node->op == AG_DO_GUARD ? 1 : ag_operate_on_numbers(node->op, operand));
+                      node->op == AG_DO_GUARD ? 1 : ag_operations[node->op].on_numbers(operand));
     }
     return t->ctx->status ? 0 : t->value.at[x.node - 1];
 }

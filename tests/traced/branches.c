@@ -141,7 +141,7 @@ Test(traced_branches, lanes_may_branch_only_together) {
 
 /* Each condition of ag_where here is more than a comparison, or was a branch before. */
 AG_BODY(not_a_mask, {
-    __auto_type negative = ag_lt(x[0], 0);
+    __extension__ __auto_type negative = ag_lt(x[0], 0);
     double offset = negative ? 10 : 20;
     y[0] = ag_add(ag_where(negative, x[0], x[1]), offset);
     y[1] = ag_where(!ag_lt(x[0], 0), x[0], x[1]);

@@ -34,7 +34,8 @@ Test(traced, every_nesting_agrees_with_tensors_to_third_order) {
 
 #define UNARY(name, ...) *y++ = ag_##name(x[0]);
 #define BINARY(name, ...) *y++ = ag_##name(x[0], x[1]), *y++ = ag_##name(0.75, x[1]);
-#define INCOMPLETE *y++ = ag_gammainc(x[0], x[1]), *y++ = ag_gammaincc(2, x[1]), *y++ = ag_betainc(x[1], 2, x[0]);
+#define INCOMPLETE                                                                                 \
+    *y++ = ag_gammainc(x[0], x[1]), *y++ = ag_gammaincc(2, x[1]), *y++ = ag_betainc(x[1], 2, x[0]);
 #define PARAMETRIC(name, ...) *y++ = ag_##name(x[2], 0.25);
 static void every_op_ag_traced(const ag_traced *x, ag_traced *y, AG_UNUSED void *user) {
     AG_UNARY_OPS(UNARY) AG_BINARY_OPS(BINARY) AG_PARAMETRIC_OPS(PARAMETRIC) INCOMPLETE
@@ -45,8 +46,8 @@ static ag_tensor *every_op_in_tensors(ag_list in, AG_UNUSED void *user) {
     ag_tensor *x[] = {ag_at(in.at[0], 0), ag_at(in.at[0], 1), ag_at(in.at[0], 2)};
     ag_tensor *all[MOST_OPS], **y = all;
     AG_UNARY_OPS(UNARY)
-    AG_BINARY_OPS(BINARY) AG_PARAMETRIC_OPS(PARAMETRIC) INCOMPLETE while (y < all + MOST_OPS) *y++ =
-        ag_zeros_like(x[0]);
+    AG_BINARY_OPS(BINARY)
+    AG_PARAMETRIC_OPS(PARAMETRIC) INCOMPLETE while (y < all + MOST_OPS) *y++ = ag_zeros_like(x[0]);
     return ag_stack((ag_list){all, MOST_OPS}, 0);
 }
 
