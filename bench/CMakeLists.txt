@@ -16,6 +16,7 @@ target_compile_options(bench_gradbench PRIVATE -fno-math-errno ${native})
 check_c_compiler_flag(-mprefer-vector-width=512 AG_HAS_VECTOR_WIDTH)
 set(widest $<$<BOOL:${AG_HAS_VECTOR_WIDTH}>:-mprefer-vector-width=512>)
 set_property(SOURCE control/manual.c PROPERTY COMPILE_OPTIONS -O3 ${native})
+set_property(SOURCE control/heston.c control/libor.c PROPERTY COMPILE_OPTIONS -O2 ${native})
 set_property(SOURCE control/fused.c PROPERTY COMPILE_OPTIONS -O3 ${native} ${widest}
                                              -fno-math-errno -fopenmp-simd)
 target_link_libraries(bench_control PRIVATE ${CMAKE_DL_LIBS})

@@ -38,7 +38,7 @@ static void rosenbrock(void *user) {
                  rosenbrock_span(x, gradient, aligned, last);
 }
 
-const hand_peer fused_rosenbrock = {"by hand", rosenbrock, NULL};
+const hand_peer fused_rosenbrock = {"by hand", rosenbrock, NULL, NULL};
 
 static int64_t nbody_scratch(const ag_input *in) { return 3 * whole_lines(in[0].shape[0]); }
 
@@ -69,7 +69,7 @@ static void nbody(void *user) {
     *c->out[0] = energy;
 }
 
-const hand_peer fused_nbody = {"by hand", nbody, nbody_scratch};
+const hand_peer fused_nbody = {"by hand", nbody, nbody_scratch, NULL};
 
 enum { STEPS = 10, FLUX_ROWS = 3 };
 
@@ -173,4 +173,4 @@ static void diffusion(void *user) {
     for (int step = STEPS - 2; step >= 0; step--) step_back(p, step, c->out[1]);
 }
 
-const hand_peer fused_diffusion = {"by hand", diffusion, diffusion_scratch};
+const hand_peer fused_diffusion = {"by hand", diffusion, diffusion_scratch, NULL};

@@ -8,10 +8,11 @@
 
 #include <getopt.h>
 #include <math.h>
+#include <string.h>
 
 static const char usage[] =
     "usage: control [REGEX] [--peers FOLDER] [--turns N] [--calls N] [--plan]\n"
-    "  REGEX    picks rows by their names, MODEL/RESULT\n"
+    "  REGEX    picks rows by their names, MODEL/RESULT or MODEL/RESULT/traced\n"
     "  --peers  also compares and times the peers; python/control_peers.py fills the folder\n"
     "  --turns  how often each side is timed; its best turn counts (25)\n"
     "  --calls  the calls in a turn, for counting instructions (as many as take 10 ms)\n"
@@ -34,6 +35,12 @@ static void take_turns_with_peer(side sides[2], const control_row *row, const pe
     compare_results(row, peer);
 }
 
+/* Of MODEL/RESULT in the row's name. */
+static size_t stem_length(const row_entry *entry) {
+    const char *form = strstr(entry->name, "/traced");
+    return form ? (size_t)(form - entry->name) : strlen(entry->name);
+}
+
 /* Times `sides[0]`, which is ours. If there is a peer to time, it becomes `sides[1]`. */
 static void time_sides(side sides[2], const row_entry *entry, const plan_call *ours, settings how) {
     const control_row *row = ours->row;
@@ -42,7 +49,7 @@ static void time_sides(side sides[2], const row_entry *entry, const plan_call *o
         sides[1] = hand_side(&peer, ours, entry->by_hand);
         take_turns_with_peer(sides, row, &peer, how);
     } else if (how.peers && entry->casadi) {
-        sides[1] = casadi_side(&peer, row, say("%s/%s.so", how.peers, entry->name).text);
+        sides[1] = casadi_side(&peer, row, say("%s/%.*s.so", how.peers, (int)stem_length(entry), entry->name).text);
         take_turns_with_peer(sides, row, &peer, how);
         generated_close(&peer.casadi);
     } else {
@@ -51,7 +58,7 @@ static void time_sides(side sides[2], const row_entry *entry, const plan_call *o
 }
 
 static bool time_row(const row_entry *entry, settings how) {
-    control_row row = {.ctx = ag_ctx_new(NULL)};
+    control_row row = {ag_ctx_new(NULL), .traced = entry->name[stem_length(entry)] != 0};
     double start = seconds_now();
     entry->make(&row);
     double making = seconds_now() - start;

@@ -23,4 +23,4 @@ static void llsq(void *user) {
     }
 }
 
-const hand_peer manual_llsq = {"manual", llsq, point_count};
+const hand_peer manual_llsq = {"manual", llsq, point_count, NULL};

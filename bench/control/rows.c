@@ -1,6 +1,9 @@
 /* Makes each row's function, inputs and results. */
 #include "rows.h"
 
+#include "pricing.h"
+#include "scalar_models.h"
+
 #include "support/models.h"
 
 #include <string.h>
@@ -20,24 +23,34 @@ static ag_tensor *scattered(ag_ctx *ctx, int count) {
     return ag_sin(ag_add(1, counting(ctx, count)));
 }
 
-static ag_fn *torque_jacobian(ag_ctx *ctx) {
-    return ag_jacobian(ag_function(ctx, arm_torques, NULL), AG_WRT(0), AG_AUTO);
+static ag_fn *torques(const control_row *row) {
+    return row->traced ? traced_arm_torques(row->ctx) : ag_function(row->ctx, arm_torques, NULL);
+}
+
+static ag_fn *torque_jacobian(const control_row *row) {
+    return ag_jacobian(torques(row), AG_WRT(0), AG_AUTO);
+}
+
+static void arm_value(control_row *row) {
+    row->function = torques(row);
+    take(row, scattered(row->ctx, ARM_INPUTS));
+    give(row, AG_SHAPE(ARM_JOINTS));
 }
 
 static void arm_jacobian(control_row *row) {
-    row->function = torque_jacobian(row->ctx);
+    row->function = torque_jacobian(row);
     take(row, scattered(row->ctx, ARM_INPUTS));
     give(row, AG_SHAPE(ARM_JOINTS, ARM_INPUTS));
 }
 
 static void arm_hessian(control_row *row) {
-    row->function = ag_hessian(ag_function(row->ctx, arm_effort, NULL), AG_WRT(0));
+    row->function = ag_hessian(row->traced ? traced_arm_effort(row->ctx) : ag_function(row->ctx, arm_effort, NULL), AG_WRT(0));
     take(row, scattered(row->ctx, ARM_INPUTS));
     give(row, AG_SHAPE(ARM_INPUTS, ARM_INPUTS));
 }
 
 static void arm_batch(control_row *row) {
-    row->function = ag_vmap(torque_jacobian(row->ctx), AG_INTS(0));
+    row->function = ag_vmap(torque_jacobian(row), AG_INTS(0));
     take(row, ag_reshape(scattered(row->ctx, ARM_BATCH * ARM_INPUTS), AG_SHAPE(ARM_BATCH, -1)));
     give(row, AG_SHAPE(ARM_BATCH, ARM_JOINTS, ARM_INPUTS));
 }
@@ -51,9 +64,13 @@ static void give_entries(control_row *row) {
     give(row, AG_SHAPE(row->pattern.count));
 }
 
+static ag_fn *defects(const control_row *row) {
+    return row->traced ? traced_mpc_defects(row->ctx) : ag_function(row->ctx, mpc_defects, NULL);
+}
+
 static void mpc_jacobian(control_row *row) {
     take_flight(row);
-    row->function = ag_sparse_jacobian(ag_function(row->ctx, mpc_defects, NULL), AG_WRT(0),
+    row->function = ag_sparse_jacobian(defects(row), AG_WRT(0),
                                        row_inputs(row), (ag_sparse_options){0});
     give_entries(row);
 }
@@ -62,7 +79,7 @@ static void mpc_hessian(control_row *row) {
     take_flight(row);
     take(row, ag_ones(row->ctx, AG_F64, AG_SCALAR));
     take(row, ag_cos(counting(row->ctx, MPC_DEFECTS)));
-    ag_fn *lagrangian = ag_lagrangian(ag_function_n(row->ctx, mpc_cost_and_defects, 2, NULL));
+    ag_fn *lagrangian = ag_lagrangian(ag_function_n(row->ctx, mpc_cost_and_defects, 2, defects(row)));
     row->function = ag_sparse_hessian(lagrangian, AG_WRT(0), row_inputs(row),
                                       (ag_sparse_options){.triangle = AG_LOWER_TRIANGLE});
     give_entries(row);
@@ -108,6 +125,25 @@ static void llsq_grad(control_row *row) {
     give(row, AG_SHAPE(LLSQ_COEFFICIENTS));
 }
 
+static ag_tensor *mean_of(ag_list in, void *payoffs) {
+    return ag_mean(ag_eval(payoffs, in), AG_ALL_AXES);
+}
+
+static void price_and_sensitivities(control_row *row, const pricing *model) {
+    ag_ctx *ctx = row->ctx;
+    ag_fn *path = row->traced ? ag_traced_function(ctx, model->traced, model->inputs + model->draws, AG_SCALAR, NULL)
+                              : ag_function(ctx, model->in_tensors, NULL);
+    ag_fn *price = ag_function(ctx, mean_of, ag_vmap(path, AG_INTS(AG_UNMAPPED, 0)));
+    row->function = ag_value_and_grad(price, AG_WRT(0));
+    take(row, model->market(ctx));
+    take(row, ag_normal(ag_integer(ctx, 1), AG_F64, AG_SHAPE(model->paths, model->draws), 0, 1));
+    give(row, AG_SCALAR);
+    give(row, AG_SHAPE(model->inputs));
+}
+
+static void heston_grad(control_row *row) { price_and_sensitivities(row, &heston); }
+static void libor_grad(control_row *row) { price_and_sensitivities(row, &libor); }
+
 static ag_tensor *doubled(ag_list in, void *user) {
     (void)user;
     return ag_add(in.at[0], in.at[0]);
@@ -121,11 +157,21 @@ static void trivial_call(control_row *row) {
 }
 
 const row_entry control_rows[] = {
+    {"arm/value", arm_value, .casadi = true},
+    {"arm/value/traced", arm_value, .casadi = true},
     {"arm/jacobian", arm_jacobian, .casadi = true},
+    {"arm/jacobian/traced", arm_jacobian, .casadi = true},
     {"arm/hessian", arm_hessian, .casadi = true},
+    {"arm/hessian/traced", arm_hessian, .casadi = true},
     {"arm/batch", arm_batch, .casadi = true},
     {"mpc/jacobian", mpc_jacobian, .casadi = true},
+    {"mpc/jacobian/traced", mpc_jacobian, .casadi = true},
     {"mpc/hessian", mpc_hessian, .casadi = true},
+    {"mpc/hessian/traced", mpc_hessian, .casadi = true},
+    {"heston/grad", heston_grad, .by_hand = &plain_heston},
+    {"heston/grad/traced", heston_grad, .by_hand = &plain_heston},
+    {"libor/grad", libor_grad, .by_hand = &plain_libor},
+    {"libor/grad/traced", libor_grad, .by_hand = &plain_libor},
     {"reactions/value", reactions_value, .casadi = true},
     {"reactions/jacobian", reactions_jacobian, .casadi = true},
     /* The same again, beside a peer that has the spline written out in scalars. */

@@ -11,6 +11,7 @@ enum { MAX_INPUTS = 3, MAX_RESULTS = 2 };
 /* The context owns everything here. All tensors are row-major f64. */
 typedef struct {
     ag_ctx *ctx;
+    bool traced; /* the model is to be its scalar code */
     bench_problem problem;
     ag_fn *function;
     ag_tensor *in[MAX_INPUTS], *out[MAX_RESULTS];
@@ -23,9 +24,9 @@ static inline ag_list row_inputs(const control_row *row) {
 }
 
 typedef struct {
-    const char *name;
-    void (*make)(control_row *row); /* fills in a row that has only its context */
-    /* Its peer, if it has one: CasADi's library of the row's name, or code written by hand. */
+    const char *name; /* MODEL/RESULT, and then /traced if it is written as scalar code */
+    void (*make)(control_row *row); /* fills in a row that has only its first two fields */
+    /* Its peer, if it has one: CasADi's library of MODEL/RESULT, or code written by hand. */
     bool casadi;
     const hand_peer *by_hand;
 } row_entry;

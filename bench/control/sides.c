@@ -49,6 +49,7 @@ side hand_side(peer_call *call, const plan_call *ours, const hand_peer *peer) {
         .by_hand = {ours->in, call->out, elements(ag_zeros(row->ctx, AG_F64, AG_SHAPE(scratch)))}};
     for (int k = 0; k < row->result_count; k++)
         call->out[k] = elements(ag_full(row->ctx, AG_F64, ag_shape_of(row->out[k]), NAN));
+    if (peer->complete && !ag_status(row->ctx)) peer->complete(&call->by_hand);
     return (side){.name = peer->name, .call = peer->call, .user = &call->by_hand};
 }
 

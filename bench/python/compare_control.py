@@ -26,8 +26,23 @@ SPEED_TARGETS = {
     "nbody/grad": 0.8,
     "diffusion/grad": 0.8,
     "llsq/grad": 2,
+    "arm/value/traced": 0.8,
+    "arm/jacobian/traced": 2,
+    "arm/hessian/traced": 2,
+    "mpc/jacobian/traced": 4,
+    "mpc/hessian/traced": 4,
+    # The peer of these gives the value alone.
+    "heston/grad/traced": round(1 / 0.2, 2),
+    "libor/grad/traced": round(1 / 0.45, 2),
 }
-UNTARGETED = ["reactions/value_sx", "reactions/jacobian_sx"]
+UNTARGETED = [
+    "arm/value",
+    "heston/grad",
+    "libor/grad",
+    "reactions/value_sx",
+    "reactions/jacobian_sx",
+]
+TRACED, TENSORS_OVER_TRACED = "/traced", 1.5
 CALL, CALL_NANOSECONDS = "trivial/call", 30
 PLANNING = "planning"
 GCC, GCC_OVER_SET_UP = "gcc", 100
@@ -84,7 +99,7 @@ def milliseconds(seconds: float | None) -> str:
 
 def report_set_up(ours: dict[str, Line], gcc: dict[str, Line]) -> None:
     table = []
-    for row in (row for row in gcc if row in SPEED_TARGETS):
+    for row in (row for row in gcc if row in SPEED_TARGETS and row in ours):
         seconds = gcc[row]["seconds"], ours[row].get("pattern"), ours[row]["set_up"]
         verdict = at_least(row, gcc[row]["seconds"] / ours[row]["set_up"], GCC_OVER_SET_UP)
         table.append([row, *map(milliseconds, seconds), *verdict[1:]])
@@ -113,6 +128,19 @@ def report_growth(ours: dict[str, Line]) -> list[list[str]]:
     ]
 
 
+def compare_forms(ours: dict[str, Line]) -> list[list[str]]:
+    """The targets of the rows that are written both in tensor ops and as scalar code."""
+    ratios = {
+        row: ours[row]["seconds"] / ours[row + TRACED]["seconds"]
+        for row in ours
+        if row + TRACED in ours
+    }
+    return [
+        at_most(f"{row}: the tensor form's time over the traced one's", ratio, TENSORS_OVER_TRACED)
+        for row, ratio in ratios.items()
+    ]
+
+
 def main() -> int:
     parser = launch.argument_parser(__doc__, "control")
     parser.add_argument("--cores", type=int, default=1)
@@ -124,7 +152,7 @@ def main() -> int:
     others = [x for x in lines if x["peer"] != COMPILED and x["row"] in ours]
     report_speeds(ours, {x["row"]: x for x in others if x["peer"] != GCC})
     report_set_up(ours, {x["row"]: x for x in others if x["peer"] == GCC})
-    targets = report_growth(ours)
+    targets = report_growth(ours) + compare_forms(ours)
     if CALL in ours:
         nanoseconds = ours[CALL]["seconds"] * 1e9
         targets.append(at_most("a call of a trivial plan", nanoseconds, CALL_NANOSECONDS, " ns"))

@@ -70,6 +70,11 @@ def arm_torques(x: Symbol) -> Symbol:
     return ca.vertcat(*(moment[2] for moment in moments))
 
 
+def arm_value() -> ca.Function:
+    x = ca.SX.sym("x", 3 * JOINTS)
+    return function([x], [arm_torques(x)])
+
+
 def arm_jacobian(name: str = "peer") -> ca.Function:
     x = ca.SX.sym("x", 3 * JOINTS)
     return function([x], [ca.jacobian(arm_torques(x), x).T], name)
@@ -172,6 +177,7 @@ def reactions(written: bool, jacobian: bool) -> ca.Function:
 
 
 PEERS: dict[str, Callable[[], ca.Function]] = {
+    "arm/value": arm_value,
     "arm/jacobian": arm_jacobian,
     "arm/hessian": arm_hessian,
     "arm/batch": arm_batch,

@@ -65,7 +65,7 @@ def main() -> None:
     parser.add_argument("rows", nargs="?", default="", help="a regular expression")
     args = parser.parse_args()
     for name, make in PEERS.items():
-        if re.search(args.rows, name):
+        if re.search(args.rows, name) or re.search(args.rows, f"{name}/traced"):
             seconds = build(source_of(make()), args.folder / name)
             print(json.dumps({"row": name, "peer": "gcc", "seconds": seconds}), flush=True)
 

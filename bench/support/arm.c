@@ -2,16 +2,10 @@
  * velocities and accelerations go out from the base, and forces and moments come back. */
 #include "models.h"
 
-typedef struct {
-    double frame[9], origin[3]; /* of the joint at angle 0, in the link before it */
-    double mass, centre[3];
-    double inertia[9]; /* about the centre of mass */
-} arm_link;
-
 /* clang-format off */
 #define ABOUT_X(cosine, sine) {1, 0, 0, 0, cosine, -(sine), 0, sine, cosine}
 #define SYMMETRIC(xx, yy, zz, xy, xz, yz) {xx, xy, xz, xy, yy, yz, xz, yz, zz}
-static const arm_link links[ARM_JOINTS] = {
+const arm_link arm_links[ARM_JOINTS] = {
     {ABOUT_X(1, 0), {0, 0, 0.333}, 4.97, {0.0039, 0.0021, -0.0476},
      SYMMETRIC(0.703, 0.707, 0.0091, -0.0001, 0.0068, 0.0192)},
     {ABOUT_X(0, -1), {0, 0, 0}, 0.647, {-0.0031, -0.0287, 0.0035},
@@ -58,7 +52,7 @@ ag_tensor *arm_torques(ag_list in, void *user) {
     /* Gravity acts as an upward acceleration of the base. */
     ag_tensor *w = ag_zeros_like(z), *dw = w, *a = ag_mul(9.81, z);
     for (int i = 0; i < ARM_JOINTS; i++) {
-        const arm_link *link = &links[i];
+        const arm_link *link = &arm_links[i];
         ag_tensor *inertia = matrix(ctx, link->inertia), *centre = vector(ctx, link->centre);
         rotation[i] = ag_matmul(matrix(ctx, link->frame), about_z(ctx, ag_at(x, i)));
         a = ag_matmul(acceleration_at(vector(ctx, link->origin), a, w, dw), rotation[i]);
@@ -72,7 +66,7 @@ ag_tensor *arm_torques(ag_list in, void *user) {
     }
     for (int i = ARM_JOINTS - 1; i > 0; i--) {
         ag_tensor *passed = ag_matmul(rotation[i], force[i]);
-        ag_tensor *lever = cross_product(vector(ctx, links[i].origin), passed);
+        ag_tensor *lever = cross_product(vector(ctx, arm_links[i].origin), passed);
         force[i - 1] = ag_add(force[i - 1], passed);
         moment[i - 1] = ag_add(moment[i - 1], ag_add(ag_matmul(rotation[i], moment[i]), lever));
     }

@@ -1,11 +1,19 @@
 /* Small models from robotics, control and chemistry, in tensor ops on f64. Each is an ag_body that
- * ignores `user`. python/control_models.py has the first three for CasADi. */
+ * needs no `user`. python/control_models.py has the first three for CasADi. */
 #ifndef BENCH_MODELS_H
 #define BENCH_MODELS_H
 
 #include <ambigrad/ambigrad.h>
 
 enum { ARM_JOINTS = 7, ARM_INPUTS = 3 * ARM_JOINTS };
+
+typedef struct {
+    double frame[9], origin[3]; /* of the joint at angle 0, in the link before it */
+    double mass, centre[3];
+    double inertia[9]; /* about the centre of mass */
+} arm_link;
+
+extern const arm_link arm_links[ARM_JOINTS];
 
 /* (the joints' angles, speeds and accelerations, in one vector) -> their torques. */
 ag_tensor *arm_torques(ag_list in, void *user);
@@ -23,11 +31,21 @@ enum {
     MPC_DEFECTS = MPC_STAGES * QUADROTOR_STATES
 };
 
+/* Where each part of the state starts. */
+enum { QUADROTOR_ATTITUDE = 3, QUADROTOR_VELOCITY = 7, QUADROTOR_SPIN = 10 };
+
+typedef struct {
+    double time_step, gravity, mass, drag, inertia[3];
+    double lever, yaw; /* torques for each unit of thrust */
+} quadrotor_constants;
+extern const quadrotor_constants quadrotor;
+
 /* (a stage) -> the next state. */
 ag_tensor *quadrotor_step(ag_list in, void *user);
 /* (the unknowns) -> how far each stage's step is from the next state, as one vector. */
 ag_tensor *mpc_defects(ag_list in, void *user);
-/* (the unknowns) -> (the cost, the defects), as an ag_body_n. */
+/* (the unknowns) -> (the cost, the defects), as an ag_body_n. `user` may be a function that gives
+ * the defects. */
 void mpc_cost_and_defects(ag_list in, ag_tensor **out, void *user);
 /* The unknowns of a flight that hovers at the origin. The context owns them. */
 ag_tensor *mpc_hovering(ag_ctx *ctx);
