@@ -23,7 +23,7 @@ static void call_on_tensors(void *user) {
 static double *elements(ag_tensor *x) { return (double *)ag_data(x); }
 
 static ag_output array_of(ag_tensor *x) {
-    ag_output array = {elements(x), ag_rank(x), {0}};
+    ag_output array = {elements(x), ag_rank(x), .shape = {0}};
     for (int k = 0; k < array.rank; k++) array.shape[k] = ag_size(x, k);
     return array;
 }
@@ -36,7 +36,7 @@ side plan_side(plan_call *call, control_row *row) {
     for (int k = 0; k < row->result_count; k++) call->out[k] = array_of(row->out[k]);
     for (int k = 0; k < row->input_count; k++) {
         ag_output array = array_of(row->in[k]);
-        call->in[k] = (ag_input){array.data, array.rank, {array.shape[0], array.shape[1]}};
+        call->in[k] = (ag_input){array.data, array.rank, .shape = {array.shape[0], array.shape[1]}};
     }
     ours.call = call_on_arrays;
     return ours;
