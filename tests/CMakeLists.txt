@@ -75,7 +75,7 @@ target_sources(test_comma_locale PRIVATE ${comma_locale}/LC_NUMERIC)
 
 # A folder with a seeded.c is also the program fuzz_NAME, in which libFuzzer takes that file's place.
 if(AG_SANITIZE STREQUAL "address")
-  foreach(name misuse npy_files)
+  foreach(name formula_texts misuse npy_files)
     file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c)
     list(FILTER sources EXCLUDE REGEX "/seeded\\.c$")
     add_executable(fuzz_${name} ${sources})

@@ -20,6 +20,7 @@
 #include "custom.h"
 #include "elementwise.h"
 #include "exchange.h"
+#include "formula.h"
 #include "function.h"
 #include "images.h"
 #include "implicit.h"

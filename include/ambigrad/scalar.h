@@ -87,7 +87,8 @@ static __attribute__((used)) void ag_state_jet_lanes_(void) {
 #define AG_OWN_SCALARS(X, name)
 
 #define AG_RARELY_(condition) __builtin_expect(!!(condition), 0)
-#ifdef __OPTIMIZE__
+#ifdef AG_INLINE_ /* a file of the library has its own */
+#elif defined(__OPTIMIZE__)
 #define AG_INLINE_ static inline AG_UNUSED __attribute__((always_inline))
 #else
 #define AG_INLINE_ static inline AG_UNUSED
@@ -151,6 +152,7 @@ typedef double ag_double;
 #include "scalar/mapped.h"
 #include "scalar/traced.h"
 
+#include "scalar/formulas.h"
 #include "scalar/functions.h"
 
 #ifndef __cplusplus
