@@ -26,7 +26,7 @@ static AG_S OWN(by_rule)(ag_formula_rule rule, const ag_any_scalar *in) {
     AG_TERNARY_FORMULA_OPS(TERNARY)
     case AG_FORMULA_clamp: return OWN(minimum)(OWN(maximum)(a, b), c);
 #ifdef MASKS_ARE_SCALARS
-    AG_UNARY_READINGS(UNARY) AG_BINARY_READINGS(BINARY)
+    AG_UNARY_READINGS(UNARY) AG_BINARY_TESTS_(BINARY)
     default: return OWN(where)(a, b, c);
 #else
     case AG_FORMULA_where: return OWN(where)(in[0].value != 0, b, c);

@@ -12,7 +12,7 @@ static double read_values(ag_formula_rule rule, double a, double b) {
     switch (rule) {
 #define OF_ONE(name, ...) case AG_FORMULA_##name: return ag_double_##name(a);
 #define OF_TWO(name, ...) case AG_FORMULA_##name: return ag_double_##name(a, b);
-    AG_UNARY_READINGS(OF_ONE) AG_BINARY_READINGS(OF_TWO)
+    AG_UNARY_READINGS(OF_ONE) AG_BINARY_TESTS_(OF_TWO)
     default: return NAN;
     }
     /* clang-format on */
@@ -33,6 +33,9 @@ static double read_values(ag_formula_rule rule, double a, double b) {
 #include "formula/scalar_ops.inc"
 #define AG_S ag_taped_taped
 #include "formula/scalar_ops.inc"
+#define AG_S ag_traced
+#define MASKS_ARE_SCALARS
+#include "formula/scalar_ops.inc"
 /* NOLINTEND(readability-duplicate-include) */
 
 const ag_scalar_ops *ag_scalar_ops_for(int kind) {
@@ -46,6 +49,7 @@ const ag_scalar_ops *ag_scalar_ops_for(int kind) {
         [AG_OF_ag_dual_taped_] = &ag_dual_taped_ops,
         [AG_OF_ag_taped_dual_] = &ag_taped_dual_ops,
         [AG_OF_ag_taped_taped_] = &ag_taped_taped_ops,
+        [AG_OF_ag_traced_] = &ag_traced_ops,
     };
     return of_kind[kind];
 }

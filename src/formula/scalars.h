@@ -7,15 +7,14 @@
 
 /* clang-format off */
 /* These read only values, so on most scalar types they are ops on doubles. */
-#define AG_UNARY_READINGS(X) X(isnan, ) X(isfinite, ) X(logical_not, ) X(stop_gradient, )
-#define AG_BINARY_READINGS(X) AG_COMPARISON_OPS(X) X(logical_and, ) X(logical_or, )
+#define AG_UNARY_READINGS(X) AG_UNARY_TESTS_(X) X(stop_gradient, )
 
 #define AG_BINARY_FORMULA_OPS(X) AG_BINARY_OPS(X) X(gammainc, ) X(gammaincc, )
 #define AG_TERNARY_FORMULA_OPS(X) X(betainc, )
 
 #define AG_NUMBER_RULE(name, ...) AG_FORMULA_##name,
 typedef enum {
-    AG_UNARY_READINGS(AG_NUMBER_RULE) AG_BINARY_READINGS(AG_NUMBER_RULE)
+    AG_UNARY_READINGS(AG_NUMBER_RULE) AG_BINARY_TESTS_(AG_NUMBER_RULE)
     AG_FORMULA_where, AG_FORMULA_clamp,
     AG_UNARY_OPS(AG_NUMBER_RULE) AG_BINARY_FORMULA_OPS(AG_NUMBER_RULE)
     AG_PARAMETRIC_OPS(AG_NUMBER_RULE) AG_TERNARY_FORMULA_OPS(AG_NUMBER_RULE)

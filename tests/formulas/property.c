@@ -12,7 +12,7 @@ typedef struct {
 
 typedef ag_tensor *binary_op(ag_tensor *, ag_tensor *);
 
-static const struct {
+static const struct infix {
     const char *symbol;
     int precedence;
     binary_op *op;
@@ -25,11 +25,11 @@ static const struct {
 enum { CHOICE = 0, SIGN = 7, INDEX = 8 };
 
 #define NAMED(name, ...) {#name, ag_##name},
-static const struct {
+static const struct unary {
     const char *name;
     ag_tensor *(*op)(ag_tensor *);
 } unary_ops[] = {AG_UNARY_OPS(NAMED)};
-static const struct {
+static const struct binary {
     const char *name;
     binary_op *op;
 } binary_ops[] = {AG_BINARY_OPS(NAMED)};
@@ -62,8 +62,8 @@ static ag_tensor *operation(writer *w, int depth, int own, const char *symbol, b
 }
 
 static ag_tensor *call(writer *w, int depth, bool of_two) {
-    __auto_type unary = ANY_OF(w, unary_ops);
-    __auto_type binary = ANY_OF(w, binary_ops);
+    const struct unary *unary = ANY_OF(w, unary_ops);
+    const struct binary *binary = ANY_OF(w, binary_ops);
     put(w, of_two ? binary->name : unary->name), put(w, "(");
     ag_tensor *y = expression(w, depth, CHOICE);
     if (of_two) put(w, ",");
@@ -88,7 +88,7 @@ static ag_tensor *expression(writer *w, int depth, int precedence) {
         put(w, names[form % 4]);
         return form % 4 < 2 ? w->in.at[form % 4] : ag_at(w->in.at[2], 2 - form % 4);
     }
-    __auto_type infix = ANY_OF(w, operators);
+    const struct infix *infix = ANY_OF(w, operators);
     int own = form == 0 ? CHOICE : form < 3 ? SIGN : form < 6 ? INDEX : infix->precedence;
     if (own < precedence) put(w, "(");
     if (own == SIGN) put(w, form == 1 ? "-" : "!");

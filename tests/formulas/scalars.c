@@ -28,10 +28,22 @@ Test(formula_scalars, every_type_agrees_with_the_ops) {
         ag_scalar_function(ctx, AG_BODIES(in_formulas), 3, AG_SHAPE(2), NULL), reference, in,
         AG_WRT(0), 2, 1e-14));
 
+    EXPECT_NO_DIFFERENCE(any_nesting_difference(
+        ag_traced_function(ctx, AG_TRACED(in_formulas), 3, AG_SHAPE(2), NULL), reference, in,
+        AG_WRT(0), 2, 1e-13));
+
     ag_jet x[3], y[2][2];
     for (int i = 0; i < 3; i++) x[i] = ag_jet_seed(i - 0.5, i);
     in_formulas_ag_jet(x, y[0], NULL), in_ops_ag_jet(x, y[1], NULL);
     for (int i = 0; i < 3; i++) cr_expect_float_eq(y[0][1].tangent[i], y[1][1].tangent[i], 1e-15);
+}
+
+Test(formula_scalars, a_choice_on_traced_scalars_is_no_branch) {
+    ag_list batch = AG_LIST(MATRIX(2, 0.5, 2, -1.5, -0.5, -2, 1));
+    ag_fn *traced = ag_traced_function(ctx, AG_TRACED(in_formulas), 3, AG_SHAPE(2), NULL);
+    ag_fn *reference = ag_scalar_function(ctx, AG_BODIES(in_ops), 3, AG_SHAPE(2), NULL);
+    EXPECT_SAME(ag_eval(ag_vmap(traced, AG_INTS(0)), batch),
+                ag_eval(ag_vmap(reference, AG_INTS(0)), batch));
 }
 
 AG_KERNEL(huber, {
@@ -50,6 +62,9 @@ Test(formula_scalars, a_fault_fails_the_call_or_waits) {
         ag_eval(ag_scalar_function(ctx, AG_BODIES(slip), 1, AG_SCALAR, NULL), AG_LIST(SCALAR(1))),
         AG_ERROR_TYPE,
         "\"slip\": sum takes (tensor, axes), at column 8 of\n    x[0] + sum(x[0])\n           ^");
+    EXPECT_ERROR(
+        ag_eval(ag_traced_function(ctx, AG_TRACED(slip), 1, AG_SCALAR, NULL), AG_LIST(SCALAR(1))),
+        AG_ERROR_TYPE, "at column 8");
     double a = 1;
     cr_expect(isnan(AG_MATH(a + b, a)));
     cr_expect(strstr(ag_take_body_failure(), "`b` is not among the operands"));

@@ -8,7 +8,7 @@
 #undef AG_FORMULA_SCALARS_
 #define AG_FORMULA_SCALARS_(X)                                                                     \
     X(ag_mapped) X(ag_dual) X(ag_jet) X(ag_wide_jet) X(ag_taped) X(ag_dual_dual) X(ag_dual_taped)  \
-    X(ag_taped_dual) X(ag_taped_taped)
+    X(ag_taped_dual) X(ag_taped_taped) X(ag_traced)
 
 #define AG_NUMBER_KIND_(type) AG_OF_##type##_,
 enum { AG_BEFORE_SCALARS_ = AG_OF_SCALARS_ - 1, AG_FORMULA_SCALARS_(AG_NUMBER_KIND_) AG_KINDS_ };
