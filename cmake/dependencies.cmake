@@ -18,6 +18,7 @@ ag_require(sleef sleef.h)
 ag_require(dnnl dnnl.h)
 ag_require(openblas cblas.h)
 ag_require(lapacke lapacke.h)
+ag_require(json-c json-c/json.h)
 ag_require_header(dlpack dlpack/dlpack.h)
 
 # oneDNN and OpenBLAS load their OpenMP runtime as libgomp, so we do too: by name, since conda has

@@ -75,13 +75,16 @@ target_sources(test_comma_locale PRIVATE ${comma_locale}/LC_NUMERIC)
 
 # A folder with a seeded.c is also the program fuzz_NAME, in which libFuzzer takes that file's place.
 if(AG_SANITIZE STREQUAL "address")
-  foreach(name formula_texts misuse npy_files)
+  foreach(name formula_texts misuse npy_files safetensors_files)
     file(GLOB sources CONFIGURE_DEPENDS ${name}/*.c)
     list(FILTER sources EXCLUDE REGEX "/seeded\\.c$")
     add_executable(fuzz_${name} ${sources})
     target_link_libraries(fuzz_${name} PRIVATE test_support -fsanitize=fuzzer)
   endforeach()
 endif()
+
+add_test(NAME example-train_gpt COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/resume_training.sh
+         $<TARGET_FILE:example_train_gpt> ${PROJECT_SOURCE_DIR}/LICENSE)
 
 add_dependencies(test_gradbench bench_gradbench)
 if(TARGET example_fit_nist)

@@ -211,6 +211,23 @@ PROGRAM(a_sum_over_ranks) {
     return total(out[1]);
 }
 
+static ag_tensor *named_sines(ag_list in, void *names) {
+    return ag_sum(ag_sin(ag_get(ag_dict_like(names, in), "model.x")), AG_ALL_AXES);
+}
+
+PROGRAM(dictionaries_and_safetensors) {
+    const char *path = BUILD_FOLDER "/allocations.safetensors";
+    ag_dict *state = ag_dict_new(c);
+    ag_put(state, ag_split_seed(ag_integer(c, 1), 2), "seed");
+    ag_put(state, ag_flip(subject_point(c), 0), "model.x");
+    ag_save_safetensors(path, state);
+    state = ag_load_safetensors(c, path);
+    ag_fn *f = ag_grad(ag_function(c, named_sines, state), ag_dict_wrt(state, "model."));
+    ag_dict *part = ag_dict_part(state, "model.");
+    return total(
+        ag_get(ag_dict_call(ag_compile(f), ag_dict_list(state), (ag_slots){0}, part), "x"));
+}
+
 PROGRAM(exchange_and_printing) {
     double x[] = {1, 2}, y[2], sum = 0;
     ag_fn *f = ag_compile(ag_function(c, sines, NULL));

@@ -18,6 +18,7 @@
 #include "check.h"
 #include "context.h"
 #include "custom.h"
+#include "dictionary.h"
 #include "elementwise.h"
 #include "exchange.h"
 #include "formula.h"

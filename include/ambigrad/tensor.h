@@ -66,6 +66,10 @@ AG_API ag_tensor *ag_uniform(ag_tensor *seed, ag_dtype dtype, ag_ints shape, dou
 AG_API ag_tensor *ag_normal(ag_tensor *seed, ag_dtype dtype, ag_ints shape, double mean,
                             double deviation);
 
+/** A seed for one of many independent streams, such as one for each layer or each step. It can be
+ * split again. `branch` is any number. Fails unless `seed` is an i64 scalar. */
+AG_API ag_tensor *ag_split_seed(ag_tensor *seed, int64_t branch);
+
 /** @name Properties. They fail only on a collected tensor; NULL gives NULL, 0, false or an empty
  * list. Lists and text are the tensor's own. @{ */
 AG_API ag_ctx *ag_context_of(const ag_tensor *x);

@@ -53,7 +53,7 @@ static const char *what_else(char kind) {
     }
 }
 
-static bool parse_descr(const char **at, ag_npy_header *header, ag_text *why) {
+static bool parse_descr(const char **at, ag_stored_array *header, ag_text *why) {
     short_string descr;
     if (take(at, "[") || take(at, "("))
         return REFUSE(why, "it holds records (a structured type); save each field by itself");
@@ -71,13 +71,13 @@ static bool parse_descr(const char **at, ag_npy_header *header, ag_text *why) {
     return REFUSE(why, "it holds %s ('%s')", what_else(code[0]), descr.text);
 }
 
-static bool parse_order(const char **at, ag_npy_header *header, ag_text *why) {
+static bool parse_order(const char **at, ag_stored_array *header, ag_text *why) {
     (void)why;
     header->column_major = take(at, "True");
     return header->column_major || take(at, "False");
 }
 
-static bool parse_shape(const char **at, ag_npy_header *header, ag_text *why) {
+static bool parse_shape(const char **at, ag_stored_array *header, ag_text *why) {
     if (!take(at, "(")) return false;
     header->rank = 0;
     while (!take(at, ")")) {
@@ -93,10 +93,10 @@ static bool parse_shape(const char **at, ag_npy_header *header, ag_text *why) {
     return true;
 }
 
-bool ag_npy_parse(const char *text, ag_npy_header *header, ag_text *why) {
+bool ag_npy_parse(const char *text, ag_stored_array *header, ag_text *why) {
     static const struct {
         const char *name;
-        bool (*parse)(const char **at, ag_npy_header *header, ag_text *why);
+        bool (*parse)(const char **at, ag_stored_array *header, ag_text *why);
     } keys[] = {{"descr", parse_descr}, {"fortran_order", parse_order}, {"shape", parse_shape}};
     enum { KEYS = sizeof keys / sizeof *keys };
 

@@ -5,6 +5,8 @@
 
 #include <math.h>
 
+#define GOLDEN 0x9E3779B97F4A7C15U
+
 /* The finaliser of SplitMix64 (Steele, Lea and Flood, 2014). */
 static uint64_t mix(uint64_t z) {
     z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9U;
@@ -21,8 +23,7 @@ static void draw_range(const void *argument, int64_t begin, int64_t end, int thr
     const draws *job = argument;
     (void)thread;
     for (int64_t k = begin; k < end; k++)
-        job->out[k] =
-            (double)(int64_t)(mix(job->key + (uint64_t)k * 0x9E3779B97F4A7C15U) >> 11) * 0x1p-53;
+        job->out[k] = (double)(int64_t)(mix(job->key + (uint64_t)k * GOLDEN) >> 11) * 0x1p-53;
 }
 
 /* Under vmap there are several seeds, each with its own run of the result. */
@@ -43,13 +44,29 @@ static ag_tensor *unit_draws(ag_tensor *seed, ag_ints shape, int64_t stream) {
     return ag_apply(&op, AG_LIST(seed), (ag_type){AG_F64, shape.count, shape.at}, AG_INTS(stream));
 }
 
+static bool is_seed(const char *op, ag_tensor *seed) {
+    return (seed->dtype == AG_I64 && !seed->rank) ||
+           ag_error(seed->ctx, AG_ERROR_TYPE, op, AG_LIST(seed), "the seed must be an i64 scalar");
+}
+
+/* Draws hash their seed, so the branches need only differ from each other and from small numbers.
+ */
+ag_tensor *ag_split_seed(ag_tensor *seed, int64_t branch) {
+    AG_HOLD_FOR_OP(seed);
+    ag_ctx *ctx = ag_enter("split_seed", AG_LIST(seed));
+    if (!ctx || !is_seed("split_seed", seed)) return NULL;
+    size_t height = ctx->height;
+    ag_tensor *spread = ag_mul(seed, ag_integer(ctx, (int64_t)GOLDEN));
+    ag_tensor *offset = ag_integer(ctx, (int64_t)mix((uint64_t)branch + GOLDEN));
+    return ag_unwind_to(ctx, height, ag_add(spread, offset));
+}
+
 static bool begin(const char *op, ag_tensor *seed, ag_dtype dtype, ag_ints shape) {
     ag_list operands = AG_LIST(seed);
     ag_ctx *ctx = ag_enter(op, operands);
     if (!ctx || !ag_check_type(ctx, op, operands, (ag_type){dtype, shape.count, shape.at}))
         return false;
-    if (seed->dtype != AG_I64 || seed->rank)
-        return ag_error(ctx, AG_ERROR_TYPE, op, operands, "the seed must be an i64 scalar");
+    if (!is_seed(op, seed)) return false;
     if (!ag_is_real_float(dtype))
         return ag_error(ctx, AG_ERROR_TYPE, op, operands, "it draws f32 or f64, not %s",
                         ag_dtype_name(dtype));
