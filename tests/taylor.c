@@ -150,6 +150,29 @@ Test(taylor, the_cost_is_polynomial_in_the_order) {
     }
 }
 
+BODY(stirred, ag_tanh(ag_mul(X, ag_roll(X, 1, 0))))
+BODY(doubled, ag_mul(2, ag_sin(X)))
+BODY(is_small, ag_lt(ag_abs(ag_at(X, 0)), 1.2))
+
+static ag_tensor *looping(ag_list in, void *user) {
+    (void)user;
+    ag_tensor *x = ag_eval(ag_scan(FN(stirred), (ag_scan_options){.carried = 1, .steps = 3}), in);
+    x = ag_eval(ag_cond(FN(doubled), FN(stirred)), AG_LIST(is_small(in, NULL), ag_add(x, X)));
+    return ag_eval(ag_checkpoint(ag_while(FN(is_small), FN(doubled), 50)), AG_LIST(x));
+}
+
+/* By nested duals, order 20 would have a million copies of the state. */
+Test(taylor, a_loop_carries_one_series) {
+    ag_tensor *x = REALS(0.3, 0.9, -0.5, 2), *v = REALS(1, -0.7, 0.5, 0.8);
+    expect_as_nested("loops", FN(looping), x, v, 4);
+    ag_fn *high = derivative(FN(looping), 20);
+    EXPECT_CLOSE(ag_eval(ag_compile(high), AG_LIST(x, v)), ag_eval(high, AG_LIST(x, v)), 1e-8, 0,
+                 "order 20");
+    ag_fn *reference = ag_function(ctx, nested, &(nesting){FN(looping), 2});
+    EXPECT_NO_DIFFERENCE(nesting_difference(derivative(FN(looping), 2), reference, AG_LIST(x, v),
+                                            AG_WRT(0, 1), "rmc", 1e-10));
+}
+
 BODY(tanh_slope, ag_eval(ag_jvp(user, AG_WRT(0)), AG_LIST(X, ag_ones_like(X))))
 BODY(plain_tanh, ag_tanh(X))
 BODY(plain_asin, ag_asin(X))

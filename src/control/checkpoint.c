@@ -38,13 +38,14 @@ static ag_activity *with_activity(ag_step *step, ag_tensor *const *seed, const a
 }
 
 /* Finding the activity costs a little for each op, so an only result is taken to be active. */
-static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
+static void push(const ag_step *step, int order, ag_tensor *const *tangent, ag_tensor **out,
                  ag_tensor **out_tangent) {
     ag_step traced = *step;
     const ag_activity *activity = step->outputs > 1 ? with_activity(&traced, tangent, NULL) : NULL;
-    if (!step->ctx->status) ag_push_derived(&traced, tangent, out, out_tangent, apply_derived);
-    for (int k = 0; activity && k < step->outputs; k++)
-        if (!activity->result[k]) out_tangent[k] = NULL;
+    if (!step->ctx->status)
+        ag_push_series_derived(&traced, order, tangent, out, out_tangent, apply_derived);
+    for (int k = 0; activity && k < order * step->outputs; k++)
+        if (!activity->result[k % step->outputs]) out_tangent[k] = NULL;
 }
 
 static bool retape(ag_level *tape, const ag_step *step, ag_tensor **out) {
@@ -101,7 +102,7 @@ static void batch(const ag_step *step, const bool *batched, int64_t size, ag_ten
 }
 
 #define CHECKPOINT(name)                                                                           \
-    AG_HIGHER_ORDER_KIND(name, .expand = ag_expand_inner, .push = push, .pull = pull,              \
+    AG_HIGHER_ORDER_KIND(name, .expand = ag_expand_inner, AG_PUSHES_SERIES(push), .pull = pull,    \
                          .reads = ag_reads_inputs, .retape = retape, .inlinable = true,            \
                          .batch = batch)
 

@@ -83,12 +83,12 @@ static void apply_derived(const ag_step *step, const ag_derivation *d, ag_tensor
     apply_like(step, branch, d->in, 0, out);
 }
 
-static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
+static void push(const ag_step *step, int order, ag_tensor *const *tangent, ag_tensor **out,
                  ag_tensor **out_tangent) {
     const bool *active = find_activity(step, tangent, NULL);
-    if (active) ag_push_derived(step, tangent, out, out_tangent, apply_derived);
-    for (int k = 0; active && k < step->outputs; k++)
-        if (!active[k]) out_tangent[k] = NULL;
+    if (active) ag_push_series_derived(step, order, tangent, out, out_tangent, apply_derived);
+    for (int k = 0; active && k < order * step->outputs; k++)
+        if (!active[k % step->outputs]) out_tangent[k] = NULL;
 }
 
 static bool retape(ag_level *tape, const ag_step *step, ag_tensor **out) {
@@ -132,7 +132,7 @@ static ag_fn *ignoring_predicate(ag_ctx *ctx, ag_fn *f) {
  * results are left as they are. */
 static void take(ag_ctx *ctx, ag_fn *const *branch, ag_list in, ag_tensor **out) {
     static const ag_higher_order_kind kind =
-        AG_HIGHER_ORDER_KIND("cond", .expand = expand, .push = push, .pull = pull,
+        AG_HIGHER_ORDER_KIND("cond", .expand = expand, AG_PUSHES_SERIES(push), .pull = pull,
                              .reads = ag_reads_inputs, .retape = retape, .batch = batch);
     bool holds;
     if (!ag_read_predicate(in.at[0], &holds)) {

@@ -41,6 +41,11 @@ void ag_expand_inner(const ag_step *step, ag_tensor **out) {
     ag_invoke_closed(step, NULL, ((ag_fn *)step->payload)->inner, step->in, out);
 }
 
+void ag_push_first_order(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
+                         ag_tensor **out_tangent) {
+    step->op->push_series(step, 1, tangent, out, out_tangent);
+}
+
 bool ag_check_closed(const ag_step *step, ag_list in, ag_list out) {
     uint64_t highest = 0;
     for (int k = 0; k < in.count; k++) {

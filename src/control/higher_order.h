@@ -50,6 +50,11 @@ const char *ag_label_of(const ag_step *step);
 /* An `expand` hook: runs the payload's inner function. */
 void ag_expand_inner(const ag_step *step, ag_tensor **out);
 
+/* The forward hooks of an op that has `push_series`. */
+#define AG_PUSHES_SERIES(hook) .push = ag_push_first_order, .push_series = (hook)
+void ag_push_first_order(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
+                         ag_tensor **out_tangent);
+
 /* A `batch` hook for any such op whose other hooks are written in ops: it runs them under vmap. */
 void ag_batch_higher_order(const ag_step *step, const bool *batched, int64_t size, ag_tensor **out);
 

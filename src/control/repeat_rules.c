@@ -39,7 +39,7 @@ static ag_tensor **run_wired(ag_ctx *ctx, ag_fn *step, const ag_wiring *w, ag_sc
 }
 
 /* Each tangent follows its tensor, and so is carried, scanned or stacked as that is. */
-static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
+static void push(const ag_step *step, int order, ag_tensor *const *tangent, ag_tensor **out,
                  ag_tensor **out_tangent) {
     ag_ctx *ctx = step->ctx;
     const ag_repeat *self = step->payload;
@@ -47,26 +47,29 @@ static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out
     ag_activity *activity = find_activity(step, tangent, NULL);
     if (!activity) return;
     int64_t *active = activity->input, *has_tangent = activity->result;
-    ag_derivation d = {.wrt = ag_marked(ctx, active, inputs)};
+    ag_derivation d = {.wrt = ag_marked(ctx, active, inputs), .order = order};
     ag_wiring w;
-    if (!ag_wiring_begin(&w, ctx, inputs + d.wrt.count, 2 * (inputs + outputs))) return;
+    if (!ag_wiring_begin(&w, ctx, inputs + order * d.wrt.count, (order + 1) * (inputs + outputs)))
+        return;
     ag_scan_layout layout = self->layout;
-    for (int k = 0, varied = 0; k < inputs; k++) {
+    for (int k = 0, varied = 0; k < inputs; varied += active[k++] != 0) {
         ag_wire_input(&w, step->in.at[k], k);
-        if (!active[k]) continue;
-        ag_wire_input(&w, ag_or_zeros(ctx, tangent[k], step->in.at[k]->type), inputs + varied++);
-        layout.carried += k < carried;
-        layout.scanned += ag_is_scanned(self->layout, k);
+        for (int n = 0; active[k] && n < order; n++) {
+            ag_wire_input(&w, ag_or_zeros(ctx, tangent[n * inputs + k], step->in.at[k]->type),
+                          inputs + n * d.wrt.count + varied);
+            layout.carried += k < carried;
+            layout.scanned += ag_is_scanned(self->layout, k);
+        }
     }
     for (int k = 0; k < outputs; k++) {
         if (k < carried) has_tangent[k] = active[k];
-        ag_wire_result(&w, k, AG_NO_WIRE);
-        if (has_tangent[k]) ag_wire_result(&w, outputs + k, AG_NO_WIRE);
+        for (int n = 0; n <= (has_tangent[k] ? order : 0); n++)
+            ag_wire_result(&w, n * outputs + k, AG_NO_WIRE);
     }
     ag_tensor **found = run_wired(ctx, ag_derived(ctx, self->base.fn.inner, &d), &w, layout);
     for (int k = 0; found && k < outputs; k++) {
         out[k] = *found++;
-        if (has_tangent[k]) out_tangent[k] = *found++;
+        for (int n = 0; has_tangent[k] && n < order; n++) out_tangent[n * outputs + k] = *found++;
     }
 }
 
@@ -151,7 +154,7 @@ void ag_run_backward_loop(ag_ctx *ctx, const ag_backward_loop *loop, ag_tensor *
     for (int k = 0; k < outputs; k++)
         seeded[k] = k < loop->layout.carried ? loop->active[k] : loop->cotangent[k] != NULL;
     ag_derivation d = {
-        ag_marked(ctx, loop->active, inputs), ag_marked(ctx, seeded, outputs), {0}, NULL};
+        ag_marked(ctx, loop->active, inputs), ag_marked(ctx, seeded, outputs), {0}, NULL, 1};
     ag_wiring w;
     if (!d.wrt.at || !d.seeded.at) return;
     if (!ag_wiring_begin(&w, ctx, inputs + d.seeded.count, 2 * inputs + outputs)) return;
@@ -187,7 +190,7 @@ static void expand(const ag_step *step, ag_tensor **out) {
 }
 
 #define REPEAT(name, pullback)                                                                     \
-    AG_HIGHER_ORDER_KIND(name, .expand = expand, .push = push, .pull = pullback,                   \
+    AG_HIGHER_ORDER_KIND(name, .expand = expand, AG_PUSHES_SERIES(push), .pull = pullback,         \
                          .reads = ag_reads_all, .retape = retape, .batch = ag_batch_repeat)
 
 static ag_repeat *repeat_new(ag_ctx *ctx, ag_fn *step, ag_scan_layout layout, ag_ints active) {

@@ -158,7 +158,7 @@ static bool has_tangents(const loop_call *c, const ag_step *step) {
 
 /* The forward loop of the pullback only repeats what has run, so a plan may drop it. */
 static void call_pullback(const loop_call *c, ag_ints wrt, ag_tensor **out) {
-    ag_derivation d = {wrt, {c->seeded, c->seeds}, {c->in, c->count}, NULL};
+    ag_derivation d = {wrt, {c->seeded, c->seeds}, {c->in, c->count}, NULL, 1};
     ag_fn *pullback = c->ctx->status ? NULL : ag_derived(c->ctx, c->f, &d);
     int trial = ag_trial_begin(c->ctx);
     if (pullback) ag_invoke(pullback, c->ctx, d.in, out);

@@ -143,6 +143,10 @@ struct ag_op {
     /* Sets the results and their tangents. A NULL tangent means zero, but not all given are. */
     void (*push)(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
                  ag_tensor **out_tangent);
+    /* Optional: `push` for Taylor mode, for an op whose `push` makes a larger op. Both lists have
+     * the first derivatives, then the second, up to `order`. A tensor has all of them, or none. */
+    void (*push_series)(const ag_step *step, int order, ag_tensor *const *tangent, ag_tensor **out,
+                        ag_tensor **out_tangent);
     /* Sets the wanted gradients, each with its input's type; one left NULL means zero. */
     void (*pull)(const ag_pull *pull, ag_tensor **gradient);
     /* Instead of `pull`: the sum of a list of sparse cotangents and of `base`, which may be NULL,

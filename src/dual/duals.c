@@ -8,10 +8,9 @@ struct ag_duals {
     ag_level level;
 };
 
-/* An op that carries a function makes duals of its own from these tangents. */
-static void mark_infinite(ag_tensor *const *tangent, int count) {
-    for (int k = 0; k < count; k++)
-        if (tangent[k] && ag_may_be_non_finite(tangent[k])) tangent[k]->steepness = AG_STEEP;
+void ag_mark_infinite(ag_ctx *ctx, ag_list tangents) {
+    for (int k = 0; ag_runs_eagerly(ctx) && k < tangents.count; k++)
+        if (ag_may_be_non_finite(tangents.at[k])) tangents.at[k]->steepness = AG_STEEP;
 }
 
 bool ag_push(const ag_step *tracked, const ag_step *step, ag_tensor *const *tangent,
@@ -20,7 +19,7 @@ bool ag_push(const ag_step *tracked, const ag_step *step, ag_tensor *const *tang
     ag_list in = tracked->in;
     bool steep = false;
     for (int k = 0; k < in.count; k++) steep |= in.at[k]->steepness;
-    if (steep && step->payload && ag_runs_eagerly(step->ctx)) mark_infinite(tangent, in.count);
+    if (steep && step->payload) ag_mark_infinite(step->ctx, (ag_list){tangent, in.count});
     if (steep && rules && rules->push)
         rules->push(step, (ag_steepness[]){in.at[0]->steepness, in.at[in.count > 1]->steepness},
                     tangent, out, out_tangent);

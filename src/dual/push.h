@@ -9,4 +9,8 @@
 bool ag_push(const ag_step *tracked, const ag_step *step, ag_tensor *const *tangent,
              ag_tensor **out, ag_tensor **out_tangent);
 
+/* An op that carries a function makes duals of its own from its tangents, which may be NULL. This
+ * marks those that are not finite as steep. */
+void ag_mark_infinite(ag_ctx *ctx, ag_list tangents);
+
 #endif

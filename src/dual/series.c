@@ -370,10 +370,39 @@ static void apply_users_op(series_level *self, const ag_step *step, ag_tensor **
     drop_applications(self);
 }
 
+/* A loop or a branch runs its own function on series. */
+static void apply_to_whole_series(series_level *self, const ag_step *step, ag_tensor **out) {
+    ag_level *level = &self->level;
+    ag_ctx *ctx = level->ctx;
+    ptrdiff_t inputs = step->in.count;
+    AG_TEMPORARY(ctx, ag_tensor *, in, (self->order + 1) * inputs);
+    AG_TEMPORARY(ctx, ag_tensor *, found, (ptrdiff_t)self->order * step->outputs);
+    if (!in || !found) return;
+    bool steep = false;
+    for (int k = 0; k < inputs; k++) {
+        ag_tensor *x = step->in.at[k];
+        for (int n = 0; n <= (x->level == level ? self->order : 0); n++) {
+            ag_tensor *derivative = ag_series_derivative(level, x, n);
+            in[n * inputs + k] = derivative ? derivative : ag_constant(ctx, x->type, 0);
+        }
+        steep |= x->steepness;
+    }
+    if (steep) ag_mark_infinite(ctx, (ag_list){in + inputs, self->order * step->in.count});
+    ag_step lower = ag_step_on(step, in);
+    if (!ctx->status) step->op->push_series(&lower, self->order, in + inputs, out, found);
+    for (int k = 0; k < step->outputs && !ctx->status; k++) {
+        if (!found[k] || !ag_is_floating(out[k]->dtype)) continue;
+        out[k] = ag_make_series(level, out[k], &found[k], step->outputs, self->order);
+        if (out[k] && (steep || ag_may_be_non_finite(found[k]))) ag_mark_steep(out[k], step);
+    }
+}
+
 static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     series_level *self = (series_level *)level;
     size_t height = level->ctx->height;
-    if (step->op->inlinable)
+    if (step->op->push_series && !self->last)
+        apply_to_whole_series(self, step, out);
+    else if (step->op->inlinable)
         step->op->expand(step, out);
     else
         (self->last ? apply_in_rule : apply_users_op)(self, step, out);

@@ -21,7 +21,7 @@ static void invoke_pullback(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) 
 
 ag_fn *ag_derived(ag_ctx *ctx, ag_fn *f, const ag_derivation *d) {
     static const ag_fn_kind kind = {.name = "vjp", .invoke = invoke_pullback};
-    if (!d->seeded.count) return ag_jvp_in(ctx, f, d->wrt);
+    if (!d->seeded.count) return ag_taylor_in(ctx, f, d->wrt, d->order ? d->order : 1);
     int count = d->wrt.count + d->seeded.count;
     AG_TEMPORARY(ctx, int64_t, both, count);
     if (!both || !f) return NULL;
@@ -39,20 +39,27 @@ static ag_ints with_seeds(const ag_step *step, ag_list seed, ag_tensor **in, int
     return (ag_ints){position, count};
 }
 
-void ag_push_derived(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
-                     ag_tensor **out_tangent, ag_deriver *derive) {
-    int inputs = step->in.count, outputs = step->outputs;
+void ag_apply_derived(const ag_step *step, const ag_derivation *d, ag_tensor **out) {
+    ag_fn *derived = ag_derived(step->ctx, step->payload, d);
+    if (derived) ag_invoke(derived, step->ctx, d->in, out);
+}
+
+void ag_push_series_derived(const ag_step *step, int order, ag_tensor *const *tangent,
+                            ag_tensor **out, ag_tensor **out_tangent, ag_deriver *derive) {
+    int inputs = step->in.count, outputs = step->outputs, results = (order + 1) * outputs;
     AG_TEMPORARY(step->ctx, int64_t, position, inputs);
-    AG_TEMPORARY(step->ctx, ag_tensor *, in, 2L * inputs);
-    AG_TEMPORARY(step->ctx, ag_type, type, 2L * outputs);
-    AG_TEMPORARY(step->ctx, ag_tensor *, both, 2L * outputs);
-    if (!position || !in || !type || !both) return;
+    AG_TEMPORARY(step->ctx, ag_tensor *, in, (order + 1L) * inputs);
+    AG_TEMPORARY(step->ctx, ag_type, type, results);
+    AG_TEMPORARY(step->ctx, ag_tensor *, all, results);
+    if (!position || !in || !type || !all) return;
     ag_ints wrt = with_seeds(step, (ag_list){tangent, inputs}, in, position);
-    for (int k = 0; step->type && k < outputs; k++) type[k] = type[outputs + k] = step->type[k];
-    derive(step,
-           &(ag_derivation){wrt, AG_NO_ATTR, {in, inputs + wrt.count}, step->type ? type : NULL},
-           both);
-    for (int k = 0; k < outputs; k++) out[k] = both[k], out_tangent[k] = both[outputs + k];
+    int count = inputs + wrt.count;
+    for (int k = inputs; k < order * inputs; k++)
+        if (tangent[k]) in[count++] = tangent[k];
+    for (int k = 0; step->type && k < results; k++) type[k] = step->type[k % outputs];
+    derive(step, &(ag_derivation){wrt, AG_NO_ATTR, {in, count}, step->type ? type : NULL, order},
+           all);
+    for (int k = 0; k < results; k++) *(k < outputs ? &out[k] : &out_tangent[k - outputs]) = all[k];
 }
 
 void ag_pull_derived(const ag_pull *p, ag_tensor **gradient, ag_deriver *derive) {
@@ -67,7 +74,7 @@ void ag_pull_derived(const ag_pull *p, ag_tensor **gradient, ag_deriver *derive)
         if (p->wanted[k]) type[varied] = p->in_type[k], position[varied++] = k;
     ag_ints seeded =
         with_seeds(step, (ag_list){p->cotangent, step->outputs}, in, position + varied);
-    derive(step, &(ag_derivation){{position, varied}, seeded, {in, inputs + seeded.count}, type},
+    derive(step, &(ag_derivation){{position, varied}, seeded, {in, inputs + seeded.count}, type, 1},
            found);
     for (int k = 0; k < varied; k++) gradient[position[k]] = found[k];
 }
