@@ -203,6 +203,14 @@ PROGRAM(taylor_mode_over_a_gradient) {
     return total_at((driven){ag_taylor(gradient, AG_WRT(0), 2), 2}, subject_point(c));
 }
 
+BODY(decay, ag_neg(in.at[0]))
+
+PROGRAM(the_adjoint_of_an_ode) {
+    ag_fn *solve = ag_ode(ag_function(c, decay, NULL), (ag_ode_options){"decay", 0.1, 0.1, 0, 0});
+    ag_tensor *w = ag_ones(c, AG_F64, AG_SHAPE(2, 13)), *times = ag_linspace(c, AG_F64, 0, 1, 2);
+    return total(ag_eval(ag_vjp(solve, AG_WRT(0)), AG_LIST(ag_at(w, 0), times, w)));
+}
+
 PROGRAM(a_sum_over_ranks) {
     ag_fn *f = ag_sum_over_ranks(ag_function(c, sines, NULL), AG_INTS(0));
     ag_tensor *x = subject_point(c), *out[2] = {0};

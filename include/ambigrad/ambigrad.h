@@ -29,6 +29,7 @@
 #include "loops.h"
 #include "modes.h"
 #include "movement.h"
+#include "ode.h"
 #include "overloads.h"
 #include "products.h"
 #include "ranks.h"

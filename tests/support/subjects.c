@@ -124,6 +124,17 @@ static ag_fn *scalar_function(ag_ctx *ctx) {
 
 static ag_fn *mapped_kernel(ag_ctx *ctx) { return ag_map(ctx, AG_MAPPED(damped), 1, 1); }
 
+/* y' = p t, which the solver gets exactly. */
+BODY(ramp, ag_mul(in.at[1], in.at[2]))
+BODY(ramped, ag_at(ag_eval(user, AG_LIST(ag_sin(in.at[0]),
+                                         ag_arange(ag_context_of(in.at[0]), AG_F64, 0, 2, 1),
+                                         ag_square(in.at[0]))),
+                   1))
+
+static ag_fn *ode(ag_ctx *ctx) {
+    return ag_function(ctx, ramped, ag_ode(FN(ramp), (ag_ode_options){0}));
+}
+
 static ag_tensor *flat(ag_tensor *x) { return ag_reshape(x, AG_SHAPE(N)); }
 
 static ag_tensor *factorised(ag_list in, void *user) {
@@ -181,6 +192,7 @@ const subject subjects[] = {NAMED(custom_jvp),
                             NAMED(dense_root),
                             NAMED(matrix_free_root),
                             NAMED(fixed_point),
+                            NAMED(ode),
                             NAMED(scalar_function),
                             NAMED(mapped_kernel),
                             NAMED(linear_algebra),

@@ -1,0 +1,47 @@
+/* The failure of an ODE solve, as an op, so that a plan can report it too. */
+#include "control/ode/ode.h"
+
+#include <math.h>
+
+static double number_at(const ag_array *x, int64_t k) {
+    const char *at = x->data + ag_item_offset(x, x->rank, k) * ag_dtype_size(x->dtype);
+    double number;
+    ag_cast_kernel(x->dtype, AG_F64)(1, (char *[]){(char *)at, (char *)&number}, 0);
+    return number;
+}
+
+static bool refuse(const ag_frame *frame, int64_t k) {
+    const ag_step owner = {frame->op, frame->ctx, .payload = frame->payload};
+    double reached = number_at(&frame->in[0], k), wanted = number_at(&frame->in[1], k);
+    if (!isfinite(wanted))
+        return ag_step_error(&owner, AG_ERROR_ARGUMENT, AG_EMPTY, "a time is not finite");
+    const char *cause =
+        number_at(&frame->in[2], k) != 0
+            ? "it has tried `max_steps` steps; the equation may be stiff"
+            : "the steps have shrunk to nothing; the solution, or a derivative of it, may be "
+              "infinite or NaN there";
+    return ag_step_error(&owner, AG_ERROR_LIMIT, AG_EMPTY,
+                         "stopped at t = %.9g, on the way to %.9g: %s", reached, wanted, cause);
+}
+
+static bool run(const ag_frame *frame) {
+    int64_t count = ag_elements(frame->out->type);
+    for (int64_t k = 0; k < count; k++) {
+        if (number_at(&frame->in[0], k) != number_at(&frame->in[1], k)) return refuse(frame, k);
+        frame->out->data[k] = true;
+    }
+    return true;
+}
+
+const ag_op ag_arrival_op = {
+    .name = "ode", .label = ag_label_of, .effects = true, .run = run, .batch = ag_batch_leading};
+
+ag_tensor *ag_check_arrival(const ag_ode_fn *ode, ag_tensor *reached, ag_tensor *wanted,
+                            ag_tensor *out_of_steps) {
+    ag_tensor *arrived = NULL;
+    if (reached && wanted && out_of_steps)
+        ag_dispatch(&(ag_step){&ag_arrival_op, reached->ctx, AG_LIST(reached, wanted, out_of_steps),
+                               &out_of_steps->type, 1, AG_NO_ATTR, (void *)ode},
+                    &arrived);
+    return arrived;
+}
