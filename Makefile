@@ -7,6 +7,8 @@ ROWS ?=
 SCALE ?= 1
 CORES ?= 1 2
 PASSES ?= 1
+# For `make bench-statistics`: a folder with posteriordb's data sets. Without it, data are drawn.
+STATISTICS_DATA ?=
 # For `make fuzz`: which folder of tests/, and for how long.
 FUZZ ?= npy_files
 FUZZ_SECONDS ?= 60
@@ -23,7 +25,7 @@ SANITIZED = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None -DAG_SANITIZE
 SANITIZER_PACKAGES = clang libclang-rt-dev libomp-dev llvm
 COVERED = -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-Og --coverage"
 
-.PHONY: all demo test test-huge install docs lint sanitize fuzz coverage mutants bench bench-programs bench-ops bench-sparse bench-solvers bench-control clean
+.PHONY: all demo test test-huge install docs lint sanitize fuzz coverage mutants bench bench-programs bench-ops bench-sparse bench-solvers bench-control bench-statistics clean
 
 all:
 	@tools/setup.sh @optional
@@ -107,6 +109,11 @@ bench-control:
 	@tools/setup.sh python3
 	$(call build,$(BUILD),bench_control bench_planning)
 	$(call compare,control,compare_control,1)
+
+bench-statistics:
+	@tools/setup.sh python3 g++ libtbb-dev libsuitesparse-dev r-cran-tmb r-cran-jsonlite r-cran-rcppeigen
+	$(call build,$(BUILD),bench_statistics)
+	$(call compare,statistics,compare_statistics,1) --data '$(STATISTICS_DATA)'
 
 clean:
 	rm -rf $(BUILD)

@@ -6,6 +6,11 @@ target_link_libraries(bench_support PUBLIC test_support)
 
 ag_programs(bench bench_support)
 
+if(TARGET bench_statistics)
+  target_sources(bench_statistics PRIVATE control/turns.c)
+  target_link_libraries(bench_statistics PRIVATE ${CMAKE_DL_LIBS})
+endif()
+
 # Scalar code is inlined into its user, and GradBench builds its C++ tools for the machine too.
 include(CheckCCompilerFlag)
 check_c_compiler_flag(-march=native AG_HAS_MARCH_NATIVE)
