@@ -92,7 +92,7 @@ static void reach_all(const ag_pull *p, const ag_steepness *steepness, ag_tensor
         if (p->wanted[k]) reach[k] = ag_sum_to(p->cotangent[0], p->in_type[k]);
 }
 
-static const ag_steep_rules steep = {at_pole, push_steep, pull_steep, reach_all};
+static const ag_steep_rules steep = {at_pole, push_steep, pull_steep, .reach = reach_all};
 
 #define OP(text)                                                                                   \
     {                                                                                              \

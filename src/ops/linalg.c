@@ -1,8 +1,10 @@
-/* A matrix is factored once, by a constant op. The ops that use the factors take the matrix too,
+/* Solves, the inverse and the logarithm of the determinant.
+ *
+ * A matrix is factored once, by a constant op. The ops that use the factors take the matrix too,
  * only to be differentiated by it, so that every order of derivative shares that factorisation. */
-#include "kernels/linalg/factor.h"
+#include "ops/linalg.h"
+
 #include "ops/elementwise.h"
-#include "ops/matrices.h"
 #include "ops/patterns.h"
 #include "ops/reduce_ops.h"
 #include "ops/steep.h"
@@ -10,14 +12,13 @@
 
 #include <inttypes.h>
 
-/* The inputs are a, then b if the op is a solve, then the factors if it uses them. */
 static void kernel_operands(const ag_frame *frame, const ag_array **a, const ag_array **b) {
     ag_factor_task task = frame->op->rule;
-    *a = &frame->in[task == AG_LOGDET || task >= AG_SOLVE_LU ? frame->inputs - 1 : 0];
-    *b = task >= AG_SOLVE_UPPER ? &frame->in[1] : *a;
+    *a = &frame->in[ag_reads_lu(task) ? frame->inputs - 1 : 0];
+    *b = ag_has_right_side(task) ? &frame->in[1] : *a;
 }
 
-static int64_t prepare(const ag_frame *frame, void *state) {
+int64_t ag_prepare_factor_task(const ag_frame *frame, void *state) {
     const ag_array *a, *b;
     kernel_operands(frame, &a, &b);
     int64_t bytes = ag_factor_prepare(state, frame->op->rule, a, b);
@@ -27,7 +28,7 @@ static int64_t prepare(const ag_frame *frame, void *state) {
     return bytes;
 }
 
-static bool run(const ag_frame *frame) {
+bool ag_run_factor_task(const ag_frame *frame) {
     const ag_array *a, *b;
     kernel_operands(frame, &a, &b);
     return ag_factor_run(frame->state, a, b, frame->out->data, frame->scratch) ||
@@ -36,7 +37,7 @@ static bool run(const ag_frame *frame) {
 
 static const ag_op ops[AG_SOLVE_LU_TRANSPOSED + 1];
 
-static ag_tensor *factored(ag_tensor *a) {
+ag_tensor *ag_factored(ag_tensor *a) {
     if (!a) return NULL;
     int64_t shape[AG_RANK_CAPACITY];
     ag_type type = ag_product_type(a->type, a->type, shape);
@@ -83,35 +84,21 @@ static ag_tensor *solved_transposed(ag_factor_task task, ag_tensor *a, ag_tensor
     return solved(partner[task], ag_transposed(a), b, factors);
 }
 
-/* A singular or indefinite matrix is a pole (see ops/steep.h). Products follow IEEE, so the rules
+/* A singular matrix is a pole (see ops/steep.h). Products follow IEEE, so the rules
  * keep its inf and NaN out of them, for the sake of a mask or a zero seed. */
 enum { COLUMN = 2, MATRIX = 3 }; /* as masks of axes */
 
 static ag_tensor *total(ag_tensor *x, uint32_t mask) { return ag_reduce(AG_SUM, x, mask, true); }
 
 static bool at_pole(const ag_step *step, unsigned varied, ag_tensor *const *out) {
-    (void)varied;
-    return ag_may_be_non_finite(out[0]) ||
-           (step->op->rule == AG_CHOLESKY && ag_may_hold(ag_diagonal(out[0]), 0));
+    (void)step, (void)varied;
+    return ag_may_be_non_finite(out[0]);
 }
 
-/* A number for each solution or factor that is finite if that is regular. */
-static ag_tensor *witness_of(ag_factor_task task, ag_tensor *y) {
-    if (task != AG_CHOLESKY) return total(y, COLUMN);
-    ag_tensor *inverses = total(ag_off_pole(AG_RULE_recip, ag_diagonal(y)), 1);
-    return inverses ? ag_insert_axes(inverses, inverses->rank, 1) : NULL;
-}
-
-/* Where there is no regular result, its tangent is 0 if the `cause` is, and else not finite. */
-static ag_tensor *regular_or_lost(ag_tensor *tangent, ag_tensor *witness, ag_tensor *cause,
-                                  uint32_t mask) {
-    return ag_where(ag_isfinite(witness), tangent, ag_chain(total(ag_abs(cause), mask), witness));
-}
-
-/* Where a pullback must not be cut off: at results that are regular or reached. */
-static ag_tensor *kept_by(const ag_pull *from, ag_tensor *reach, uint32_t mask) {
-    ag_tensor *witness = witness_of(from->step.op->rule, from->out[0]);
-    return ag_logical_or(ag_isfinite(witness), total(reach, mask));
+/* Where a solution is not finite, its tangent is 0 if the right side of that is, and else lost. */
+static ag_tensor *finite_or_lost(ag_tensor *tangent, ag_tensor *witness, ag_tensor *right_side) {
+    ag_tensor *size = total(ag_abs(right_side), COLUMN);
+    return ag_where(ag_isfinite(witness), tangent, ag_chain(size, witness));
 }
 
 /* A column that no simple matrix maps to 0. */
@@ -124,14 +111,14 @@ static void push_solve(const ag_step *step, ag_tensor *const *tangent, ag_tensor
                        ag_tensor **dx) {
     ag_factor_task task = step->op->rule;
     if (!ag_dispatch(step, x)) return;
-    ag_tensor *rest = tangent[1], *witness = at_pole(step, 0, x) ? witness_of(task, *x) : NULL;
+    ag_tensor *rest = tangent[1], *witness = at_pole(step, 0, x) ? total(*x, COLUMN) : NULL;
     if (tangent[0]) {
         ag_tensor *finite = witness ? ag_where(ag_isfinite(witness), *x, generic_column(*x)) : *x;
         ag_tensor *moved = ag_matrix_product(part_read(task, tangent[0]), finite);
         rest = rest ? ag_sub(rest, moved) : ag_neg(moved);
     }
     *dx = solved(task, step->in.at[0], rest, factors_in(step));
-    if (witness) *dx = regular_or_lost(*dx, witness, rest, COLUMN);
+    if (witness) *dx = finite_or_lost(*dx, witness, rest);
 }
 
 /* `x` where `kept` holds, which it does everywhere if it is NULL, and else 0. */
@@ -140,11 +127,11 @@ static ag_tensor *cut(ag_tensor *x, ag_tensor *kept) { return kept ? ag_where(ke
 static void pull_kept_columns(const ag_pull *from, ag_tensor *kept, ag_tensor **gradient) {
     const ag_step *step = &from->step;
     ag_factor_task task = step->op->rule;
-    ag_tensor *g = solved_transposed(task, step->in.at[0], from->cotangent[0], factors_in(step));
-    g = cut(g, kept);
+    ag_tensor *g = ag_conjugated(from->cotangent[0]);
+    g = cut(ag_conjugated(solved_transposed(task, step->in.at[0], g, factors_in(step))), kept);
     if (from->wanted[0])
         gradient[0] =
-            part_read(task, ag_product_to(ag_neg(g), ag_transposed(cut(from->out[0], kept)),
+            part_read(task, ag_product_to(ag_neg(g), ag_adjoint_of(cut(from->out[0], kept)),
                                           from->in_type[0]));
     if (from->wanted[1]) gradient[1] = ag_sum_to(g, from->in_type[1]);
 }
@@ -155,8 +142,11 @@ static void pull_solve(const ag_pull *from, ag_tensor **gradient) {
 
 static void pull_solve_at_pole(const ag_pull *from, const ag_steepness *steepness, ag_tensor *reach,
                                ag_tensor **gradient) {
+    ag_tensor *kept = NULL;
     (void)steepness;
-    pull_kept_columns(from, ag_reaches_all(reach) ? NULL : kept_by(from, reach, COLUMN), gradient);
+    if (!ag_reaches_all(reach))
+        kept = ag_logical_or(ag_isfinite(total(from->out[0], COLUMN)), total(reach, COLUMN));
+    pull_kept_columns(from, kept, gradient);
 }
 
 static unsigned solve_reads(const ag_step *step, unsigned wanted) {
@@ -171,58 +161,15 @@ static void batch_solve(const ag_step *step, const bool *batched, int64_t size, 
     *out = solved(step->op->rule, in[0], in[1], in[2]);
 }
 
-/* The lower triangle, with half the diagonal. */
-static ag_tensor *lower_half(ag_tensor *x) {
-    return ag_add(ag_tril(x, -1), ag_tril(ag_triu(ag_mul(x, 0.5), 0), 0));
-}
-
-static ag_tensor *plus_transposed(ag_tensor *x) { return ag_add(x, ag_transposed(x)); }
-
-/* t^-1 s t^-T, for a symmetric s. */
-static ag_tensor *solved_twice(ag_factor_task task, ag_tensor *t, ag_tensor *s) {
-    return solved(task, t, ag_transposed(solved(task, t, s, NULL)), NULL);
-}
-
-/* da = dl l' + l dl', so l^-1 dl is the lower half of l^-1 da l^-T. */
-static void push_cholesky(const ag_step *step, ag_tensor *const *tangent, ag_tensor **l,
-                          ag_tensor **dl) {
-    if (!ag_dispatch(step, l)) return;
-    ag_tensor *da = plus_transposed(lower_half(tangent[0]));
-    ag_tensor *witness = at_pole(step, 0, l) ? witness_of(AG_CHOLESKY, *l) : NULL;
-    ag_tensor *regular = witness ? ag_isfinite(witness) : NULL;
-    ag_tensor *half = lower_half(solved_twice(AG_SOLVE_LOWER, *l, da));
-    ag_tensor *full = ag_matrix_product(cut(*l, regular), cut(half, regular));
-    *dl = ag_tril(witness ? regular_or_lost(full, witness, da, MATRIX) : full, 0);
-}
-
-static void pull_kept_factors(const ag_pull *from, ag_tensor *kept, ag_tensor **gradient) {
-    ag_tensor *upper = ag_transposed(from->out[0]);
-    ag_tensor *g = lower_half(ag_matrix_product(cut(upper, kept), ag_tril(from->cotangent[0], 0)));
-    gradient[0] = lower_half(cut(solved_twice(AG_SOLVE_UPPER, upper, plus_transposed(g)), kept));
-}
-
-static void pull_cholesky(const ag_pull *from, ag_tensor **gradient) {
-    pull_kept_factors(from, NULL, gradient);
-}
-
-static void pull_cholesky_at_pole(const ag_pull *from, const ag_steepness *steepness,
-                                  ag_tensor *reach, ag_tensor **gradient) {
-    (void)steepness;
-    ag_tensor *lower = ag_tril(reach, 0);
-    bool all = ag_reaches_all(total(lower, MATRIX));
-    pull_kept_factors(from, all ? NULL : kept_by(from, lower, MATRIX), gradient);
-}
-
-static unsigned reads_result(const ag_step *step, unsigned wanted) {
-    (void)step, (void)wanted;
-    return AG_RESULTS_BIT;
+static ag_tensor *identity_like(ag_tensor *a) {
+    ag_tensor *eye = ag_eye(a->ctx, a->dtype, a->shape[a->rank - 1]);
+    return ag_insert_axes(a->weak ? ag_weaken(eye) : eye, 0, a->rank - 2);
 }
 
 /* The slope of logdet is the transposed inverse. */
 static ag_tensor *logdet_slope(const ag_step *step) {
     ag_tensor *a = step->in.at[0];
-    ag_tensor *eye = ag_eye(step->ctx, a->dtype, a->shape[a->rank - 1]);
-    return solved_transposed(AG_SOLVE_LU, a, ag_insert_axes(eye, 0, a->rank - 2), step->in.at[1]);
+    return solved_transposed(AG_SOLVE_LU, a, identity_like(a), step->in.at[1]);
 }
 
 static void push_logdet(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
@@ -233,15 +180,22 @@ static void push_logdet(const ag_step *step, ag_tensor *const *tangent, ag_tenso
 
 static void pull_logdet(const ag_pull *from, ag_tensor **gradient) {
     ag_tensor *g = from->cotangent[0];
-    gradient[0] = ag_chain(logdet_slope(&from->step), ag_insert_axes(g, g->rank, 2));
+    gradient[0] = ag_chain(ag_conjugated(logdet_slope(&from->step)), ag_insert_axes(g, g->rank, 2));
 }
 
 static void pull_logdet_at_pole(const ag_pull *from, const ag_steepness *steepness,
                                 ag_tensor *reach, ag_tensor **gradient) {
     (void)steepness;
     ag_tensor *g = from->cotangent[0];
-    gradient[0] = ag_chain_at_pole(ag_insert_axes(g, g->rank, 2), logdet_slope(&from->step),
-                                   ag_insert_axes(reach, g->rank, 2));
+    gradient[0] =
+        ag_chain_at_pole(ag_insert_axes(g, g->rank, 2), ag_conjugated(logdet_slope(&from->step)),
+                         ag_insert_axes(reach, g->rank, 2));
+}
+
+static ag_tensor *in_both_parts(ag_tensor *reach) {
+    if (!ag_is_complex(reach->dtype)) return reach;
+    reach = ag_add(ag_real(reach), ag_imag(reach));
+    return ag_complex(reach, reach);
 }
 
 /* All that is read of a matrix reaches its result, and a right side its own solution. */
@@ -257,33 +211,24 @@ static void reach_matrices(const ag_pull *from, const ag_steepness *steepness, a
         if (!any) return;
         ag_type type = ag_product_type(any->type, from->in_type[k], shape);
         shape[type.rank - 2] = from->in_type[k].shape[type.rank - 2];
-        reach[k] = ag_sum_to(ag_broadcast(any, type), from->in_type[k]);
+        reach[k] = ag_sum_to(ag_broadcast(in_both_parts(any), type), from->in_type[k]);
     }
-    if (reach[0]) reach[0] = part_read(task == AG_CHOLESKY ? AG_SOLVE_LOWER : task, reach[0]);
+    if (reach[0]) reach[0] = part_read(task, reach[0]);
 }
 
-static const ag_steep_rules steep_solve = {at_pole, NULL, pull_solve_at_pole, reach_matrices};
-static const ag_steep_rules steep_cholesky = {at_pole, NULL, pull_cholesky_at_pole, reach_matrices};
-static const ag_steep_rules steep_logdet = {at_pole, NULL, pull_logdet_at_pole, reach_matrices};
+static const ag_steep_rules steep_solve = {at_pole, .pull = pull_solve_at_pole, reach_matrices};
+static const ag_steep_rules steep_logdet = {at_pole, .pull = pull_logdet_at_pole, reach_matrices};
 
-#define OP(task, ...)                                                                              \
-    [task] = {.family = AG_FACTORISATION,                                                          \
-              .rule = task,                                                                        \
-              .run = run,                                                                          \
-              .prepare = prepare,                                                                  \
-              .state_bytes = sizeof(ag_factor_plan),                                               \
-              __VA_ARGS__}
+#define OP(task, ...) [task] = {AG_FACTOR_TASK(task), __VA_ARGS__}
 #define SOLVE(task, text)                                                                          \
     OP(task, .name = text, .push = push_solve, .pull = pull_solve, .steep = &steep_solve,          \
        .reads = solve_reads, .pattern = ag_solve_pattern, .batch = batch_solve)
 
 static const ag_op ops[AG_SOLVE_LU_TRANSPOSED + 1] = {
     OP(AG_LU, .name = "lu", .batch = ag_batch_leading),
-    OP(AG_CHOLESKY, .name = "cholesky", .push = push_cholesky, .pull = pull_cholesky,
-       .steep = &steep_cholesky, .pattern = ag_cholesky_pattern, .reads = reads_result,
-       .batch = ag_batch_leading),
+    OP(AG_DETERMINANT_SIGN, .name = "determinant_sign", .batch = ag_batch_leading),
     OP(AG_LOGDET, .name = "logdet", .push = push_logdet, .pull = pull_logdet,
-       .steep = &steep_logdet, .pattern = ag_logdet_pattern, .reads = ag_reads_all,
+       .steep = &steep_logdet, .pattern = ag_matrices_pattern, .reads = ag_reads_all,
        .batch = ag_batch_leading),
     SOLVE(AG_SOLVE_UPPER, "solve_triangular"),
     SOLVE(AG_SOLVE_LOWER, "solve_triangular"),
@@ -291,50 +236,77 @@ static const ag_op ops[AG_SOLVE_LU_TRANSPOSED + 1] = {
     SOLVE(AG_SOLVE_LU_TRANSPOSED, "solve"),
 };
 
-/* The first operand must hold real, square matrices. */
-static bool begin(const char *op, ag_list operands) {
-    ag_ctx *ctx = ag_enter(op, operands);
-    if (!ctx || !ag_check_real(op, operands)) return false;
-    for (int k = 0; k < operands.count; k++)
-        if (operands.at[k]->rank < 2)
-            return ag_error(ctx, AG_ERROR_SHAPE, op, operands, "a matrix needs at least 2 axes");
-    const int64_t *side = operands.at[0]->shape + operands.at[0]->rank - 2;
-    if (side[0] != side[1])
-        return ag_error(ctx, AG_ERROR_SHAPE, op, operands,
-                        "the matrix is not square (%" PRId64 " by %" PRId64 ")", side[0], side[1]);
-    return true;
+ag_tensor *ag_solved(ag_factor_task task, ag_tensor *a, ag_tensor *b) {
+    return solved(task, a, b, task == AG_SOLVE_LU ? ag_factored(a) : NULL);
 }
 
-static ag_tensor *solve(ag_factor_task task, ag_tensor *a, ag_tensor *b) {
+ag_tensor *ag_checked_solve(const char *op, ag_solver *solver, bool square, ag_tensor *a,
+                            ag_tensor *b) {
     AG_HOLD_FOR_OP(a);
-    const char *op = ops[task].name;
     ag_list operands = AG_LIST(a, b);
-    if (!begin(op, operands)) return NULL;
-    int64_t n = a->shape[a->rank - 1], rows = b->shape[b->rank - 2];
-    if (n != rows)
+    if (!ag_enter_matrices(op, operands, square)) return NULL;
+    if (b->rank == 0)
+        return ag_error(a->ctx, AG_ERROR_SHAPE, op, operands, "the right side has no axes");
+    bool is_vector = b->rank == 1;
+    int64_t m = a->shape[a->rank - 2], rows = b->shape[is_vector ? 0 : b->rank - 2];
+    if (m != rows)
         return ag_error(a->ctx, AG_ERROR_SHAPE, op, operands,
-                        "the numbers of rows differ (%" PRId64 " and %" PRId64 ")", n, rows);
+                        "the numbers of rows differ (%" PRId64 " and %" PRId64 ")", m, rows);
+    if (is_vector) b = ag_as_column(b);
     ag_tensor *x = NULL;
     if (ag_align_batches(op, operands, ag_floating(ag_promoted(operands)), &a, &b))
-        x = solved(task, a, b, task == AG_SOLVE_LU ? factored(a) : NULL);
+        x = solver(a, b);
+    if (x && is_vector) x = ag_reshaped(x, (ag_type){x->dtype, x->rank - 1, x->shape});
     return ag_blame(op, operands, x);
 }
 
-ag_tensor *ag_solve(ag_tensor *a, ag_tensor *b) { return solve(AG_SOLVE_LU, a, b); }
+static ag_tensor *by_lu(ag_tensor *a, ag_tensor *b) { return ag_solved(AG_SOLVE_LU, a, b); }
+static ag_tensor *forwards(ag_tensor *a, ag_tensor *b) { return ag_solved(AG_SOLVE_LOWER, a, b); }
+static ag_tensor *backwards(ag_tensor *a, ag_tensor *b) { return ag_solved(AG_SOLVE_UPPER, a, b); }
+
+ag_tensor *ag_solve(ag_tensor *a, ag_tensor *b) {
+    return ag_checked_solve("solve", by_lu, true, a, b);
+}
 
 ag_tensor *ag_solve_triangular(ag_tensor *a, ag_tensor *b, bool lower) {
-    return solve(lower ? AG_SOLVE_LOWER : AG_SOLVE_UPPER, a, b);
+    return ag_checked_solve("solve_triangular", lower ? forwards : backwards, true, a, b);
 }
 
-static ag_tensor *of_matrices(ag_factor_task task, ag_tensor *a) {
+ag_tensor *ag_inv(ag_tensor *a) {
     AG_HOLD_FOR_OP(a);
-    const char *op = ops[task].name;
-    if (!begin(op, AG_LIST(a))) return NULL;
-    ag_type type = {ag_floating(a->dtype), task == AG_LOGDET ? a->rank - 2 : a->rank, a->shape};
-    ag_tensor *real = ag_convert(a, type.dtype);
-    ag_list in = task == AG_LOGDET ? AG_LIST(real, factored(real)) : AG_LIST(real);
-    return ag_blame(op, AG_LIST(a), ag_apply(&ops[task], in, type, AG_NO_ATTR));
+    ag_tensor *x = ag_enter_matrices("inv", AG_LIST(a), true);
+    return x ? ag_blame("inv", AG_LIST(a), by_lu(x, identity_like(x))) : NULL;
 }
 
-ag_tensor *ag_cholesky(ag_tensor *a) { return of_matrices(AG_CHOLESKY, a); }
-ag_tensor *ag_logdet(ag_tensor *a) { return of_matrices(AG_LOGDET, a); }
+ag_tensor *ag_of_determinant(const ag_op *op, ag_tensor *a, ag_tensor *factors) {
+    if (!a) return NULL;
+    return ag_apply(op, AG_LIST(a, factors), (ag_type){a->dtype, a->rank - 2, a->shape},
+                    AG_NO_ATTR);
+}
+
+ag_tensor *ag_log_of_determinant(ag_tensor *a) {
+    return ag_of_determinant(&ops[AG_LOGDET], a, ag_factored(a));
+}
+
+ag_tensor *ag_logdet(ag_tensor *a) {
+    AG_HOLD_FOR_OP(a);
+    ag_tensor *x = ag_enter_matrices("logdet", AG_LIST(a), true);
+    if (!x || !ag_check_real("logdet", AG_LIST(a))) return NULL;
+    return ag_blame("logdet", AG_LIST(a), ag_log_of_determinant(x));
+}
+
+/* A complex sign turns with the imaginary part of the logarithm. */
+ag_code ag_slogdet(ag_tensor *a, ag_tensor **sign, ag_tensor **logarithm) {
+    ag_tensor **const place[] = {sign, logarithm};
+    ag_clear_places(place, 2);
+    AG_HOLD_OR_RETURN(ag_context_of(a), AG_ERROR_STATE);
+    ag_tensor *x = ag_enter_matrices("slogdet", AG_LIST(a), true), *factors = ag_factored(x);
+    if (!x) return ag_failure(AG_LIST(a));
+    ag_tensor *unit = ag_of_determinant(&ops[AG_DETERMINANT_SIGN], x, factors);
+    ag_tensor *log = ag_of_determinant(&ops[AG_LOGDET], x, factors);
+    if (ag_is_complex(x->dtype)) {
+        ag_tensor *angle = ag_imag(log);
+        unit = ag_mul(unit, ag_exp(ag_complex(0, ag_sub(angle, ag_stop_gradient(angle)))));
+    }
+    return ag_hand_out("slogdet", a, AG_LIST(unit, ag_real(log)), place);
+}

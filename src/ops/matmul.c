@@ -22,14 +22,10 @@ static bool run(const ag_frame *frame) {
            ag_library_lacks_memory(frame);
 }
 
-static ag_tensor *adjoint(ag_tensor *x) {
-    return ag_transposed(ag_is_complex(x->dtype) ? ag_conj(x) : x);
-}
-
 static void pull(const ag_pull *from, ag_tensor **gradient) {
     ag_tensor *a = from->step.in.at[0], *b = from->step.in.at[1], *g = from->cotangent[0];
-    if (from->wanted[0]) gradient[0] = ag_product_to(g, adjoint(b), from->in_type[0]);
-    if (from->wanted[1]) gradient[1] = ag_product_to(adjoint(a), g, from->in_type[1]);
+    if (from->wanted[0]) gradient[0] = ag_product_to(g, ag_adjoint_of(b), from->in_type[0]);
+    if (from->wanted[1]) gradient[1] = ag_product_to(ag_adjoint_of(a), g, from->in_type[1]);
 }
 
 void ag_share_in_batch(const ag_step *step, const bool *batched, ag_tensor **in) {

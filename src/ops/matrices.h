@@ -22,6 +22,29 @@ static inline ag_tensor *ag_transposed(ag_tensor *x) {
     return x ? ag_move_axis(x, x->rank - 1, x->rank - 2) : NULL;
 }
 
+/* The conjugate, and the conjugate transpose. */
+static inline ag_tensor *ag_conjugated(ag_tensor *x) {
+    return x && ag_is_complex(x->dtype) ? ag_conj(x) : x;
+}
+static inline ag_tensor *ag_adjoint_of(ag_tensor *x) { return ag_transposed(ag_conjugated(x)); }
+static inline ag_tensor *ag_plus_adjoint(ag_tensor *x) { return ag_add(x, ag_adjoint_of(x)); }
+
+/* A vector as a row or as a column, which broadcasts over the rows or columns of a matrix. */
+static inline ag_tensor *ag_as_row(ag_tensor *x) {
+    return x ? ag_insert_axes(x, x->rank - 1, 1) : NULL;
+}
+static inline ag_tensor *ag_as_column(ag_tensor *x) {
+    return x ? ag_insert_axes(x, x->rank, 1) : NULL;
+}
+
+/* Begins a public op whose first operand holds matrices, and returns that in a floating type. */
+ag_tensor *ag_enter_matrices(const char *op, ag_list operands, bool square);
+
+/* These begin and end a public op of one operand and several results, which go to those places that
+ * are not NULL. */
+void ag_clear_places(ag_tensor **const *place, int count);
+ag_code ag_hand_out(const char *op, ag_tensor *a, ag_list results, ag_tensor **const *place);
+
 /* For a `batch` hook: gives each input that is not batched a first axis of size 1. */
 void ag_share_in_batch(const ag_step *step, const bool *batched, ag_tensor **in);
 

@@ -1,6 +1,6 @@
 /* The patterns of matrix products and of linear algebra. */
 #include "kernels/linalg/factor.h"
-#include "ops/patterns.h"
+#include "ops/matrix_op.h"
 
 /* For each line: where it is not always zero, and the union of its sets. */
 typedef struct {
@@ -117,8 +117,24 @@ void ag_cholesky_pattern(ag_dependence *trace) {
     }
 }
 
-void ag_logdet_pattern(ag_dependence *trace) {
-    int64_t count = ag_elements(trace->step->type[0]), size = trace->step->in.at[0]->count / count;
-    for (int64_t k = 0; k < count; k++)
-        trace->out[0][k] = ag_not_zero(ag_union_of(trace, trace->in[0] + k * size, size, 1));
+void ag_matrices_pattern(ag_dependence *trace) {
+    const ag_step *step = trace->step;
+    const ag_matrix_op *op = step->op->push == ag_push_matrices ? (const void *)step->op : NULL;
+    const ag_tensor *a = step->in.at[0];
+    int64_t count = ag_product(a->shape, a->rank - 2), n = a->shape[a->rank - 1];
+    for (int64_t member = 0; member < count; member++) {
+        for (int k = 0; k < step->in.count; k++) {
+            int64_t size = step->in.at[k]->count / count;
+            bool lower = op && ag_reads_lower(op, k);
+            for (int64_t i = 0; i < size; i++)
+                if (!lower || i % n <= i / n) ag_include(trace, trace->in[k][member * size + i]);
+        }
+        ag_set all = ag_not_zero(ag_united(trace));
+        for (int k = 0; k < step->outputs; k++) {
+            int64_t size = ag_elements(step->type[k]) / count;
+            bool lower = op && op->triangles == AG_ALL_LOWER;
+            for (int64_t i = 0; i < size; i++)
+                if (!lower || i % n <= i / n) trace->out[k][member * size + i] = all;
+        }
+    }
 }

@@ -24,7 +24,8 @@ void ag_cofactor_pattern(ag_dependence *trace);
 void ag_matmul_pattern(ag_dependence *trace);
 void ag_solve_pattern(ag_dependence *trace);
 void ag_cholesky_pattern(ag_dependence *trace);
-void ag_logdet_pattern(ag_dependence *trace);
+/* Each result of a matrix depends on all of it; for an ag_matrix_op, on the triangles it reads. */
+void ag_matrices_pattern(ag_dependence *trace);
 
 void ag_conv_pattern(ag_dependence *trace);
 void ag_pool_pattern(ag_dependence *trace);

@@ -66,8 +66,8 @@ static ag_tensor *past_product(const ag_pull *p, const ag_steepness *steepness, 
         ag_reaches_all(reach))
         return in_every_part(ag_constant(ctx, ag_retyped(p->in_type[k], type.dtype), 1),
                              other->dtype);
-    ag_tensor *support = has_zeros ? ag_cast(other, AG_BOOL) : ag_constant(ctx, type, 1);
-    ag_tensor *in[2] = {0}, *seed = ag_cast(ag_cast(reach, AG_BOOL), type.dtype);
+    ag_tensor *support = has_zeros ? ag_convert(other, AG_BOOL) : ag_constant(ctx, type, 1);
+    ag_tensor *in[2] = {0}, *seed = ag_cast(ag_convert(reach, AG_BOOL), type.dtype);
     in[1 - k] = ag_cast(support, type.dtype);
     if (ctx->status) return NULL;
     ag_type in_type[] = {ag_retyped(p->in_type[0], type.dtype),
@@ -102,7 +102,7 @@ void ag_pull_reach(const ag_pull *pull, const ag_steepness *steepness, ag_tensor
     ag_pull p = *pull;
     p.cotangent = out_reach;
     if (op->steep && op->steep->reach) {
-        if (out_reach[0]) op->steep->reach(&p, steepness, reach);
+        if (out_reach[0] || op->steep->pull_results) op->steep->reach(&p, steepness, reach);
     } else if (op->push == ag_linear_push) {
         if (out_reach[0]) op->pull(&p, reach);
     } else if (op->push == ag_bilinear_push && out_reach[0] &&

@@ -137,7 +137,8 @@ static void pull_at_cusp(const ag_pull *p, const ag_steepness *steepness, ag_ten
     gradient[0] = ag_chain(ag_chain_at_pole(p->cotangent[0], factor, reach), s.weight);
 }
 
-static const ag_steep_rules steep = {at_pole, push_steep, pull_at_cusp, ag_reach_of_reduction};
+static const ag_steep_rules steep = {at_pole, push_steep, pull_at_cusp,
+                                     .reach = ag_reach_of_reduction};
 
 static ag_tensor *plain_squares(ag_list in, ag_ints attr) {
     ag_tensor *y = total(ag_square(in.at[0]), attr);

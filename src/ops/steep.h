@@ -32,6 +32,8 @@ struct ag_steep_rules {
                  ag_tensor **gradient);
     /* Sets the reach of the wanted inputs, from that of the results in place of the cotangents. */
     void (*reach)(const ag_pull *pull, const ag_steepness *steepness, ag_tensor **reach);
+    /* As `pull`, for an op that may have several results. A reach that is NULL is zero. */
+    void (*pull_results)(const ag_pull *pull, ag_tensor *const *reach, ag_tensor **gradient);
 };
 
 /* Those of the elementwise rules. The last are for chain and carry. */

@@ -58,9 +58,9 @@ static void reach_unary(const ag_pull *p, const ag_steepness *steepness, ag_tens
         reach[0] = rule == AG_RULE_neg ? p->cotangent[0] : mixed(p->cotangent[0]);
 }
 
-const ag_steep_rules ag_steep_unary = {NULL, push_unary, NULL, reach_unary};
+const ag_steep_rules ag_steep_unary = {NULL, push_unary, NULL, .reach = reach_unary};
 const ag_steep_rules ag_steep_unary_with_pole = {unary_at_pole, push_unary, pull_unary,
-                                                 reach_unary};
+                                                 .reach = reach_unary};
 
 static bool is_natural(double number) { return number >= 0 && number == floor(number); }
 
@@ -171,7 +171,7 @@ static void reach_binary(const ag_pull *p, const ag_steepness *steepness, ag_ten
     }
 }
 
-const ag_steep_rules ag_steep_binary = {NULL, push_binary, NULL, reach_binary};
+const ag_steep_rules ag_steep_binary = {NULL, push_binary, NULL, .reach = reach_binary};
 const ag_steep_rules ag_steep_binary_with_pole = {binary_at_pole, push_binary, pull_binary,
-                                                  reach_binary};
-const ag_steep_rules ag_steep_chain = {NULL, push_binary, pull_by_slope, reach_binary};
+                                                  .reach = reach_binary};
+const ag_steep_rules ag_steep_chain = {NULL, push_binary, pull_by_slope, .reach = reach_binary};

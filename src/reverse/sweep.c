@@ -37,6 +37,14 @@ static void pass_reach_on(ag_ctx *ctx, const ag_node *node, ag_pull pull,
         if (wanted[k]) ag_adjoint_add_reach(ctx, node->source[k], reach[k]);
 }
 
+static void pull_results_at_pole(ag_ctx *ctx, const ag_node *node, const ag_pull *pull,
+                                 ag_tensor **gradient) {
+    AG_TEMPORARY(ctx, ag_tensor *, reach, node->step.outputs);
+    for (int k = 0; reach && k < node->step.outputs; k++)
+        reach[k] = reach_of(ctx, &node->adjoint[k]);
+    if (!ctx->status) node->step.op->steep->pull_results(pull, reach, gradient);
+}
+
 static bool is_steep(const ag_node *node) {
     for (int k = 0; k < node->step.outputs; k++)
         if (node->adjoint[k].reach) return true;
@@ -74,6 +82,8 @@ static void pull_node(ag_ctx *ctx, const ag_node *node, ag_tensor *const *cotang
     ag_tensor *reach = at_pole ? reach_of(ctx, node->adjoint) : NULL;
     if (reach)
         rules->pull(&pull, node->steepness, reach, gradient);
+    else if (rules && rules->pull_results && node->at_pole)
+        pull_results_at_pole(ctx, node, &pull, gradient);
     else
         step->op->pull(&pull, gradient);
     if (is_steep(node) && !ctx->status) pass_reach_on(ctx, node, pull, gradient);

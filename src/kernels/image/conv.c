@@ -22,12 +22,12 @@ static ag_gemm band_product(const ag_conv_plan *plan, const ag_band *band, char 
     ag_matrix k = {kernel, c->inputs * ag_taps(w), 1}, x = {columns, plan->stride, 1};
     ag_matrix y = {result, plane, 1};
     if (c->target == AG_CONV_RESULT)
-        return (ag_gemm){c->outputs, windows, depth, k, x, result, plane, false};
+        return (ag_gemm){c->outputs, windows, depth, k, x, result, plane, .add = false};
     if (c->target == AG_CONV_IMAGE)
         return (ag_gemm){depth, windows, c->outputs,   ag_matrix_transposed(k),
-                         y,     columns, plan->stride, false};
-    return (ag_gemm){depth,  c->outputs, windows, x, ag_matrix_transposed(y),
-                     kernel, c->outputs, false};
+                         y,     columns, plan->stride, .add = false};
+    return (ag_gemm){depth,  c->outputs, windows,     x, ag_matrix_transposed(y),
+                     kernel, c->outputs, .add = false};
 }
 
 static int64_t kernel_elements(const ag_conv *c) {

@@ -1,178 +1,150 @@
-/* One matrix at a time. The includer defines REAL, DTYPE, TYPED (which appends the type to a name)
- * and LETTERED (which puts LAPACK's letter for it between two names); this file undefines them. */
+/* The tasks of factor.h on one matrix, for a type of each_type.inc: by plain loops if it is small,
+ * and else in blocks or by LAPACK. */
 
-static void TYPED(small_lu)(int64_t n, REAL *columns, REAL *pivots) {
-    for (int64_t j = 0; j < n; j++) {
-        REAL *column = columns + j * n;
-        int64_t best = j;
-        for (int64_t i = j + 1; i < n; i++)
-            if (fabs(column[i]) > fabs(column[best])) best = i;
-        pivots[j] = (REAL)best;
-        for (REAL *other = columns; best != j && other < columns + n * n; other += n) {
-            REAL moved = other[j];
-            other[j] = other[best], other[best] = moved;
-        }
-        REAL pivot = column[j];
-        for (int64_t i = j + 1; pivot != 0 && i < n; i++) column[i] /= pivot;
-        for (REAL *other = column + n; other < columns + n * n; other += n) {
-            REAL weight = other[j];
-            for (int64_t i = j + 1; i < n; i++) other[i] -= weight * column[i];
-        }
-    }
+#if IS_COMPLEX
+#define WIDE long double _Complex
+#define SIZE(x) (fabs(creal(x)) + fabs(cimag(x)))
+#define SCALAR_ONE                                                                                 \
+    &(NUMBER) { 1 }
+#else
+#define WIDE long double
+#define SIZE(x) fabs(x)
+#define SCALAR_ONE 1
+#endif
+
+#define CONDITION bool
+#define CONSTANT(c) (NUMBER)(c)
+#define SUBTRACT(a, b) ((a) - (b))
+#define MULTIPLY(a, b) ((a) * (b))
+#define DIVIDE(a, b) ((a) / (b))
+#define MAGNITUDE(a) SIZE(a)
+#define LESS(a, b) ((REAL)(a) < (REAL)(b))
+#define EQUAL(a, b) ((REAL)(a) == (REAL)(b))
+#define SELECT(condition, a, b) ((condition) ? (a) : (b))
+#define MAY_HOLD(condition) (condition)
+#define POSITIVE_ROOT(a) ((REAL)(a) > 0 ? sqrt((REAL)(a)) : NAN)
+#include "kernels/linalg/elimination.inc"
+
+static NUMBER TYPED(on_diagonal)(ag_matrix a, int64_t i) {
+    return ((const NUMBER *)a.data)[i * (a.row_stride + a.column_stride)];
 }
 
 /* OpenBLAS multiplies by a pivot's reciprocal, which overflows if the pivot is subnormal. Newer
  * versions skip such a column instead, and leave the pivot where it was. */
-static bool TYPED(met_subnormal_pivot)(int64_t n, const REAL *columns) {
+static bool TYPED(met_subnormal_pivot)(int64_t n, const NUMBER *columns) {
     for (int64_t j = 0; j < n; j++) {
-        const REAL *column = columns + j * n;
-        for (int64_t i = j; !isnormal(column[j]) && i < n; i++)
-            if (fpclassify(column[i]) == FP_SUBNORMAL) return true;
+        const NUMBER *column = columns + j * n;
+        for (int64_t i = j; !isnormal(SIZE(column[j])) && i < n; i++)
+            if (fpclassify(SIZE(column[i])) == FP_SUBNORMAL) return true;
     }
     return false;
 }
 
-static bool TYPED(lapack_lu)(int64_t n, REAL *columns, lapack_int *exchanged) {
+static void TYPED(large_lu)(ag_system s) {
+    NUMBER *columns = (NUMBER *)s.x.data;
+    lapack_int n = (lapack_int)s.n, *exchanged = s.helper;
     int threads = ag_begin_serial();
-    lapack_int side = (lapack_int)n;
-    LETTERED(LAPACKE_, getrf_work)(LAPACK_COL_MAJOR, side, side, columns, side, exchanged);
+    LETTERED(LAPACKE_, getrf_work)(LAPACK_COL_MAJOR, n, n, columns, n, exchanged);
     ag_end_serial(threads);
-    for (int64_t j = 0; j < n; j++) columns[n * n + j] = (REAL)(exchanged[j] - 1);
-    return !TYPED(met_subnormal_pivot)(n, columns);
+    for (int64_t j = 0; j < n; j++) columns[s.n * n + j] = (REAL)(exchanged[j] - 1);
+    if (!TYPED(met_subnormal_pivot)(n, columns)) return;
+    ag_matrix_copy(DTYPE, ag_matrix_transposed(s.a), n, n, s.x.data);
+    TYPED(plain_lu)(s);
 }
 
-static void TYPED(lu)(ag_matrix a, int64_t n, REAL *columns, lapack_int *exchanged) {
-    ag_matrix_copy(DTYPE, ag_matrix_transposed(a), n, n, (char *)columns);
-    if (n > SMALL_SIDE) {
-        if (TYPED(lapack_lu)(n, columns, exchanged)) return;
-        ag_matrix_copy(DTYPE, ag_matrix_transposed(a), n, n, (char *)columns);
+/* Its partial products stay in range, since each is kept as a fraction and an exponent. */
+static NUMBER TYPED(of_determinant)(ag_factor_task task, ag_system s) {
+    WIDE fraction = TYPED(parity)(s);
+    int64_t exponent = 0;
+    for (int64_t i = 0; i < s.n; i++) {
+        fraction *= TYPED(on_diagonal)(s.a, i);
+        long double size = SIZE(fraction);
+        if ((size > 0x1p-500 && size < 0x1p500) || !isnormal(size)) continue;
+        exponent += ilogb(size);
+        fraction *= ldexp(1.0L, -ilogb(size));
     }
-    TYPED(small_lu)(n, columns, columns + n * n);
+    if (task == AG_DETERMINANT_SIGN) return fraction == 0 ? 0 : fraction / fabs(fraction);
+    if (task == AG_DETERMINANT)
+        return exponent ? fraction * ldexp(1.0L, (int)ag_min64(ag_max64(exponent, -9999), 9999))
+                        : fraction;
+#if IS_COMPLEX
+    return log((double _Complex)fraction) + (double)exponent * LOG_OF_TWO;
+#else
+    return log(fabs((double)fraction)) + (double)exponent * LOG_OF_TWO;
+#endif
 }
 
-static bool TYPED(small_cholesky)(int64_t n, REAL *l) {
-    for (int64_t j = 0; j < n; j++)
-        for (int64_t i = j; i < n; i++) {
-            REAL rest = l[i * n + j];
-            for (int64_t k = 0; k < j; k++) rest -= l[i * n + k] * l[j * n + k];
-            if (i == j && rest <= 0) return false;
-            l[i * n + j] = i == j ? sqrt(rest) : rest / l[j * n + j];
-        }
-    return true;
-}
-
-static void TYPED(cholesky)(ag_matrix a, int64_t n, REAL *l) {
-    ag_matrix_copy(DTYPE, a, n, n, (char *)l);
-    bool definite;
-    if (n <= SMALL_SIDE) {
-        definite = TYPED(small_cholesky)(n, l);
-    } else {
-        int threads = ag_begin_serial();
-        definite =
-            !LETTERED(LAPACKE_, potrf_work)(LAPACK_COL_MAJOR, 'U', (lapack_int)n, l, (lapack_int)n);
-        ag_end_serial(threads);
-    }
-    for (int64_t i = 0; i < n; i++)
-        for (int64_t j = definite ? i + 1 : 0; j < n; j++) l[i * n + j] = j > i ? 0 : NAN;
-}
-
-static REAL TYPED(logdet)(ag_matrix factors, int64_t n) {
-    const REAL *diagonal = (const REAL *)factors.data;
-    double sum = 0;
-    for (int64_t i = 0; i < n; i++)
-        sum += log(fabs((double)diagonal[i * (factors.row_stride + factors.column_stride)]));
-    return (REAL)sum;
-}
-
-static void TYPED(small_substitute)(ag_matrix t, bool lower, bool unit, const right_sides *x) {
-    int64_t n = x->n, count = x->count;
-    for (int64_t done = 0; done < n; done++) {
-        int64_t i = lower ? done : n - 1 - done, first = lower ? 0 : i + 1;
-        const REAL *weights = (const REAL *)t.data + i * t.row_stride;
-        REAL *restrict row = (REAL *)x->data + i * x->stride;
-        for (int64_t l = first; l < first + done; l++) {
-            const REAL *restrict known = (const REAL *)x->data + l * x->stride;
-            REAL weight = weights[l * t.column_stride];
-            for (int64_t j = 0; j < count; j++) row[j] -= weight * known[j];
-        }
-        for (int64_t j = 0; !unit && j < count; j++) row[j] /= weights[i * t.column_stride];
-    }
-}
-
-static bool TYPED(has_subnormal_diagonal)(ag_matrix t, int64_t n) {
-    for (int64_t i = 0; i < n; i++)
-        if (fpclassify(((const REAL *)t.data)[i * (t.row_stride + t.column_stride)]) ==
-            FP_SUBNORMAL)
-            return true;
+static bool TYPED(has_subnormal_diagonal)(ag_system s) {
+    for (int64_t i = 0; i < s.n; i++)
+        if (fpclassify(SIZE(TYPED(on_diagonal)(s.a, i))) == FP_SUBNORMAL) return true;
     return false;
 }
 
 /* LAPACK's own drivers would stop at a zero on the diagonal. trsm multiplies by reciprocals. */
-static void TYPED(substitute)(ag_matrix t, bool lower, bool unit, const right_sides *x) {
-    if (x->n <= SMALL_SIDE || (!unit && TYPED(has_subnormal_diagonal)(t, x->n))) {
-        TYPED(small_substitute)(t, lower, unit, x);
+static void TYPED(substitute)(ag_triangular triangle, ag_system s) {
+    if (substitutes_in_blocks(DTYPE, s.x.row)) {
+        ag_substitute_in_blocks(DTYPE, triangle, s);
         return;
     }
-    ag_blas_layout layout = ag_blas_layout_of(t, x->n, x->n);
-    enum CBLAS_UPLO stored = lower != layout.transposed ? CblasLower : CblasUpper;
+    if (s.n <= AG_SMALL_SIDE || (!triangle.unit && TYPED(has_subnormal_diagonal)(s))) {
+        TYPED(plain_substitute)(triangle, s);
+        return;
+    }
+    if (needs_copy(s.a, s.n)) s.a = ag_matrix_copy(DTYPE, s.a, s.n, s.n, s.helper);
+    ag_blas_layout layout = ag_blas_layout_of(s.a, s.n, s.n);
+    enum CBLAS_UPLO stored = triangle.lower != layout.transposed ? CblasLower : CblasUpper;
     enum CBLAS_TRANSPOSE transposed = layout.transposed ? CblasTrans : CblasNoTrans;
-    enum CBLAS_DIAG diagonal = unit ? CblasUnit : CblasNonUnit;
+    enum CBLAS_DIAG diagonal = triangle.unit ? CblasUnit : CblasNonUnit;
     int threads = ag_begin_serial();
-    const REAL *a = (const REAL *)t.data;
-    REAL *b = (REAL *)x->data;
-    int n = (int)x->n, count = (int)x->count, stride = (int)x->stride;
+    const NUMBER *a = (const NUMBER *)s.a.data;
+    NUMBER *b = (NUMBER *)s.x.data;
+    int n = (int)s.n, count = (int)s.count, stride = (int)s.x.row;
+    /* A complex trsv would call the gemv that reads too far; see gemm.c. */
     /* clang-format off */
-    if (stride == 1)
+    if (!IS_COMPLEX)
         LETTERED(cblas_, trsv)(CblasRowMajor, stored, transposed, diagonal, n, a, layout.leading,
                                b, 1);
     else
-        LETTERED(cblas_, trsm)(CblasRowMajor, CblasLeft, stored, transposed, diagonal, n, count, 1,
-                               a, layout.leading, b, stride);
+        LETTERED(cblas_, trsm)(CblasRowMajor, CblasLeft, stored, transposed, diagonal, n, count,
+                               SCALAR_ONE, a, layout.leading, b, stride);
     /* clang-format on */
     ag_end_serial(threads);
 }
 
-static void TYPED(exchange_rows)(ag_matrix pivots, bool backward, const right_sides *x) {
-    for (int64_t done = 0; done < x->n; done++) {
-        int64_t i = backward ? x->n - 1 - done : done;
-        REAL pivot = ((const REAL *)pivots.data)[i * pivots.column_stride];
-        if (!(pivot > (REAL)i && pivot < (REAL)x->n)) continue;
-        REAL *row = (REAL *)x->data + i * x->stride,
-             *other = (REAL *)x->data + (int64_t)pivot * x->stride;
-        for (int64_t j = 0; j < x->count; j++) {
-            REAL moved = row[j];
-            row[j] = other[j], other[j] = moved;
-        }
+static void TYPED(large_adjugate)(ag_system s) {
+    NUMBER determinant = TYPED(of_determinant)(AG_DETERMINANT, s);
+    if (fpclassify(SIZE(determinant)) == FP_SUBNORMAL || determinant == 0) {
+        TYPED(plain_adjugate)(s);
+        return;
     }
+    TYPED(set_to_multiple_of_identity)(s, determinant);
+    TYPED(solve)(AG_SOLVE_LU, s, TYPED(substitute));
 }
 
-static void TYPED(solve)(ag_factor_task task, ag_matrix a, const right_sides *x, char *scratch) {
-    ag_matrix pivots = ag_matrix_from(a, task >= AG_SOLVE_LU ? x->n : 0, 0, sizeof(REAL));
-    if (needs_copy(a, x->n)) a = ag_matrix_copy(DTYPE, a, x->n, x->n, scratch);
-    if (task == AG_SOLVE_LU) {
-        TYPED(exchange_rows)(pivots, false, x);
-        TYPED(substitute)(ag_matrix_transposed(a), true, true, x);
-        TYPED(substitute)(ag_matrix_transposed(a), false, false, x);
-    } else if (task == AG_SOLVE_LU_TRANSPOSED) {
-        TYPED(substitute)(a, true, false, x);
-        TYPED(substitute)(a, false, true, x);
-        TYPED(exchange_rows)(pivots, true, x);
-    } else {
-        TYPED(substitute)(a, task == AG_SOLVE_LOWER, false, x);
-    }
+static void TYPED(perform)(ag_factor_task task, ag_system s) {
+    if (ag_gives_number(task))
+        *(NUMBER *)s.x.data = TYPED(of_determinant)(task, s);
+    else if (task >= AG_SOLVE_UPPER)
+        TYPED(solve)(task, s, TYPED(substitute));
+    else if (s.n <= AG_SMALL_SIDE)
+        TYPED(eliminate)(task, s);
+    else if (task == AG_LU)
+        TYPED(large_lu)(s);
+    else if (task == AG_ADJUGATE)
+        TYPED(large_adjugate)(s);
+    else
+        ag_cholesky_in_blocks(DTYPE, task, s);
 }
 
-static void TYPED(perform)(ag_factor_task task, ag_matrix a, const right_sides *x, char *scratch) {
-    REAL *out = (REAL *)x->data;
-    switch (task) {
-    case AG_LU: TYPED(lu)(a, x->n, out, (lapack_int *)scratch); break;
-    case AG_CHOLESKY: TYPED(cholesky)(a, x->n, out); break;
-    case AG_LOGDET: *out = TYPED(logdet)(a, x->n); break;
-    default: TYPED(solve)(task, a, x, scratch);
-    }
+static void TYPED(spoil_if_indefinite)(int64_t n, char *factor) {
+    NUMBER *l = (NUMBER *)factor;
+    if (!isnan((REAL)l[n * n - 1])) return;
+    for (int64_t i = 0; i < n; i++)
+        for (int64_t j = 0; j <= i; j++) l[i * n + j] = NAN;
 }
 
-#undef REAL
-#undef DTYPE
-#undef TYPED
-#undef LETTERED
+#undef CONDITION
+#undef WIDE
+#undef SIZE
+#undef SCALAR_ONE
+#include "kernels/linalg/forget_type.inc"

@@ -50,9 +50,9 @@ static bool done_by_onednn(const ag_gemm *p) {
     ag_blas_layout a = ag_blas_layout_of(p->a, p->m, p->k), b = ag_blas_layout_of(p->b, p->k, p->n);
     int threads = ag_begin_serial();
     dnnl_status_t status =
-        dnnl_sgemm(a.transposed ? 'T' : 'N', b.transposed ? 'T' : 'N', p->m, p->n, p->k, 1,
-                   (const float *)p->a.data, a.leading, (const float *)p->b.data, b.leading, p->add,
-                   (float *)p->c, p->c_stride);
+        dnnl_sgemm(a.transposed ? 'T' : 'N', b.transposed ? 'T' : 'N', p->m, p->n, p->k,
+                   p->negated ? -1 : 1, (const float *)p->a.data, a.leading,
+                   (const float *)p->b.data, b.leading, p->add, (float *)p->c, p->c_stride);
     ag_end_serial(threads);
     if (!has_kernels) has_kernels = true;
     return status == dnnl_success;
@@ -68,8 +68,8 @@ static void openblas_f64(const ag_gemm *p, void *scratch) {
     ag_blas_layout a = ag_blas_layout_of(p->a, p->m, p->k), b = ag_blas_layout_of(p->b, p->k, p->n);
     int threads = ag_begin_serial();
     cblas_dgemm(CblasRowMajor, flag(a.transposed), flag(b.transposed), (int)p->m, (int)p->n,
-                (int)p->k, 1, (const double *)p->a.data, a.leading, (const double *)p->b.data,
-                b.leading, p->add, (double *)p->c, (int)p->c_stride);
+                (int)p->k, p->negated ? -1 : 1, (const double *)p->a.data, a.leading,
+                (const double *)p->b.data, b.leading, p->add, (double *)p->c, (int)p->c_stride);
     ag_end_serial(threads);
 }
 

@@ -19,6 +19,7 @@ typedef struct {
     char *c;
     int64_t c_stride;
     bool add;
+    bool negated; /* -a takes the place of a; only for f32 and f64 */
 } ag_gemm;
 
 typedef void ag_gemm_kernel(const ag_gemm *product, void *scratch);
@@ -96,8 +97,9 @@ static inline ag_matrix ag_matrix_from(ag_matrix x, int64_t row, int64_t column,
 
 /* c' = b' a', for a product whose result is one contiguous column. */
 static inline ag_gemm ag_gemm_as_row(const ag_gemm *p) {
-    return (ag_gemm){1,    p->m, p->k,  ag_matrix_transposed(p->b), ag_matrix_transposed(p->a),
-                     p->c, p->m, p->add};
+    return (ag_gemm){
+        1,    p->m,   p->k,      ag_matrix_transposed(p->b), ag_matrix_transposed(p->a), p->c,
+        p->m, p->add, p->negated};
 }
 
 /* The block of up to m by n by k that starts at (i, j, l). Blocks past the first in k add. */
@@ -111,7 +113,8 @@ static inline ag_gemm ag_gemm_block(const ag_gemm *p, int64_t size, const int64_
                      .b = ag_matrix_from(p->b, l, j, size),
                      .c = p->c + (i * p->c_stride + j) * size,
                      .c_stride = p->c_stride,
-                     .add = p->add || l > 0};
+                     .add = p->add || l > 0,
+                     .negated = p->negated};
 }
 
 #endif

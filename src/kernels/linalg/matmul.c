@@ -51,7 +51,7 @@ static int fixed_shares(const ag_matmul_plan *plan) {
 
 void ag_matmul_prepare(ag_matmul_plan *plan, const ag_array *a, const ag_array *b, bool add) {
     int64_t m = a->shape[a->rank - 2], k = a->shape[a->rank - 1], n = b->shape[b->rank - 1];
-    plan->product = (ag_gemm){m, n, k, ag_first_matrix(a), ag_first_matrix(b), NULL, n, add};
+    plan->product = (ag_gemm){m, n, k, ag_first_matrix(a), ag_first_matrix(b), NULL, n, .add = add};
     plan->dtype = a->dtype;
     ag_matrix_batch_init(&plan->batch, a, b);
     if (m == 0 || n == 0 || k == 0 || plan->batch.count == 0) return;

@@ -34,6 +34,13 @@ AG_INLINE void AG_V(tile)(const int rows, const int vectors, int64_t last, const
     }
     int64_t c_stride = p->c_stride;
     bool add = p->add;
+    if (__builtin_expect(p->negated, false)) {
+        UNROLLED
+        for (int i = 0; i < rows; i++) {
+            UNROLLED
+            for (int64_t v = 0; v < vectors; v++) sum[i][v] = -sum[i][v];
+        }
+    }
     UNROLLED
     for (int i = 0; i < rows; i++) {
         UNROLLED
@@ -194,7 +201,7 @@ static void AG_V(blocks)(const ag_gemm *p, REAL *scratch) {
 static void AG_V(gemm)(const ag_gemm *p, void *scratch) {
     ag_gemm row;
     if (p->n == 1 && p->m > 1 && p->c_stride == 1) row = ag_gemm_as_row(p), p = &row;
-    if (p->m == 1 && (p->b.row_stride == 1 || p->b.column_stride == 1))
+    if (p->m == 1 && !p->negated && (p->b.row_stride == 1 || p->b.column_stride == 1))
         AG_V(row_times_matrix)(p, scratch);
     else
         AG_V(blocks)(p, scratch);
