@@ -52,6 +52,27 @@ static ag_value merged_multiple(ag_builder *b, ag_value x, ag_value y) {
     return ag_emit2(b, AG_OP_MUL, ag_emit_number(b, inner->dtype, a * c), z);
 }
 
+/* Which operand of a select is the constant 0, if `v` is such a select; else 0. */
+static int zero_arm(const ag_builder *b, ag_value v) {
+    const ag_instruction *in = ag_instruction_of(b, v);
+    if (in->opcode != AG_OP_SELECT) return 0;
+    return number_in(b, in->operand[1]) == 0 ? 1 : number_in(b, in->operand[2]) == 0 ? 2 : 0;
+}
+
+/* A speculative chain fails where a zero meets an infinity, and that is no accident if the zero is
+ * a mask's: of the slope of relu, or of a `where` around a root or a logarithm. So the product is
+ * masked instead. That costs nothing more, unless `x` is a quotient, as the slope at a pole is. */
+static ag_value masked_chain(ag_builder *b, ag_value x, ag_value masked) {
+    int zero = zero_arm(b, masked);
+    if (!zero || !b->any_zero) return AG_NO_VALUE;
+    ag_value operand[3], *arm = &operand[3 - zero];
+    memcpy(operand, ag_instruction_of(b, masked)->operand, sizeof operand);
+    if (isnan(number_in(b, *arm)) && ag_instruction_of(b, x)->opcode != AG_OP_DIV)
+        return AG_NO_VALUE;
+    *arm = ag_emit2(b, AG_OP_CHAIN, x, *arm);
+    return ag_emit(b, AG_OP_SELECT, operand[0], operand[1], operand[2]);
+}
+
 static ag_value simpler_product(ag_builder *b, ag_opcode opcode, ag_value x, ag_value y) {
     if (!isnan(number_in(b, y))) return ag_emit2(b, opcode, y, x);
     double number = number_in(b, x);
@@ -66,14 +87,23 @@ static ag_value simpler_product(ag_builder *b, ag_opcode opcode, ag_value x, ag_
         return ag_emit2(b, opcode, negate(b, x), negated(b, y));
     if (negated(b, y) != AG_NO_VALUE) return negate(b, ag_emit2(b, opcode, x, negated(b, y)));
     if (negated(b, x) != AG_NO_VALUE) return negate(b, ag_emit2(b, opcode, negated(b, x), y));
+    if (opcode == AG_OP_CHAIN && b->program.speculative) {
+        ag_value masked = masked_chain(b, x, y);
+        return masked != AG_NO_VALUE ? masked : masked_chain(b, y, x);
+    }
     return opcode == AG_OP_MUL && number != 0 && !isnan(number) ? merged_multiple(b, x, y)
                                                                 : AG_NO_VALUE;
+}
+
+static bool is_masked(const ag_builder *b, ag_value v) {
+    return zero_arm(b, negated(b, v) == AG_NO_VALUE ? v : negated(b, v));
 }
 
 /* A speculative program runs a carry and a chain as the same product, and then can share them. */
 static ag_value simpler_carry(ag_builder *b, ag_value x, ag_value y) {
     if (isnormal(number_in(b, x)) || isfinite(number_in(b, y))) return ag_emit2(b, AG_OP_MUL, x, y);
-    return b->program.speculative ? ag_emit2(b, AG_OP_CHAIN, x, y) : AG_NO_VALUE;
+    bool as_chain = b->program.speculative && !is_masked(b, x) && !is_masked(b, y);
+    return as_chain ? ag_emit2(b, AG_OP_CHAIN, x, y) : AG_NO_VALUE;
 }
 
 /* The reciprocal of a power of two is exact, if that is far from the ends of the range of f32. */

@@ -1,5 +1,6 @@
 /* Tries the few ways to unroll a graph that look promising, and keeps the cheapest. What constant
  * folding saves shows only afterwards, so each way is built. */
+#include "ir/copy.h"
 #include "plan/lower.h"
 #include "plan/signs.h"
 #include "plan/unroll/survey.h"
@@ -64,7 +65,10 @@ static bool unroll_graph(const chooser *c, ag_unroller *u, ag_bump_allocator mem
     for (int k = 0; k < graph->results && ag_is_unrolling(u); k++)
         if (graph->result[k] && ag_elements(graph->result[k]->type))
             ag_unroll_result(u, graph->result[k], ag_base_of_result(graph, k));
-    return ag_is_unrolling(u) && ag_finish_program(&u->b);
+    if (!ag_is_unrolling(u) || !ag_finish_program(&u->b)) return false;
+    const ag_program *merged = ag_merge_lane_sums(&u->b.program, memory);
+    if (merged) u->b.program = *merged;
+    return merged;
 }
 
 /* Keeps the program if it is the best so far, and returns whether it is. */
@@ -79,8 +83,10 @@ static bool offer(chooser *c, ag_builder *b) {
 /* Without lanes, an attempt also looks for this many repeats to fill them with. */
 static void attempt(chooser *c, ag_lane_candidate way, int64_t repeats) {
     ag_ctx *ctx = c->graph->ctx;
-    double affordable = FREE_ELEMENTS + ELEMENTS_PER_VERTEX * c->survey.vertices +
-                        (repeats ? ELEMENTS_FOR_REPEATS : 0);
+    double affordable =
+        FREE_ELEMENTS +
+        ELEMENTS_PER_VERTEX * c->survey.vertices * (c->survey.is_long_and_wide ? 8 : 1) +
+        (repeats ? ELEMENTS_FOR_REPEATS : 0);
     double least_ns =
         way.vectors * AG_INSTRUCTION_NS / (c->survey.has_seeds ? CONSTANT_FOLDING_GAIN : 1);
     if (!way.lanes || ctx->status || way.elements > affordable || way.lanes > INT32_MAX ||

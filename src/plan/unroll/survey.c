@@ -10,6 +10,12 @@
 #define MOST_SIZES 24
 #define SAMPLED_ELEMENTS 64
 
+/* Past so many vertices and lanes, the ordinary steps are many loops whose values have left the
+ * cache when the next one reads them. Then each vector takes so much longer. */
+#define LONG_GRAPH 512
+#define WIDE_GRAPH 512
+#define THROUGH_MEMORY_NS 1.0
+
 ag_vertex_unroller *ag_unroller_of(const ag_vertex *v) {
     bool real = ag_is_real_float(v->out->type.dtype);
     if (v->kind == AG_MAP)
@@ -167,5 +173,7 @@ bool ag_survey_graph(ag_graph *graph, int vector_bytes, ag_unroll_survey *s) {
         note_sizes(&sizes, v);
     }
     choose_candidates(s, &sizes, lanes);
+    s->is_long_and_wide = s->vertices > LONG_GRAPH && s->candidate[0].lanes > WIDE_GRAPH;
+    if (s->is_long_and_wide) s->ordinary_ns += s->elements / lanes * THROUGH_MEMORY_NS;
     return true;
 }

@@ -17,7 +17,8 @@ typedef struct {
     double ordinary_ns; /* an estimate of the time of the graph's ordinary steps */
     double elements;    /* without any lanes */
     double vertices;
-    bool has_seeds; /* some constant is half zeros, as the seeds of a Jacobian are */
+    bool is_long_and_wide; /* its ordinary steps would pass many lanes from loop to loop */
+    bool has_seeds;        /* some constant is half zeros, as the seeds of a Jacobian are */
     ag_lane_candidate candidate[AG_LANE_CANDIDATES]; /* the most promising first */
     bool *keeps_signs; /* for each buffer: the signs of its zeros can show in a value */
 } ag_unroll_survey;
