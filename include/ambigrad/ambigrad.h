@@ -23,6 +23,7 @@
 #include "exchange.h"
 #include "formula.h"
 #include "function.h"
+#include "geometry.h"
 #include "images.h"
 #include "implicit.h"
 #include "linalg.h"

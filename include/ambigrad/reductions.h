@@ -40,6 +40,11 @@ AG_API ag_tensor *ag_argmin(ag_tensor *x, int axis, bool keepdims);
 
 /** @name Ops along one axis that keep the shape. @{ */
 AG_API ag_tensor *ag_cumsum(ag_tensor *x, int axis);
+AG_API ag_tensor *ag_cumprod(ag_tensor *x, int axis);
+/** The running maximum. NaN wins, and the slope goes to the first of equals. */
+AG_API ag_tensor *ag_cummax(ag_tensor *x, int axis);
+/** log(cumsum(exp(x))), without overflow. */
+AG_API ag_tensor *ag_logcumsumexp(ag_tensor *x, int axis);
 AG_API ag_tensor *ag_softmax(ag_tensor *x, int axis);
 AG_API ag_tensor *ag_log_softmax(ag_tensor *x, int axis);
 /** (x - mean) / sqrt(biased variance + eps) over the last axis, without gain or bias. */
@@ -49,5 +54,8 @@ AG_API ag_tensor *ag_layer_norm(ag_tensor *x, double eps);
 /** The mean over the rows of `logits` [N, C] of -log_softmax at each row's label, an i64 [N].
  * Fails on other shapes, or on a label that is not from 0 to C - 1. */
 AG_API ag_tensor *ag_cross_entropy(ag_tensor *logits, ag_tensor *labels);
+/** The same mean over the rows whose label is not `ignored`, which may be any integer. NaN if no
+ * row is left. */
+AG_API ag_tensor *ag_cross_entropy_ignoring(ag_tensor *logits, ag_tensor *labels, int64_t ignored);
 
 #endif

@@ -90,26 +90,6 @@ ag_tensor *ag_roll(ag_tensor *x, int64_t shift, int axis) {
                      (int)along);
 }
 
-static ag_tensor *zeros_along(ag_tensor *x, int64_t axis, int64_t size) {
-    ag_view view;
-    ag_view_begin(&view, x);
-    view.shape[axis] = size;
-    return ag_constant_like(x, view.type, 0);
-}
-
-ag_tensor *ag_pad(ag_tensor *x, int axis, int64_t before, int64_t after) {
-    AG_HOLD_FOR_OP(x);
-    int64_t along = axis;
-    if (!ag_enter("pad", AG_LIST(x)) || !ag_check_axis("pad", AG_LIST(x), x->rank, &along))
-        return NULL;
-    if (before < 0 || after < 0)
-        return ag_error(x->ctx, AG_ERROR_ARGUMENT, "pad", AG_LIST(x),
-                        "the widths %lld and %lld must not be negative", (long long)before,
-                        (long long)after);
-    ag_tensor *parts[] = {zeros_along(x, along, before), x, zeros_along(x, along, after)};
-    return ag_blame("pad", AG_LIST(x), ag_joined((ag_list){parts, 3}, (int)along));
-}
-
 static ag_tensor *triangle(const char *op, ag_tensor *x, int64_t k, bool lower) {
     AG_HOLD_FOR_OP(x);
     int64_t axis = -2;

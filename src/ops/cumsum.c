@@ -25,9 +25,6 @@ ag_tensor *ag_cumsum(ag_tensor *x, int axis) {
                              .batch = ag_batch_leading};
     AG_HOLD_FOR_OP(x);
     int64_t along = axis;
-    if (!ag_enter(op.name, AG_LIST(x)) || !ag_check_real(op.name, AG_LIST(x)) ||
-        !ag_check_axis(op.name, AG_LIST(x), x->rank, &along))
-        return NULL;
-    ag_type type = ag_retyped(x->type, x->dtype == AG_BOOL ? AG_I64 : x->dtype);
-    return ag_apply(&op, AG_LIST(ag_convert(x, type.dtype)), type, AG_INTS(along - x->rank, false));
+    x = ag_enter_along(op.name, x, &along);
+    return x ? ag_apply(&op, AG_LIST(x), x->type, AG_INTS(along, false)) : NULL;
 }

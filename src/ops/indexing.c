@@ -20,12 +20,15 @@ static int axis_of(const ag_frame *frame) { return frame->out->rank + (int)frame
 
 static bool are_labels(const ag_frame *frame) { return frame->attr.at[1] == CROSS_ENTROPY; }
 
-static bool out_of_range(const ag_frame *frame, int64_t index) {
-    return ag_error(frame->ctx, AG_ERROR_INDEX, caller_names[frame->attr.at[1]], frame->operands,
-                    are_labels(frame)
-                        ? "label %lld is out of range for %lld classes, which count from 0"
-                        : "index %lld is out of range for an axis of size %lld",
+bool ag_refuse_index(const ag_frame *frame, const char *op, bool label, int64_t index) {
+    return ag_error(frame->ctx, AG_ERROR_INDEX, op, frame->operands,
+                    label ? "label %lld is out of range for %lld classes, which count from 0"
+                          : "index %lld is out of range for an axis of size %lld",
                     (long long)index, (long long)frame->in[0].shape[axis_of(frame)]);
+}
+
+static bool out_of_range(const ag_frame *frame, int64_t index) {
+    return ag_refuse_index(frame, caller_names[frame->attr.at[1]], are_labels(frame), index);
 }
 
 /* The least of 0 and the indices from `at` on, along `axis` and those after it. */
@@ -225,10 +228,9 @@ static ag_tensor *pick(caller by, ag_list operands, bool slices, int64_t axis) {
                              ag_retyped(index->type, x->dtype), AG_INTS(axis - x->rank, by)));
 }
 
-static ag_tensor *add_at(caller by, ag_list operands, bool slices, int64_t axis) {
-    AG_HOLD_FOR_OP(operands.at[0]);
-    const char *op = caller_names[by];
-    ag_tensor *index = full_index(op, operands, slices, &axis);
+ag_tensor *ag_scatter_source(const char *op, ag_list operands, bool slices, int64_t *axis,
+                             ag_tensor **full) {
+    ag_tensor *index = *full = full_index(op, operands, slices, axis);
     if (!index) return NULL;
     ag_tensor *x = operands.at[0], *source = operands.at[2];
     bool larger = !slices && source->rank == index->rank;
@@ -237,17 +239,27 @@ static ag_tensor *add_at(caller by, ag_list operands, bool slices, int64_t axis)
         return ag_error(x->ctx, AG_ERROR_SHAPE, op, operands, "the source must have the shape %s",
                         ag_ints_text(ag_shape_of(index)).text);
     ag_dtype dtype = ag_promoted(AG_LIST(x, source));
-    source = ag_convert(larger ? corner(source, index, -1) : source, dtype);
+    return ag_broadcast(ag_convert(larger ? corner(source, index, -1) : source, dtype),
+                        index->type);
+}
+
+static ag_tensor *add_at(caller by, ag_list operands, bool slices, int64_t axis) {
+    AG_HOLD_FOR_OP(operands.at[0]);
+    const char *op = caller_names[by];
+    ag_tensor *index, *source = ag_scatter_source(op, operands, slices, &axis, &index);
+    if (!source) return NULL;
+    ag_tensor *x = operands.at[0];
+    ag_dtype dtype = source->dtype;
     ag_view part;
     begin_corner(&part, x, index, axis);
     ag_type type = ag_retyped(part.type, dtype);
     bool whole = ag_same_shape(type, x->type);
     ag_tensor *base = ag_convert(x, dtype);
     ag_blame_ahead(operands);
-    ag_tensor *sum = ag_apply(&ag_scatter_op,
-                              AG_LIST(whole || !base ? base : ag_constant_like(base, type, 0),
-                                      index, ag_broadcast(source, index->type)),
-                              type, AG_INTS(axis - x->rank, by));
+    ag_tensor *sum =
+        ag_apply(&ag_scatter_op,
+                 AG_LIST(whole || !base ? base : ag_constant_like(base, type, 0), index, source),
+                 type, AG_INTS(axis - x->rank, by));
     if (!whole)
         sum = ag_assemble(AG_LIST(base, sum), ag_retyped(x->type, dtype),
                           ag_assembly_attr(x->ctx, x->rank, 2, false));

@@ -17,6 +17,16 @@ extern const ag_op ag_scatter_rows_op;
 enum { AG_ROWS_BASE, AG_ROWS_INDEX, AG_ROWS_TABLE, AG_ROWS_PICK, AG_ROWS_WEIGHT, AG_ROWS_OPERANDS };
 enum { AG_ROWS_AXIS, AG_ROWS_CALLER, AG_ROWS_STRIDE, AG_ROWS_CHAIN, AG_ROWS_ATTRIBUTES };
 
+/* Checks a scatter's (x, index, source), in which the index lists `slices` or single elements.
+ * Gives the source in the result's dtype, and sets `*full` to the index; both have the shape of
+ * what is placed. NULL on failure. */
+ag_tensor *ag_scatter_source(const char *op, ag_list operands, bool slices, int64_t *axis,
+                             ag_tensor **full);
+
+/* Sets the error for an index, or a label, that is out of range in the first operand. Gives false.
+ */
+bool ag_refuse_index(const ag_frame *frame, const char *op, bool label, int64_t index);
+
 /* ag_gather along axis 1, which takes no negative index, and whose errors name ag_cross_entropy. */
 ag_tensor *ag_at_labels(ag_tensor *logits, ag_tensor *labels);
 

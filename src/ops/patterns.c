@@ -68,14 +68,20 @@ void ag_scatter_pattern(ag_dependence *trace) {
     follow_index(trace, true);
 }
 
+/* The last input has the terms. A recurrence has its links before them, and each counts from the
+ * second of the two places that it joins. */
 void ag_cumsum_pattern(ag_dependence *trace) {
+    const int terms = trace->step->in.count - 1;
     lines l = lines_of(trace, trace->step->in.at[0]);
     bool backwards = trace->step->attr.at[1];
+    int64_t step = backwards ? -l.stride : l.stride;
     for (int64_t k = 0; k < l.count; k++) {
         ag_set sum = AG_ALWAYS_ZERO;
         int64_t at = line_start(l, k) + (backwards ? (l.length - 1) * l.stride : 0);
-        for (int64_t j = 0; j < l.length; j++, at += backwards ? -l.stride : l.stride)
-            trace->out[0][at] = sum = ag_union(trace, sum, trace->in[0][at]);
+        for (int64_t j = 0; j < l.length; j++, at += step) {
+            if (terms && j) sum = ag_union(trace, sum, trace->in[0][backwards ? at - step : at]);
+            trace->out[0][at] = sum = ag_union(trace, sum, trace->in[terms][at]);
+        }
     }
 }
 

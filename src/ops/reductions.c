@@ -1,11 +1,11 @@
 /* The public reductions and row ops. A formula's attribute is a mask of axes, then its own word. */
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
+#include "ops/order.h"
 #include "ops/reduce_ops.h"
 #include "ops/roots.h"
 #include "ops/view_ops.h"
 
-#include <float.h>
 #include <math.h>
 
 enum { TAKES_COMPLEX = 1, KEEPS_INTEGERS = 2, NEEDS_ELEMENTS = 4 };
@@ -202,50 +202,41 @@ ag_tensor *ag_std(ag_tensor *x, ag_axes axes, int64_t ddof) {
     return ag_note_radicand(y, var_formula, in, attr);
 }
 
-#define LONGEST_STRETCH (1 << 20)
-
-static ag_tensor *first_extreme_formula(ag_list in, ag_ints attr) {
-    ag_tensor *x = ag_stop_gradient(in.at[0]);
-    uint32_t mask = mask_of(attr);
-    int64_t size = ag_reduced_count(in.at[0]->type, mask);
-    if (mask == 1 && size > 1 && size <= AG_LONGEST_SEARCH)
-        return ag_convert(ag_reduce(attr.at[1] == AG_MAX ? AG_ARGMAX : AG_ARGMIN, x, mask, true),
-                          AG_I64);
-    /* Positions in the narrowest floating type that holds them, which has the fastest minimum. */
-    ag_dtype dtype = size < 1 << FLT_MANT_DIG ? AG_F32 : AG_F64;
-    /* A long axis goes in stretches, since all its positions would take more memory than x. */
-    int64_t stretch = ag_min64(size, ag_max64(LONGEST_STRETCH, size / 64));
-    int trailing = __builtin_ctz(mask), axis = in.at[0]->rank - 1 - trailing;
-    ag_tensor *position = ag_convert(ag_iota(in.at[0]->ctx, stretch, trailing), dtype);
-    ag_tensor *extreme = ag_reduce((ag_reduction)attr.at[1], x, mask, true), *first = NULL;
-    for (int64_t start = 0; start < size; start += stretch) {
-        int64_t length = ag_min64(stretch, size - start);
-        ag_tensor *tied = ag_ties(ag_narrowed(x, axis, start, length), extreme);
-        ag_tensor *found = ag_where(tied, ag_narrowed(position, 0, 0, length), size);
-        found = ag_convert(ag_reduce(AG_MIN, found, mask, true), AG_I64);
-        first = start ? ag_minimum(first, ag_add(found, start)) : found;
-    }
-    return first;
+static ag_tensor *first_extreme(const char *op, ag_reduction how, ag_tensor *x, ag_axes axes) {
+    AG_HOLD_FOR_OP(x);
+    uint32_t mask = 0;
+    ag_tensor *operand = begin(op, x, axes.axes, KEEPS_INTEGERS | NEEDS_ELEMENTS, &mask);
+    if (!operand) return NULL;
+    return finish(op, x, axes, mask, ag_first_extreme(how, operand, -1 - __builtin_ctz(mask)));
 }
 
 ag_tensor *ag_argmax(ag_tensor *x, int axis, bool keepdims) {
-    return composite("argmax", first_extreme_formula, x, (ag_axes){AG_INTS(axis), keepdims},
-                     KEEPS_INTEGERS | NEEDS_ELEMENTS, AG_MAX);
+    return first_extreme("argmax", AG_MAX, x, (ag_axes){AG_INTS(axis), keepdims});
 }
 
 ag_tensor *ag_argmin(ag_tensor *x, int axis, bool keepdims) {
-    return composite("argmin", first_extreme_formula, x, (ag_axes){AG_INTS(axis), keepdims},
-                     KEEPS_INTEGERS | NEEDS_ELEMENTS, AG_MIN);
+    return first_extreme("argmin", AG_MIN, x, (ag_axes){AG_INTS(axis), keepdims});
 }
 
-static ag_tensor *cross_entropy_formula(ag_list in, ag_ints attr) {
-    ag_tensor *shifted = ag_sub(in.at[0], ag_peak(in.at[0], 1));
+/* The loss of each row, as a column. */
+static ag_tensor *row_losses(ag_tensor *logits, ag_tensor *labels) {
+    ag_tensor *shifted = ag_sub(logits, ag_peak(logits, 1));
     ag_tensor *normaliser = of_total(AG_RULE_log, ag_exp(shifted), 1);
-    ag_tensor *picked = ag_at_labels(shifted, ag_insert_axes(in.at[1], 1, 1));
-    return ag_reduce_mean(ag_sub(normaliser, picked), mask_of(attr), false);
+    return ag_sub(normaliser, ag_at_labels(shifted, labels));
 }
 
-ag_tensor *ag_cross_entropy(ag_tensor *logits, ag_tensor *labels) {
+/* Its attribute, if it has one, is the label to ignore. */
+static ag_tensor *cross_entropy_formula(ag_list in, ag_ints attr) {
+    const uint32_t both_axes = 3;
+    ag_tensor *labels = ag_insert_axes(in.at[1], 1, 1);
+    if (!attr.count) return ag_reduce_mean(row_losses(in.at[0], labels), both_axes, false);
+    ag_tensor *counts = ag_ne(labels, attr.at[0]);
+    ag_tensor *losses = ag_where(counts, row_losses(in.at[0], ag_where(counts, labels, 0)), 0);
+    return ag_div(ag_reduce_mean(losses, both_axes, false),
+                  ag_reduce_mean(ag_cast(counts, in.at[0]->dtype), both_axes, false));
+}
+
+static ag_tensor *cross_entropy(ag_tensor *logits, ag_tensor *labels, ag_ints ignored) {
     AG_HOLD_FOR_OP(logits);
     ag_list operands = AG_LIST(logits, labels);
     ag_ctx *ctx = ag_enter("cross_entropy", operands);
@@ -253,7 +244,17 @@ ag_tensor *ag_cross_entropy(ag_tensor *logits, ag_tensor *labels) {
     if (logits->rank != 2 || labels->rank != 1 || labels->count != logits->shape[0])
         return ag_error(ctx, AG_ERROR_SHAPE, "cross_entropy", operands,
                         "it needs logits of shape [N, C] and labels of shape [N]");
+    if (labels->dtype != AG_I64)
+        return ag_error(ctx, AG_ERROR_TYPE, "cross_entropy", operands, "indices must be i64");
     ag_list in = AG_LIST(ag_convert(logits, ag_floating(logits->dtype)), labels);
     ag_blame_ahead(operands);
-    return ag_blame("cross_entropy", operands, ag_fused(cross_entropy_formula, in, AG_INTS(3)));
+    return ag_blame("cross_entropy", operands, ag_fused(cross_entropy_formula, in, ignored));
+}
+
+ag_tensor *ag_cross_entropy(ag_tensor *logits, ag_tensor *labels) {
+    return cross_entropy(logits, labels, AG_NO_ATTR);
+}
+
+ag_tensor *ag_cross_entropy_ignoring(ag_tensor *logits, ag_tensor *labels, int64_t ignored) {
+    return cross_entropy(logits, labels, AG_INTS(ignored));
 }

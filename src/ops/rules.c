@@ -17,6 +17,15 @@ bool ag_check_real(const char *op, ag_list operands) {
     return true;
 }
 
+ag_tensor *ag_enter_along(const char *op, ag_tensor *x, int64_t *axis) {
+    ag_list operands = AG_LIST(x);
+    if (!ag_enter(op, operands) || !ag_check_real(op, operands) ||
+        !ag_check_axis(op, operands, x->rank, axis))
+        return NULL;
+    *axis -= x->rank;
+    return ag_convert(x, ag_number_dtype(x->dtype));
+}
+
 static ag_dtype wider(ag_dtype a, ag_dtype b) {
     ag_dtype most = a > b ? a : b;
     return most == AG_C64 && (a == AG_F64 || b == AG_F64) ? AG_C128 : most;

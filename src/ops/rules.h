@@ -18,6 +18,13 @@ static inline ag_dtype ag_floating(ag_dtype dtype) {
     return ag_is_floating(dtype) ? dtype : AG_F64;
 }
 
+/* i64 for bools, else `dtype`. */
+static inline ag_dtype ag_number_dtype(ag_dtype dtype) { return dtype == AG_BOOL ? AG_I64 : dtype; }
+
+/* Begins an op along one axis of a tensor that is not complex, and makes `*axis` count from the
+ * end. Gives the tensor, as i64 if it is bool, or NULL on failure. */
+ag_tensor *ag_enter_along(const char *op, ag_tensor *x, int64_t *axis);
+
 /* Fails if an operand is complex. */
 bool ag_check_real(const char *op, ag_list operands);
 

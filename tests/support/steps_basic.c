@@ -23,7 +23,7 @@ static ag_pool_options pool(const program_step *s) {
     UNARY(logical_not, _) UNARY(isnan, _) UNARY(isfinite, _) UNARY(stop_gradient, _)               \
     UNARY(conj, _) UNARY(real, _) UNARY(imag, _) UNARY(copy, _) UNARY(diagonal, _)                 \
     UNARY(diag_embed, _) UNARY(cholesky, _) UNARY(logdet, _)                                       \
-    BINARY(logical_and, _) BINARY(logical_or, _) BINARY(complex, _) BINARY(cross_entropy, _)       \
+    BINARY(logical_and, _) BINARY(logical_or, _) BINARY(complex, _)                                \
     BINARY(matmul, _) BINARY(solve, _)                                                             \
     REDUCTION(sum) REDUCTION(mean) REDUCTION(prod) REDUCTION(max) REDUCTION(min)                   \
     REDUCTION(logsumexp) REDUCTION(norm)                                                           \

@@ -31,6 +31,11 @@ bool ag_scatter_goes_by_rows(const ag_array *source, const ag_array *index, int 
 bool ag_scatter_array(const ag_array *source, const ag_array *index, int axis, const ag_array *out,
                       void *scratch, int threads, int64_t *bad);
 
+/* As ag_scatter_array, but each element takes the place of what is there, in the order of the
+ * indices. If `greatest`, it does so only if it is greater or NaN; that takes i64, f32 and f64. */
+bool ag_place_array(const ag_array *source, const ag_array *index, int axis, bool greatest,
+                    const ag_array *out, int64_t *bad);
+
 /* For i64, f32 and f64. */
 void ag_cumsum_array(const ag_array *x, int axis, bool backwards, const ag_array *out);
 

@@ -1,6 +1,8 @@
-/* Compiles the reducers of kernels/reduce.h for one instruction set. */
+/* Compiles the reducers of kernels/reduce.h, and the search for extremes, for one instruction set.
+ */
 #include "kernels/reduce.h"
 
+#include "kernels/order/order.h"
 #include "vector.h"
 
 #include <math.h>
@@ -49,3 +51,6 @@ AG_INLINE vec_i64 load_i64(const int64_t *from) { return (vec_i64){*from}; }
 
 const ag_reducer_table AG_ISA_NAME(ag_reducers) = {
     {[AG_I64] = reducers_i64, [AG_F32] = reducers_f32, [AG_F64] = reducers_f64}};
+
+const ag_extreme_kernel_table AG_ISA_NAME(ag_extreme_kernels) = {
+    {[AG_I64] = first_extremes_i64, [AG_F32] = first_extremes_f32, [AG_F64] = first_extremes_f64}};

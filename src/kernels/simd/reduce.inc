@@ -101,11 +101,18 @@ AG_INLINE void AG_V(merge_short_rows)(ag_reduction how, int64_t rows, int length
     }
 }
 
-/* Each lane searches a row of its own, and two vectors hide the latency. Lanes past the last row
- * repeat it. */
+#include "extremes.inc"
+
+/* If rows are many and short, each lane searches one of its own, and two vectors hide the latency.
+ * Lanes past the last row repeat it. */
 AG_INLINE void AG_V(search_rows)(ag_reduction how, int64_t rows, int64_t length, const REAL *x,
                                  REAL *out) {
     typedef __typeof__((VEC){0} < (VEC){0}) flags;
+    if (length >= 3 * LANES || rows < LANES / 2) {
+        for (int64_t r = 0; r < rows; r++)
+            out[r] = (REAL)AG_V(search_line)(how, x + r * length, length);
+        return;
+    }
     for (int64_t first = 0; first < rows; first += 2 * LANES) {
         const REAL *row[2 * LANES];
         REAL head[2 * LANES];
