@@ -91,7 +91,8 @@ static void invoke_laplacian(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out)
     int64_t colours = ag_max64(colouring.colours, 1), width = ag_lanes_at_once(colours, s.bytes);
     size_t height = ctx->height;
     for (int64_t first = 0; first < colours; first += width) {
-        ag_lanes lanes = {colouring.colour, first, ag_min64(width, colours - first), .has_poles = false};
+        ag_lanes lanes = {colouring.colour, first, ag_min64(width, colours - first),
+                          .has_poles = false};
         if (!ag_call_on_lanes(ctx, twice, in, varied, 2, lanes, all)) return;
         for (int k = 0; k < f->results; k++)
             out[k] = ag_accumulate(out[k], ag_sum(all[3 * f->results + k], AG_AXES(0)));

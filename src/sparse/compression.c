@@ -48,8 +48,8 @@ static ag_tensor *unfolded(ag_tensor *x) {
     ag_level *recorder = x ? x->ctx->recorder : NULL;
     if (!recorder) return x;
     ag_tensor *copy = NULL;
-    recorder->kind->apply(recorder, &(ag_step){&ag_copy_op, x->ctx, AG_LIST(x), &x->type, .outputs = 1},
-                          &copy);
+    recorder->kind->apply(
+        recorder, &(ag_step){&ag_copy_op, x->ctx, AG_LIST(x), &x->type, .outputs = 1}, &copy);
     return copy;
 }
 
@@ -89,7 +89,7 @@ static void add_chunks(ag_compression *c, ag_colouring colouring, int64_t width,
     for (int64_t first = 0; first < colouring.colours; first += width) {
         ag_lanes lanes = {ag_retain(colouring.colour), first,
                           ag_min64(width, colouring.colours - first), s->has_poles,
- colouring.colours * s->bytes};
+                          colouring.colours * s->bytes};
         c->chunk[c->chunks++] = (chunk){lanes, .reverse = reverse};
     }
 }
@@ -186,9 +186,11 @@ ag_tensor *ag_recover(const ag_compression *c, ag_ctx *ctx, ag_fn *f, ag_ints wr
         bool fenced = part->lanes.first > 0;
         int fence = fenced ? ag_fence_begin(ctx) : 0;
         ag_fn *product = (part->reverse ? ag_vjp_in : ag_jvp_in)(ctx, f, wrt);
-        if (ag_call_on_lanes(ctx, product, in, part->reverse ? results : varied, 1, part->lanes, out)) {
-        ag_tensor *all = flattened(out + f->results, product->results - f->results, dtype);
-        found[k] = ag_unwind_to(ctx, height, ag_index_select(all, ag_share(ctx, part->picks), 0));
+        if (ag_call_on_lanes(ctx, product, in, part->reverse ? results : varied, 1, part->lanes,
+                             out)) {
+            ag_tensor *all = flattened(out + f->results, product->results - f->results, dtype);
+            found[k] =
+                ag_unwind_to(ctx, height, ag_index_select(all, ag_share(ctx, part->picks), 0));
         }
         if (fenced) ag_fence_end(ctx, fence);
     }

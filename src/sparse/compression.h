@@ -9,7 +9,7 @@
 typedef struct {
     ag_tensor *colour; /* plain, of any context */
     int64_t first, count;
-    bool has_poles; /* so the products of a plan too may meet infinities */
+    bool has_poles;    /* so the products of a plan too may meet infinities */
     int64_t all_bytes; /* of the products of all colours; 0 if that is not known */
 } ag_lanes;
 

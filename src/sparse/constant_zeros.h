@@ -5,8 +5,9 @@
 
 #include "batch/vmap.h"
 
-/* A batch for seeds. Where a product of seeds and a constant may meet zero times infinity, it leaves
- * out the terms of the zeros. A plan cannot tell, and does so if the function `has_poles`. */
+/* A batch for seeds. Where a product of seeds and a constant may meet zero times infinity, it
+ * leaves out the terms of the zeros. A plan cannot tell, and does so if the function `has_poles`.
+ */
 ag_batch *ag_begin_seed_lanes(ag_ctx *ctx, int64_t lanes, bool has_poles);
 
 #endif

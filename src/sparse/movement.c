@@ -95,7 +95,8 @@ static const int32_t *assembled_positions(const ag_linear_step *s, int k,
     int64_t dense[AG_RANK_CAPACITY];
     int rank = s->type.rank;
     ag_row_major_strides(s->type, dense);
-    w.offset = ag_map_strides(ag_assembly_map(s->step.attr, rank, k), rank, dense, w.type, w.stride);
+    w.offset =
+        ag_map_strides(ag_assembly_map(s->step.attr, rank, k), rank, dense, w.type, w.stride);
     return unless_in_order(&w, s->count, memory);
 }
 

@@ -185,13 +185,16 @@ static void analyse(sparse *self, ag_list like, ag_sparse_options options) {
         columns = ag_colour_star(ctx, entries.rows);
     else
         ag_colour_jacobian(ctx, entries, options.mode, &columns, &rows);
-    const ag_lists *wanted = self->wanted = ag_retain(triangle_of(ctx, entries.rows, options.triangle));
+    const ag_lists *wanted = self->wanted =
+        ag_retain(triangle_of(ctx, entries.rows, options.triangle));
     self->compression = ag_retain(ag_compress(ctx, &s, wanted, columns, symmetric ? NULL : &rows));
     if (self->compression) publish(self, wanted, s.columns, options.dense);
     self->pattern.products = columns.colours + rows.colours;
     if (ctx->status || options.mode != AG_AUTO || self->pattern.products < 2) return;
-    double products = (double)columns.colours + (double)rows.colours * AG_REVERSE_COST / AG_FORWARD_COST;
-    self->method = ag_choose_sparse_method(ctx, self->fn.inner, self->fn.ints, like, products, wanted->size);
+    double products =
+        (double)columns.colours + (double)rows.colours * AG_REVERSE_COST / AG_FORWARD_COST;
+    self->method =
+        ag_choose_sparse_method(ctx, self->fn.inner, self->fn.ints, like, products, wanted->size);
     self->method.has_poles = s.has_poles;
 }
 

@@ -51,8 +51,9 @@ static run run_within(run line) {
     while (end < line.length && place_at(&line, end) == place + (end - begin) * step) end++;
     for (; begin > 0 && place >= step && place_at(&line, begin - 1) == place - step; begin--)
         place -= step;
-    return (run){line.of, line.summand_at, line.first + begin * line.stride, line.stride,
-                 end - begin, place, step};
+    return (run){line.of,     line.summand_at, line.first + begin * line.stride,
+                 line.stride, end - begin,     place,
+                 step};
 }
 
 /* False if there are too many, or after an error. */
@@ -118,8 +119,8 @@ static leftover leftover_of(ag_ctx *ctx, const ag_summands *summands, int count)
     for (const ag_summands *s = summands; s < summands + count; s++)
         for (int64_t k = 0; k < s->count; k++) left += s->place[k] >= 0;
     leftover r = {ag_extended_list(ctx, AG_EMPTY, count + 1),
-                   .pick = ag_scratch(ctx, sizeof *r.pick * (size_t)left),
-                   .place = ag_scratch(ctx, sizeof *r.place * (size_t)left)};
+                  .pick = ag_scratch(ctx, sizeof *r.pick * (size_t)left),
+                  .place = ag_scratch(ctx, sizeof *r.place * (size_t)left)};
     for (const ag_summands *s = summands; left && !ctx->status && s < summands + count; s++) {
         int64_t before = r.count;
         for (int64_t k = 0; k < s->count; k++)

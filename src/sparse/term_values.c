@@ -21,14 +21,15 @@ static ag_tensor *seed(ag_ctx *ctx, const ag_term *t) {
     int32_t lanes = t->block->lanes, *lane = ag_scratch(ctx, sizeof *lane * (size_t)t->step->count);
     if (!lane) return NULL;
     for (int64_t i = 0; i < t->step->count; i++)
-        lane[i] = t->input[i] == AG_NO_POSITION ? AG_NO_POSITION : t->input[i] - t->repeat[i] * lanes;
+        lane[i] =
+            t->input[i] == AG_NO_POSITION ? AG_NO_POSITION : t->input[i] - t->repeat[i] * lanes;
     int64_t shape[AG_RANK_CAPACITY] = {lanes}, stride[AG_RANK_CAPACITY], whole[AG_RANK_CAPACITY];
     for (int d = 0; d < type.rank; d++)
         shape[1 + d] = is_uniform_along(lane, type, d) ? 1 : type.shape[d];
     ag_row_major_strides(type, stride);
     ag_array distinct = {.type = {AG_F64, type.rank, shape + 1}, .stride = stride};
-    ag_tensor *ones = ag_tensor_new(ctx, lanes > 1 ? (ag_type){AG_F64, 1 + type.rank, shape}
-                                                   : distinct.type);
+    ag_tensor *ones =
+        ag_tensor_new(ctx, lanes > 1 ? (ag_type){AG_F64, 1 + type.rank, shape} : distinct.type);
     for (int64_t i = 0, count = ag_elements(distinct.type); ones && i < count; i++) {
         int32_t own = lane[ag_item_offset(&distinct, type.rank, i)];
         for (int32_t k = 0; k < lanes; k++) ((double *)ones->data)[k * count + i] = k == own;

@@ -8,7 +8,8 @@
  * ag_structure. The tangents are references, also after an error. */
 void ag_evaluate_terms(ag_ctx *ctx, ag_terms *terms, bool has_poles);
 
-/* The tangent that a loose term picks from, with its sign, and a first axis more if it has lanes. */
+/* The tangent that a loose term picks from, with its sign, and a first axis more if it has lanes.
+ */
 ag_tensor *ag_source_of(const ag_loose_term *l);
 
 #endif
