@@ -25,3 +25,8 @@ set_property(SOURCE control/heston.c control/libor.c PROPERTY COMPILE_OPTIONS -O
 set_property(SOURCE control/fused.c PROPERTY COMPILE_OPTIONS -O3 ${native} ${widest}
                                              -fno-math-errno -fopenmp-simd)
 target_link_libraries(bench_control PRIVATE ${CMAKE_DL_LIBS})
+
+if(TARGET bench_sparse_models)
+  target_sources(bench_sparse_models PRIVATE control/generated.c control/turns.c)
+  target_link_libraries(bench_sparse_models PRIVATE ${CMAKE_DL_LIBS})
+endif()

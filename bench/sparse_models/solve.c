@@ -1,0 +1,103 @@
+/* Solves the power flow with Ipopt, whose callbacks are compiled functions.
+ * pkg-config: ipopt */
+#include "model.h"
+
+#include "support/compare.h"
+#include "support/timing.h"
+
+#include <IpStdCInterface.h>
+
+enum { MOST_ITERATIONS = 150 };
+
+typedef struct {
+    ag_fn *cost, *gradient, *constraints, *jacobian, *hessian;
+    solution found;
+} problem;
+
+static Bool call(problem *p, ag_fn *f, ag_inputs in, ag_output out) {
+    double start = seconds_now();
+    bool failed = ag_call_arrays(f, in, (ag_outputs){&out, 1});
+    p->found.callback_seconds += seconds_now() - start;
+    return !failed;
+}
+
+static Bool eval_f(Index n, Number *x, Bool fresh, Number *cost, UserDataPtr p) {
+    (void)fresh;
+    return call(p, ((problem *)p)->cost, AG_INPUTS(AG_1D(x, n)), (ag_output)AG_0D(cost));
+}
+
+static Bool eval_grad_f(Index n, Number *x, Bool fresh, Number *gradient, UserDataPtr p) {
+    (void)fresh;
+    return call(p, ((problem *)p)->gradient, AG_INPUTS(AG_1D(x, n)), (ag_output)AG_1D(gradient, n));
+}
+
+static Bool eval_g(Index n, Number *x, Bool fresh, Index m, Number *g, UserDataPtr p) {
+    (void)fresh;
+    return call(p, ((problem *)p)->constraints, AG_INPUTS(AG_1D(x, n)), (ag_output)AG_1D(g, m));
+}
+
+/* Ipopt first asks where the entries are, by passing no room for values. */
+static Bool give_pattern(ag_fn *f, Index *row, Index *column) {
+    ag_pattern p = ag_pattern_of(f);
+    for (int64_t k = 0; k < p.count; k++) row[k] = (Index)p.row[k], column[k] = (Index)p.column[k];
+    return true;
+}
+
+static Bool eval_jac_g(Index n, Number *x, Bool fresh, Index m, Index count, Index *row,
+                       Index *column, Number *values, UserDataPtr p) {
+    ag_fn *f = ((problem *)p)->jacobian;
+    (void)fresh, (void)m;
+    if (!values) return give_pattern(f, row, column);
+    return call(p, f, AG_INPUTS(AG_1D(x, n)), (ag_output)AG_1D(values, count));
+}
+
+static Bool eval_h(Index n, Number *x, Bool fresh, Number sigma, Index m, Number *lambda,
+                   Bool fresh_lambda, Index count, Index *row, Index *column, Number *values,
+                   UserDataPtr p) {
+    ag_fn *f = ((problem *)p)->hessian;
+    (void)fresh, (void)fresh_lambda;
+    if (!values) return give_pattern(f, row, column);
+    return call(p, f, AG_INPUTS(AG_1D(x, n), AG_0D(&sigma), AG_1D(lambda, m)),
+                (ag_output)AG_1D(values, count));
+}
+
+static Bool count_iteration(Index mode, Index iteration, Number cost, Number primal, Number dual,
+                            Number mu, Number step, Number regularisation, Number dual_length,
+                            Number primal_length, Index trials, UserDataPtr p) {
+    (void)mode, (void)cost, (void)primal, (void)dual, (void)mu, (void)step, (void)regularisation;
+    (void)dual_length, (void)primal_length, (void)trials;
+    ((problem *)p)->found.iterations = iteration;
+    return true;
+}
+
+static Number *row_of(ag_tensor *table, int row) { return (Number *)ag_data(ag_at(table, row)); }
+
+solution solve_power_flow(grid *g, model_form form) {
+    ag_ctx *ctx = ag_context_of(g->loads);
+    ag_tensor *x = flat_start(g);
+    ag_list all = AG_LIST(x, ag_zeros(ctx, AG_F64, AG_SCALAR),
+                          ag_zeros(ctx, AG_F64, AG_SHAPE(g->constraints)));
+    power_flow model = power_flow_of(g, form);
+    problem p = {ag_compile(model.cost),
+                 ag_compile(ag_grad(model.cost, AG_WRT(0))),
+                 ag_compile(model.constraints),
+                 ag_compile(power_flow_jacobian(&model, AG_LIST(x))),
+                 ag_compile(power_flow_hessian(&model, all)),
+                 .found = {0}};
+    if (ag_status(ctx)) return p.found;
+    IpoptProblem solver = CreateIpoptProblem(
+        (Index)g->unknowns, row_of(g->unknown_bounds, 0), row_of(g->unknown_bounds, 1),
+        (Index)g->constraints, row_of(g->constraint_bounds, 0), row_of(g->constraint_bounds, 1),
+        (Index)ag_pattern_of(p.jacobian).count, (Index)ag_pattern_of(p.hessian).count, 0, eval_f,
+        eval_g, eval_grad_f, eval_jac_g, eval_h);
+    AddIpoptIntOption(solver, "print_level", 0);
+    AddIpoptIntOption(solver, "max_iter", MOST_ITERATIONS);
+    SetIntermediateCallback(solver, count_iteration);
+    double start = seconds_now();
+    int status =
+        IpoptSolve(solver, (Number *)ag_data(x), NULL, &p.found.cost, NULL, NULL, NULL, &p);
+    p.found.seconds = seconds_now() - start;
+    FreeIpoptProblem(solver);
+    if (status != Solve_Succeeded) ag_fail(ctx, say("Ipopt ended with status %d", status).text);
+    return p.found;
+}
