@@ -123,11 +123,19 @@ Test(unrolling, the_directions_of_a_jacobian_fill_the_lanes) {
     cr_expect(seen.lanes == ARM_JOINTS && seen.instructions < 3000, "%d", seen.instructions);
 }
 
-Test(unrolling, the_stages_of_a_sparse_jacobian_are_found_again_as_repeats) {
+Test(unrolling, the_stages_of_sparse_derivatives_fill_the_lanes) {
     ag_list in = AG_LIST(ag_add(mpc_hovering(ctx), ag_mul(0.3, DRAWN(MPC_UNKNOWNS))));
     ag_fn *jacobian = ag_sparse_jacobian(FN(mpc_defects), AG_WRT(0), in, (ag_sparse_options){0});
     outcome seen = expect_unrolled("MPC", jacobian, in);
-    cr_expect(seen.lanes == MPC_STAGES && seen.arithmetic < 5000, "%d", seen.arithmetic);
+    cr_expect(seen.lanes == MPC_STAGES && seen.instructions < 5000, "%d", seen.instructions);
+
+    /* The last state has entries too, so these are no whole number of stages. */
+    ag_list all = AG_LIST(in.at[0], SCALAR(2), DRAWN(MPC_DEFECTS));
+    ag_fn *lagrangian = ag_lagrangian(ag_function_n(ctx, mpc_cost_and_defects, 2, NULL));
+    ag_sparse_options lower = {.triangle = AG_LOWER_TRIANGLE};
+    seen =
+        expect_unrolled("its Hessian", ag_sparse_hessian(lagrangian, AG_WRT(0), all, lower), all);
+    cr_expect(seen.lanes == MPC_STAGES && seen.instructions < 12000, "%d", seen.instructions);
 }
 
 /* The mean of the batch goes back into each lane, and the result is again a sum over them. */

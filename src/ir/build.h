@@ -72,10 +72,6 @@ static inline ag_value ag_emit2(ag_builder *b, ag_opcode opcode, ag_value x, ag_
     return ag_emit(b, opcode, x, y, 0);
 }
 
-/* Builds a program with so many lanes from one that has none, by finding its repeats. False if it
- * has none, or if there is no memory. */
-bool ag_roll_repeats(const ag_program *p, int64_t lanes, ag_bump_allocator memory, ag_builder *b);
-
 static inline bool ag_commutes(ag_opcode opcode) {
     return opcode == AG_OP_ADD || opcode == AG_OP_MUL || opcode == AG_OP_CHAIN;
 }

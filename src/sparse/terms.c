@@ -292,7 +292,18 @@ static summand_arrays take_arrays(finder *f, int64_t count) {
     return all ? (summand_arrays){all, all + count, all + 2 * count} : (summand_arrays){0};
 }
 
+/* The term before any flattening, whose axes still show the repeats. */
+static ag_term *unflattened(ag_term *t) {
+    while (t->kind == AG_ALIGNED_TERM && t->step->kind == AG_LINEAR_VIEW) {
+        ag_term *viewed = t->aligned.operand[0];
+        if (viewed->repeat != t->repeat || viewed->step->type.rank < t->step->type.rank) break;
+        t = viewed;
+    }
+    return t;
+}
+
 static ag_loose_term loosened(finder *f, ag_term *t) {
+    t = unflattened(t);
     int64_t n = t->step->count, count = 0;
     int32_t lanes = t->block->lanes;
     bool is_seed = t->kind == AG_SEED_TERM;

@@ -6,12 +6,12 @@
 #include "plan/unroll/survey.h"
 #include "plan/unroll/unroll.h"
 
+#include <math.h>
+
 /* How many elements an attempt may go through, at about 20 ns each: a few milliseconds' worth, and
- * some for each vertex, so that planning stays linear. Finding repeats can gain more, and may cost
- * more. */
+ * some for each vertex, so that planning stays linear. */
 #define FREE_ELEMENTS 1.5e5
 #define ELEMENTS_PER_VERTEX 32
-#define ELEMENTS_FOR_REPEATS 6e6
 
 /* An attempt that reads more than this has to pack its lanes anew too often, and is given up. */
 #define READS_PER_ELEMENT 6
@@ -28,9 +28,6 @@
 #define MOST_VERTICES 16384
 #define MANY_LANES 64
 
-/* Repeats are not looked for among fewer. */
-#define FEWEST_REPEATS 4
-
 typedef struct {
     ag_graph *graph;
     const ag_target *target;
@@ -38,7 +35,7 @@ typedef struct {
     ag_arena best_memory;
     const ag_program *best;
     double best_ns;
-    bool lost_zeros; /* in the best attempt, or in any while there is none */
+    double gain; /* the most that constant folding may give a further attempt */
 } chooser;
 
 static bool keeps_signs(const chooser *c, const ag_vertex *v) {
@@ -80,15 +77,12 @@ static bool offer(chooser *c, ag_builder *b) {
     return true;
 }
 
-/* Without lanes, an attempt also looks for this many repeats to fill them with. */
-static void attempt(chooser *c, ag_lane_candidate way, int64_t repeats) {
+static void attempt(chooser *c, ag_lane_candidate way) {
     ag_ctx *ctx = c->graph->ctx;
     double affordable =
         FREE_ELEMENTS +
-        ELEMENTS_PER_VERTEX * c->survey.vertices * (c->survey.is_long_and_wide ? 8 : 1) +
-        (repeats ? ELEMENTS_FOR_REPEATS : 0);
-    double least_ns =
-        way.vectors * AG_INSTRUCTION_NS / (c->survey.has_seeds ? CONSTANT_FOLDING_GAIN : 1);
+        ELEMENTS_PER_VERTEX * c->survey.vertices * (c->survey.is_long_and_wide ? 8 : 1);
+    double least_ns = way.vectors * AG_INSTRUCTION_NS / c->gain;
     if (!way.lanes || ctx->status || way.elements > affordable || way.lanes > INT32_MAX ||
         least_ns >= c->best_ns)
         return;
@@ -98,17 +92,12 @@ static void attempt(chooser *c, ag_lane_candidate way, int64_t repeats) {
                      .dtype = c->survey.dtype,
                      .lanes = way.lanes,
                      .budget = (int64_t)(READS_PER_ELEMENT * way.elements + SPARE_READS)};
-    ag_builder rolled;
-    bool best = false;
     /* An attempt stops once it could not win even if half of it were dead. */
     double most_instructions = 2 * c->best_ns / AG_INSTRUCTION_NS * way.elements / way.vectors;
-    if (unroll_graph(c, &u, ag_arena_allocator(&user), most_instructions)) {
-        if (repeats >= FEWEST_REPEATS &&
-            ag_roll_repeats(&u.b.program, repeats, u.b.memory, &rolled))
-            best = ag_finish_program(&rolled) && offer(c, &rolled);
-        best = offer(c, &u.b) || best;
-    }
-    if (best || !c->best) c->lost_zeros = u.lost_zeros || (c->lost_zeros && !best);
+    bool best = unroll_graph(c, &u, ag_arena_allocator(&user), most_instructions) && offer(c, &u.b);
+    /* Full vectors that have dropped the work on all zeros show how much of that there is. */
+    if (best && !u.lost_zeros && way.lanes >= 2L * ag_lanes_of(c->target, u.dtype))
+        c->gain = fmax(1, fmin(c->gain, way.vectors * AG_INSTRUCTION_NS / c->best_ns));
     ag_arena_clear(ctx, best ? &c->best_memory : &arena);
     if (best) c->best_memory = arena;
 }
@@ -130,17 +119,9 @@ ag_program *ag_unroll(ag_graph *graph, const ag_target *target) {
     if (s->vertices > MOST_VERTICES && s->candidate[0].lanes < MANY_LANES) return NULL;
     if (!(c.survey.keeps_signs = ag_signs_to_keep(graph))) return NULL;
     c.best_ns = s->ordinary_ns / MARGIN;
-    int lanes = ag_lanes_of(target, s->dtype);
-    int64_t repeats = 0;
-    for (int k = 0; k < AG_LANE_CANDIDATES; k++) {
-        attempt(&c, s->candidate[k], 0);
-        repeats = ag_max64(repeats, s->candidate[k].lanes);
-    }
-    /* Lanes that hold different seeds do the work of their zeros. Without lanes, constant
-     * folding drops that work, and what is left of a batch can then be put into lanes again. */
-    bool rolls = c.lost_zeros && repeats >= 2L * lanes;
-    attempt(&c, (ag_lane_candidate){1, s->elements, s->elements / (rolls ? lanes : 1)},
-            rolls ? repeats : 0);
+    c.gain = s->has_seeds ? CONSTANT_FOLDING_GAIN : 1;
+    for (int k = 0; k < AG_LANE_CANDIDATES; k++) attempt(&c, s->candidate[k]);
+    attempt(&c, (ag_lane_candidate){1, s->elements, s->elements});
     owned_program *owner = c.best && !graph->ctx->status
                                ? ag_block_new(graph->ctx, sizeof *owner, clear_memory)
                                : NULL;

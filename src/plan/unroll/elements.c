@@ -9,6 +9,10 @@
 /* The native back end has offsets of 32 bits. */
 #define FURTHEST_BYTES ((int64_t)1 << 30)
 
+/* The search for lanes among the elements of a result. */
+#define FEWEST_FOUND_LANES 8
+#define WIDEST_SPACING 2048
+
 void ag_nest_begin(ag_nest *nest, int rank, const int64_t *shape) {
     nest->rank = rank;
     for (int d = 0; d < rank; d++) {
@@ -129,6 +133,16 @@ static ag_value emit_access(ag_unroller *u, ag_instruction in, int base, int64_t
     return u->declined ? u->zero : ag_emit_access(&u->b, in, &memory);
 }
 
+/* Folding a constant may have written out a broadcast. */
+static bool is_same_in_all_lanes(const ag_unroller *u, const ag_buffer *constant, int64_t offset,
+                                 int64_t lane_stride) {
+    int64_t size = ag_dtype_size(constant->type.dtype), lane = lane_stride ? 1 : u->lanes;
+    const char *first = constant->data + offset * size;
+    while (lane < u->lanes && !memcmp(first, first + lane * lane_stride * size, (size_t)size))
+        lane++;
+    return lane == u->lanes;
+}
+
 static ag_value element(ag_unroller *u, const ag_buffer *buffer, int64_t offset,
                         int64_t lane_stride) {
     if (!spend(u, 1)) return u->zero;
@@ -140,7 +154,7 @@ static ag_value element(ag_unroller *u, const ag_buffer *buffer, int64_t offset,
         ag_value x = *ag_element_at(u, buffer, offset);
         if (lane_stride == own && lane == 0) return x;
         if (!lane_stride) return ag_emit_lane(&u->b, x, (int32_t)lane);
-    } else if (!lane_stride) {
+    } else if (is_same_in_all_lanes(u, buffer, offset, lane_stride)) {
         return constant_at(u, buffer, offset);
     }
     if (!u->lane_scratch && u->lanes <= u->budget)
@@ -164,6 +178,42 @@ void ag_require(ag_unroller *u, ag_value mask) {
     ag_guard(&u->b, ag_emit(&u->b, AG_OP_SELECT, mask, u->zero, ag_unrolled_number(u, NAN)));
 }
 
+static bool is_lane(const ag_unroller *u, ag_value v, ag_value of, int64_t lane) {
+    const ag_instruction *in = v == AG_NO_VALUE ? NULL : ag_instruction_of(&u->b, v);
+    return in && in->opcode == AG_OP_LANE && in->operand[0] == of && in->lane == lane;
+}
+
+/* How far apart the lanes of `x` stand among these elements, if all do so evenly from the first on;
+ * else 0. */
+static int64_t spacing_of_lanes(const ag_unroller *u, ag_value x, const ag_value *element,
+                                int64_t count) {
+    int64_t widest = ag_min64((count - 1) / (u->lanes - 1), WIDEST_SPACING), spacing = 1;
+    if (!is_lane(u, element[0], x, 0)) return 0;
+    while (spacing <= widest && !is_lane(u, element[spacing], x, 1)) spacing++;
+    for (int64_t lane = 1; lane < u->lanes; lane++)
+        if (spacing > widest || !is_lane(u, element[lane * spacing], x, lane)) return 0;
+    return spacing;
+}
+
+/* A result may have no lanes of its own and yet consist mostly of them, as do the entries of a
+ * sparse matrix whose last stage is shorter. Those are stored as vectors, and not taken apart. */
+static void store_with_lanes_found(ag_unroller *u, ag_nest *nest, int64_t count, int base) {
+    ag_value *element =
+        count <= u->budget ? ag_allocate(u->b.memory, count, sizeof *element) : NULL;
+    u->declined = u->declined || !element;
+    for (bool more = element; more; more = ag_nest_next(u, nest))
+        element[nest->offset[AG_RESULT]] = ag_fetch(u, nest, 1, 0);
+    for (int64_t k = 0; element && k < count && ag_is_unrolling(u); k++) {
+        if (element[k] == AG_NO_VALUE) continue;
+        ag_value vector = ag_instruction_of(&u->b, element[k])->operand[0];
+        int64_t spacing = spacing_of_lanes(u, vector, element + k, count - k);
+        ag_instruction store = {AG_OP_STORE, .operand = {spacing ? vector : element[k]}};
+        emit_access(u, store, base, k, spacing);
+        for (int64_t lane = 0; spacing && lane < u->lanes; lane++)
+            element[k + lane * spacing] = AG_NO_VALUE;
+    }
+}
+
 void ag_unroll_result(ag_unroller *u, const ag_ref *result, int base) {
     int64_t dense[AG_RANK_CAPACITY] = {0};
     ag_row_major_strides(result->type, dense);
@@ -172,6 +222,10 @@ void ag_unroll_result(ag_unroller *u, const ag_ref *result, int base) {
     ag_nest_view(&nest, 1, result);
     for (int d = 0; d < nest.rank; d++) nest.stride[d][AG_RESULT] = dense[d];
     ag_nest_choose_lanes(u, &nest, UINT32_MAX, false);
+    if (!nest.lane_stride[AG_RESULT] && u->lanes >= FEWEST_FOUND_LANES) {
+        store_with_lanes_found(u, &nest, ag_elements(result->type), base);
+        return;
+    }
     do {
         ag_instruction store = {AG_OP_STORE, .operand = {ag_fetch(u, &nest, 1, 0)}};
         emit_access(u, store, base, nest.offset[AG_RESULT], nest.lane_stride[AG_RESULT]);
