@@ -106,8 +106,8 @@ bench-programs bench-ops bench-sparse bench-solvers: bench-%:
 	$(call compare,$*,compare_$*,$(lastword $(CORES)))
 
 bench-control:
-	@tools/setup.sh python3
-	$(call build,$(BUILD),bench_control bench_planning)
+	@tools/setup.sh python3 g++ libceres-dev coinor-libipopt-dev
+	$(call build,$(BUILD),bench_control bench_planning bench_sparse_models)
 	$(call compare,control,compare_control,1)
 
 bench-statistics:

@@ -4,6 +4,7 @@
 from __future__ import annotations
 
 import argparse
+import os
 import re
 import sys
 from pathlib import Path
@@ -13,7 +14,12 @@ from launch import Line
 from report import COMPILED
 from tables import at_least, at_most, microseconds, print_table, print_targets, times
 
-# Each row's speed over its peer's, with AVX-512.
+# Each row's speed over its peer's, with AVX-512. The first are those of bench/sparse_models.
+SPARSE_TARGETS = {
+    "power_flow/jacobian/traced": 5,
+    "power_flow/hessian/traced": 5,
+    "bundle/jacobian/traced": 3,
+}
 SPEED_TARGETS = {
     "arm/jacobian": 2,
     "arm/hessian": 2,
@@ -45,6 +51,9 @@ UNTARGETED = [
 TRACED, TENSORS_OVER_TRACED = "/traced", 1.5
 CALL, CALL_NANOSECONDS = "trivial/call", 30
 PLANNING = "planning"
+POWER_FLOW_SET_UP = 0.3
+# The costs that pglib-opf v23.07 publishes, in five digits.
+IPOPT, OPTIMA = "Ipopt", {"power_flow/case118_ieee": 9.7214e4, "power_flow/case2869_pegase": 2.4628e6}
 GCC, GCC_OVER_SET_UP = "gcc", 100
 # What passes for linear, over a hundredfold in ops. It leaves room for outgrowing the caches.
 GROWTH_PER_OP = 2
@@ -52,7 +61,7 @@ GROWTH_PER_OP = 2
 
 def speed_target(row: str, instruction_set: str) -> float:
     """Narrower vectors halve the targets above 2, and leave two thirds of the others."""
-    target = SPEED_TARGETS[row]
+    target = (SPEED_TARGETS | SPARSE_TARGETS)[row]
     if instruction_set == "avx512":
         return target
     return target / 2 if target > 2 else round(target * 2 / 3, 3)
@@ -69,6 +78,14 @@ def measure(args: argparse.Namespace) -> list[Line]:
         python = launch.peer_python(args.peers, "casadi")
         lines = launch.run([python, "-B", script, generated, args.rows], args.cores)
         commands["plans and peers"] = [programs / "control", args.rows, "--peers", generated]
+    pglib = os.environ.get("PGLIB")
+    solved = list(OPTIMA) if pglib else []
+    if picked(*SPARSE_TARGETS, *(row.removesuffix(TRACED) for row in SPARSE_TARGETS), *solved):
+        script = Path(__file__).with_name("sparse_models_peers.py")
+        python = launch.peer_python(args.peers, "casadi")
+        data, solve = (["--pglib", pglib], ["--solve"]) if pglib else ([], [])
+        launch.run([python, "-B", script, generated, args.rows, *data], args.cores)
+        commands["sparse models"] = [programs / "sparse_models", generated, args.rows, *solve]
     if picked(PLANNING):
         commands[PLANNING] = [programs / PLANNING]
     if not commands:
@@ -83,7 +100,7 @@ def report_speeds(ours: dict[str, Line], peers: dict[str, Line]) -> None:
     for row, peer in peers.items():
         ratio = peer["seconds"] / ours[row]["seconds"]
         cells = [row, times(ratio), "", ""]
-        if row in SPEED_TARGETS:
+        if row in SPEED_TARGETS | SPARSE_TARGETS:
             cells = at_least(row, ratio, speed_target(row, ours[row]["isa"]))
         seconds = (microseconds(side["seconds"]) for side in (peer, ours[row]))
         table.append([row, peer["peer"], *seconds, *cells[1:]])
@@ -141,6 +158,30 @@ def compare_forms(ours: dict[str, Line]) -> list[list[str]]:
     ]
 
 
+def set_up_targets(ours: dict[str, Line]) -> list[list[str]]:
+    return [
+        at_most(f"{row}: the whole set-up", line["whole_set_up"], POWER_FLOW_SET_UP, " s")
+        for row, line in ours.items()
+        if row.startswith("power_flow/")
+    ]
+
+
+def report_solutions(lines: list[Line]) -> list[str]:
+    """Prints what Ipopt has reached, and gives the faults."""
+    table, faults = [], []
+    for line in (line for line in lines if line["peer"] == IPOPT):
+        published = OPTIMA[line["row"].removesuffix(TRACED)]
+        costs = f"{line['cost']:.3f}", f"{published:.4e}"
+        seconds = (milliseconds(line[key]) for key in ("seconds", "in_callbacks"))
+        table.append([line["row"], *costs, str(line["iterations"]), *seconds])
+        if f"{line['cost']:.4e}" != costs[1]:
+            faults.append(f"{line['row']}: Ipopt has not reached the published cost")
+    if table:
+        print("Ipopt on our callbacks, whose time includes planning.\n")
+        print_table(["row", "cost", "published", "iterations", "ms", "in callbacks"], table)
+    return faults
+
+
 def main() -> int:
     parser = launch.argument_parser(__doc__, "control")
     parser.add_argument("--cores", type=int, default=1)
@@ -152,7 +193,8 @@ def main() -> int:
     others = [x for x in lines if x["peer"] != COMPILED and x["row"] in ours]
     report_speeds(ours, {x["row"]: x for x in others if x["peer"] != GCC})
     report_set_up(ours, {x["row"]: x for x in others if x["peer"] == GCC})
-    targets = report_growth(ours) + compare_forms(ours)
+    faults += report_solutions(lines)
+    targets = report_growth(ours) + compare_forms(ours) + set_up_targets(ours)
     if CALL in ours:
         nanoseconds = ours[CALL]["seconds"] * 1e9
         targets.append(at_most("a call of a trivial plan", nanoseconds, CALL_NANOSECONDS, " ns"))
@@ -160,7 +202,7 @@ def main() -> int:
         print_targets(targets)
     for fault in faults:
         print(f"FAULT {fault}")
-    return int(bool(faults) or not ours)
+    return int(bool(faults) or not lines)
 
 
 if __name__ == "__main__":

@@ -64,13 +64,17 @@ def save(grid: Tables, folder: Path) -> None:
         np.save(folder / f"{name}.npy", table)
 
 
-def build_ceres(library: Path) -> None:
-    if library.exists() and library.stat().st_mtime > CERES_SOURCE.stat().st_mtime:
+def build_ceres(source: Path, library: Path) -> None:
+    if library.exists() and library.stat().st_mtime > source.stat().st_mtime:
         return
     library.parent.mkdir(parents=True, exist_ok=True)
     eigen = subprocess.check_output(["pkg-config", "--cflags", "eigen3"], text=True).split()
     output = ["-shared", "-fPIC", "-o", str(library), "-lceres", "-lglog"]
-    subprocess.run([*GXX, *eigen, str(CERES_SOURCE), *output], check=True)
+    subprocess.run([*GXX, *eigen, str(source), *output], check=True)
+
+
+def is_picked(pattern: str, row: str) -> bool:
+    return any(re.search(pattern, name) for name in (row, f"{row}/traced"))
 
 
 def main() -> None:
@@ -84,10 +88,10 @@ def main() -> None:
     if args.pglib:
         save(grid_of(read_case(args.pglib, SMALL_CASE)), args.folder / "power_flow" / SMALL_CASE)
     for row, make in {"power_flow/jacobian": jacobian, "power_flow/hessian": hessian}.items():
-        if re.search(args.rows, row):
+        if is_picked(args.rows, row):
             build(source_of(make(grid)), args.folder / row)
-    if re.search(args.rows, "bundle/jacobian"):
-        build_ceres(args.folder / "bundle" / "jacobian.so")
+    if is_picked(args.rows, "bundle/jacobian"):
+        build_ceres(CERES_SOURCE, args.folder / "bundle" / "jacobian.so")
 
 
 if __name__ == "__main__":

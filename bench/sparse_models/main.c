@@ -1,6 +1,6 @@
 /* Times the compiled sparse derivatives of the models in model.h, each in both forms and in turns
- * with its peer, and prints a JSON line for each side. `set_up` is all that comes before a warm
- * call: tracing, the pattern, and the plan. */
+ * with its peer, and prints a JSON line for each side. `whole_set_up` is all that comes before a
+ * warm call: tracing, the pattern, and the plan. */
 #include "ceres.h"
 #include "model.h"
 
@@ -10,14 +10,16 @@
 #include "support/timing.h"
 
 #include <dlfcn.h>
+#include <string.h>
 
 static const char usage[] =
-    "usage: sparse_models FOLDER [REGEX]\n"
-    "  FOLDER  holds the grids and the peers; python/sparse_models_peers.py fills it\n"
-    "  REGEX   picks rows by their names, MODEL/RESULT\n";
+    "usage: sparse_models FOLDER REGEX [--solve]\n"
+    "  FOLDER   holds the grids and the peers; python/sparse_models_peers.py fills it\n"
+    "  REGEX    picks rows by their names, MODEL/RESULT\n"
+    "  --solve  also runs Ipopt, for which the grids must be pglib-opf's\n";
 
 enum { FORMS = 2, PEER = FORMS, TURNS = 15 };
-static const char *const form_names[FORMS] = {"tensor", "scalar"};
+static const char OURS[] = "ambigrad", TRACED[] = "/traced";
 
 /* Of each entry; and of the largest one, which bounds the error of a sum that cancels. */
 static const double RELATIVE_TOLERANCE = 1e-10, TOLERANCE_OF_LARGEST = 1e-13;
@@ -63,16 +65,22 @@ static void compare(ag_ctx *ctx, const derivative *ours, ag_pattern pattern, con
     }
 }
 
+/* Leaves the line open for more fields. */
+static void begin_line(const char *row, model_form form, const char *side_name) {
+    printf("{\"row\": \"%s%s\", \"peer\": \"%s\"", row, form == SCALAR_FORM ? TRACED : "",
+           side_name);
+}
+
 static void time_sides(ag_ctx *ctx, const char *row, derivative ours[FORMS], side peer) {
     side sides[FORMS + 1] = {[PEER] = peer};
-    for (int k = 0; k < FORMS; k++) sides[k] = (side){form_names[k], call_plan, .user = &ours[k]};
+    for (int k = 0; k < FORMS; k++) sides[k] = (side){OURS, call_plan, .user = &ours[k]};
     if (!ag_status(ctx)) take_turns(sides, FORMS + 1, TURNS, 0);
-    for (int k = 0; k <= PEER && !ag_status(ctx); k++) {
-        printf("{\"row\": \"%s\", \"peer\": \"%s\", \"seconds\": %.4g", row, sides[k].name,
-               sides[k].seconds);
-        if (k < PEER)
-            printf(", \"set_up\": %.4g, \"isa\": \"%s\"", ours[k].set_up, ag_instruction_set());
-        printf("}\n");
+    for (int k = 0; k < FORMS && !ag_status(ctx); k++) {
+        begin_line(row, k, OURS);
+        printf(", \"seconds\": %.4g, \"whole_set_up\": %.4g, \"isa\": \"%s\"}\n", sides[k].seconds,
+               ours[k].set_up, ag_instruction_set());
+        begin_line(row, k, peer.name);
+        printf(", \"seconds\": %.4g}\n", sides[PEER].seconds);
     }
 }
 
@@ -155,9 +163,10 @@ static void solver_row(ag_ctx *ctx, const char *folder, const char *row) {
     for (model_form form = 0; form < (int)FORMS && !ag_status(ctx); form++) {
         solution s = solve_power_flow(&g, form);
         if (ag_status(ctx)) return;
-        printf("{\"row\": \"%s\", \"peer\": \"%s\", \"cost\": %.10g, \"iterations\": %d, "
-               "\"seconds\": %.4g, \"in_callbacks\": %.4g}\n",
-               row, form_names[form], s.cost, s.iterations, s.seconds, s.callback_seconds);
+        begin_line(row, form, "Ipopt");
+        printf(
+            ", \"cost\": %.10g, \"iterations\": %d, \"seconds\": %.4g, \"in_callbacks\": %.4g}\n",
+            s.cost, s.iterations, s.seconds, s.callback_seconds);
     }
 }
 
@@ -171,16 +180,19 @@ static const struct {
             {"power_flow/case2869_pegase", solver_row}};
 
 int main(int argc, char **argv) {
-    if (argc < 2 || argc > 3 || argv[1][0] == '-') return print_usage(usage, false);
+    bool solves = argc == 4 && strcmp(argv[3], "--solve") == 0;
+    if (argc != 3 + solves) return print_usage(usage, false);
     regex_t pattern;
-    compile_pattern(&pattern, argc > 2 ? argv[2] : "");
+    compile_pattern(&pattern, argv[2]);
     int failures = 0;
     for (size_t k = 0; k < sizeof rows / sizeof *rows; k++) {
-        if (!matches(&pattern, rows[k].name)) continue;
+        bool picked = matches(&pattern, rows[k].name) ||
+                      matches(&pattern, say("%s%s", rows[k].name, TRACED).text);
+        if (!picked || (rows[k].run == solver_row && !solves)) continue;
         ag_ctx *ctx = ag_ctx_new(NULL);
         rows[k].run(ctx, argv[1], rows[k].name);
         if (ag_status(ctx)) {
-            printf("{\"row\": \"%s\", \"peer\": \"ambigrad\"", rows[k].name);
+            begin_line(rows[k].name, TENSOR_FORM, OURS);
             print_error_field(ag_message(ctx));
             printf("}\n");
             failures++;

@@ -65,7 +65,7 @@ ag_sparse_method ag_choose_sparse_method(ag_ctx *ctx, ag_fn *f, ag_ints wrt, ag_
     size_t height = ctx->height;
     trial *self = ag_fn_new(ctx, &kind, sizeof *self, 1, f, wrt);
     if (self) self->products = products, self->entries = entries;
-    if (self && ag_record(ctx, &self->fn, like, NULL)) best = self->best;
+    if (self && ag_record_guarded(ctx, &self->fn, like, NULL)) best = self->best;
     ag_unwind(ctx, height, AG_EMPTY);
     /* What cannot be recorded can still be coloured. */
     ag_forgive(ctx);

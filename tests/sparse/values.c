@@ -159,3 +159,35 @@ Test(values, a_matrix_may_have_no_entries) {
                     ag_zeros(ctx, AG_F64, AG_SHAPE(n, n)));
     }
 }
+
+enum { BLOCK = 160, BESIDE = 60000 };
+
+BODY_NAMED(block_and_diagonal) {
+    ag_tensor *block = ag_softmax(ag_narrow(X, 0, 0, BLOCK), 0),
+              *rest = ag_narrow(X, 0, BLOCK, BESIDE);
+    for (int k = 0; k < 12; k++) rest = ag_neg(rest);
+    return ag_cat(AG_LIST(block, ag_square(rest)), 0);
+}
+BODY_NAMED(its_squares) { return ag_sum(ag_square(block_and_diagonal(in, user)), AG_ALL_AXES); }
+
+Test(values, a_plan_holds_no_more_products_at_once_than_an_eager_call) {
+    for (int hessian = 0; hessian < 2; hessian++) {
+        size_t peak[2];
+        double sum[2];
+        for (int compiled = 0; compiled < 2; compiled++) {
+            ag_ctx *own = ag_ctx_new(NULL);
+            ag_list in = AG_LIST(ag_linspace(own, AG_F64, 0, 1, BLOCK + BESIDE));
+            ag_fn *f = ag_function(own, hessian ? its_squares : block_and_diagonal, NULL);
+            f = (hessian ? ag_sparse_hessian : ag_sparse_jacobian)(
+                f, AG_WRT(0), in, (ag_sparse_options){.mode = AG_FORWARD});
+            ag_reset_peak(own);
+            sum[compiled] =
+                ag_item(ag_norm(ag_eval(compiled ? ag_compile(f) : f, in), AG_ALL_AXES));
+            peak[compiled] = ag_memory(own).peak_bytes;
+            ag_ctx_free(own);
+        }
+        cr_expect_leq(peak[1], peak[0], "order %d: %zu bytes against %zu", 1 + hessian, peak[1],
+                      peak[0]);
+        cr_expect_float_eq(sum[1], sum[0], 1e-12 * sum[0]);
+    }
+}
