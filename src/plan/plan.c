@@ -2,6 +2,7 @@
 #include "plan/plan.h"
 
 #include "kernels/parallel.h"
+#include "plan/flow/flow.h"
 #include "plan/lower.h"
 #include "plan/rewrite/rewrite.h"
 #include "plan/unroll/unroll.h"
@@ -160,7 +161,7 @@ ag_plan *ag_plan_build(ag_graph *graph, ag_group *groups) {
 ag_group *ag_plan_groups(ag_graph *graph) {
     if (!ag_simplify(graph)) return NULL;
     graph->unrolled = ag_unroll(graph, graph->target = ag_native_target());
-    return ag_prepare_loops(graph) ? ag_fuse(graph) : NULL;
+    return ag_unroll_between_flow(graph) && ag_prepare_loops(graph) ? ag_fuse(graph) : NULL;
 }
 
 ag_plan *ag_plan_of(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot) {

@@ -236,6 +236,8 @@ static void pointers(ag_assembler *a) {
         int name = pointer_names[k];
         a->target->bind_base(a, k, k + 1, 0xFFF);
         expect("ldr x%d, [x1, #%d]; add x%d, x%d, #0xfff", name, 8 * k + 8, name, name);
+        a->target->advance(a, k, -24);
+        expect("sub x%d, x%d, #0x18", name, name);
         a->target->bind_code(a, k, k);
         expect("adr x%d, 0x%x", name, k);
     }

@@ -231,6 +231,8 @@ static void pointers(ag_assembler *a) {
             expect("mov %s(%%rsi),%%%s", displacement(8L * k * k * k).text, name);
             if (offsets[k]) expect("lea %s(%%%s),%%%s", displacement(offsets[k]).text, name, name);
         }
+        a->target->advance(a, pointer, -24);
+        expect("lea -0x18(%%%s),%%%s", name, name);
         a->target->bind_code(a, pointer, 64);
         expect("lea %s(%%rip),%%%s # 0x40", displacement(64 - a->code.count).text, name);
     }

@@ -117,8 +117,8 @@ static loaded_kernel load_kernel(ag_program *p, ag_dtype dtype, ag_kernel_length
                                  bool spills_at_end, int overlaps) {
     loaded_kernel kernel;
     ag_module module = module_for(target());
-    ag_kernel_source source = {p,       dtype, length, {AG_BASE_WORKSPACE, 0}, &kernel.function,
-                               overlaps};
+    ag_kernel_source source = {
+        p, dtype, length, {AG_BASE_WORKSPACE, 0}, &kernel.function, .overlaps = overlaps};
     seen.spilled = ag_compile_kernel(&module, &source);
     cr_assert(seen.spilled >= 0 && ag_load_module(&module, &kernel.code));
     seen.code_bytes = (int64_t)kernel.code.bytes;

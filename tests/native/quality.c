@@ -33,7 +33,7 @@ static void compile_polynomial(int constants, ag_kernel_length length) {
     emit_store(&b, y, 3);
     emit_store(&b, x, 4);
     ag_module module = module_for(&counting);
-    ag_kernel_source source = {&b.program, AG_F64, length, {AG_BASE_WORKSPACE, 0}, NULL, 0};
+    ag_kernel_source source = {&b.program, AG_F64, length, {AG_BASE_WORKSPACE, 0}, .entry = NULL};
     cr_expect(ag_compile_kernel(&module, &source) == 0, "it spills");
     drop_compiler_memory();
 }

@@ -137,8 +137,8 @@ bool ag_compile_stages(const ag_staged_loop *s, ag_module *module) {
         int overlaps = ag_vectors_to_overlap(ag_product(s->loop->tile, rank) /
                                                  ag_lanes_of(module->assembler.target, dtype),
                                              ag_product(s->loop->shape, rank));
-        ag_kernel_source source = {
-            &c.outliner.kernel, dtype, AG_ANY_LENGTH, spills, NULL, overlaps};
+        ag_kernel_source source = {&c.outliner.kernel, dtype, AG_ANY_LENGTH, spills,
+                                   .overlaps = overlaps};
         int64_t spilled = c.outliner.failed ? -1 : ag_compile_kernel(module, &source);
         if (spilled < 0) return false;
         s->loop->thread_bytes =

@@ -247,11 +247,14 @@ static void leave(ag_assembler *a, ag_registers_used used, int result) {
     put(a, 0xD65F03C0, 0, 0, 0);                        /* ret */
 }
 
-static void bind_base(ag_assembler *a, int pointer, int32_t base, int32_t displacement) {
-    int reg = pointer_register(pointer);
-    load_base(a, reg, base);
-    add_constant(a, reg, reg, displacement);
+static void advance(ag_assembler *a, int pointer, int32_t bytes) {
+    add_constant(a, pointer_register(pointer), pointer_register(pointer), bytes);
     forget_anchors(a);
+}
+
+static void bind_base(ag_assembler *a, int pointer, int32_t base, int32_t displacement) {
+    load_base(a, pointer_register(pointer), base);
+    advance(a, pointer, displacement);
 }
 
 static void bind_code(ag_assembler *a, int pointer, int32_t position) {
@@ -356,6 +359,7 @@ const ag_target ag_neon_target = {
     .begin_loop = begin_loop,
     .end_loop = end_loop,
     .skip = skip,
+    .advance = advance,
     .jump = jump,
     .jump_if_nan = jump_if_nan,
     .land = land,

@@ -30,11 +30,15 @@ static void align(ag_assembler *a) {
     ag_put_bytes(a, padding, -a->code.count & (AG_ALIGNMENT - 1));
 }
 
+static bool is_scalar(const ag_kernel_source *source) {
+    return source->length == AG_ONE_ELEMENT || source->length == AG_EACH_ELEMENT;
+}
+
 /* A constant with these bits in each lane. The pool lies just before the function. */
 static ag_machine_operand pooled(kernel *k, uint64_t bits) {
     const ag_target *target = k->a->target;
     ag_dtype dtype = k->frame.source->dtype;
-    bool splat = target->splat_operands || k->frame.source->length == AG_ONE_ELEMENT;
+    bool splat = target->splat_operands || is_scalar(k->frame.source);
     ag_machine_operand at = {AG_NO_REGISTER, POOL_POINTER, .splat = splat,
                              .offset = k->a->code.count - k->pool};
     for (int lane = 0; lane < (splat ? 1 : ag_lanes_of(target, dtype)); lane++)
@@ -52,7 +56,7 @@ static int pointer_for(kernel *k, int32_t base) {
 }
 
 static bool has_loops(const ag_kernel_source *source) {
-    return source->length == AG_WHOLE_VECTORS || source->length == AG_ANY_LENGTH;
+    return source->length != AG_ONE_ELEMENT && source->length != AG_ONE_VECTOR;
 }
 
 static ag_machine_operand accessed(kernel *k, const ag_instruction *in) {
@@ -62,7 +66,8 @@ static ag_machine_operand accessed(kernel *k, const ag_instruction *in) {
     return (ag_machine_operand){AG_NO_REGISTER,
                                 (int8_t)pointer_for(k, walk->at.base),
                                 .indexed = walk->stride && has_loops(source),
-                                .splat = !walk->stride && in->opcode == AG_OP_LOAD,
+                                .splat = !walk->stride && in->opcode == AG_OP_LOAD &&
+                                         !source->carries.base,
                                 walk->at.base,
                                 (int32_t)walk->at.offset};
 }
@@ -158,6 +163,11 @@ static int32_t emit_pass(kernel *k, bool scalar, bool loops) {
     a->scalar = scalar;
     int32_t bias = target->spill_bias * lanes * (int32_t)ag_dtype_size(source->dtype);
     target->bind_base(a, SPILL_POINTER, source->spills.base, (int32_t)source->spills.offset + bias);
+    if (source->carries.base) {
+        ag_assembled loop = ag_emit_carrying_loop(a, &k->frame, &k->fast);
+        k->spill_bytes = loop.spill_bytes;
+        return loop.jumps ? loop.jump[0] : -1;
+    }
     begin_totals(k, bias);
     if (k->overlaps && !scalar) emit_overlapped_loop(k, lanes);
     ag_invariants hoisted =
@@ -184,13 +194,13 @@ static void emit_function(kernel *k) {
     bool loops = has_loops(k->frame.source);
     int64_t vectors =
         ag_max64(ag_vectors_wanted(a, &k->fast, loops), ag_vectors_wanted(a, &k->careful, loops));
-    if (k->overlaps) vectors = target->vectors;
+    if (k->overlaps || k->frame.source->carries.base) vectors = target->vectors;
     ag_registers_used used = {k->pointers, (int)ag_min64(vectors + k->totals, target->vectors)};
     target->enter(a, used);
     target->bind_code(a, POOL_POINTER, k->pool);
     for (int pointer = FIRST_BASE_POINTER; pointer < k->pointers; pointer++)
         target->bind_base(a, pointer, k->bound[pointer], 0);
-    int32_t failed = emit_pass(k, length == AG_ONE_ELEMENT, loops);
+    int32_t failed = emit_pass(k, is_scalar(k->frame.source), loops);
     if (length == AG_ANY_LENGTH) emit_pass(k, true, true);
     target->leave(a, used, 0);
     if (failed < 0) return;
@@ -201,7 +211,7 @@ static void emit_function(kernel *k) {
 /* A kernel on single elements has no use for wide vectors. */
 static const ag_target *best_encoding(const ag_target *target, const ag_kernel_source *source) {
     const ag_program *p = source->program;
-    if (source->length != AG_ONE_ELEMENT || !target->for_comparisons) return target;
+    if (!is_scalar(source) || !target->for_comparisons) return target;
     int32_t selections = 0;
     for (ag_value v = 0; v < p->code.count; v++) selections += p->code.at[v].opcode == AG_OP_SELECT;
     return selections > p->code.count / INSTRUCTIONS_PER_SELECTION ? target->for_comparisons
@@ -212,8 +222,11 @@ static bool compile(ag_assembler *a, const ag_kernel_source *source, ag_known_ke
     ag_program *p = source->program;
     kernel k = {a, {.source = source}, .pointers = FIRST_BASE_POINTER};
     a->dtype = source->dtype;
-    if (!(p->speculative ? ag_order_for_registers(p, a->scratch) : ag_place_guards(p, a->scratch)))
-        return false;
+    bool ready = source->length == AG_EACH_ELEMENT
+                     ? ag_order_for_latency(p, source->carries.base, a->scratch)
+                 : p->speculative ? ag_order_for_registers(p, a->scratch)
+                                  : ag_place_guards(p, a->scratch);
+    if (!ready) return false;
     if (!lay_out_frame(&k) || !ag_select_instructions(&k.frame, false, a->scratch, &k.fast) ||
         (!p->speculative && !ag_select_instructions(&k.frame, true, a->scratch, &k.careful)))
         return false;

@@ -35,6 +35,9 @@ typedef struct {
 /* Reorders a program whose stores touch nothing that it loads. False without memory. */
 bool ag_order_for_registers(ag_program *p, ag_bump_allocator memory);
 
+/* The same for a loop whose rounds wait for its stores to `base`. */
+bool ag_order_for_latency(ag_program *p, int base, ag_bump_allocator memory);
+
 /* With `careful`, a chain is exact. Without, it is a product, and a jump is taken if a guard fails:
  * at the end of a speculative program, and otherwise before its stores. False without memory. */
 bool ag_select_instructions(const ag_kernel_frame *frame, bool careful, ag_bump_allocator memory,
@@ -60,6 +63,17 @@ int ag_vectors_wanted(ag_assembler *a, const ag_machine_code *code, bool loops);
 /* Loads a loop's invariants into the registers that its body can spare. */
 ag_invariants ag_hoist_invariants(ag_assembler *a, const ag_machine_code *body, int totals);
 
+/* The same, beside the registers that are held already. Memory that the body stores to is left out.
+ */
+void ag_hoist_more_invariants(ag_assembler *a, const ag_machine_code *body, ag_invariants *held);
+
+/* The register that holds this memory, or else the memory. */
+static inline ag_machine_operand ag_where_held(const ag_invariants *held, ag_machine_operand x) {
+    for (int vector = held->totals; vector < held->count; vector++)
+        if (ag_same_address(held->at[vector], x)) return ag_in_register(vector);
+    return x;
+}
+
 typedef struct {
     int64_t spill_bytes;
     int jumps;
@@ -69,5 +83,9 @@ typedef struct {
 /* Allocates registers, and encodes. Lack of memory makes the assembler fail. */
 ag_assembled ag_assemble_code(ag_assembler *a, const ag_machine_code *code,
                               ag_machine_operand spills, const ag_invariants *hoisted);
+
+/* The whole loop of a kernel that carries, from its body for one vector. */
+ag_assembled ag_emit_carrying_loop(ag_assembler *a, const ag_kernel_frame *frame,
+                                   const ag_machine_code *one_vector);
 
 #endif

@@ -58,6 +58,7 @@ static inline ag_walk ag_run_at(int base, int64_t offset, bool advances) {
 
 typedef enum {
     AG_ONE_ELEMENT,
+    AG_EACH_ELEMENT, /* a loop on scalars, which only a kernel that carries has */
     AG_ONE_VECTOR,
     AG_WHOLE_VECTORS, /* n is a multiple of the lanes */
     AG_ANY_LENGTH,
@@ -65,6 +66,19 @@ typedef enum {
 
 #define AG_MOST_TOTALS 6
 #define AG_MOST_OVERLAPPED 8
+
+/* A speculative kernel with a loop may carry values from round to round, in slots of memory that
+ * have no stride and fill whole vectors. A round reads what the round before it has stored. */
+typedef struct {
+    int base;    /* of the slots, or 0 if there are none */
+    int vectors; /* of a round, and of a slot */
+    bool stops;  /* the loop ends after a round that has made the first slot NaN */
+    /* A loop on scalars may walk through the bases after that one with these strides, in bytes. */
+    const int32_t *stride;
+} ag_carrying;
+
+/* So many such bases always get a register. */
+#define AG_MOST_WALKS 7
 
 /* A kernel of any length may have up to AG_MOST_TOTALS folds, each of which sums all n elements in
  * a register, and sets one element of memory or, if it is shared, adds to it.
@@ -79,6 +93,7 @@ typedef struct {
     ag_address spills;          /* aligned to 64 */
     ag_native_function **entry; /* is set when the module is loaded */
     int overlaps;               /* a loop may work on so many vectors at once, if that is not 0 */
+    ag_carrying carries;
 } ag_kernel_source;
 
 /* For a kernel that takes so many vectors in a call, and so many elements in all. On few, the

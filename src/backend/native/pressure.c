@@ -37,19 +37,29 @@ int ag_vectors_wanted(ag_assembler *a, const ag_machine_code *code, bool loops) 
     return (int)ag_min64(a->target->vectors, p.invariants + p.most_others + FOR_RESULT);
 }
 
+static bool is_stored(const ag_machine_code *body, ag_machine_operand memory) {
+    for (const ag_machine_instruction *in = body->at; in < body->at + body->count; in++)
+        if (in->role == AG_STORE_REGISTER && ag_same_address(in->memory, memory)) return true;
+    return false;
+}
+
 /* What arithmetic can read in place costs no instruction, and stays in memory. */
-ag_invariants ag_hoist_invariants(ag_assembler *a, const ag_machine_code *body, int totals) {
-    ag_invariants hoisted = {.totals = totals, .count = totals};
+void ag_hoist_more_invariants(ag_assembler *a, const ag_machine_code *body, ag_invariants *held) {
     pressure p = measure(a, body, true);
     int64_t spare = a->target->vectors - ag_max64(p.most_others + FOR_RESULT, LEAST_WORKING);
-    if (spare < totals + p.invariants) spare -= 2; /* for loading those that are left over */
-    for (int32_t v = 0; v < body->count && hoisted.count < spare && p.used; v++) {
+    if (spare < held->count + p.invariants) spare -= 2; /* for loading those that are left over */
+    for (int32_t v = 0; v < body->count && held->count < spare && p.used; v++) {
         const ag_machine_instruction *in = &body->at[v];
         if (!p.used[v] || !is_invariant(in, true) ||
-            a->target->takes_memory(a, AG_MACHINE_ADD, in->memory))
+            a->target->takes_memory(a, AG_MACHINE_ADD, in->memory) || is_stored(body, in->memory))
             continue;
-        a->target->move(a, hoisted.count, in->memory);
-        hoisted.at[hoisted.count++] = in->memory;
+        a->target->move(a, held->count, in->memory);
+        held->at[held->count++] = in->memory;
     }
+}
+
+ag_invariants ag_hoist_invariants(ag_assembler *a, const ag_machine_code *body, int totals) {
+    ag_invariants hoisted = {.totals = totals, .count = totals};
+    ag_hoist_more_invariants(a, body, &hoisted);
     return hoisted;
 }

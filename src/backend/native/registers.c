@@ -205,6 +205,13 @@ static void reserve_registers(allocator *r, int32_t count, const ag_invariants *
                 r->value[v].vector = (int8_t)vector;
 }
 
+static void store(ag_assembler *a, ag_machine_operand to, ag_machine_operand x) {
+    if (ag_in_memory(to))
+        a->target->store(a, to, x.vector);
+    else
+        a->target->move(a, to.vector, x);
+}
+
 ag_assembled ag_assemble_code(ag_assembler *a, const ag_machine_code *code,
                               ag_machine_operand spills, const ag_invariants *hoisted) {
     const ag_target *target = a->target;
@@ -230,7 +237,7 @@ ag_assembled ag_assemble_code(ag_assembler *a, const ag_machine_code *code,
             continue;
         }
         if (in->role == AG_STORE_REGISTER)
-            target->store(a, in->memory, x[0].vector);
+            store(a, ag_where_held(hoisted, in->memory), x[0]);
         else if (in->role == AG_ADD_TO_TOTAL)
             x[1] = ag_in_register(in->total), target->compute(a, AG_MACHINE_ADD, in->total, x);
         else

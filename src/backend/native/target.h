@@ -113,6 +113,8 @@ struct ag_target {
     void (*end_loop)(ag_assembler *a, int lanes, int32_t begun);
     /* Moves the index past so many elements, and gives others back to n. */
     void (*skip)(ag_assembler *a, int passed, int returned);
+    /* Adds so many bytes to a pointer register. */
+    void (*advance)(ag_assembler *a, int pointer, int32_t bytes);
     /* Jumps forward, to wherever `land` is given the result. The second overwrites `scratch`. */
     int32_t (*jump)(ag_assembler *a);
     int32_t (*jump_if_nan)(ag_assembler *a, int vector, int scratch);

@@ -357,9 +357,12 @@ static void compile_stages(compiler *c, ag_module *module) {
         outline_exports(c, &outliner, c->first_export[s]);
         /* A uniform phase spills where the first thread does. */
         ag_kernel_source source = {
-            &outliner.kernel,    code->dtype,
-            AG_ONE_ELEMENT,      {AG_BASE_SHARED, code->shared_bytes + rows},
-            &c->stage[s].kernel, ag_vectors_to_overlap(code->tile / c->vector_lanes, code->lanes)};
+            &outliner.kernel,
+            code->dtype,
+            AG_ONE_ELEMENT,
+            {AG_BASE_SHARED, code->shared_bytes + rows},
+            &c->stage[s].kernel,
+            .overlaps = ag_vectors_to_overlap(code->tile / c->vector_lanes, code->lanes)};
         if (ag_has_lanes(c->phase_at_hand)) {
             source.length = code->tile == c->vector_lanes ? AG_ONE_VECTOR : AG_WHOLE_VECTORS;
             source.spills = (ag_address){AG_BASE_ROWS, rows};

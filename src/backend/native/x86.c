@@ -271,10 +271,13 @@ static void leave(ag_assembler *a, ag_registers_used used, int result) {
     PUT(a, 0xC5, 0xF8, 0x77, 0xC3);         /* vzeroupper; ret */
 }
 
+static void advance(ag_assembler *a, int pointer, int32_t bytes) {
+    if (bytes) from_address(a, 0x8D, pointer_register[pointer], pointer_register[pointer], bytes);
+}
+
 static void bind_base(ag_assembler *a, int pointer, int32_t base, int32_t displacement) {
-    int reg = pointer_register[pointer];
-    load_base(a, reg, base);
-    if (displacement) from_address(a, 0x8D, reg, reg, displacement);
+    load_base(a, pointer_register[pointer], base);
+    advance(a, pointer, displacement);
 }
 
 /* Ends an instruction with the distance from its end to `position`, and returns its end. */
@@ -348,8 +351,9 @@ static void end_loop(ag_assembler *a, int lanes, int32_t begun) {
 #define X86                                                                                        \
     .pointers = sizeof pointer_register, .overwrites = overwrites, .enter = enter, .leave = leave, \
     .bind_base = bind_base, .bind_code = bind_code, .begin_loop = begin_loop,                      \
-    .end_loop = end_loop, .skip = skip, .jump = jump, .jump_if_nan = jump_if_nan, .land = land,    \
-    .move = move, .store = store, .takes_memory = takes_memory, .compute = compute
+    .end_loop = end_loop, .skip = skip, .advance = advance, .jump = jump,                          \
+    .jump_if_nan = jump_if_nan, .land = land, .move = move, .store = store,                        \
+    .takes_memory = takes_memory, .compute = compute
 
 const ag_target ag_avx2_target = {.vector_bytes = 32, .vectors = 16, .spill_bias = 4, X86};
 const ag_target ag_avx512_target = {.vector_bytes = 64,

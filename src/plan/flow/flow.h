@@ -5,7 +5,8 @@
  *
  * A loop's operands are the first state, the scanned tensors and the parameters. Its results are
  * the last state, and the step's further results stacked on a new first axis. A branch runs its
- * first body if operand 0, a bool, holds, and else its second.
+ * first body if operand 0, a bool, holds, and else its second. A plan also makes calls that run one
+ * body once (regions.c), after ag_simplify.
  *
  * These calls have no derivatives: the ops of control/ record one for each transformed body.
  * record.c makes them, settle.c rewrites them along with the outer graph, and run.c runs them. */
@@ -43,9 +44,10 @@ enum { AG_LOOP_BODIES = 1, AG_BRANCH_BODIES = 2 };
 /* A block. Several graphs may share it, so a rewrite makes a new one. */
 typedef struct {
     int bodies;
-    ag_scan_layout layout; /* zero for a branch */
+    ag_scan_layout layout; /* zero unless it is a loop */
     ag_graph *graph[2];    /* plain; released once planned, unless the context keeps graphs */
     ag_plan *plan[2];      /* set when a plan prepares the call */
+    struct ag_machine_loop *machine; /* likewise, if a loop has that form */
     enum { AG_AS_RECORDED, AG_TRIMMED, AG_SETTLED } stage;
     int results_read; /* when it was last rewritten */
 } ag_flow;
@@ -53,7 +55,7 @@ typedef struct {
 /* NULL if the vertex is neither a loop nor a branch. */
 ag_flow *ag_flow_of(const ag_vertex *v);
 
-static inline bool ag_is_loop(const ag_flow *flow) { return flow->bodies == AG_LOOP_BODIES; }
+static inline bool ag_is_loop(const ag_flow *flow) { return flow->layout.steps; }
 
 /* A copy of body k that may be rewritten and planned. The context owns it. */
 ag_graph *ag_flow_body_copy(ag_ctx *ctx, const ag_flow *flow, int k);
@@ -93,5 +95,10 @@ ag_type ag_flow_result_type(const ag_flow *flow, int k, int64_t *shape);
 /* Whether the rule below has work left in a pruned graph. */
 bool ag_has_unsettled_flow(const ag_graph *graph);
 bool ag_settle_flow(ag_graph *graph, ag_vertex *v);
+
+bool ag_has_flow(const ag_graph *graph);
+
+/* For a simplified graph with a target. False after an error. */
+bool ag_unroll_between_flow(ag_graph *graph);
 
 #endif

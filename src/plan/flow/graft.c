@@ -28,8 +28,7 @@ void ag_graft_bind_constant(ag_graft *g, const ag_buffer *buffer, const ag_buffe
 const ag_ref *ag_grafted(ag_graft *g, const ag_ref *x, int64_t steps) {
     if (g->to->ctx->status) return NULL;
     const struct ag_graft_place *place = &g->place[x->buffer->number];
-    if (!place->buffer && x->buffer->origin == AG_FROM_CONSTANT)
-        ag_graft_bind_constant(g, x->buffer, x->buffer);
+    if (x->buffer->origin == AG_FROM_CONSTANT) ag_graft_bind_constant(g, x->buffer, x->buffer);
     int64_t shape[AG_RANK_CAPACITY], stride[AG_RANK_CAPACITY] = {place->step};
     for (int d = 0; steps && d < x->type.rank; d++) stride[d + 1] = x->stride[d];
     return ag_graph_ref(g->to, place->buffer,

@@ -48,6 +48,14 @@ static bool never_changes(const ag_flow_edit *edit, int k) {
            ag_same_ref(step->input[k], step->result[k]);
 }
 
+/* The first wanted result that stacks the same as result k. */
+static int twin_of(const ag_flow_edit *edit, int k) {
+    const ag_ref *const *result = edit->flow->graph[0]->result;
+    for (int j = edit->flow->layout.carried; ag_is_loop(edit->flow) && j < k; j++)
+        if (edit->wanted[j] && ag_same_ref(result[j], result[k])) return j;
+    return k;
+}
+
 static void choose_roles(rebuilder *r) {
     const ag_flow_edit *edit = r->edit;
     ag_scan_layout layout = edit->flow->layout;
@@ -57,8 +65,8 @@ static void choose_roles(rebuilder *r) {
                                                                      : WHOLE;
     bool any = edit->shown.count;
     for (int k = 0; k < edit->call->outputs; k++)
-        any |= r->kept[k] =
-            (edit->wanted[k] && !never_changes(edit, k)) || (k < layout.carried && steers(edit, k));
+        any |= r->kept[k] = (edit->wanted[k] && !never_changes(edit, k) && twin_of(edit, k) == k) ||
+                            (k < layout.carried && steers(edit, k));
     /* A call that is there only for its effects needs a result too. */
     if (!any) r->kept[0] = true;
     if (!any && layout.carried) r->role[0] = CARRIED;
@@ -185,10 +193,12 @@ static void replace_results(const rebuilder *r, const ag_vertex *call, ag_flow *
     const ag_flow_edit *edit = r->edit;
     const ag_buffer *next = call->out;
     for (int k = 0; k < edit->call->outputs; next += r->kept[k++]) {
-        bool unchanged = never_changes(edit, k);
+        ag_buffer *old = edit->call->out;
         if (!edit->wanted[k]) continue;
-        ag_replace(&edit->call->out[k], unchanged ? edit->call->in[k] : next->whole);
-        flow->results_read += !unchanged;
+        ag_replace(&old[k], r->kept[k]               ? next->whole
+                            : never_changes(edit, k) ? edit->call->in[k]
+                                                     : old[twin_of(edit, k)].replacement);
+        flow->results_read += r->kept[k];
     }
 }
 

@@ -1,6 +1,6 @@
 /* The ops of loops and branches, which plan their bodies and run those plans. */
 #include "backend/interpret/map.h"
-#include "plan/flow/flow.h"
+#include "plan/flow/machine_loop.h"
 
 bool ag_refuse_endless_loop(ag_ctx *ctx, int64_t steps) {
     return ag_error(ctx, AG_ERROR_LIMIT, "while", AG_EMPTY,
@@ -8,8 +8,12 @@ bool ag_refuse_endless_loop(ag_ctx *ctx, int64_t steps) {
                     (long long)steps);
 }
 
-static bool plan_bodies(ag_ctx *ctx, ag_flow *flow) {
+static bool plan_bodies(const ag_frame *frame) {
+    ag_ctx *ctx = frame->ctx;
+    ag_flow *flow = frame->payload;
     size_t height = ctx->height;
+    if (ag_is_loop(flow) && !flow->plan[0] && flow->stage != AG_AS_RECORDED)
+        flow->machine = ag_retain(ag_compile_loop(frame));
     for (int k = 0; k < flow->bodies && !flow->plan[k] && !ctx->status; k++) {
         ag_graph *body = ag_flow_body_copy(ctx, flow, k);
         if (body) flow->plan[k] = ag_plan_build(body, ag_plan_groups(body));
@@ -32,17 +36,18 @@ static int64_t shift_bytes(const ag_frame *frame) {
 static int64_t prepare(const ag_frame *frame, void *state) {
     (void)state;
     ag_flow *flow = frame->payload;
-    if (!plan_bodies(frame->ctx, flow)) return -1;
+    if (!plan_bodies(frame)) return -1;
     int64_t bytes = workspace_bytes(flow->plan[0]);
-    if (!ag_is_loop(flow)) return ag_max64(bytes, workspace_bytes(flow->plan[1]));
+    if (!ag_is_loop(flow)) return ag_max64(bytes, workspace_bytes(flow->plan[flow->bodies - 1]));
     bytes += shift_bytes(frame);
     for (int k = 0; k < flow->layout.carried; k++)
         bytes += ag_round_up(ag_bytes_of(frame->out[k].type), AG_ALIGNMENT);
-    return bytes;
+    return ag_max64(bytes, flow->machine ? ag_recurrence_scratch(flow->machine->code) : 0);
 }
 
-static bool run_branch(const ag_frame *frame) {
-    const ag_plan *plan = ((const ag_flow *)frame->payload)->plan[!*frame->in[0].data];
+static bool run_once(const ag_frame *frame) {
+    const ag_flow *flow = frame->payload;
+    const ag_plan *plan = flow->plan[flow->bodies == AG_BRANCH_BODIES && !*frame->in[0].data];
     char **data = ag_plan_bind(plan, frame->scratch);
     for (int k = 0; k < frame->inputs; k++) data[k] = frame->in[k].data;
     for (int k = 0; k < frame->outputs; k++) data[frame->inputs + k] = frame->out[k].data;
@@ -104,7 +109,10 @@ static bool run_loop(const ag_frame *frame) {
                         ? *(const int64_t *)frame->in[frame->inputs - 1].data
                         : flow->layout.steps;
     assert(steps >= 0 && steps <= flow->layout.steps);
-    if (!repeat_plan(frame, flow, steps)) return false;
+    bool is_idle = !steps || (flow->layout.ending == AG_WHILE_TRUE && !*frame->in[0].data);
+    ag_recurrence_call call = {frame->in, frame->out, steps, frame->scratch};
+    bool done = flow->machine && !is_idle && ag_run_recurrence(flow->machine->code, &call);
+    if (!done && !repeat_plan(frame, flow, steps)) return false;
     return flow->layout.ending != AG_WHILE_TRUE || !*frame->out[0].data ||
            ag_refuse_endless_loop(frame->ctx, steps);
 }
@@ -112,8 +120,9 @@ static bool run_loop(const ag_frame *frame) {
 static ag_child_plan child(const ag_frame *frame, int k) {
     const ag_flow *flow = frame->payload;
     if (k >= flow->bodies) return (ag_child_plan){NULL, NULL};
-    const char *name = ag_is_loop(flow) ? "step" : k ? "false branch" : "true branch";
-    return (ag_child_plan){name, flow->plan[k]};
+    if (flow->bodies == AG_BRANCH_BODIES)
+        return (ag_child_plan){k ? "false branch" : "true branch", flow->plan[k]};
+    return (ag_child_plan){ag_is_loop(flow) ? "step" : "body", flow->plan[0]};
 }
 
 ag_flow *ag_flow_of(const ag_vertex *v) {
@@ -136,11 +145,12 @@ enum { EFFECTS = 1, IMPURE = 2, ORDERED = 4, TRAITS = 8 };
 const ag_op *ag_flow_op(const ag_flow *flow) {
     static const ag_op scans[TRAITS] = WITH_ALL_TRAITS("scan", run_loop),
                        whiles[TRAITS] = WITH_ALL_TRAITS("while", run_loop),
-                       branches[TRAITS] = WITH_ALL_TRAITS("cond", run_branch);
+                       branches[TRAITS] = WITH_ALL_TRAITS("cond", run_once),
+                       region = OP("region", run_once, 0);
     int traits = flow->layout.ending == AG_WHILE_TRUE ? EFFECTS : 0;
     for (int k = 0; k < flow->bodies; k++)
         for (const ag_vertex *v = flow->graph[k]->first; v; v = v->next)
             traits |= v->required * EFFECTS | v->op->impure * IMPURE | v->op->ordered * ORDERED;
-    if (!ag_is_loop(flow)) return &branches[traits];
+    if (!ag_is_loop(flow)) return flow->bodies == AG_BRANCH_BODIES ? &branches[traits] : &region;
     return flow->layout.ending == AG_ALL_STEPS ? &scans[traits] : &whiles[traits];
 }

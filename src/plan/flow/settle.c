@@ -18,6 +18,12 @@ static bool is_unsettled(const ag_vertex *v) {
     return flow && (flow->stage != AG_SETTLED || read < flow->results_read);
 }
 
+bool ag_has_flow(const ag_graph *graph) {
+    const ag_vertex *v = graph->first;
+    while (v && !ag_flow_of(v)) v = v->next;
+    return v;
+}
+
 bool ag_has_unsettled_flow(const ag_graph *graph) {
     const ag_vertex *v = graph->first;
     while (v && !is_unsettled(v)) v = v->next;
