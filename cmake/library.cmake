@@ -27,6 +27,14 @@ macro(ag_instruction_set isa)
   target_compile_options(ag_${isa} PRIVATE ${ARGN})
 endmacro()
 
+include(${CMAKE_CURRENT_LIST_DIR}/embed.cmake)
+foreach(source special/incomplete_orders.inc linalg/elimination.inc)
+  ag_embed(${PROJECT_SOURCE_DIR}/src/kernels/${source} ${PROJECT_BINARY_DIR}/embedded)
+endforeach()
+set_property(SOURCE src/ops/in_c/incomplete.c src/ops/in_c/factorisations.c
+             PROPERTY INCLUDE_DIRECTORIES ${PROJECT_BINARY_DIR}/embedded)
+set_property(SOURCE src/export/interface.c PROPERTY COMPILE_DEFINITIONS
+             AG_VERSION="${PROJECT_VERSION}")
 ag_objects(ag_common ${common_sources})
 ag_instruction_set(portable)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")

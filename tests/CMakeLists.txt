@@ -8,7 +8,8 @@ add_library(test_support STATIC ${support_sources})
 target_include_directories(test_support PUBLIC . ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(test_support PUBLIC PROJECT_FOLDER="${PROJECT_SOURCE_DIR}"
                                                BUILD_FOLDER="${PROJECT_BINARY_DIR}")
-target_link_libraries(test_support PUBLIC ambigrad_static ag_dependencies PkgConfig::JSON)
+target_link_libraries(test_support PUBLIC ambigrad_static ag_dependencies PkgConfig::JSON
+                                          ${CMAKE_DL_LIBS})
 # Random inputs must have the same bits on every machine.
 target_compile_options(test_support PRIVATE -ffp-contract=off)
 
@@ -49,6 +50,13 @@ target_compile_definitions(test_encodings PRIVATE X86_OBJDUMP="${AG_X86_OBJDUMP}
 if(NOT AG_X86_OBJDUMP OR NOT AG_AARCH64_OBJDUMP)
   ag_leave_out(test_encodings "objdump for x86-64 and for AArch64")
   list(REMOVE_ITEM programs encodings)
+endif()
+
+# The tests of exported C compile it.
+find_program(AG_TCC tcc)
+if(NOT AG_TCC OR CMAKE_CROSSCOMPILING)
+  ag_leave_out(test_export "tcc")
+  list(REMOVE_ITEM programs export)
 endif()
 
 foreach(name ${programs})

@@ -31,7 +31,7 @@ check_python() {
 }
 
 check_layers() {
-    local order='kernels|ir|backend|core|ops|dual|reverse|batch|plan|sparse|hybrid|control|scalar|trace|formula|check|interop' path folder
+    local order='kernels|ir|backend|core|ops|dual|reverse|batch|plan|sparse|hybrid|control|scalar|trace|formula|check|interop|export' path folder
     for path in src/*/; do
         folder=$(basename "$path")
         if [[ "|$order|" != *"|$folder|"* ]]; then

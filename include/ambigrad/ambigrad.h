@@ -21,6 +21,7 @@
 #include "dictionary.h"
 #include "elementwise.h"
 #include "exchange.h"
+#include "export.h"
 #include "formula.h"
 #include "function.h"
 #include "geometry.h"

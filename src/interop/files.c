@@ -33,22 +33,83 @@ static FILE *open_beside(const char *path, char name[PATH_MAX]) {
     }
 }
 
+/* A file that has been written beside its place. */
+typedef struct {
+    const char *target; /* the file to replace, which may be `resolved` */
+    bool exists;
+    char resolved[PATH_MAX], temporary[PATH_MAX];
+} staged_file;
+
+/* A link is followed, and not replaced. */
+static int stage(const char *path, const ag_file_part *part, int parts, staged_file *file) {
+    struct stat old;
+    file->target = path;
+    file->exists = stat(path, &old) == 0;
+    if (file->exists && !S_ISREG(old.st_mode)) return S_ISDIR(old.st_mode) ? EISDIR : EEXIST;
+    if (file->exists && (access(path, W_OK) || !realpath(path, file->resolved))) return errno;
+    if (file->exists) file->target = file->resolved;
+    FILE *stream = open_beside(file->target, file->temporary);
+    if (!stream) return errno;
+    if (file->exists) fchmod(fileno(stream), old.st_mode & 0777);
+    int failure = write_and_close(stream, part, parts, true);
+    if (failure) unlink(file->temporary);
+    return failure;
+}
+
+static int commit(const staged_file *file) {
+    int failure = rename(file->temporary, file->target) ? errno : 0;
+    if (failure) unlink(file->temporary);
+    return failure;
+}
+
+/* A pipe or a device is written as it is. */
 static int save(const char *path, const ag_file_part *part, int parts) {
     struct stat old;
-    char resolved[PATH_MAX], temporary[PATH_MAX];
-    bool exists = stat(path, &old) == 0;
-    /* A pipe or a device is written, and a link is followed: neither may be replaced. */
-    if (exists && !S_ISREG(old.st_mode))
+    if (stat(path, &old) == 0 && !S_ISREG(old.st_mode))
         return write_and_close(fopen(path, "wbe"), part, parts, false);
-    if (exists && (access(path, W_OK) || !(path = realpath(path, resolved)))) return errno;
+    staged_file file = {0};
+    int failure = stage(path, part, parts, &file);
+    return failure ? failure : commit(&file);
+}
 
-    FILE *stream = open_beside(path, temporary);
-    if (!stream) return errno;
-    if (exists) fchmod(fileno(stream), old.st_mode & 0777);
-    int failure = write_and_close(stream, part, parts, true);
-    if (!failure && rename(temporary, path)) failure = errno;
-    if (failure) unlink(temporary);
+/* Gives a file another name, from which it can come back. */
+static int move_aside(const char *path, char aside[PATH_MAX]) {
+    FILE *reserved = open_beside(path, aside);
+    if (!reserved) return errno;
+    fclose(reserved);
+    int failure = rename(path, aside) ? errno : 0;
+    if (failure) unlink(aside);
     return failure;
+}
+
+/* Sets `*culprit` to the file at which it fails. */
+static int save_both(const char *const path[2], const ag_file_part contents[2], int *culprit) {
+    staged_file first = {0}, second = {0};
+    char aside[PATH_MAX];
+    int failure = stage(path[0], &contents[0], 1, &first);
+    if (failure) return failure;
+    if ((failure = stage(path[1], &contents[1], 1, &second))) {
+        *culprit = 1;
+        return unlink(first.temporary), failure;
+    }
+    if (first.exists && (failure = move_aside(first.target, aside)))
+        return unlink(first.temporary), unlink(second.temporary), failure;
+    if ((failure = commit(&first))) {
+        unlink(second.temporary);
+    } else if ((failure = commit(&second))) {
+        *culprit = 1;
+        unlink(first.target);
+    }
+    if (first.exists && failure) rename(aside, first.target);
+    if (first.exists && !failure) unlink(aside);
+    return failure;
+}
+
+bool ag_save_both_files(ag_ctx *ctx, const char *op, const char *const path[2],
+                        const ag_file_part contents[2]) {
+    int culprit = 0, failure = save_both(path, contents, &culprit);
+    return !failure || ag_refuse_file(&(ag_file){ctx, op, path[culprit], NULL}, "%s",
+                                      ag_errno_text(failure).text);
 }
 
 bool ag_save_file(ag_ctx *ctx, const char *op, const char *path, const ag_file_part *part,

@@ -15,6 +15,10 @@ typedef struct {
 bool ag_save_file(ag_ctx *ctx, const char *op, const char *path, const ag_file_part *part,
                   int parts);
 
+/* The same for two files that belong together: it replaces both or neither. */
+bool ag_save_both_files(ag_ctx *ctx, const char *op, const char *const path[2],
+                        const ag_file_part contents[2]);
+
 typedef struct {
     ag_ctx *ctx;
     const char *op, *path;

@@ -1,5 +1,5 @@
 /* Prints a program as text, one instruction to a line. */
-#include "ir/program.h"
+#include "ir/rules.h"
 
 #include <inttypes.h>
 
@@ -9,6 +9,10 @@ static const char *const binary_names[] = {AG_BINARY_RULES(NAME)};
 static const char *const reduction_names[] = {
     [AG_SUM] = "sum", [AG_PROD] = "prod",     [AG_MAX] = "max",
     [AG_MIN] = "min", [AG_ARGMAX] = "argmax", [AG_ARGMIN] = "argmin"};
+
+const char *ag_rule_name(const ag_instruction *in) {
+    return (in->opcode == AG_OP_UNARY ? unary_names : binary_names)[in->rule];
+}
 
 static void print_ints(FILE *stream, const int64_t *ints, int count) {
     fputc('[', stream);

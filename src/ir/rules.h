@@ -13,6 +13,9 @@ ag_value ag_emit_rule(ag_builder *b, ag_instruction in);
  * Only the values of transcendental functions remain as calls. */
 ag_value ag_emit_derivative(ag_builder *b, ag_unary_rule rule, int order, ag_value x);
 
+/* The name of the rule of a UNARY, BINARY or PARTIAL instruction. */
+const char *ag_rule_name(const ag_instruction *in);
+
 /* `t` times the partial derivative of a binary rule of real numbers by operand k. */
 ag_value ag_emit_partial(ag_builder *b, ag_binary_rule rule, int k, ag_value x, ag_value y,
                          ag_value t);

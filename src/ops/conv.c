@@ -3,6 +3,7 @@
  * follows. */
 #include "kernels/image/conv.h"
 #include "backend/interpret/map.h"
+#include "ops/in_c/in_c.h"
 #include "ops/matrices.h"
 #include "ops/patterns.h"
 #include "ops/windows.h"
@@ -94,6 +95,7 @@ static void batch(const ag_step *step, const bool *batched, int64_t size, ag_ten
     [role] = {.name = text,                                                                        \
               .rule = role,                                                                        \
               .run = run,                                                                          \
+              .write_c = ag_convolution_in_c,                                                      \
               .prepare = prepare,                                                                  \
               .discard = discard,                                                                  \
               .state_bytes = sizeof(ag_conv_plan),                                                 \

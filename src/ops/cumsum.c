@@ -1,5 +1,6 @@
 /* Running sums. The attribute is the axis from the end, and whether the sum runs backwards. */
 #include "kernels/index/lines.h"
+#include "ops/in_c/in_c.h"
 #include "ops/patterns.h"
 #include "ops/rules.h"
 
@@ -19,6 +20,7 @@ ag_tensor *ag_cumsum(ag_tensor *x, int axis) {
     static const ag_op op = {.name = "cumsum",
                              .family = AG_CUMSUM,
                              .run = run,
+                             .write_c = ag_cumsum_in_c,
                              .push = ag_linear_push,
                              .pull = pull,
                              .pattern = ag_cumsum_pattern,

@@ -1,6 +1,7 @@
 /* Implements guard.h. */
 #include "ops/guard.h"
 
+#include "backend/c/call.h"
 #include "ops/rules.h"
 
 #include <string.h>
@@ -34,7 +35,15 @@ static bool run(const ag_frame *frame) {
     return true;
 }
 
-const ag_op ag_guard_op = {.name = "guard", .effects = true, .run = run, .batch = ag_batch_leading};
+/* Exported code has only this path, so it always doubts it. Nothing reads the result. */
+static void write_c(ag_c_call *call) {
+    call->out = call->in;
+    ag_c_over_elements(call);
+    ag_c_code(call, "if (!$x0) %s", ag_c_fail(call->unit, AG_C_OTHER_BRANCH));
+}
+
+const ag_op ag_guard_op = {
+    .name = "guard", .effects = true, .run = run, .write_c = write_c, .batch = ag_batch_leading};
 
 void ag_guard_branch(ag_tensor *mask, uint64_t path) {
     ag_apply(&ag_guard_op, AG_LIST(ag_convert(mask, AG_BOOL)), (ag_type){.dtype = AG_BOOL},

@@ -4,6 +4,7 @@
 
 #include "backend/interpret/map.h"
 #include "ops/elementwise.h"
+#include "ops/in_c/in_c.h"
 #include "ops/steep.h"
 
 typedef union {
@@ -96,8 +97,8 @@ static const ag_steep_rules steep = {at_pole, push_steep, pull_steep, .reach = r
 
 #define OP(text)                                                                                   \
     {                                                                                              \
-        .name = (text), .heavy = true, .run = run, .push = push, .pull = pull,                     \
-        .reads = ag_reads_inputs, .steep = &steep, .batch = ag_batch_elementwise                   \
+        .name = (text), .heavy = true, .run = run, .write_c = ag_incomplete_in_c, .push = push,    \
+        .pull = pull, .reads = ag_reads_inputs, .steep = &steep, .batch = ag_batch_elementwise     \
     }
 static const ag_op ops[] = {[AG_GAMMAINC_] = OP("gammainc"),
                             [AG_GAMMAINCC_] = OP("gammaincc"),

@@ -5,6 +5,7 @@
 #include "kernels/capacity.h"
 #include "kernels/index/lines.h"
 #include "kernels/index/scatter_rows.h"
+#include "ops/in_c/in_c.h"
 #include "ops/patterns.h"
 #include "ops/view_ops.h"
 
@@ -18,7 +19,7 @@ static const char *const caller_names[] = {"gather", "index_select", "scatter_ad
 
 static int axis_of(const ag_frame *frame) { return frame->out->rank + (int)frame->attr.at[0]; }
 
-static bool are_labels(const ag_frame *frame) { return frame->attr.at[1] == CROSS_ENTROPY; }
+bool ag_are_labels(ag_ints attr) { return attr.at[1] == CROSS_ENTROPY; }
 
 bool ag_refuse_index(const ag_frame *frame, const char *op, bool label, int64_t index) {
     return ag_error(frame->ctx, AG_ERROR_INDEX, op, frame->operands,
@@ -28,7 +29,8 @@ bool ag_refuse_index(const ag_frame *frame, const char *op, bool label, int64_t 
 }
 
 static bool out_of_range(const ag_frame *frame, int64_t index) {
-    return ag_refuse_index(frame, caller_names[frame->attr.at[1]], are_labels(frame), index);
+    return ag_refuse_index(frame, caller_names[frame->attr.at[1]], ag_are_labels(frame->attr),
+                           index);
 }
 
 /* The least of 0 and the indices from `at` on, along `axis` and those after it. */
@@ -43,7 +45,8 @@ static int64_t least_index(const ag_array *index, int axis, const int64_t *at) {
 static bool run_gather(const ag_frame *frame) {
     const ag_array *index = &frame->in[1];
     /* A label does not count from the end: -1 commonly marks padding. */
-    int64_t bad = are_labels(frame) ? least_index(index, 0, (const int64_t *)index->data) : 0;
+    int64_t bad =
+        ag_are_labels(frame->attr) ? least_index(index, 0, (const int64_t *)index->data) : 0;
     if (bad) return out_of_range(frame, bad);
     return ag_gather_array(&frame->in[0], index, axis_of(frame), frame->out, &bad) ||
            out_of_range(frame, bad);
@@ -159,6 +162,7 @@ const ag_op ag_gather_op = {.name = "gather",
                             .family = AG_GATHER,
                             .effects = true,
                             .run = run_gather,
+                            .write_c = ag_gather_in_c,
                             .push = ag_linear_push,
                             .pull_sparse = scatter_sparse,
                             .pattern = ag_gather_pattern,
@@ -169,6 +173,7 @@ const ag_op ag_scatter_op = {.name = "scatter_add",
                              .family = AG_SCATTER,
                              .effects = true,
                              .run = run_scatter,
+                             .write_c = ag_scatter_add_in_c,
                              .prepare = prepare_scatter,
                              .state_bytes = sizeof(int),
                              .push = ag_linear_push,

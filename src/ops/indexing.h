@@ -8,6 +8,9 @@
 /* On (x, index), and on (base, index, source). */
 extern const ag_op ag_gather_op, ag_scatter_op;
 
+/* Whether the indices of a gather are the labels of ag_at_labels. */
+bool ag_are_labels(ag_ints attr);
+
 /* Only for plans, on a gather's operands: checks the indices, and makes none negative. */
 extern const ag_op ag_positions_op;
 

@@ -4,6 +4,7 @@
 #define AG_OPS_LINALG_H
 
 #include "kernels/linalg/factor.h"
+#include "ops/in_c/in_c.h"
 #include "ops/matrices.h"
 
 int64_t ag_prepare_factor_task(const ag_frame *frame, void *state);
@@ -11,7 +12,8 @@ bool ag_run_factor_task(const ag_frame *frame);
 
 #define AG_FACTOR_TASK(task)                                                                       \
     .family = AG_FACTORISATION, .rule = (task), .run = ag_run_factor_task,                         \
-    .prepare = ag_prepare_factor_task, .state_bytes = sizeof(ag_factor_plan)
+    .write_c = ag_factorisation_in_c, .prepare = ag_prepare_factor_task,                           \
+    .state_bytes = sizeof(ag_factor_plan)
 
 /* The result of AG_LU, a constant. */
 ag_tensor *ag_factored(ag_tensor *a);

@@ -4,6 +4,7 @@
  * linear system in the slope of that square or exponential at x. The op `system` does so in the
  * eigenvectors of x, which it takes as constants. Its own derivatives are such solves again. */
 #include "kernels/linalg/exponential.h"
+#include "ops/in_c/in_c.h"
 #include "ops/matrix_op.h"
 
 #include <math.h>
@@ -41,6 +42,7 @@ static void exponential_gradients(const ag_pull *pull, ag_tensor *const *reach,
 /* On a matrix and any number of directions, along which it is differentiated. */
 static const ag_matrix_op exponential_op = {{.name = "expm",
                                              .run = run_exponential,
+                                             .write_c = ag_exponential_in_c,
                                              .prepare = prepare_exponential,
                                              .state_bytes = sizeof(ag_exponential_plan),
                                              HOOKS},

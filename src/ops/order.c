@@ -4,6 +4,7 @@
 
 #include "kernels/capacity.h"
 #include "kernels/order/order.h"
+#include "ops/in_c/in_c.h"
 #include "ops/reduce_ops.h"
 #include "ops/view_ops.h"
 
@@ -41,6 +42,7 @@ static bool run_sort(const ag_frame *frame) {
 
 static const ag_op argsort_op = {.name = "argsort",
                                  .run = run_sort,
+                                 .write_c = ag_argsort_in_c,
                                  .prepare = prepare_sort,
                                  .state_bytes = sizeof(int),
                                  .batch = ag_batch_leading};
@@ -86,7 +88,10 @@ static bool run_search(const ag_frame *frame) {
 }
 
 ag_tensor *ag_searchsorted(ag_tensor *sorted, ag_tensor *x, bool right) {
-    static const ag_op op = {.name = "searchsorted", .run = run_search, .batch = ag_batch_leading};
+    static const ag_op op = {.name = "searchsorted",
+                             .run = run_search,
+                             .write_c = ag_searchsorted_in_c,
+                             .batch = ag_batch_leading};
     AG_HOLD_FOR_OP(sorted);
     ag_list operands = AG_LIST(sorted, x);
     if (!ag_enter(op.name, operands) || !ag_check_real(op.name, operands)) return NULL;
@@ -107,8 +112,10 @@ static bool run_extreme(const ag_frame *frame) {
 
 /* Short rows go to a reduction, which a plan can fuse and unroll. */
 ag_tensor *ag_first_extreme(ag_reduction how, ag_tensor *x, int axis) {
-    static const ag_op op = {
-        .name = "first_extreme", .run = run_extreme, .batch = ag_batch_leading};
+    static const ag_op op = {.name = "first_extreme",
+                             .run = run_extreme,
+                             .write_c = ag_first_extreme_in_c,
+                             .batch = ag_batch_leading};
     if (!x) return NULL;
     int64_t size = x->shape[x->rank + axis];
     bool suits_rows = axis == -1 ? x->level || x->row_major : x->level && x->count <= FEW_ELEMENTS;

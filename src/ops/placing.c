@@ -3,6 +3,7 @@
 #include "backend/interpret/map.h"
 #include "kernels/index/lines.h"
 #include "ops/elementwise.h"
+#include "ops/in_c/in_c.h"
 #include "ops/indexing.h"
 #include "ops/patterns.h"
 #include "ops/reduce_ops.h"
@@ -20,8 +21,12 @@ static bool run(const ag_frame *frame) {
 }
 
 /* It has no derivative: see overwritten(). */
-static const ag_op overwrite_op = {
-    .name = "scatter", .rule = OVERWRITES, .effects = true, .run = run, .batch = ag_batch_leading};
+static const ag_op overwrite_op = {.name = "scatter",
+                                   .rule = OVERWRITES,
+                                   .effects = true,
+                                   .run = run,
+                                   .write_c = ag_scatter_in_c,
+                                   .batch = ag_batch_leading};
 
 /* Where derivatives may be wanted, only positions are placed, and a gather then moves the values.
  */
@@ -80,6 +85,7 @@ static const ag_op greatest_op = {.name = "scatter_max",
                                   .rule = KEEPS_GREATEST,
                                   .effects = true,
                                   .run = run,
+                                  .write_c = ag_scatter_max_in_c,
                                   .push = push,
                                   .pull = pull,
                                   .reads = ag_reads_all,

@@ -1,6 +1,7 @@
 /* One op for each ag_pooling, over any leading axes. The maximum has the positions as a second
  * result; its derivatives pick from those positions, and place into them. */
 #include "kernels/image/pool.h"
+#include "ops/in_c/in_c.h"
 #include "ops/patterns.h"
 #include "ops/steep.h"
 #include "ops/windows.h"
@@ -66,6 +67,7 @@ static unsigned reads(const ag_step *step, unsigned wanted) {
     [pooling] = {.name = text,                                                                     \
                  .rule = pooling,                                                                  \
                  .run = run,                                                                       \
+                 .write_c = ag_pooling_in_c,                                                       \
                  .prepare = prepare,                                                               \
                  .state_bytes = sizeof(ag_pool_plan),                                              \
                  .push = push,                                                                     \

@@ -4,6 +4,7 @@
 #include "kernels/prod.h"
 
 #include "kernels/parallel.h"
+#include "ops/in_c/in_c.h"
 #include "ops/patterns.h"
 #include "ops/reduce_ops.h"
 #include "ops/steep.h"
@@ -59,6 +60,7 @@ static bool run_cofactors(const ag_frame *frame) {
 
 static const ag_op cofactor_op = {.name = "prod'",
                                   .run = run_cofactors,
+                                  .write_c = ag_cofactors_in_c,
                                   .prepare = prepare_cofactors,
                                   .state_bytes = sizeof(int),
                                   .push = push_cofactors,
@@ -98,6 +100,7 @@ static const ag_steep_rules steep = {.push = push_steep, .reach = ag_reach_of_re
 const ag_op ag_product_op = {.name = "prod",
                              .rule = AG_PROD,
                              .run = run,
+                             .write_c = ag_prod_in_c,
                              .push = push,
                              .pull = pull,
                              .steep = &steep,

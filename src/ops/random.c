@@ -2,6 +2,7 @@
  * depend on neither threads nor order. The attribute is the stream. */
 #include "kernels/parallel.h"
 #include "ops/fused.h"
+#include "ops/in_c/in_c.h"
 
 #include <math.h>
 
@@ -40,7 +41,8 @@ static bool run(const ag_frame *frame) {
 }
 
 static ag_tensor *unit_draws(ag_tensor *seed, ag_ints shape, int64_t stream) {
-    static const ag_op op = {.name = "uniform", .run = run, .batch = ag_batch_leading};
+    static const ag_op op = {
+        .name = "uniform", .run = run, .write_c = ag_uniform_in_c, .batch = ag_batch_leading};
     return ag_apply(&op, AG_LIST(seed), (ag_type){AG_F64, shape.count, shape.at}, AG_INTS(stream));
 }
 

@@ -3,6 +3,7 @@
 #include "kernels/index/running.h"
 
 #include "ops/elementwise.h"
+#include "ops/in_c/in_c.h"
 #include "ops/patterns.h"
 #include "ops/steep.h"
 #include "ops/view_ops.h"
@@ -72,6 +73,7 @@ static unsigned recurrence_reads(const ag_step *step, unsigned wanted) {
 
 static const ag_op recurrence_op = {.name = "recurrence",
                                     .run = run_recurrence,
+                                    .write_c = ag_recurrence_in_c,
                                     .push = push_recurrence,
                                     .pull = pull_recurrence,
                                     .reads = recurrence_reads,
@@ -141,7 +143,9 @@ static void pull_maximum(const ag_pull *p, ag_tensor **gradient) {
 
 static const ag_steep_rules steep_product = {.push = push_steep_product, .reach = reach_product};
 
-#define RUNNING(text, what) .name = (text), .rule = (what), .run = run, .batch = ag_batch_leading
+#define RUNNING(text, what)                                                                        \
+    .name = (text), .rule = (what), .run = run, .write_c = ag_running_in_c,                        \
+    .batch = ag_batch_leading
 static const ag_op running_ops[] = {
     {RUNNING("cumprod", AG_RUNNING_PRODUCT), .push = push_product, .pull = pull_product,
      .reads = ag_reads_all, .steep = &steep_product, .pattern = ag_cumsum_pattern},

@@ -1,4 +1,5 @@
 /* The failure of an ODE solve, as an op, so that a plan can report it too. */
+#include "backend/c/call.h"
 #include "control/ode/ode.h"
 
 #include <math.h>
@@ -33,8 +34,17 @@ static bool run(const ag_frame *frame) {
     return true;
 }
 
-const ag_op ag_arrival_op = {
-    .name = "ode", .label = ag_label_of, .effects = true, .run = run, .batch = ag_batch_leading};
+static void write_c(ag_c_call *call) {
+    ag_c_over_elements(call);
+    ag_c_code(call, "if ($x0 != $x1) %s\n$y0 = true;", ag_c_fail(call->unit, AG_C_LOOP_UNFINISHED));
+}
+
+const ag_op ag_arrival_op = {.name = "ode",
+                             .label = ag_label_of,
+                             .effects = true,
+                             .run = run,
+                             .write_c = write_c,
+                             .batch = ag_batch_leading};
 
 ag_tensor *ag_check_arrival(const ag_ode_fn *ode, ag_tensor *reached, ag_tensor *wanted,
                             ag_tensor *out_of_steps) {

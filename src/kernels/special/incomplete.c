@@ -5,8 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-/* The most that AG_INCOMPLETE_ORDER needs: 4 powers of a, 4 of b and 3 of x. */
-#define MOST_TERMS 48
+#define MOST_TERMS AG_INCOMPLETE_TERMS
 #include "kernels/special/incomplete_orders.inc"
 
 double ag_incomplete_slowly(ag_incomplete_partial_ f, double a, double b, double x) {

@@ -9,6 +9,8 @@
 
 /* Every mixed derivative up to this total order can be computed. */
 #define AG_INCOMPLETE_ORDER 9
+/* The most terms of a series that this needs: 4 powers of a, 4 of b and 3 of x. */
+#define AG_INCOMPLETE_TERMS 48
 
 /* {a, b, x, f, y}, for f32 or f64, where f is splat, and is an ag_incomplete_partial_ at the start
  * of an i64. */
