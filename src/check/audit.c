@@ -30,9 +30,9 @@ void ag_blame_element(ag_report *report, const ag_traced_step *t, bool of_result
                       int64_t flat) {
     ag_entry entry = AG_NO_ENTRY;
     if (flat >= 0 && of_result)
-        entry.output = ag_element_of("", "result", k, t->out[k]->named, flat);
+        entry.output = ag_checked_element("", "result", k, t->out[k]->named, flat);
     if (flat >= 0 && !of_result)
-        entry.input = ag_element_of("", "operand", k, t->in[k]->named, flat);
+        entry.input = ag_checked_element("", "operand", k, t->in[k]->named, flat);
     ag_blame_step(report, t, &entry);
 }
 

@@ -73,8 +73,8 @@ static void coordinates(ag_type type, int64_t index, int64_t *at) {
     for (int d = type.rank - 1; d >= 0; index /= type.shape[d--]) at[d] = index % type.shape[d];
 }
 
-ag_element ag_element_of(const char *prefix, const char *role, int k, const ag_tensor *x,
-                         int64_t flat) {
+ag_element ag_checked_element(const char *prefix, const char *role, int k, const ag_tensor *x,
+                              int64_t flat) {
     bool is_complex = ag_is_complex(x->dtype);
     ag_element element = {k, flat >> is_complex, ""};
     int64_t at[AG_RANK_CAPACITY];
@@ -104,7 +104,7 @@ static void name_unit_seed(const ag_probe *p, const char *role, ag_element *deri
     if (flat < 0 || p->subject.n - own->subject.n == 1) return;
     ag_list list = of_gradient ? own->out : own->in;
     int k = holder(list, of_gradient ? NULL : own->wrt.at, &flat);
-    ag_element seed = ag_element_of("", of_gradient ? "result" : role, k, list.at[k], flat);
+    ag_element seed = ag_checked_element("", of_gradient ? "result" : role, k, list.at[k], flat);
     size_t used = strlen(derivative->text);
     ag_put_text(derivative->text + used, sizeof derivative->text - used, " (%s %s)",
                 of_gradient ? "for" : "along", seed.text);
@@ -121,15 +121,17 @@ ag_entry ag_describe(const ag_probe *p, const ag_finding *finding, bool of_op) {
         if (seed >= 0 && !of_gradient) k = (int)own->wrt.at[seed];
         entry.input =
             seed >= 0 && of_gradient
-                ? ag_element_of("the cotangent of ", "result", seed, own->out.at[seed], flat)
-                : ag_element_of(seed >= 0 ? "the tangent of " : "", role, k, own->in.at[k], flat);
+                ? ag_checked_element("the cotangent of ", "result", seed, own->out.at[seed], flat)
+                : ag_checked_element(seed >= 0 ? "the tangent of " : "", role, k, own->in.at[k],
+                                     flat);
     }
     if ((flat = finding->output) >= 0) {
         int k = holder(p->out, NULL, &flat);
         if (of_gradient) k = (int)own->wrt.at[k];
-        entry.output = of_gradient ? ag_element_of("the gradient of ", role, k, own->in.at[k], flat)
-                                   : ag_element_of(p->parent ? "the tangent of " : "", "result", k,
-                                                   own->out.at[k], flat);
+        entry.output = of_gradient
+                           ? ag_checked_element("the gradient of ", role, k, own->in.at[k], flat)
+                           : ag_checked_element(p->parent ? "the tangent of " : "", "result", k,
+                                                own->out.at[k], flat);
         if (p->parent) name_unit_seed(p, role, &entry.output);
     }
     return entry;

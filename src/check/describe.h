@@ -25,8 +25,8 @@ ag_code ag_report_end(ag_report *report, const ag_ctx *ctx);
 ag_entry ag_entry_of(const ag_finding *finding);
 
 /* Flat element `flat` of `x`, which is tensor `k` of its `role`. `prefix` goes before it. */
-ag_element ag_element_of(const char *prefix, const char *role, int k, const ag_tensor *x,
-                         int64_t flat);
+ag_element ag_checked_element(const char *prefix, const char *role, int k, const ag_tensor *x,
+                              int64_t flat);
 
 /* A finding about `p`. `of_op` calls the inputs operands. */
 ag_entry ag_describe(const ag_probe *p, const ag_finding *finding, bool of_op);
