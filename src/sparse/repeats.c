@@ -11,10 +11,8 @@
 /* Terms may cost this much more than colours, whose seeds differ from repeat to repeat and so have
  * to be read from memory. */
 #define ALLOWANCE 1.25
-/* A plan of up to this cost is likely to be unrolled, which drops all work on the zeros of a
- * block's seeds. */
+/* A plan of up to this cost is likely to be unrolled. */
 #define UNROLLED_COST 6e6
-#define UNROLLED_ALLOWANCE 3
 
 static double colouring_cost(const ag_tangent_program *p, double products, int64_t entries) {
     double cost = AG_INDEXING_COST * (double)entries;
@@ -25,14 +23,13 @@ static double colouring_cost(const ag_tangent_program *p, double products, int64
 }
 
 /* The cost of terms, or else a negative number. */
-static double cost_of(const ag_tangent_program *p, ag_sparse_method method) {
+static double cost_of(const ag_tangent_program *p, ag_term_options options) {
     ag_arena arena = {0};
     ag_arena_user user = {p->level.ctx, &arena};
     ag_terms terms;
-    bool in_blocks = method.way == AG_BY_BLOCKS;
-    bool found = ag_find_terms(p, in_blocks, method.budget, ag_arena_allocator(&user), &terms);
+    bool found = ag_find_terms(p, options, ag_arena_allocator(&user), &terms);
     ag_arena_clear(user.ctx, &arena);
-    return found && (!in_blocks || terms.has_repeated_blocks) ? terms.cost : -1;
+    return found && (!options.in_blocks || terms.has_repeated_blocks) ? terms.cost : -1;
 }
 
 /* A function that is recorded only to look at the tangents of its inner one. */
@@ -49,19 +46,18 @@ static void try_methods(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     const ag_tangent_program *p = ag_record_tangents(ctx, f->inner, f->ints, in);
     if (!p) return;
     double colours = colouring_cost(p, self->products, self->entries);
-    double allowance = colours < UNROLLED_COST ? UNROLLED_ALLOWANCE : ALLOWANCE;
-    ag_sparse_method blocks = {AG_BY_BLOCKS, .budget = allowance * colours};
-    ag_sparse_method terms = {AG_BY_TERMS, .budget = ALLOWANCE * colours};
-    double cost = cost_of(p, blocks);
-    if (cost >= 0) self->best = blocks;
-    if (cost >= 0 && cost < terms.budget) terms.budget = cost;
-    if (cost_of(p, terms) >= 0) self->best = terms;
+    ag_term_options options = {true, colours < UNROLLED_COST, ALLOWANCE * colours};
+    double cost = cost_of(p, options);
+    if (cost >= 0) self->best = (ag_sparse_method){true, .terms = options};
+    if (cost >= 0) options.budget = cost;
+    options.in_blocks = false;
+    if (cost_of(p, options) >= 0) self->best = (ag_sparse_method){true, .terms = options};
 }
 
 ag_sparse_method ag_choose_sparse_method(ag_ctx *ctx, ag_fn *f, ag_ints wrt, ag_list like,
                                          double products, int64_t entries) {
     static const ag_fn_kind kind = {.name = "sparse_jacobian", .invoke = try_methods};
-    ag_sparse_method best = {.way = AG_BY_COLOURS};
+    ag_sparse_method best = {.by_repeats = false};
     size_t height = ctx->height;
     trial *self = ag_fn_new(ctx, &kind, sizeof *self, 1, f, wrt);
     if (self) self->products = products, self->entries = entries;
@@ -70,7 +66,7 @@ ag_sparse_method ag_choose_sparse_method(ag_ctx *ctx, ag_fn *f, ag_ints wrt, ag_
     /* What cannot be recorded can still be coloured. */
     ag_forgive(ctx);
     /* Eagerly the rules see values, and may take other steps. */
-    best.budget *= 2;
+    best.terms.budget *= 2;
     return best;
 }
 
@@ -121,7 +117,7 @@ static ag_tensor *entries_of(const ag_tangent_program *program, ag_sparse_method
     ag_list results = {program->tangent, program->results};
     ag_terms terms;
     if (!has_rows(results, p->wanted->count) ||
-        !ag_find_terms(program, method.way == AG_BY_BLOCKS, method.budget, p->memory, &terms))
+        !ag_find_terms(program, method.terms, p->memory, &terms))
         return NULL;
     int64_t first_row = 0;
     for (int k = 0; k < results.count; first_row += results.at[k++]->count)

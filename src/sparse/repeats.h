@@ -4,12 +4,12 @@
 #ifndef AG_SPARSE_REPEATS_H
 #define AG_SPARSE_REPEATS_H
 
-#include "core/function.h"
 #include "core/lists.h"
+#include "sparse/terms.h"
 
 typedef struct {
-    enum { AG_BY_COLOURS, AG_BY_TERMS, AG_BY_BLOCKS } way;
-    double budget;  /* for ag_find_terms */
+    bool by_repeats; /* and else by colours */
+    ag_term_options terms;
     bool has_poles; /* as in ag_structure */
 } ag_sparse_method;
 

@@ -119,10 +119,10 @@ static bool check_structure(const sparse *self, ag_ctx *ctx, ag_list in, ag_stru
 static ag_tensor *compute_entries(const sparse *self, ag_ctx *ctx, ag_list in) {
     const ag_fn *f = &self->fn;
     bool within = false;
-    ag_tensor *entries = self->method.way == AG_BY_COLOURS
-                             ? NULL
-                             : ag_entries_by_repeats(ctx, f->inner, f->ints, in, self->method,
-                                                     self->rows, self->wanted, &within);
+    ag_tensor *entries = self->method.by_repeats
+                             ? ag_entries_by_repeats(ctx, f->inner, f->ints, in, self->method,
+                                                     self->rows, self->wanted, &within)
+                             : NULL;
     if (within && !self->assumed) return entries;
     ag_structure now;
     if (ctx->status || !check_structure(self, ctx, in, &now)) return NULL;

@@ -5,6 +5,8 @@
 #include "core/lists.h"
 #include "sparse/movement.h"
 
+#include <math.h>
+
 #define MOST_LANES 64
 #define FEWEST_REPEATS 4
 /* A vector of up to so many inputs is one block: parameters that all repeats share. */
@@ -24,12 +26,12 @@ typedef struct {
     ag_bump_allocator memory;
     ag_input_block *columns; /* the block without a table */
     tangent *of_step;
-    bool in_blocks, failed;
-    double budget;
+    ag_term_options options;
+    bool failed;
 } finder;
 
 static bool spend(finder *f, double cost) {
-    f->failed = f->failed || (f->terms->cost += cost) > f->budget;
+    f->failed = f->failed || (f->terms->cost += cost) > f->options.budget;
     return !f->failed;
 }
 
@@ -184,21 +186,22 @@ static bool follow_copy(finder *f, const ag_linear_step *s) {
     if (f->failed || !own->input) return f->failed;
     /* The slices of a block stay in it, so that their terms can merge again. */
     bool broadcasts = s->kind == AG_LINEAR_VIEW && s->count > s->source[0]->count;
-    if (f->in_blocks && (s->kind == AG_LINEAR_GATHER || (!own->block->column && !broadcasts)))
+    if (f->options.in_blocks &&
+        (s->kind == AG_LINEAR_GATHER || (!own->block->column && !broadcasts)))
         begin_block(f, s);
     return true;
 }
 
 /* A copy gets its seed when a step first computes with it. */
-static ag_term *aligned_terms(finder *f, const ag_linear_step *s) {
+static void seed_if_copy(finder *f, const ag_linear_step *s) {
     tangent *own = tangent_of(f, s);
-    if (!own->input || own->aligned) return own->aligned;
+    if (!own->input || own->aligned) return;
     int32_t lanes = own->block->lanes;
     int32_t *repeat = lanes > 1 ? take(f, s->count, sizeof *repeat) : NULL;
     for (int64_t i = 0; repeat && i < s->count; i++)
         repeat[i] = own->input[i] == AG_NO_POSITION ? AG_NO_POSITION : own->input[i] / lanes;
-    return own->aligned = add_term(f, (ag_term){AG_SEED_TERM, s, NULL, own->block,
-                                                repeat ? repeat : own->input, .input = own->input});
+    own->aligned = add_term(f, (ag_term){AG_SEED_TERM, s, NULL, own->block,
+                                         repeat ? repeat : own->input, .input = own->input});
 }
 
 /* Aligned terms */
@@ -216,6 +219,11 @@ double ag_linear_step_cost(const ag_linear_step *s) {
                (in.count > 1 ? (double)in.at[0]->shape[in.at[0]->rank - 1] : AG_INDEXING_COST);
     default: return (double)s->count;
     }
+}
+
+/* Of many lanes, most are zero in a given element. */
+static double paid_lanes(const finder *f, const ag_input_block *block) {
+    return f->options.unrolled ? fmin(block->lanes, 2 + block->lanes / 4.0) : block->lanes;
 }
 
 /* The repeats that a term brings to a step's result: to the elements `to`, or else to all. */
@@ -273,7 +281,7 @@ static bool move_aligned(finder *f, const ag_linear_step *s, int k, ag_term *ter
         t = t->next;
     /* A sum of one term is that term. */
     if (s->kind == AG_LINEAR_ADD ? t != NULL : t == NULL)
-        spend(f, AG_STEP_COST + term->block->lanes * ag_linear_step_cost(s));
+        spend(f, AG_STEP_COST + paid_lanes(f, term->block) * ag_linear_step_cost(s));
     if (!t) t = begin_aligned(f, s, term->block, c);
     if (!t || f->failed) return true;
     t->aligned.operand[k] = term;
@@ -408,11 +416,13 @@ static bool is_better_loose(const finder *f, const ag_linear_step *s, int k, con
 
 static void follow_step(finder *f, const ag_linear_step *s) {
     if (follow_copy(f, s)) return;
+    for (int k = 0; k < s->step.in.count; k++)
+        if (s->source[k]) seed_if_copy(f, s->source[k]);
     for (int k = 0; k < s->step.in.count && !f->failed; k++) {
         if (!s->source[k]) continue;
         ag_movement m = movement_of(f, s, k);
         readers r = {0};
-        for (ag_term *t = aligned_terms(f, s->source[k]); t && !f->failed; t = t->next)
+        for (ag_term *t = tangent_of(f, s->source[k])->aligned; t && !f->failed; t = t->next)
             if (is_better_loose(f, s, k, t) || !move_aligned(f, s, k, t, &m))
                 move_loose(f, s, k, loosened(f, t), &m, &r);
         for (ag_loose_term *l = tangent_of(f, s->source[k])->loose; l && !f->failed; l = l->next)
@@ -421,23 +431,24 @@ static void follow_step(finder *f, const ag_linear_step *s) {
 }
 
 static ag_loose_term *terms_of_result(finder *f, const ag_linear_step *s) {
+    seed_if_copy(f, s);
     ag_loose_term *all = tangent_of(f, s)->loose;
-    for (ag_term *t = aligned_terms(f, s); t && !f->failed; t = t->next)
+    for (ag_term *t = tangent_of(f, s)->aligned; t && !f->failed; t = t->next)
         add_loose(f, &all, loosened(f, t));
     for (const ag_loose_term *l = all; l; l = l->next)
         spend(f, AG_STEP_COST + AG_INDEXING_COST * (double)l->count);
     return all;
 }
 
-bool ag_find_terms(const ag_tangent_program *p, bool in_blocks, double budget,
-                   ag_bump_allocator memory, ag_terms *terms) {
+bool ag_find_terms(const ag_tangent_program *p, ag_term_options options, ag_bump_allocator memory,
+                   ag_terms *terms) {
     *terms = (ag_terms){.of_result = ag_allocate(memory, p->results, sizeof *terms->of_result)};
     finder f = {terms,
                 memory,
                 ag_allocate_copy(memory, &(ag_input_block){.lanes = 1}, sizeof *f.columns),
                 ag_allocate_zeroed(memory, p->steps.count, sizeof *f.of_step),
-                in_blocks,
-                .budget = budget};
+                options,
+                .failed = false};
     if (!terms->of_result || !f.columns || !f.of_step) return false;
     for (int32_t i = 0; i < p->steps.count && !f.failed; i++)
         if (p->steps.at[i]->live) follow_step(&f, p->steps.at[i]);

@@ -23,7 +23,7 @@
 #define AG_NO_POSITION (-1)
 
 /* Costs are in elements of light arithmetic. */
-#define AG_STEP_COST 32
+#define AG_STEP_COST 16
 #define AG_INDEXING_COST 4 /* of an element that is gathered or scattered */
 
 /* Inputs in repeats of `lanes` each. Without a table, each column is a repeat of its own. */
@@ -81,10 +81,16 @@ typedef struct {
     bool has_repeated_blocks;
 } ag_terms;
 
+typedef struct {
+    bool in_blocks;
+    bool unrolled; /* a plan is likely to drop the work on the zeros of a block's seeds */
+    double budget;
+} ag_term_options;
+
 /* False after an error, if a step mixes repeats in a way that terms cannot follow, or as soon as
  * they cost more than the budget. */
-bool ag_find_terms(const ag_tangent_program *p, bool in_blocks, double budget,
-                   ag_bump_allocator memory, ag_terms *terms);
+bool ag_find_terms(const ag_tangent_program *p, ag_term_options options, ag_bump_allocator memory,
+                   ag_terms *terms);
 
 /* The cost of a step in one lane. */
 double ag_linear_step_cost(const ag_linear_step *s);

@@ -11,10 +11,10 @@ SUITE_WITH_CONTEXT(repeats);
 
 #define COLOURED ((ag_sparse_options){.mode = AG_FORWARD})
 
-static int64_t followed[AG_BY_BLOCKS + 1];
+static int64_t followed[2]; /* by single columns, and in blocks */
 
 /* Whatever it costs, and with all entries wanted. Terms may decline. */
-static phrase forced_difference(ag_fn *f, ag_ints wrt, ag_list in, int way) {
+static phrase forced_difference(ag_fn *f, ag_ints wrt, ag_list in, bool in_blocks) {
     ag_ctx *own = f->ctx;
     ag_tensor *expected = dense_jacobian(f, wrt, in);
     ag_lists *all = expected ? ag_lists_new(own) : NULL;
@@ -23,10 +23,10 @@ static phrase forced_difference(ag_fn *f, ag_ints wrt, ag_list in, int way) {
         ag_lists_close(all);
     }
     bool within;
-    ag_sparse_method method = {way, .budget = 1e6};
+    ag_sparse_method method = {true, .terms = {in_blocks, .budget = 1e6}};
     ag_tensor *got = all ? ag_entries_by_repeats(own, f, wrt, in, method, all, all, &within) : NULL;
     if (!got) return (phrase){""};
-    followed[way]++;
+    followed[in_blocks]++;
     return matrix_difference(ag_reshape(got, ag_shape_of(expected)),
                              ag_cast(expected, ag_dtype_of(got)));
 }
@@ -34,14 +34,65 @@ static phrase forced_difference(ag_fn *f, ag_ints wrt, ag_list in, int way) {
 static phrase forced_property(program *p, rng *r) {
     ag_fn *f = random_chance(r, 0.5) ? program_function(p)
                                      : ag_grad(scalar_function(p->ctx, p), program_wrt(p));
-    return forced_difference(f, program_wrt(p), program_inputs(p),
-                             (int)random_int(r, AG_BY_TERMS, AG_BY_BLOCKS));
+    return forced_difference(f, program_wrt(p), program_inputs(p), random_chance(r, 0.5));
 }
 
 Test(repeats, terms_of_random_programs) {
     EXPECT_NO_DIFFERENCE(for_random_programs(3000, 700, forced_property));
-    cr_expect(followed[AG_BY_TERMS] > 80 && followed[AG_BY_BLOCKS] > 80, "only %d and %d",
-              (int)followed[AG_BY_TERMS], (int)followed[AG_BY_BLOCKS]);
+    cr_expect(followed[0] > 80 && followed[1] > 80, "only %d and %d", (int)followed[0],
+              (int)followed[1]);
+}
+
+/* Ops that terms can follow, on rows of inputs, with any earlier result as an operand. */
+static ag_tensor *random_row_op(rng *r, ag_tensor *a, ag_tensor *b) {
+    ag_ctx *own = ag_context_of(a);
+    int64_t rows = ag_size(a, 0), width = ag_size(a, 1);
+    int axis = (int)random_int(r, 0, 1);
+    ag_tensor *index =
+        random_tensor(r, own, AG_I64, AG_SHAPE(ag_size(a, axis)), 0, ag_size(a, axis));
+    switch (random_int(r, 0, 12)) {
+    case 0: return ag_add(a, b);
+    case 1: return ag_sub(b, ag_sin(a));
+    case 2: return ag_mul(ag_cos(a), b);
+    case 3: return ag_where(ag_gt(a, 1), a, ag_neg(b));
+    case 4: return ag_roll(a, 1, axis);
+    case 5: return ag_index_select(a, index, axis);
+    case 6: return ag_index_add(a, index, b, axis);
+    case 7: return ag_add(ag_mean(a, AG_KEEP_AXES(axis)), b);
+    case 8: return ag_pad(ag_narrow(a, axis, 1, ag_size(a, axis) - 1), axis, 0, 1);
+    case 9: return ag_cat(AG_LIST(ag_narrow(b, 1, 0, 1), ag_narrow(a, 1, 1, width - 1)), 1);
+    case 10: return ag_reshape(ag_flip(ag_reshape(a, AG_SHAPE(-1)), 0), AG_SHAPE(rows, width));
+    case 11: return ag_mul(ag_narrow(a, axis, 0, 1), ag_tanh(b));
+    default: return ag_matmul(a, random_tensor(r, own, AG_F64, AG_SHAPE(width, width), -1, 1));
+    }
+}
+
+BODY_NAMED(random_rows) {
+    enum { MOST = 10 };
+    rng r = *(const rng *)user;
+    ag_tensor *made[MOST] = {X, ag_flip(X, 1)};
+    int count = (int)random_int(&r, 4, MOST);
+    for (int k = 2; k < count; k++) {
+        ag_tensor *a = made[random_int(&r, k - 2, k - 1)], *b = made[random_int(&r, 0, k - 1)];
+        made[k] = random_row_op(&r, a, b);
+    }
+    return ag_add(made[count - 2], made[count - 1]);
+}
+BODY_NAMED(their_squares) { return ag_sum(ag_square(random_rows(in, user)), AG_ALL_AXES); }
+
+Test(repeats, terms_of_random_ops_on_rows) {
+    for (int k = 0; k < 1200; k++) {
+        ag_mark mark = ag_mark_now(ctx);
+        rng r = {(uint64_t)k};
+        ag_fn *f = ag_function(ctx, k & 2 ? their_squares : random_rows, &r);
+        ag_tensor *x = random_reals(AG_SHAPE(4 + k % 13, 2 + k / 4 % 3));
+        phrase why =
+            forced_difference(k & 2 ? ag_grad(f, AG_WRT(0)) : f, AG_WRT(0), AG_LIST(x), k & 1);
+        cr_assert(!why.text[0] && !ag_status(ctx), "seed %d: %s%s", k, why.text, ag_message(ctx));
+        ag_collect(mark, AG_EMPTY);
+    }
+    cr_expect(followed[0] > 300 && followed[1] > 300, "only %d and %d", (int)followed[0],
+              (int)followed[1]);
 }
 
 /* Each has a hub, which needs a colour for each of its many edges; also loops and double edges. */
@@ -181,7 +232,7 @@ Test(repeats, they_nest_in_every_transform) {
         ag_list in = AG_LIST(random_reals(k ? AG_SHAPE(12) : AG_SHAPE(12, 3)));
         ag_fn *f = ag_function(ctx, k ? weighted_sum : n.body, &n);
         ag_fn *first = k ? ag_grad(f, AG_WRT(0)) : f;
-        cr_expect_neq(ag_choose_sparse_method(ctx, first, AG_WRT(0), in, 12, 0).way, AG_BY_COLOURS);
+        cr_expect(ag_choose_sparse_method(ctx, first, AG_WRT(0), in, 12, 0).by_repeats);
         ag_fn *sparse = (k ? ag_sparse_hessian : ag_sparse_jacobian)(
             f, AG_WRT(0), in, (ag_sparse_options){.dense = true});
         static const char *const nestings[] = {"f", "r", "m", "rc", "mc", "fr", "rm", "mrc"};
