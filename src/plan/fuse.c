@@ -5,7 +5,6 @@
 #include "plan/groups.h"
 #include "plan/invariants.h"
 
-#define LARGEST_GROUP 512
 #define MOST_HOISTED 32
 #define SEARCH_BUDGET 256
 #define POSITION_GAP ((int64_t)1 << 32)
@@ -70,7 +69,7 @@ static void enter(fuser *f, ag_vertex *v, ag_group *group) {
 }
 
 static bool try_to_join(fuser *f, ag_vertex *v, ag_group *group) {
-    if (!group || !group->space.count || group->vertices == LARGEST_GROUP) return false;
+    if (!group || !group->space.count || group->vertices == AG_LARGEST_GROUP) return false;
     if (group->founder < v->recorded.fence) return false;
     f->search++;
     f->hoists = 0;
@@ -200,6 +199,7 @@ ag_group *ag_fuse(ag_graph *graph) {
     if (graph->ctx->status) return NULL;
     sink(graph);
     list_vertices(&f);
+    if (!graph->ctx->status && ag_recompute(graph, f.first)) list_vertices(&f);
     assert(graph->ctx->status || ag_groups_are_in_order(graph));
     return graph->ctx->status ? NULL : f.first;
 }

@@ -228,6 +228,13 @@ void ag_graph_prune(ag_graph *graph);
 /* Whether a vertex gives the elements of its input as they are. */
 bool ag_is_copy(const ag_vertex *v);
 
+/* Whether an elementwise op keeps the processor's divider busy. */
+static inline bool ag_divides(const ag_op *op) {
+    if (op->family == AG_BINARY) return op->rule == AG_RULE_div;
+    return op->family == AG_UNARY &&
+           (op->rule == AG_RULE_sqrt || op->rule == AG_RULE_rsqrt || op->rule == AG_RULE_recip);
+}
+
 /* The mask of an AG_REDUCE; bit 0 is the last axis. */
 static inline uint32_t ag_reduced_axes(const ag_vertex *v) { return (uint32_t)v->attr.at[0]; }
 

@@ -44,12 +44,20 @@ struct ag_group {
     ag_space space;
     ag_link *needs; /* groups that must run before */
     uint64_t visited;
+    const ag_group *tried_with; /* the last source for which ag_recompute has looked at it */
     ag_vertex **vertex;
     int vertices;
 };
 
+/* The most vertices that fusion puts in one loop. */
+#define AG_LARGEST_GROUP 512
+
 /* Returns the first group, or NULL if there is none or no memory. */
 ag_group *ag_fuse(ag_graph *graph);
+
+/* The end of fusion: lets loops repeat cheap ops of earlier ones, whose results then need not be
+ * stored. If it returns true, the groups have new counts of vertices, to be listed again. */
+bool ag_recompute(ag_graph *graph, ag_group *groups);
 
 /* How a vertex of a loop gets an input that the same loop computes. */
 typedef enum { AG_APART, AG_SAME_INDEX, AG_SAME_ROW } ag_edge;

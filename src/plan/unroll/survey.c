@@ -80,15 +80,9 @@ static bool is_scattered(const ag_ref *x) {
     return false;
 }
 
-static bool divides(const ag_op *op) {
-    if (op->family == AG_BINARY) return op->rule == AG_RULE_div;
-    return op->family == AG_UNARY &&
-           (op->rule == AG_RULE_sqrt || op->rule == AG_RULE_rsqrt || op->rule == AG_RULE_recip);
-}
-
 static double ordinary_ns(const ag_vertex *v, int lanes) {
     double work = work_of(v), scattered = 0;
-    double per_vector = v->op->heavy ? 8 : divides(v->op) ? AG_DIVISION_NS : AG_INSTRUCTION_NS;
+    double per_vector = v->op->heavy ? 8 : ag_divides(v->op) ? AG_DIVISION_NS : AG_INSTRUCTION_NS;
     if (ag_short_axis_of(v) >= 0) return 10 + 2 * work / lanes * per_vector;
     for (int k = 0; k < v->inputs; k++)
         if (is_scattered(v->in[k])) scattered += 10 + 0.2 * (double)ag_elements(v->in[k]->type);
