@@ -23,6 +23,7 @@
 #include "exchange.h"
 #include "export.h"
 #include "formula.h"
+#include "fourier.h"
 #include "function.h"
 #include "geometry.h"
 #include "images.h"

@@ -19,6 +19,9 @@ AG_API ag_tensor *ag_matmul(ag_tensor *a, ag_tensor *b);
  * may be a view of a sole operand. Fails on a `spec` that does not fit the operands; an empty list
  * has no context, and just gives NULL. */
 AG_API ag_tensor *ag_einsum(const char *spec, ag_list operands);
+/** softmax(q k' / sqrt(d)) v, for real `q` of shape [..., m, d], `k` [..., n, d] and `v`
+ * [..., n, e]. If `causal`, query i sees the keys 0 to i. */
+AG_API ag_tensor *ag_attention(ag_tensor *q, ag_tensor *k, ag_tensor *v, bool causal);
 
 /** Solves a x = b, for `a` of shape [..., n, n] and `b` of shape [..., n, k] or [n]. */
 AG_API ag_tensor *ag_solve(ag_tensor *a, ag_tensor *b);

@@ -49,6 +49,8 @@ AG_API ag_tensor *ag_softmax(ag_tensor *x, int axis);
 AG_API ag_tensor *ag_log_softmax(ag_tensor *x, int axis);
 /** (x - mean) / sqrt(biased variance + eps) over the last axis, without gain or bias. */
 AG_API ag_tensor *ag_layer_norm(ag_tensor *x, double eps);
+/** x / sqrt(mean square + eps) over the last axis, without gain. */
+AG_API ag_tensor *ag_rms_norm(ag_tensor *x, double eps);
 /** @} */
 
 /** The mean over the rows of `logits` [N, C] of -log_softmax at each row's label, an i64 [N].

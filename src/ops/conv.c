@@ -1,11 +1,12 @@
 /* Three bilinear ops, each of which computes one array of kernels/image/conv.h from the other two,
  * in the order of their roles. They are each other's transposes, so every order of derivative
- * follows. */
+ * follows. Signals and volumes are made images. */
 #include "kernels/image/conv.h"
 #include "backend/interpret/map.h"
 #include "ops/in_c/in_c.h"
 #include "ops/matrices.h"
 #include "ops/patterns.h"
+#include "ops/view_ops.h"
 #include "ops/windows.h"
 
 #include <inttypes.h>
@@ -140,7 +141,7 @@ static ag_tensor *convolve(ag_conv_role target, ag_tensor *x, ag_tensor *kernel,
     ag_list operands = AG_LIST(x, kernel);
     bool transposed = target == AG_CONV_IMAGE;
     int64_t groups = or_one(options.groups);
-    if (!ag_enter_images(op, operands) || !check_channels(op, operands, groups, transposed))
+    if (!ag_enter_images(op, operands, 4) || !check_channels(op, operands, groups, transposed))
         return NULL;
     ag_window w;
     for (int axis = 0; axis < 2; axis++) {
@@ -177,4 +178,68 @@ ag_tensor *ag_conv2d(ag_tensor *x, ag_tensor *kernel, ag_conv_options options) {
 
 ag_tensor *ag_conv_transpose2d(ag_tensor *x, ag_tensor *kernel, ag_conv_options options) {
     return convolve(AG_CONV_IMAGE, x, kernel, options);
+}
+
+/* Checks a convolution over the first `axes` of the options, and gives the first size of its
+ * result.
+ */
+static bool check_axes(const char *op, ag_list operands, int axes, ag_conv3d_options *o,
+                       int64_t *first_size) {
+    if (!ag_enter_images(op, operands, axes + 2) ||
+        !check_channels(op, operands, or_one(o->groups), false))
+        return false;
+    int64_t in[3], out[3] = {0};
+    for (int axis = 0; axis < axes; axis++) {
+        in[axis] = operands.at[0]->shape[2 + axis];
+        o->stride[axis] = or_one(o->stride[axis]), o->dilation[axis] = or_one(o->dilation[axis]);
+    }
+    ag_window_axes w = {axes,      in,         out,        operands.at[1]->shape + 2,
+                        o->stride, o->padding, o->dilation};
+    bool fits = ag_fit_axes(op, operands, w, false);
+    *first_size = out[0];
+    return fits;
+}
+
+ag_tensor *ag_conv1d(ag_tensor *x, ag_tensor *kernel, ag_conv1d_options o) {
+    AG_HOLD_FOR_OP(x);
+    ag_list operands = AG_LIST(x, kernel);
+    ag_conv3d_options along = {{o.stride}, {o.padding}, {o.dilation}, o.groups};
+    int64_t length;
+    if (!check_axes("conv1d", operands, 1, &along, &length)) return NULL;
+    ag_conv_options row = {{1, o.stride}, {0, o.padding}, {1, o.dilation}, o.groups};
+    ag_tensor *y = ag_conv2d(ag_insert_axes(x, 2, 1), ag_insert_axes(kernel, 2, 1), row);
+    return ag_blame("conv1d", operands,
+                    ag_reshape(y, AG_SHAPE(x->shape[0], kernel->shape[0], length)));
+}
+
+/* [N, depth, C, KD, H, W]: for each plane of the result, the planes under the kernel. */
+static ag_tensor *planes_under_kernel(ag_tensor *x, int64_t taps, int64_t depth,
+                                      const ag_conv3d_options *o) {
+    ag_tensor **planes = ag_extended_list(x->ctx, AG_EMPTY, (int)taps);
+    if (o->padding[0]) x = ag_pad(x, 2, o->padding[0], o->padding[0]);
+    x = ag_move_axis(x, 2, 1);
+    for (int64_t tap = 0; x && planes && tap < taps; tap++) {
+        int64_t first = tap * o->dilation[0];
+        planes[tap] = ag_slice(x, 1, first, first + (depth - 1) * o->stride[0] + 1, o->stride[0]);
+    }
+    return x && planes ? ag_stack((ag_list){planes, (int)taps}, 3) : NULL;
+}
+
+/* Each plane of the result is an image, whose channels are those planes. */
+ag_tensor *ag_conv3d(ag_tensor *x, ag_tensor *kernel, ag_conv3d_options o) {
+    AG_HOLD_FOR_OP(x);
+    ag_list operands = AG_LIST(x, kernel);
+    int64_t depth;
+    if (!check_axes("conv3d", operands, 3, &o, &depth)) return NULL;
+    const int64_t *v = x->shape, *k = kernel->shape;
+    ag_tensor *images = planes_under_kernel(x, k[2], depth, &o), *y = NULL;
+    ag_conv_options plane = {{o.stride[1], o.stride[2]},
+                             {o.padding[1], o.padding[2]},
+                             {o.dilation[1], o.dilation[2]},
+                             o.groups};
+    if (images)
+        y = ag_conv2d(ag_reshape(images, AG_SHAPE(v[0] * depth, v[1] * k[2], v[3], v[4])),
+                      ag_reshape(kernel, AG_SHAPE(k[0], k[1] * k[2], k[3], k[4])), plane);
+    if (y) y = ag_reshape(y, AG_SHAPE(v[0], depth, k[0], y->shape[2], y->shape[3]));
+    return ag_blame("conv3d", operands, ag_move_axis(y, 1, 2));
 }

@@ -226,7 +226,7 @@ static term product(const summation *s, const term *a, const term *b) {
     for (int d = 0; d < c.axes.count; d++) shape[d] = s->size[c.axes.label[d]];
     c.x = ag_matrix_product(as_matrices(a, batch, &rows, &inner),
                             as_matrices(b, batch, &inner, &columns));
-    c.x = ag_reshaped(c.x, (ag_type){AG_BOOL, c.axes.count, shape});
+    c.x = ag_reshaped(c.x, (ag_type){a->x->dtype, c.axes.count, shape});
     return c;
 }
 

@@ -192,12 +192,6 @@ static void pull_logdet_at_pole(const ag_pull *from, const ag_steepness *steepne
                          ag_insert_axes(reach, g->rank, 2));
 }
 
-static ag_tensor *in_both_parts(ag_tensor *reach) {
-    if (!ag_is_complex(reach->dtype)) return reach;
-    reach = ag_add(ag_real(reach), ag_imag(reach));
-    return ag_complex(reach, reach);
-}
-
 /* All that is read of a matrix reaches its result, and a right side its own solution. */
 static void reach_matrices(const ag_pull *from, const ag_steepness *steepness, ag_tensor **reach) {
     ag_factor_task task = from->step.op->rule;
@@ -211,7 +205,8 @@ static void reach_matrices(const ag_pull *from, const ag_steepness *steepness, a
         if (!any) return;
         ag_type type = ag_product_type(any->type, from->in_type[k], shape);
         shape[type.rank - 2] = from->in_type[k].shape[type.rank - 2];
-        reach[k] = ag_sum_to(ag_broadcast(in_both_parts(any), type), from->in_type[k]);
+        reach[k] =
+            ag_sum_to(ag_broadcast(ag_in_every_part(any, type.dtype), type), from->in_type[k]);
     }
     if (reach[0]) reach[0] = part_read(task, reach[0]);
 }

@@ -123,8 +123,7 @@ static void pass_reach_on(const ag_pull *pull, const ag_steepness *steepness, ag
     for (int k = 0; reached && k < pull->step.in.count; k++) {
         if (!pull->wanted[k]) continue;
         ag_type type = pull->in_type[k];
-        ag_tensor *each = ag_is_complex(type.dtype) ? ag_complex(reached, reached) : reached;
-        reach[k] = ag_broadcast(widened(each, type.rank), type);
+        reach[k] = ag_broadcast(widened(ag_in_every_part(reached, type.dtype), type.rank), type);
         if (ag_reads_lower(rules_of(&pull->step), k)) reach[k] = ag_tril(reach[k], 0);
     }
 }

@@ -98,3 +98,15 @@ void ag_cofactor_pattern(ag_dependence *trace) {
         }
     }
 }
+
+void ag_lines_pattern(ag_dependence *trace) {
+    const ag_type *type = trace->step->type;
+    lines from = lines_of(trace, trace->step->in.at[0]), to = from;
+    to.length = type->shape[type->rank + trace->step->attr.at[0]];
+    for (int64_t k = 0; k < from.count; k++) {
+        ag_set all =
+            ag_union_of(trace, trace->in[0] + line_start(from, k), from.length, from.stride);
+        for (int64_t j = 0; j < to.length; j++)
+            trace->out[0][line_start(to, k) + j * to.stride] = all;
+    }
+}

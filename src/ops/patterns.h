@@ -21,6 +21,10 @@ void ag_scatter_pattern(ag_dependence *trace);
 void ag_cumsum_pattern(ag_dependence *trace);
 void ag_cofactor_pattern(ag_dependence *trace);
 
+/* Each element depends on its whole line along the axis that the first attribute counts from the
+ * end. */
+void ag_lines_pattern(ag_dependence *trace);
+
 void ag_matmul_pattern(ag_dependence *trace);
 void ag_solve_pattern(ag_dependence *trace);
 void ag_cholesky_pattern(ag_dependence *trace);

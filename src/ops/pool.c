@@ -87,7 +87,7 @@ static ag_tensor *pool(ag_pooling pooling, ag_tensor *x, ag_pool_options options
     AG_HOLD_FOR_OP(x);
     const char *op = ops[pooling].name;
     ag_list operands = AG_LIST(x);
-    ag_ctx *ctx = ag_enter_images(op, operands);
+    ag_ctx *ctx = ag_enter_images(op, operands, 4);
     if (!ctx) return NULL;
     ag_window w = {.dilation = {1, 1}};
     for (int axis = 0; axis < 2; axis++) {

@@ -44,8 +44,8 @@ static void by_pull(const ag_pull *p, const ag_steepness *steepness, ag_tensor *
 const ag_steep_rules ag_reach_unchanged = {.reach = unchanged};
 const ag_steep_rules ag_reach_by_pull = {.reach = by_pull};
 
-/* 1 in every part of the elements for which the real `reach` is not 0. */
-static ag_tensor *in_every_part(ag_tensor *reach, ag_dtype dtype) {
+ag_tensor *ag_in_every_part(ag_tensor *reach, ag_dtype dtype) {
+    if (reach && ag_is_complex(reach->dtype)) reach = ag_add(ag_real(reach), ag_imag(reach));
     reach = ag_convert(reach, ag_real_dtype(dtype));
     return ag_is_complex(dtype) ? ag_complex(reach, reach) : reach;
 }
@@ -64,8 +64,8 @@ static ag_tensor *past_product(const ag_pull *p, const ag_steepness *steepness, 
     bool has_zeros = !steepness[1 - k] && are_known(ctx, other, reach) && ag_may_hold(other, 0);
     if (!has_zeros && other->count && reach->count && p->step.op->family == AG_PRODUCT &&
         ag_reaches_all(reach))
-        return in_every_part(ag_constant(ctx, ag_retyped(p->in_type[k], type.dtype), 1),
-                             other->dtype);
+        return ag_in_every_part(ag_constant(ctx, ag_retyped(p->in_type[k], type.dtype), 1),
+                                other->dtype);
     ag_tensor *support = has_zeros ? ag_convert(other, AG_BOOL) : ag_constant(ctx, type, 1);
     ag_tensor *in[2] = {0}, *seed = ag_cast(ag_convert(reach, AG_BOOL), type.dtype);
     in[1 - k] = ag_cast(support, type.dtype);
@@ -77,7 +77,7 @@ static ag_tensor *past_product(const ag_pull *p, const ag_steepness *steepness, 
                     .wanted = (bool[]){k == 0, k == 1},
                     .cotangent = &seed};
     p->step.op->pull(&real, found);
-    return in_every_part(found[k], other->dtype);
+    return ag_in_every_part(found[k], other->dtype);
 }
 
 /* For an op whose inside is unknown. Its inputs are reached where they have a gradient, and
@@ -93,7 +93,7 @@ static void by_gradient(const ag_pull *p, ag_tensor *const *gradient, ag_tensor 
     for (int k = 0; k < p->step.in.count; k++)
         if (p->wanted[k] && gradient[k])
             reach[k] = ag_accumulate(ag_reach_of(gradient[k]),
-                                     in_every_part(accidents, gradient[k]->dtype));
+                                     ag_in_every_part(accidents, gradient[k]->dtype));
 }
 
 void ag_pull_reach(const ag_pull *pull, const ag_steepness *steepness, ag_tensor *const *gradient,

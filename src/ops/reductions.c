@@ -153,24 +153,35 @@ static ag_tensor *row_mean(ag_tensor *x) {
     return x ? ag_div(ag_reduce(AG_SUM, x, 1, true), (double)ag_reduced_count(x->type, 1)) : NULL;
 }
 
+/* Each row is first scaled to about 1, so that neither its squares nor a slope leaves the range. */
+static ag_tensor *normalised_rows(ag_tensor *x, double eps, bool centred) {
+    ag_tensor *scale = ag_inverse_scale(ag_peak(ag_abs(ag_stop_gradient(x)), 1), sqrt(fabs(eps)));
+    x = ag_mul(x, scale);
+    if (centred) x = ag_sub(x, row_mean(x));
+    ag_tensor *square = row_mean(ag_square(x));
+    square = ag_add(square, ag_mul(ag_mul(eps, scale), scale));
+    return ag_mul(x, ag_off_pole(AG_RULE_rsqrt, square));
+}
+
 /* The differences of halves cannot overflow. Without eps even the last bit of a subnormal counts,
- * so only rows that need it are halved. Each row is then scaled to about 1, so that neither its
- * variance nor a slope leaves the range. */
+ * so only rows that need it are halved. */
 static ag_tensor *layer_norm_formula(ag_list in, ag_ints attr) {
     double eps = ag_number_of(attr.at[1]) / 4;
     ag_tensor *x = in.at[0], *first = first_of(x, 1), *half = ag_scalar_like(x, 0.5);
     if (eps == 0) half = ag_where(ag_gt(ag_abs(first), 1), half, 1);
-    x = ag_sub(ag_mul(x, half), ag_mul(first, half));
-    ag_tensor *scale = ag_inverse_scale(ag_peak(ag_abs(ag_stop_gradient(x)), 1), sqrt(fabs(eps)));
-    x = ag_mul(x, scale);
-    ag_tensor *centred = ag_sub(x, row_mean(x));
-    ag_tensor *variance = row_mean(ag_square(centred));
-    variance = ag_add(variance, ag_mul(ag_mul(eps, scale), scale));
-    return ag_mul(centred, ag_off_pole(AG_RULE_rsqrt, variance));
+    return normalised_rows(ag_sub(ag_mul(x, half), ag_mul(first, half)), eps, true);
 }
 
 ag_tensor *ag_layer_norm(ag_tensor *x, double eps) {
     return composite("layer_norm", layer_norm_formula, x, AG_KEEP_AXES(-1), 0, ag_word_of(eps));
+}
+
+static ag_tensor *rms_norm_formula(ag_list in, ag_ints attr) {
+    return normalised_rows(in.at[0], ag_number_of(attr.at[1]), false);
+}
+
+ag_tensor *ag_rms_norm(ag_tensor *x, double eps) {
+    return composite("rms_norm", rms_norm_formula, x, AG_KEEP_AXES(-1), 0, ag_word_of(eps));
 }
 
 /* Neither the differences of halves nor the sum of their exact shares can overflow. */

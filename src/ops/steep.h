@@ -76,6 +76,9 @@ bool ag_is_linear_in(const ag_step *step, const ag_steepness *steepness, int k);
 /* The reach that a seed has: 1 where it is not 0. */
 ag_tensor *ag_reach_of(ag_tensor *seed);
 
+/* A reach of this type, in every part of the elements of which `reach` has any. */
+ag_tensor *ag_in_every_part(ag_tensor *reach, ag_dtype dtype);
+
 /* Whether the reach is known to be 0 nowhere. */
 bool ag_reaches_all(ag_tensor *reach);
 

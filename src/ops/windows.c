@@ -5,50 +5,62 @@
 
 #include <inttypes.h>
 
-ag_ctx *ag_enter_images(const char *op, ag_list operands) {
+ag_ctx *ag_enter_images(const char *op, ag_list operands, int rank) {
     ag_ctx *ctx = ag_enter(op, operands);
     if (!ctx || !ag_check_real(op, operands)) return NULL;
     for (int k = 0; k < operands.count; k++)
-        if (operands.at[k]->rank != 4)
-            return ag_error(ctx, AG_ERROR_SHAPE, op, operands, "the %s must have 4 axes, not %d",
-                            k ? "kernel" : "images", operands.at[k]->rank);
+        if (operands.at[k]->rank != rank)
+            return ag_error(ctx, AG_ERROR_SHAPE, op, operands, "the %s must have %d axes, not %d",
+                            k ? "kernel" : "images", rank, operands.at[k]->rank);
     return ctx;
 }
 
 /* The limit keeps the arithmetic on windows within 64 bits. */
-static bool check_setting(const char *op, ag_list operands, const char *name, const int64_t pair[2],
+static bool check_setting(const char *op, ag_list operands, const char *name, ag_ints setting,
                           int64_t least) {
-    bool low = ag_min64(pair[0], pair[1]) < least;
-    if (!low && ag_max64(pair[0], pair[1]) <= INT32_MAX) return true;
-    return ag_error(operands.at[0]->ctx, low ? AG_ERROR_ARGUMENT : AG_ERROR_LIMIT, op, operands,
-                    "the %s is %s, but must be at %s %" PRId64, name,
-                    ag_ints_text((ag_ints){pair, 2}).text, low ? "least" : "most",
-                    low ? least : INT32_MAX);
+    for (int axis = 0; axis < setting.count; axis++) {
+        bool low = setting.at[axis] < least;
+        if (low || setting.at[axis] > INT32_MAX)
+            return ag_error(operands.at[0]->ctx, low ? AG_ERROR_ARGUMENT : AG_ERROR_LIMIT, op,
+                            operands, "the %s is %s, but must be at %s %" PRId64, name,
+                            ag_ints_text(setting).text, low ? "least" : "most",
+                            low ? least : INT32_MAX);
+    }
+    return true;
 }
 
-bool ag_fit_window(const char *op, ag_list operands, ag_window *w, bool transposed) {
+bool ag_fit_axes(const char *op, ag_list operands, ag_window_axes w, bool transposed) {
+    static const char *const sides[] = {"depth", "height", "width"};
     ag_ctx *ctx = operands.at[0]->ctx;
-    if (!check_setting(op, operands, "kernel's size", w->kernel, 1) ||
-        !check_setting(op, operands, "stride", w->stride, 1) ||
-        !check_setting(op, operands, "padding", w->padding, 0) ||
-        !check_setting(op, operands, "dilation", w->dilation, 1) ||
-        !check_setting(op, operands, "image's size", transposed ? w->out : w->in, 1))
+    if (!check_setting(op, operands, "kernel's size", (ag_ints){w.kernel, w.count}, 1) ||
+        !check_setting(op, operands, "stride", (ag_ints){w.stride, w.count}, 1) ||
+        !check_setting(op, operands, "padding", (ag_ints){w.padding, w.count}, 0) ||
+        !check_setting(op, operands, "dilation", (ag_ints){w.dilation, w.count}, 1) ||
+        !check_setting(op, operands, "image's size", (ag_ints){transposed ? w.out : w.in, w.count},
+                       1))
         return false;
-    for (int axis = 0; axis < 2; axis++) {
-        const char *side = axis ? "width" : "height";
-        if (transposed) w->in[axis] = ag_window_span(w, axis, w->out[axis]) - 2 * w->padding[axis];
-        if (w->in[axis] < 1)
+    for (int axis = 0; axis < w.count; axis++) {
+        const char *side = sides[3 - w.count + axis];
+        int64_t span = (w.kernel[axis] - 1) * w.dilation[axis] + 1;
+        if (transposed)
+            w.in[axis] = (w.out[axis] - 1) * w.stride[axis] + span - 2 * w.padding[axis];
+        if (w.in[axis] < 1)
             return ag_error(ctx, AG_ERROR_SHAPE, op, operands,
-                            "the padding leaves the result a %s of %" PRId64, side, w->in[axis]);
-        int64_t span = ag_window_span(w, axis, 1), padded = w->in[axis] + 2 * w->padding[axis];
+                            "the padding leaves the result a %s of %" PRId64, side, w.in[axis]);
+        int64_t padded = w.in[axis] + 2 * w.padding[axis];
         if (span > padded)
             return ag_error(ctx, AG_ERROR_SHAPE, op, operands,
                             "the window's %s (%" PRId64 ") exceeds the padded image's (%" PRId64
                             ")",
                             side, span, padded);
-        w->out[axis] = (padded - span) / w->stride[axis] + 1;
+        w.out[axis] = (padded - span) / w.stride[axis] + 1;
     }
     return true;
+}
+
+bool ag_fit_window(const char *op, ag_list operands, ag_window *w, bool transposed) {
+    ag_window_axes both = {2, w->in, w->out, w->kernel, w->stride, w->padding, w->dilation};
+    return ag_fit_axes(op, operands, both, transposed);
 }
 
 static int64_t copy_bytes(const ag_array *x) {

@@ -10,11 +10,19 @@ static inline ag_ints ag_window_attr(const ag_window *window) {
 }
 static inline const ag_window *ag_window_in(ag_ints attr) { return (const ag_window *)attr.at; }
 
-/* ag_enter for real operands of 4 axes. */
-ag_ctx *ag_enter_images(const char *op, ag_list operands);
+/* ag_enter for real operands of this rank. */
+ag_ctx *ag_enter_images(const char *op, ag_list operands, int rank);
 
 /* Checks a window, and sets `out` from `in`; or, if `transposed`, `in` from `out`. */
 bool ag_fit_window(const char *op, ag_list operands, ag_window *window, bool transposed);
+
+/* The same for a window of one to three axes. */
+typedef struct {
+    int count;
+    int64_t *in, *out;
+    const int64_t *kernel, *stride, *padding, *dilation;
+} ag_window_axes;
+bool ag_fit_axes(const char *op, ag_list operands, ag_window_axes window, bool transposed);
 
 /* For `prepare`: adds room for ag_row_major_inputs to a kernel's scratch, which fails if it is -1.
  */

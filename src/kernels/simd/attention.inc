@@ -1,0 +1,157 @@
+/* One block of queries against all its keys, for the type whose suffix AG_V appends. Undefines
+ * AG_V.
+ *
+ * A panel is an array with a column for each query of the block. So the softmax runs down the
+ * columns, with a query in each lane, and every product has a panel that needs no packing. */
+
+typedef struct {
+    const ag_attention_head *head;
+    int64_t first, count, vectors; /* of the queries */
+    REAL scale;
+    VEC *free; /* the rest of the scratch */
+} AG_V(block_of);
+#define BLOCK AG_V(block_of)
+
+static BLOCK AG_V(begin_block)(const ag_attention_head *h, int64_t first, char *scratch) {
+    int64_t count = ag_min64(QUERIES, h->queries - first);
+    return (BLOCK){h,
+                   first,
+                   count,
+                   ag_ceil_div(count, LANES),
+                   (REAL)(1 / sqrt((double)h->depth)),
+                   (VEC *)scratch};
+}
+
+static VEC *AG_V(new_panel)(BLOCK *b, int64_t rows) {
+    b->free += rows * VECTORS;
+    return b->free - rows * VECTORS;
+}
+
+static ag_matrix AG_V(rows_from)(ag_matrix x, int64_t row) {
+    return ag_matrix_from(x, row, 0, sizeof(REAL));
+}
+
+static ag_matrix AG_V(as_matrix)(const VEC *panel) {
+    return (ag_matrix){(const char *)panel, QUERIES, 1};
+}
+
+/* The block's rows of `x`, transposed. */
+static VEC *AG_V(panel_of)(BLOCK *b, ag_matrix x, int64_t columns) {
+    VEC *panel = AG_V(new_panel)(b, columns);
+    if (b->count < QUERIES) memset(panel, 0, columns * AG_QUERY_BYTES);
+    x = AG_V(rows_from)(x, b->first);
+    ag_movers()->of[BY_TYPE(AG_F32, AG_F64)](
+        columns, b->count, &(ag_plane){(char *)x.data, x.column_stride, x.row_stride},
+        &(ag_plane){(char *)panel, QUERIES, 1});
+    return panel;
+}
+
+/* Into the block's rows of the row-major `to`. */
+static void AG_V(store_panel)(const BLOCK *b, const VEC *panel, int64_t columns, char *to) {
+    ag_matrix_copy(BY_TYPE(AG_F32, AG_F64), ag_matrix_transposed(AG_V(as_matrix)(panel)), b->count,
+                   columns, to + b->first * columns * sizeof(REAL));
+}
+
+/* Sets or adds to a panel of m rows the product of a[m, k] and another panel. */
+static void AG_V(times_panel)(const BLOCK *b, int64_t m, int64_t k, ag_matrix a, const VEC *panel,
+                              VEC *to, bool add) {
+    ag_gemm product = {m,       b->vectors * LANES, k, a, AG_V(as_matrix)(panel), (char *)to,
+                       QUERIES, .add = add};
+    ag_products_of(BY_TYPE(AG_F32, AG_F64))->gemm(&product, b->free);
+}
+
+/* Adds to rows of the row-major `to` the product of a panel with the block's rows of `x`. */
+static void AG_V(add_panel_times)(const BLOCK *b, int64_t key, int64_t keys, const VEC *panel,
+                                  ag_matrix x, int64_t columns, char *to) {
+    to += key * columns * sizeof(REAL);
+    x = AG_V(rows_from)(x, b->first);
+    ag_gemm product = {keys, columns, b->count, AG_V(as_matrix)(panel),
+                       x,    to,      columns,  .add = true};
+    ag_products_of(BY_TYPE(AG_F32, AG_F64))->gemm(&product, b->free);
+}
+
+static int64_t AG_V(keys_seen)(const BLOCK *b) {
+    return b->head->causal ? ag_min64(b->head->keys, b->first + b->count) : b->head->keys;
+}
+
+/* The scores of some keys, not yet scaled. */
+static void AG_V(score)(const BLOCK *b, int64_t key, int64_t keys, const VEC *q, VEC *scores) {
+    const ag_attention_head *h = b->head;
+    AG_V(times_panel)(b, keys, h->depth, AG_V(rows_from)(h->k, key), q, scores, false);
+    for (int64_t j = ag_max64(b->first + 1 - key, 0); h->causal && j < keys; j++)
+        for (int64_t query = 0; query < key + j - b->first; query++)
+            ((REAL *)scores)[j * QUERIES + query] = -INFINITY;
+}
+
+/* Takes in more scores, which become their weights, and rescales the sums so far if the largest
+ * score has grown. That is finite even while all are -inf. */
+static void AG_V(weigh)(const BLOCK *b, int64_t keys, VEC *scores, VEC *peak, VEC *total,
+                        VEC *sums) {
+    VEC largest = *peak, sum = {0};
+    for (int64_t j = 0; j < keys; j++) largest = AG_V(larger)(scores[j * VECTORS], largest);
+    for (int64_t j = 0; j < keys; j++)
+        sum += scores[j * VECTORS] = AG_V(exp)((scores[j * VECTORS] - largest) * b->scale);
+    VEC shrink = AG_V(exp)((*peak - largest) * b->scale);
+    *total = AG_V(fused)(*total, shrink, sum);
+    for (int64_t i = 0; i < b->head->width; i++) sums[i * VECTORS] *= shrink;
+    *peak = largest;
+}
+
+static void AG_V(attend)(const ag_attention_head *h, int64_t first, char *scratch) {
+    BLOCK b = AG_V(begin_block)(h, first, scratch);
+    VEC *q = AG_V(panel_of)(&b, h->q, h->depth), *scores = AG_V(new_panel)(&b, AG_KEYS_AT_ONCE);
+    VEC *sums = AG_V(new_panel)(&b, h->width);
+    VEC *peak = AG_V(new_panel)(&b, 1), *total = AG_V(new_panel)(&b, 1);
+    memset(sums, 0, (h->width + 2) * AG_QUERY_BYTES);
+    for (int64_t v = 0; v < VECTORS; v++) peak[v] = NUMBER(BY_TYPE(-FLT_MAX, -DBL_MAX));
+    for (int64_t key = 0, end = AG_V(keys_seen)(&b); key < end; key += AG_KEYS_AT_ONCE) {
+        int64_t keys = ag_min64(AG_KEYS_AT_ONCE, end - key);
+        AG_V(score)(&b, key, keys, q, scores);
+        for (int64_t v = 0; v < b.vectors; v++)
+            AG_V(weigh)(&b, keys, scores + v, peak + v, total + v, sums + v);
+        ag_matrix values = ag_matrix_transposed(AG_V(rows_from)(h->v, key));
+        AG_V(times_panel)(&b, h->width, keys, values, scores, sums, true);
+    }
+    for (int64_t v = 0; v < b.vectors; v++) {
+        total[v] = 1 / total[v];
+        for (int64_t i = 0; i < h->width; i++) sums[i * VECTORS + v] *= total[v];
+    }
+    AG_V(store_panel)(&b, sums, h->width, h->result[0]);
+    AG_V(store_panel)(&b, peak, 2, h->result[1]);
+}
+
+/* With the weights p, the cotangent of the scores is p (v g - the mean of that under p), and that
+ * mean is the query's result times its cotangent g. */
+static void AG_V(pull_attention)(const ag_attention_head *h, int64_t first, char *scratch) {
+    BLOCK b = AG_V(begin_block)(h, first, scratch);
+    VEC *q = AG_V(panel_of)(&b, h->q, h->depth), *g = AG_V(panel_of)(&b, h->cotangent, h->width);
+    VEC *mean = AG_V(panel_of)(&b, h->value, h->width);
+    VEC *peak = AG_V(panel_of)(&b, h->normalisers, 2), *share = peak + VECTORS;
+    VEC *weights = AG_V(new_panel)(&b, AG_KEYS_AT_ONCE),
+        *slopes = AG_V(new_panel)(&b, AG_KEYS_AT_ONCE);
+    VEC *gq = AG_V(new_panel)(&b, h->depth);
+    for (int64_t v = 0; v < b.vectors; v++) {
+        VEC sum = {0};
+        for (int64_t i = v; i < h->width * VECTORS; i += VECTORS)
+            sum = AG_V(fused)(mean[i], g[i], sum);
+        mean[v] = sum;
+    }
+    for (int64_t key = 0, end = AG_V(keys_seen)(&b); key < end; key += AG_KEYS_AT_ONCE) {
+        int64_t keys = ag_min64(AG_KEYS_AT_ONCE, end - key);
+        AG_V(score)(&b, key, keys, q, weights);
+        AG_V(times_panel)(&b, keys, h->width, AG_V(rows_from)(h->v, key), g, slopes, false);
+        for (int64_t v = 0; v < b.vectors; v++)
+            for (int64_t j = v; j < keys * VECTORS; j += VECTORS) {
+                weights[j] = AG_V(exp)((weights[j] - peak[v]) * b.scale) * share[v];
+                slopes[j] = (slopes[j] - mean[v]) * b.scale * weights[j];
+            }
+        ag_matrix k = ag_matrix_transposed(AG_V(rows_from)(h->k, key));
+        AG_V(times_panel)(&b, h->depth, keys, k, slopes, gq, key > 0);
+        AG_V(add_panel_times)(&b, key, keys, slopes, h->q, h->depth, h->result[1]);
+        AG_V(add_panel_times)(&b, key, keys, weights, h->cotangent, h->width, h->result[2]);
+    }
+    AG_V(store_panel)(&b, gq, h->depth, h->result[0]);
+}
+
+#undef BLOCK
+#undef AG_V
