@@ -1,26 +1,9 @@
 /* Solves and factorisations, on both sides of the size at which LAPACK takes over. */
-#include "support/fixture.h"
-#include "support/random.h"
-
-#include <math.h>
+#include "support/matrices.h"
 
 SUITE_WITH_CONTEXT(linear_algebra);
 
 static const int64_t sides[] = {0, 1, 2, 3, 8, 9, 17, 70};
-
-static ag_tensor *transposed(ag_tensor *x) { return ag_transpose(x, -1, -2); }
-
-/* Well conditioned, as is each of its triangles. */
-static ag_tensor *near_identity(rng *r, ag_dtype dtype, int64_t batch, int64_t n) {
-    ag_tensor *noise = random_tensor(r, ctx, dtype, AG_SHAPE(batch, n, n), -1, 1);
-    return ag_add(ag_eye(ctx, dtype, n), ag_div(noise, n + 1.0));
-}
-
-static ag_tensor *laid_out(rng *r, ag_tensor *x) {
-    return random_chance(r, 0.3)   ? x
-           : random_chance(r, 0.5) ? random_strides(r, x)
-                                   : transposed(ag_copy(transposed(x)));
-}
 
 Test(linear_algebra, results_satisfy_their_equations) {
     static const int64_t columns[] = {0, 1, 1, 2, 5, 300};
@@ -99,8 +82,6 @@ Test(linear_algebra, both_modes_match_finite_differences) {
     }
 }
 
-static bool has_finite_sum(ag_tensor *x) { return isfinite(ag_item(ag_sum(x, AG_ALL_AXES))); }
-
 Test(linear_algebra, a_bad_matrix_spoils_only_its_own_result) {
     static const double bad[] = {0, NAN};
     for (int trial = 0; trial < 12; trial++) {
@@ -116,4 +97,82 @@ Test(linear_algebra, a_bad_matrix_spoils_only_its_own_result) {
                       "trial %d, op %d", trial, k);
     }
     cr_expect(ag_status(ctx) == AG_OK, "%s", ag_message(ctx));
+}
+
+/* A batch of 19 fills one group of lanes or more, and a part of another. */
+Test(linear_algebra, complex_matrices_and_matrices_in_lanes) {
+    rng r = {4};
+    for (int trial = 0; trial < 64; trial++) {
+        ag_mark mark = ag_mark_now(ctx);
+        ag_dtype dtype = floating_types[trial / 8 % 4];
+        int64_t n = sides[trial % 8], batch = trial < 32 || n > 17 ? 1 : 19;
+        double tolerance = 200 * rounding_of(dtype);
+        ag_tensor *a = near_identity(&r, dtype, batch, n), *rolled = ag_roll(a, 1, -2);
+        ag_tensor *x = random_tensor(&r, ctx, dtype, AG_SHAPE(n), -1, 1), *sign, *log;
+        ag_tensor *inverse = ag_inv(laid_out(&r, rolled));
+        EXPECT_CLOSE(ag_matmul(inverse, rolled),
+                     ag_broadcast_to(ag_eye(ctx, dtype, n), ag_shape_of(a)), 0, tolerance, "inv %d",
+                     trial);
+        EXPECT_CLOSE(ag_solve(laid_out(&r, rolled), x), ag_matmul(inverse, x), 0, tolerance,
+                     "solve %d", trial);
+        ag_tensor *diagonal = ag_real(ag_diagonal(a));
+        ag_tensor *l = ag_add(ag_tril(a, -1), ag_diag_embed(diagonal));
+        ag_tensor *unread = ag_triu(ag_full_like(a, NAN), 1);
+        EXPECT_CLOSE(ag_cholesky(laid_out(&r, ag_add(ag_matmul(l, adjoint(l)), unread))), l, 0,
+                     tolerance, "cholesky %d", trial);
+        ag_tensor *product = ag_roll(ag_matmul(l, ag_triu(a, 0)), 1, -2);
+        ag_tensor *det = ag_exp(ag_sum(ag_log(ag_mul(diagonal, ag_diagonal(a))), AG_AXES(-1)));
+        if (n > 0 && n % 2 == 0) det = ag_neg(det);
+        ag_slogdet(laid_out(&r, product), &sign, &log);
+        EXPECT_CLOSE(ag_det(product), det, 0, tolerance, "det %d", trial);
+        EXPECT_CLOSE(ag_mul(sign, ag_exp(log)), det, 0, tolerance, "slogdet %d", trial);
+        ag_collect(mark, AG_EMPTY);
+    }
+}
+
+static ag_tensor *of_factor(ag_list in, void *user) {
+    (void)user;
+    return real_sum(ag_sin(ag_add(ag_cholesky(in.at[0]), 0.5)));
+}
+
+static ag_tensor *of_determinant(ag_list in, void *user) {
+    (void)user;
+    return real_sum(ag_sin(ag_det(ag_roll(in.at[0], 1, -2))));
+}
+
+Test(linear_algebra, derivatives_in_blocks_and_in_lanes) {
+    static const int64_t shapes[][2] = {{1, 9}, {2, 33}, {1, 101}, {19, 3}, {5, 13}};
+    rng r = {5};
+    for (int trial = 0; trial < 10; trial++) {
+        const int64_t *shape = shapes[trial / 2];
+        ag_tensor *a = near_identity(&r, trial % 2 ? AG_C128 : AG_F64, shape[0], shape[1]);
+        expect_two_derivatives(&r, ag_function(ctx, of_factor, NULL), laid_out(&r, a),
+                               say("cholesky %d", trial).text);
+        expect_two_derivatives(&r, ag_function(ctx, of_determinant, NULL), laid_out(&r, a),
+                               say("det %d", trial).text);
+    }
+}
+
+/* The shift has only zeros for pivots, and a single cofactor. */
+Test(linear_algebra, the_determinant_of_a_singular_matrix_has_derivatives) {
+    rng r = {6};
+    ag_fn *f = ag_function(ctx, of_determinant, NULL);
+    for (int64_t n = 2; n < 40; n = 2 * n - 1) {
+        ag_tensor *a = near_identity(&r, AG_F64, 5, n);
+        for (int64_t lost = 1; lost <= 2; lost++)
+            expect_two_derivatives(
+                &r, f, ag_matmul(ag_narrow(a, 2, lost, n - lost), ag_narrow(a, 1, lost, n - lost)),
+                say("side %d less %d", (int)n, (int)lost).text);
+        ag_tensor *shift = ag_triu(ag_roll(ag_eye(ctx, AG_F64, n), 1, 1), 0);
+        EXPECT_SAME(ag_eval(ag_grad(f, AG_WRT(0)), AG_LIST(shift)),
+                    ag_sub(ag_roll(ag_eye(ctx, AG_F64, n), 1, 1), shift));
+    }
+}
+
+Test(linear_algebra, a_determinant_overflows_only_if_its_value_does) {
+    ag_tensor *sizes = ag_cat(AG_LIST(ag_full(ctx, AG_F64, AG_SHAPE(30), 0x1p900),
+                                      ag_full(ctx, AG_F64, AG_SHAPE(30), -0x1p-900)),
+                              0);
+    EXPECT_SAME(ag_det(ag_diag_embed(sizes)), SCALAR(1));
+    EXPECT_SAME(ag_det(ag_diag_embed(ag_narrow(sizes, 0, 0, 31))), SCALAR(-INFINITY));
 }

@@ -64,8 +64,9 @@ def jax_call(f: Callable, arrays: list[np.ndarray], wrt: list[int]) -> Call:
     return lambda: jax.block_until_ready(both(xs, seed))[1:]
 
 
-def norm(results: list[Any]) -> float:
+def norm(results: list[Any], gradients_of: str) -> float:
     arrays = (x.numpy(force=True) if hasattr(x, "numpy") else np.asarray(x) for x in results)
+    arrays = (matrix_rows.in_our_convention(gradients_of, x) for x in arrays)
     return sum(float(np.square(np.abs(x), dtype=np.float64).sum()) for x in arrays) ** 0.5
 
 
@@ -86,7 +87,8 @@ def main() -> None:
         arrays = [np.load(folder / f"{line['stem']}-{k}.npy") for k in operands]
         wrt = line["wrt"] if "/vjp/" in line["row"] else []
         try:
-            result = measure(make_call(partial(ops[op], **attributes), arrays, wrt), BUDGET, norm)
+            call = make_call(partial(ops[op], **attributes), arrays, wrt)
+            result = measure(call, BUDGET, partial(norm, gradients_of=op if wrt else ""))
         except (RuntimeError, NotImplementedError, ValueError) as error:
             result = {"error": f"{type(error).__name__}: {error}"[:200]}
         print(json.dumps({"row": line["row"], "peer": peer, **result}), flush=True)

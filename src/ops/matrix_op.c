@@ -65,8 +65,9 @@ void ag_push_matrices(const ag_step *step, ag_tensor *const *tangent, ag_tensor 
     }
     ag_tensor *holds = where_smooth(step, out, !rules->partly_smooth), *lost = NULL;
     ag_tensor *const *usable = all_cut(step->ctx, (ag_list){tangent, step->in.count}, holds);
-    if (!usable) return;
-    rules->tangents(step, usable, out, out_tangent);
+    ag_step own = ag_step_on(step, all_cut(step->ctx, step->in, holds));
+    if (step->ctx->status) return;
+    rules->tangents(&own, usable, out, out_tangent);
     for (int k = 0; k < step->in.count; k++) {
         if (!tangent[k]) continue;
         ag_tensor *moved = ag_reads_lower(rules, k) ? ag_tril(tangent[k], 0) : tangent[k];

@@ -75,13 +75,41 @@ static ag_tensor *movement(session *s, ag_tensor *x) {
     }
 }
 
+static ag_tensor *decomposition(session *s, ag_tensor *x) {
+    static ag_code (*const of_two[])(ag_tensor *, ag_tensor **, ag_tensor **) = {ag_eigh, ag_qr,
+                                                                                 ag_slogdet};
+    ag_tensor *y[3];
+    if (chance(s, 0.25)) return ag_svd(x, y, y + 1, y + 2), y[between(s, 0, 2)];
+    return ONE_OF(s, of_two)(x, y, y + 1), y[between(s, 0, 1)];
+}
+
+static ag_tensor *summation(session *s, ag_tensor *x) {
+    static const char *const pieces[] = {"",    "i",    "j",    "ij", "ii", "...",
+                                         "...", "...i", "j...", ".",  ","};
+    const char *first = ONE_OF(s, pieces), *second = ONE_OF(s, pieces), *result = ONE_OF(s, pieces);
+    char spec[32];
+    snprintf(spec, sizeof spec, "%s,%s%s%s", first, second, chance(s, 0.9) ? "->" : "-", result);
+    return ag_einsum(spec, AG_LIST(x, tensor(s)));
+}
+
+static ag_tensor *fourier(session *s, ag_tensor *x) {
+    static ag_tensor *(*const along[])(ag_tensor *, int) = {ag_fft, ag_ifft, ag_rfft};
+    return chance(s, 0.25) ? ag_irfft(x, axis(s), between(s, -1, 9)) : ONE_OF(s, along)(x, axis(s));
+}
+
 static ag_tensor *matrices(session *s, ag_tensor *x) {
-    static unary_op *const of_one[] = {ag_copy,     ag_diagonal, ag_diag_embed,
-                                       ag_cholesky, ag_logdet,   ag_ones_like};
-    switch (between(s, 0, 4)) {
+    static unary_op *const of_one[] = {ag_copy,   ag_diagonal,  ag_diag_embed, ag_cholesky,
+                                       ag_logdet, ag_ones_like, ag_inv,        ag_det,
+                                       ag_expm,   ag_sqrtm,     ag_logm,       ag_polar};
+    switch (between(s, 0, 11)) {
     case 0: return ag_matmul(x, tensor(s));
     case 1: return ag_solve(x, tensor(s));
     case 2: return ag_solve_triangular(x, tensor(s), chance(s, 0.5));
+    case 3: return ag_lstsq(x, tensor(s));
+    case 4: return decomposition(s, x);
+    case 5: return summation(s, x);
+    case 6: return fourier(s, x);
+    case 7: return ag_attention(x, chance(s, 0.5) ? x : tensor(s), tensor(s), chance(s, 0.5));
     default: return ONE_OF(s, of_one)(x);
     }
 }
@@ -94,6 +122,12 @@ static ag_tensor *image(session *s, ag_tensor *x) {
 static int64_t setting(session *s) { return chance(s, 0.25) ? integer(s) : 0; }
 
 static ag_tensor *windows(session *s, ag_tensor *x) {
+    if (chance(s, 0.1))
+        return ag_conv1d(x, tensor(s),
+                         (ag_conv1d_options){setting(s), setting(s), setting(s), setting(s)});
+    if (chance(s, 0.1))
+        return ag_conv3d(ag_unsqueeze(image(s, x), 0), ag_unsqueeze(image(s, tensor(s)), 0),
+                         (ag_conv3d_options){{setting(s)}, {setting(s)}, {setting(s)}, setting(s)});
     if (chance(s, 0.5)) {
         ag_conv_options options = {{setting(s), setting(s)},
                                    {setting(s), setting(s)},

@@ -145,6 +145,20 @@ static ag_tensor *factorised(ag_list in, void *user) {
     return flat(ag_mul(solved, ag_logdet(a)));
 }
 
+static ag_tensor *decomposed(ag_list in, void *user) {
+    (void)user;
+    ag_tensor *m = ag_reshape(in.at[0], AG_SHAPE(2, 2)), *r, *s;
+    ag_qr(ag_add(m, ag_eye(ag_context_of(m), AG_F64, 2)), NULL, &r);
+    ag_svd(ag_expm(r), NULL, &s, NULL);
+    return flat(ag_mul(ag_logm(ag_einsum("ij,kj->ik", AG_LIST(r, r))), s));
+}
+
+static ag_tensor *attended(ag_list in, void *user) {
+    (void)user;
+    ag_tensor *x = ag_reshape(ag_irfft(ag_fft(in.at[0], 0), 0, 8), AG_SHAPE(8, 1));
+    return flat(ag_narrow(ag_attention(x, x, x, true), 0, N, N));
+}
+
 static ag_tensor *windowed(ag_list in, void *user) {
     (void)user;
     ag_tensor *image = ag_reshape(in.at[0], AG_SHAPE(1, 1, 2, 2));
@@ -172,6 +186,8 @@ static ag_tensor *reduced(ag_list in, void *user) {
 }
 
 static ag_fn *linear_algebra(ag_ctx *ctx) { return FN(factorised); }
+static ag_fn *decompositions(ag_ctx *ctx) { return FN(decomposed); }
+static ag_fn *fourier_and_attention(ag_ctx *ctx) { return FN(attended); }
 static ag_fn *windows(ag_ctx *ctx) { return FN(windowed); }
 static ag_fn *indexing(ag_ctx *ctx) { return FN(indexed); }
 static ag_fn *reductions(ag_ctx *ctx) { return FN(reduced); }
@@ -196,6 +212,8 @@ const subject subjects[] = {NAMED(custom_jvp),
                             NAMED(scalar_function),
                             NAMED(mapped_kernel),
                             NAMED(linear_algebra),
+                            NAMED(decompositions),
+                            NAMED(fourier_and_attention),
                             NAMED(windows),
                             NAMED(indexing),
                             NAMED(reductions)};

@@ -41,9 +41,7 @@ static ag_matrix matrix_of(ag_plane x) { return (ag_matrix){x.data, x.row, x.str
 static void subtract_product(workspace w, int64_t m, int64_t n, int64_t k, ag_matrix a, ag_matrix b,
                              ag_matrix c) {
     ag_gemm product = {m, n, k, a, b, (char *)c.data, c.row_stride, true, true};
-    /* Where our kernel has wide vectors, it is the faster one at any size. */
-    (ag_present_isa() == AG_ISA_PORTABLE ? ag_gemm_choose(w.dtype, &product)
-                                         : ag_products_of(w.dtype)->gemm)(&product, w.scratch);
+    ag_gemm_choose(w.dtype, &product)(&product, w.scratch);
 }
 
 /* The same for the upper triangle of a square c. It spoils some of the lower one. */

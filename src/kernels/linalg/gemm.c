@@ -141,16 +141,22 @@ static void product_i64(const ag_gemm *p, void *scratch) {
 }
 
 /* The libraries pack both operands, which pays only if every side is long. They may also have
- * instructions that the portable kernels lack. */
-static bool library_wins(const ag_gemm *p) {
+ * instructions that the portable kernels lack. But an OpenBLAS that does not know the processor
+ * takes no AVX-512, and off x86-64 oneDNN's product is a reference loop. */
+static bool library_wins(ag_dtype dtype, const ag_gemm *p) {
+#ifndef __x86_64__
+    if (dtype == AG_F32) return false;
+#endif
+    ag_isa isa = ag_present_isa();
+    if (dtype == AG_F64 && isa == AG_ISA_AVX512) return false;
     int64_t side = ag_min64(p->k, ag_min64(p->m, p->n));
-    return side >= (ag_present_isa() == AG_ISA_PORTABLE ? 16 : 1024) && suits_blas(p);
+    return side >= (isa == AG_ISA_PORTABLE ? 16 : 1024) && suits_blas(p);
 }
 
 ag_gemm_kernel *ag_gemm_choose(ag_dtype dtype, const ag_gemm *product) {
     switch (dtype) {
-    case AG_F32: return library_wins(product) ? onednn_f32 : ag_products_of(dtype)->gemm;
-    case AG_F64: return library_wins(product) ? openblas_f64 : ag_products_of(dtype)->gemm;
+    case AG_F32: return library_wins(dtype, product) ? onednn_f32 : ag_products_of(dtype)->gemm;
+    case AG_F64: return library_wins(dtype, product) ? openblas_f64 : ag_products_of(dtype)->gemm;
     case AG_C64: return product_c64;
     case AG_C128: return product_c128;
     default: return product_i64;

@@ -1,0 +1,81 @@
+/* Attention in blocks against its formula, and the ops that are made of others at larger sizes. */
+#include "support/matrices.h"
+
+SUITE_WITH_CONTEXT(networks);
+
+static ag_tensor *attention(ag_list in, void *causal) {
+    return ag_attention(in.at[0], in.at[1], in.at[2], *(bool *)causal);
+}
+
+static ag_tensor *written_out(ag_list in, void *causal) {
+    ag_tensor *scores = ag_matmul(in.at[0], transposed(in.at[1]));
+    scores = ag_div(scores, sqrt((double)ag_size(in.at[0], -1)));
+    if (*(bool *)causal) scores = ag_where(ag_tril(ag_ones_like(scores), 0), scores, -INFINITY);
+    return ag_matmul(ag_softmax(scores, -1), in.at[2]);
+}
+
+static ag_tensor *loss(ag_list in, void *inner) { return real_sum(ag_sin(ag_eval(inner, in))); }
+
+Test(networks, attention_in_blocks_equals_its_formula) {
+    static const int64_t lengths[] = {8, 9, 33, 64, 97, 200}, sizes[] = {1, 3, 16, 70};
+    rng r = {1};
+    for (int trial = 0; trial < 24; trial++) {
+        ag_mark mark = ag_mark_now(ctx);
+        ag_dtype dtype = trial % 2 ? AG_F32 : AG_F64;
+        bool causal = trial & 2;
+        int64_t m = RANDOM_ITEM(&r, lengths), n = trial % 7 ? RANDOM_ITEM(&r, lengths) : 1;
+        int64_t d = RANDOM_ITEM(&r, sizes), e = RANDOM_ITEM(&r, sizes);
+        ag_list in =
+            AG_LIST(laid_out(&r, random_tensor(&r, ctx, dtype, AG_SHAPE(2, m, d), -2, 2)),
+                    laid_out(&r, random_tensor(&r, ctx, dtype, AG_SHAPE(n, d), -2, 2)),
+                    random_tensor(&r, ctx, dtype, AG_SHAPE(1 + trial % 3 / 2, 1, n, e), -1, 1));
+        ag_tensor *found[2][4] = {{0}};
+        for (int side = 0; side < 2; side++) {
+            ag_fn *f = ag_function(ctx, side ? written_out : attention, &causal);
+            ag_fn *g = ag_value_and_grad(ag_function(ctx, loss, f), AG_WRT(0, 1, 2));
+            ag_call(trial & 4 && !side ? ag_compile(g) : g, in, AG_OUT(found[side]));
+            found[side][0] = ag_eval(f, in);
+        }
+        for (int k = 0; k < 4; k++)
+            EXPECT_CLOSE(found[0][k], found[1][k], 0,
+                         200 * rounding_of(dtype) *
+                             (1 + (double)m / 20 + largest_part(found[1][k])),
+                         "trial %d, result %d", trial, k);
+        ag_collect(mark, AG_EMPTY);
+    }
+}
+
+static ag_tensor *self_attention(ag_list in, void *user) {
+    (void)user;
+    return real_sum(ag_sin(ag_attention(in.at[0], ag_cos(in.at[0]), in.at[0], true)));
+}
+
+Test(networks, attention_in_blocks_works_in_every_mode) {
+    rng r = {2};
+    ag_report report;
+    ag_tensor *x = random_tensor(&r, ctx, AG_F64, AG_SHAPE(2, 8, 1), -1, 1);
+    ag_fn *f = ag_function(ctx, self_attention, NULL);
+    ag_check(ag_vmap(f, AG_INTS(0)), AG_WRT(0), AG_LIST(x), &report);
+    cr_expect_eq(report.verdict, AG_PASSED);
+    ag_fn *sparse = ag_sparse_hessian(f, AG_WRT(0), AG_LIST(x), (ag_sparse_options){0});
+    cr_expect_eq(ag_count(ag_eval(sparse, AG_LIST(x))), 2 * 8 * 8);
+}
+
+Test(networks, the_gradient_of_attention_needs_no_square_of_the_context) {
+    ag_tensor *x = ag_ones(ctx, AG_F32, AG_SHAPE(1024, 2));
+    ag_eval(ag_grad(ag_function(ctx, self_attention, NULL), AG_WRT(0)), AG_LIST(x));
+    cr_expect_lt(ag_memory(ctx).peak_bytes, 1024 * 1024 * sizeof(float) / 2);
+}
+
+Test(networks, rms_norm_stays_in_range) {
+    ag_tensor *rows = MATRIX(2, 3e200, -4e200, 3e-200, -4e-200);
+    EXPECT_SAME(ag_rms_norm(rows, 0), ag_mul(MATRIX(2, 0.6, -0.8, 0.6, -0.8), sqrt(2)));
+}
+
+Test(networks, a_convolution_names_the_axis_that_does_not_fit) {
+    ag_tensor *x = ag_ones(ctx, AG_F32, AG_SHAPE(1, 1, 2, 3, 3)), *line = ag_at(ag_at(x, 0), 0);
+    EXPECT_ERROR(ag_conv3d(x, x, (ag_conv3d_options){.dilation = {2}}), AG_ERROR_SHAPE,
+                 "ag_conv3d: the window's depth (3) exceeds");
+    EXPECT_ERROR(ag_conv1d(line, line, (ag_conv1d_options){.stride = -2}), AG_ERROR_ARGUMENT,
+                 "ag_conv1d: the stride is [-2]");
+}
