@@ -21,6 +21,7 @@ static void delay_primitives(const ag_program *p, const ag_phases *order) {
     ag_timing *of = order->of;
     for (ag_value v = 0; v < p->code.count; v++) {
         int kind = ag_info_of(&p->code.at[v])->kind;
+        if (order->segment && ag_has_lanes(of[v].phase)) continue;
         if (kind == AG_KIND_PRIMITIVE || kind == AG_KIND_SINK)
             of[v] = ag_last_stage(order, of[v].phase);
     }
@@ -35,8 +36,13 @@ static void delay_primitives(const ag_program *p, const ag_phases *order) {
 bool ag_find_phases(const ag_program *p, ag_bump_allocator memory, ag_phases *order) {
     order->of = ag_allocate(memory, p->code.count, sizeof *order->of);
     order->phases = 1;
+    int32_t primitives = 0;
     for (ag_value v = 0; order->of && v < p->code.count; v++) {
-        order->of[v] = earliest(p, order->of, v);
+        ag_timing when = earliest(p, order->of, v);
+        if (order->segment && ag_has_lanes(when.phase) &&
+            ag_info_of(&p->code.at[v])->kind == AG_KIND_PRIMITIVE)
+            when.stage = (int32_t)ag_max64(when.stage, primitives++ / order->segment);
+        order->of[v] = when;
         order->phases = (int32_t)ag_max64(order->phases, order->of[v].phase + 1);
     }
     int32_t *first = order->first_stage =

@@ -15,6 +15,8 @@ typedef struct {
     ag_timing *of; /* each instruction */
     int32_t phases;
     int32_t *first_stage; /* of each phase among all stages, and then their number */
+    /* Given: if not 0, a stage of lanes ends after so many primitives, in the program's order. */
+    int32_t segment;
 } ag_phases;
 
 static inline int32_t ag_stage_number(const ag_phases *order, ag_timing when) {

@@ -2,6 +2,7 @@
  * kernel, gathers calls and moves into batches, and outlines a kernel for each stage. */
 #include "backend/native/outline.h"
 #include "backend/native/phases.h"
+#include "backend/native/segments.h"
 #include "backend/native/tiles.h"
 #include "ir/rules.h"
 #include "kernels/capacity.h"
@@ -362,7 +363,9 @@ static void compile_stages(compiler *c, ag_module *module) {
             AG_ONE_ELEMENT,
             {AG_BASE_SHARED, code->shared_bytes + rows},
             &c->stage[s].kernel,
-            .overlaps = ag_vectors_to_overlap(code->tile / c->vector_lanes, code->lanes)};
+            .overlaps = c->order.segment
+                            ? 0
+                            : ag_vectors_to_overlap(code->tile / c->vector_lanes, code->lanes)};
         if (ag_has_lanes(c->phase_at_hand)) {
             source.length = code->tile == c->vector_lanes ? AG_ONE_VECTOR : AG_WHOLE_VECTORS;
             source.spills = (ag_address){AG_BASE_ROWS, rows};
@@ -379,6 +382,7 @@ static void choose_tile(compiler *c) {
     int64_t varying = 1, vectors = ag_ceil_div(code->lanes, c->vector_lanes);
     for (ag_value v = 0; v < c->p->code.count; v++) varying += varies(c, v);
     int64_t most = ag_min64(ag_max64(TILE_INSTRUCTIONS / varying, 1), MOST_VECTORS);
+    if (c->order.segment) most = AG_SEGMENT_VECTORS;
     code->tile = ag_even_part(vectors, most, 1) * c->vector_lanes;
     code->tiles = ag_ceil_div(code->lanes, code->tile);
     /* A vector instruction takes about as long as an element of light work through memory. */
@@ -431,8 +435,9 @@ static const ag_program *inlined(const ag_program *p, ag_bump_allocator memory) 
 const ag_unrolled *ag_compile_unrolled(const ag_program *p, ag_module *module,
                                        ag_bump_allocator kept) {
     p = inlined(p, module->scratch);
+    bool segmented = p && ag_prepare_segments(&p, module->scratch);
     compiler c = {p, module->scratch, kept, ag_allocate_zeroed(kept, 1, sizeof *c.code),
-                  .failed = false};
+                  .order.segment = segmented ? AG_SEGMENT_INSTRUCTIONS : 0};
     if (!p || !begin(&c)) return NULL;
     c.code->dtype = p->code.at[p->code.count - 1].dtype;
     c.code->lanes = p->shape[0];
