@@ -72,6 +72,7 @@ typedef struct ag_assumption {
 typedef struct ag_assumptions {
     enum { AG_ASKING, AG_LEARNING, AG_TRACING, AG_CHECKING } stage;
     ag_assumption *first;
+    ag_assumption *seen; /* a reference: what the run on values has found, for the trace after it */
     const ag_level *recorder; /* the context's, when the stage began */
 } ag_assumptions;
 

@@ -88,6 +88,16 @@ static bool run_stage(const sparse *self, ag_ctx *ctx, ag_assumptions *assumptio
     return !ctx->status;
 }
 
+/* Runs on values in the given stage if anything is assumed, and then traces. */
+static bool run_and_trace(const sparse *self, ag_ctx *ctx, ag_assumptions *assumptions, ag_list in,
+                          ag_structure *s) {
+    bool done = !self->assumed || run_stage(self, ctx, assumptions, in, NULL);
+    assumptions->stage = AG_TRACING;
+    done = done && run_stage(self, ctx, assumptions, in, s);
+    ag_release(ctx, assumptions->seen);
+    return done;
+}
+
 static bool first_structure(sparse *self, ag_list like, ag_structure *s) {
     ag_ctx *ctx = self->fn.ctx;
     ag_assumptions assumptions = {.stage = AG_ASKING};
@@ -96,24 +106,21 @@ static bool first_structure(sparse *self, ag_list like, ag_structure *s) {
     /* A recording has no values to learn from. */
     if (!traced || !self->assumed || !ag_runs_eagerly(ctx)) return traced;
     assumptions.stage = AG_LEARNING;
-    if (!run_stage(self, ctx, &assumptions, like, NULL)) return false;
-    assumptions.stage = AG_TRACING;
-    return run_stage(self, ctx, &assumptions, like, s);
+    return run_and_trace(self, ctx, &assumptions, like, s);
 }
 
 /* A body can change between calls, through its user data or a tensor that it captures. So each
  * eager call, and each recording, looks at its structure again. */
 static bool check_structure(const sparse *self, ag_ctx *ctx, ag_list in, ag_structure *now) {
     const char *op = self->fn.kind->name;
-    ag_assumptions assumptions = {.stage = AG_TRACING, .first = self->assumed};
-    if (!run_stage(self, ctx, &assumptions, in, now)) return false;
-    assumptions.stage = AG_CHECKING;
-    if (self->assumed && !run_stage(self, ctx, &assumptions, in, NULL)) return false;
+    ag_assumptions assumptions = {.stage = AG_CHECKING, .first = self->assumed};
+    if (!run_and_trace(self, ctx, &assumptions, in, now)) return false;
     if (now->fingerprint == self->fingerprint) return true;
     ag_entries entries = ag_find_entries(ctx, op, now, false, AG_MOST_ENTRIES);
-    return entries.rows && (covers(self->rows, entries.rows) ||
-                            ag_refuse_stale_pattern(
-                                ctx, op, "the function or a tensor that it captures has changed"));
+    const char *cause = self->assumed ? "a branch went another way, or the function has changed"
+                                      : "the function or a tensor that it captures has changed";
+    return entries.rows &&
+           (covers(self->rows, entries.rows) || ag_refuse_stale_pattern(ctx, op, cause));
 }
 
 static ag_tensor *compute_entries(const sparse *self, ag_ctx *ctx, ag_list in) {

@@ -147,6 +147,13 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     ag_unwind_to_results(ctx, height, out, step->outputs);
 }
 
+bool ag_may_assume_about(ag_list tensors) {
+    for (int k = 0; k < tensors.count; k++)
+        for (const ag_tensor *x = tensors.at[k]; x && x->level; x = x->value)
+            if (x->level->kind->apply == apply) return ((tracer *)x->level)->trace.may_assume;
+    return false;
+}
+
 bool ag_check_matrix_side(const char *op, const char *role, ag_tensor *x) {
     return ag_is_real_float(x->dtype) ||
            ag_error(x->ctx, AG_ERROR_TYPE, op, AG_LIST(x), "%s must be f32 or f64", role);

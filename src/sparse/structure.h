@@ -36,4 +36,7 @@ typedef struct {
 ag_entries ag_find_entries(ag_ctx *ctx, const char *op, const ag_structure *structure,
                            bool symmetric, int64_t most);
 
+/* Whether these tensors stand on sets whose pattern may hold only at some inputs. */
+bool ag_may_assume_about(ag_list tensors);
+
 #endif

@@ -3,7 +3,7 @@
 #include "control/c_code.h"
 #include "ops/guard.h"
 #include "trace/deferred.h"
-#include "trace/schedule.h"
+#include "trace/paths.h"
 
 #include <pthread.h>
 
@@ -77,14 +77,26 @@ static ag_schedule *schedule_at(traced *self, ag_ctx *ctx, ag_list in) {
 static traced *traced_new(ag_ctx *ctx, ag_traced_body body, int64_t inputs, ag_ints shape);
 
 /* A recording may change the user's data before the plan runs the body, so a copy remembers it. */
-static void defer(const traced *self, ag_ctx *ctx, ag_list in, ag_tensor **out) {
+static ag_tensor *deferred(const traced *self, ag_ctx *ctx, ag_list in) {
     const ag_fn *f = &self->base.fn;
     traced *copy = traced_new(ctx, self->body, self->inputs, f->ints);
-    if (!copy) return;
+    if (!copy) return NULL;
     copy->base.fn.user = (ag_user){f->user.data, f->user.bytes, NULL};
     if (ctx->user_log) copy->base.fn.user.state = ag_log_call(ctx, f->user);
     ag_type type = result_of(f);
-    ag_call_deferred(ctx, &copy->base.fn, in, &type, out);
+    ag_tensor *y = NULL;
+    ag_call_deferred(ctx, &copy->base.fn, in, &type, &y);
+    return y;
+}
+
+static ag_tensor *results_at(traced *self, ag_ctx *ctx, ag_list in) {
+    ag_type type = result_of(&self->base.fn);
+    ag_code_identity code = {self->body.run, self->base.fn.user.data, ag_elements(type)};
+    ag_schedule *s = ag_own(ctx, schedule_at(self, ctx, in));
+    if (ctx->status || !code.results) return ctx->status ? NULL : ag_tensor_new(ctx, type);
+    ag_note_path(ctx, code, s);
+    ag_tensor *y = s ? ag_replay_schedule(ctx, s, in.at) : ag_depend_as_paths_do(ctx, code, in);
+    return y || ctx->status ? ag_reshaped(y, type) : deferred(self, ctx, in);
 }
 
 /* The inputs stay apart, so that data gets no derivatives, and a parameter no batch axis. */
@@ -97,13 +109,7 @@ static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
         if (x[k]->weak) x[k] = ag_cast(x[k], AG_F64);
     if (ctx->status) return;
     bool doubted = ag_doubt_path(false);
-    const ag_schedule *s = ag_own(ctx, schedule_at(self, ctx, (ag_list){x, in.count}));
-    if (s)
-        out[0] = ag_reshaped(ag_replay_schedule(ctx, s, x), result_of(f));
-    else if (!ag_elements(result_of(f)))
-        out[0] = ag_tensor_new(ctx, result_of(f));
-    else if (!ctx->status)
-        defer(self, ctx, (ag_list){x, in.count}, out);
+    out[0] = results_at(self, ctx, (ag_list){x, in.count});
     if (out[0] && out[0]->weak) out[0] = ag_cast(out[0], AG_F64);
     ag_doubt_path(doubted);
 }

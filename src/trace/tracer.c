@@ -1,6 +1,7 @@
 /* The ops of ag_traced, which append to the trace that is open on their thread. They compute
  * nothing. Values are worked out only when the body asks for one, which is mostly at a branch, so
  * code without branches is traced even where its inputs have none, as in the step of a scan. */
+#include "batch/vmap.h"
 #include "ir/hash.h"
 #include "plan/graph.h"
 #include "scalar/body.h"
@@ -100,7 +101,7 @@ ag_traced ag_traced_where(ag_traced mask, ag_traced a, ag_traced b) {
 
 /* The plain tensor that an input is or will be, after the axes of any batches. NULL if unknown. */
 static const ag_tensor *plain_value_of(ag_tensor *x) {
-    while (x->value && (!x->level->kind->hides_value || x->value->rank > x->rank)) x = x->value;
+    while (x->value && (!x->level->kind->hides_value || ag_is_batch(x->level))) x = x->value;
     const ag_tensor *plain = ag_present_value(x);
     return plain && plain->count ? plain : NULL;
 }

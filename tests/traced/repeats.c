@@ -198,3 +198,32 @@ Test(traced_repeats, random_loops_agree_with_the_tape) {
         ag_collect(mark, AG_EMPTY);
     }
 }
+
+/* The variance is cut off at 0, so its root has an infinite slope on some paths. */
+AG_BODY(path, {
+    AG_S variance = x[0];
+    for (int k = 0; k < 120; k++) {
+        AG_S root = ag_sqrt(ag_relu(variance)), draw = x[3 + k];
+        *y = ag_add(*y, ag_mul(ag_where(ag_gt(draw, 0), ag_log(draw), root), x[2]));
+        variance = ag_add(ag_mul(0.9, variance), ag_add(x[1], ag_mul(ag_mul(root, draw), x[2])));
+    }
+})
+
+static ag_tensor *mean_of_paths(ag_list in, void *f) {
+    return ag_mean(ag_eval(ag_vmap(f, AG_INTS(AG_UNMAPPED, 0)), in), AG_ALL_AXES);
+}
+
+Test(traced_repeats, a_long_path_on_many_lanes_has_the_gradient_of_the_tape) {
+    ag_list in =
+        AG_LIST(REALS(0.1, 0.01, 0.5), ag_reshape(random_vector(4, 301L * 120), AG_SHAPE(301, -1)));
+    ag_fn *f = ag_grad(ag_function(ctx, mean_of_paths, TRACED(path, 123, 1, NULL)), AG_WRT(0));
+    ag_fn *reference =
+        ag_grad(ag_function(ctx, mean_of_paths, TAPED(path, 123, 1, NULL)), AG_WRT(0));
+    EXPECT_CLOSE(ag_eval(ag_compile(f), in), ag_eval(reference, in), 1e-9, 0, "the gradient");
+    /* The sums over the lanes are one for each parameter, and a few for the first step. */
+    char *text = plan_text(ag_compile(f), in, AG_PLAN_PROGRAMS), *steps = strstr(text, "\nstep 0");
+    int sums = 0;
+    for (const char *at = text; (at = strstr(at + 1, "reduce_rows")) && at < steps;) sums++;
+    cr_expect_lt(sums, 10);
+    free(text);
+}
