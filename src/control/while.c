@@ -21,11 +21,11 @@ static ag_tensor *condition_at(const while_loop *self, ag_ctx *ctx, ag_list x) {
 }
 
 /* Takes a step in the lanes that go on, from the state in `x` to the next. Gives their next
- * condition. */
+ * condition. If the step is `harmless`, the other lanes may run it on their own values. */
 static ag_tensor *advance(const while_loop *self, ag_ctx *ctx, ag_tensor *goes_on, ag_tensor **x,
-                          int count) {
+                          int count, bool harmless) {
     ag_fn *step = self->base.fn.inner;
-    ag_tensor **given = ag_with_active_values(ctx, goes_on, (ag_list){x, count});
+    ag_tensor **given = harmless ? x : ag_with_active_values(ctx, goes_on, (ag_list){x, count});
     AG_TEMPORARY(ctx, ag_tensor *, y, step->results);
     if (!given || !y || !ag_invoke(step, ctx, (ag_list){given, count}, y)) return NULL;
     for (int k = 0; k < step->results; k++) {
@@ -36,15 +36,31 @@ static ag_tensor *advance(const while_loop *self, ag_ctx *ctx, ag_tensor *goes_o
     return condition_at(self, ctx, (ag_list){x, count});
 }
 
-/* The step of the op. Its inner function is the while loop. */
+/* The step of the op. Its inner function is the while loop, and its integer says whether that has a
+ * harmless step. */
 static void invoke_step(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     int count = in.count - USER_STATE - 1;
     ag_tensor **x = ag_extended_list(ctx, (ag_list){in.at + USER_STATE, count}, 0);
     if (!x) return;
-    out[LANE_GOES_ON] = advance((while_loop *)f->inner, ctx, in.at[LANE_GOES_ON], x, count);
+    out[LANE_GOES_ON] =
+        advance((while_loop *)f->inner, ctx, in.at[LANE_GOES_ON], x, count, f->ints.at[0]);
     out[AG_GOES_ON] = ag_most_of_lanes(out[LANE_GOES_ON]);
     out[AG_STEPS_TAKEN] = ag_add(in.at[AG_STEPS_TAKEN], 1);
     for (int k = USER_STATE; k < f->results; k++) out[k] = x[k - USER_STATE];
+}
+
+/* Whether a step is only loops of a plan, which cannot fail, and in whose derivatives a zero wins
+ * over NaN. That is worth finding out only under vmap. */
+static bool is_harmless(ag_ctx *ctx, ag_fn *step, ag_list in) {
+    bool harmless = false;
+    for (int k = 0; k < in.count; k++) harmless |= ag_has_batch(in.at[k]);
+    size_t height = ctx->height;
+    const ag_graph *graph =
+        harmless ? ag_record(ctx, step, ag_step_inputs(ctx, (ag_scan_layout){0}, in), NULL) : NULL;
+    for (const ag_vertex *v = graph ? graph->first : NULL; v; v = v->next)
+        harmless = harmless && v->kind != AG_CALL && !v->op->impure && !v->op->effects;
+    ag_unwind(ctx, height, AG_EMPTY);
+    return harmless;
 }
 
 static void run_as_op(ag_fn *f, ag_ctx *ctx, ag_tensor *goes_on, ag_list in, ag_tensor **out) {
@@ -52,7 +68,8 @@ static void run_as_op(ag_fn *f, ag_ctx *ctx, ag_tensor *goes_on, ag_list in, ag_
     ag_scan_layout layout = {USER_STATE + f->results, 0, ((while_loop *)f)->most_steps, false,
                              AG_WHILE_TRUE};
     int count = USER_STATE + in.count + 1;
-    ag_fn *step = ag_fn_new(ctx, &kind, sizeof *step, layout.carried, f, AG_NO_ATTR);
+    ag_fn *step = ag_fn_new(ctx, &kind, sizeof *step, layout.carried, f,
+                            AG_INTS(is_harmless(ctx, f->inner, in)));
     ag_fn *op = ag_repeat_op(ctx, step, layout);
     ag_tensor **x = ag_extended_list(ctx, AG_EMPTY, count + layout.carried);
     if (!op || !x) return;
@@ -79,7 +96,7 @@ static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     bool any = true;
     for (int64_t taken = 0; ag_read_predicate(ag_most_of_lanes(*goes_on), &any) && any; taken++) {
         if (taken == self->most_steps) ag_refuse_endless_loop(ctx, taken);
-        *goes_on = advance(self, ctx, *goes_on, x, in.count);
+        *goes_on = advance(self, ctx, *goes_on, x, in.count, false);
         if (!*goes_on || !ag_unwind(ctx, height, (ag_list){goes_on, 1 + f->results})) return;
     }
     if (!any)

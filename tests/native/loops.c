@@ -26,7 +26,7 @@ static ag_tensor *random_op(rng *r, ag_tensor *a, ag_tensor *b) {
     case 4: return ag_div(a, ag_add(2, ag_square(b)));
     case 5: return ag_mul(0.3, ag_logaddexp(a, b));
     case 6: return ag_mul(0.3, ag_sqrt(ag_add(1, ag_square(a))));
-    case 7: return ag_mul(0.4, ag_sub(a, b));
+    case 7: return ag_mul(0.4, ag_sub(a, ag_count(b) < 8 ? ag_max(b, AG_ALL_AXES) : b));
     default: return ag_add(ag_mul(0.4, a), ag_mul(0.2, b));
     }
 }
@@ -107,8 +107,8 @@ static void check_seed(uint64_t seed, bool special, int *machine_loops) {
     if (!stops) {
         how.slices = (int)random_int(&r, 0, SLICES);
         how.outputs = (int)random_int(&r, 0, OUTPUTS);
-        how.lanes = RANDOM_ITEM(&r, ((int64_t[]){0, 0, 0, 16, 37, 150}));
     }
+    how.lanes = RANDOM_ITEM(&r, ((int64_t[]){0, 0, 0, 4, 7, 16, 37, 150}));
     int64_t steps = RANDOM_ITEM(&r, ((int64_t[]){1, 3, 8, 21, 70, how.lanes ? 40 : 300}));
     tensors in = joined(AG_LIST(random_operand(&r, dtype, how.states, how.lanes),
                                 ag_integer(ctx, -steps), ag_ones(ctx, dtype, AG_SCALAR)),
@@ -120,8 +120,9 @@ static void check_seed(uint64_t seed, bool special, int *machine_loops) {
         in.at[3] =
             ag_where(ag_gt(in.at[3], 0.5), random_chance(&r, 0.5) ? NAN : INFINITY, in.at[3]);
     ag_fn *step = ag_function_n(ctx, random_step, 3 + how.outputs, &how);
-    ag_fn *loop = stops ? ag_while(ag_function(ctx, has_steps_left, NULL), step, 1000)
-                        : ag_scan(step, (ag_scan_options){3, how.slices, .steps = steps});
+    ag_fn *loop =
+        stops ? ag_while(ag_function(ctx, has_steps_left, NULL), step, seed % 2 ? 1000 : INT64_MAX)
+              : ag_scan(step, (ag_scan_options){3, how.slices, .steps = steps});
     expect_as_interpreted(loop, list_of(&in), seed, machine_loops);
     ag_ints wrt = AG_WRT(0, 3, in.count - 1);
     tensors results = call_all(loop, list_of(&in));

@@ -10,6 +10,8 @@
 #define MOST_POINTERS 32
 /* A kernel that selects more often than this is bound by its comparisons. */
 #define INSTRUCTIONS_PER_SELECTION 10
+/* In a loop on scalars with fewer instructions, each comparison delays the next round. */
+#define SHORT_ROUND 400
 enum { POOL_POINTER, SPILL_POINTER, FIRST_BASE_POINTER };
 
 typedef struct {
@@ -84,8 +86,13 @@ static bool lay_out_frame(kernel *k) {
     frame->sign = pooled(k, sign);
     frame->magnitude = pooled(k, sign - 1);
     frame->spills = (ag_machine_operand){AG_NO_REGISTER, .pointer = SPILL_POINTER};
+    ag_address below = frame->source->spills;
     for (ag_value v = 0; v < p->code.count; v++) {
         const ag_instruction *in = &p->code.at[v];
+        if (in->opcode == AG_OP_LANE)
+            frame->memory[v] = (ag_machine_operand){
+                AG_NO_REGISTER, (int8_t)pointer_for(k, below.base), .base = below.base,
+                .offset = (int32_t)(below.offset -= k->a->target->vector_bytes)};
         if (in->opcode == AG_OP_CONSTANT) frame->memory[v] = pooled(k, ag_lane_bits(p, in));
         if (ag_info_of(in)->has == AG_HAS_ACCESS) frame->memory[v] = accessed(k, in);
         if (in->opcode == AG_OP_FOLD) k->fold[k->totals++] = v;
@@ -214,8 +221,10 @@ static const ag_target *best_encoding(const ag_target *target, const ag_kernel_s
     if (!is_scalar(source) || !target->for_comparisons) return target;
     int32_t selections = 0;
     for (ag_value v = 0; v < p->code.count; v++) selections += p->code.at[v].opcode == AG_OP_SELECT;
-    return selections > p->code.count / INSTRUCTIONS_PER_SELECTION ? target->for_comparisons
-                                                                   : target;
+    bool waits = source->length == AG_EACH_ELEMENT && p->code.count < SHORT_ROUND;
+    return selections > (waits ? 0 : p->code.count / INSTRUCTIONS_PER_SELECTION)
+               ? target->for_comparisons
+               : target;
 }
 
 static bool compile(ag_assembler *a, const ag_kernel_source *source, ag_known_kernel *made) {

@@ -68,7 +68,9 @@ typedef enum {
 #define AG_MOST_OVERLAPPED 8
 
 /* A speculative kernel with a loop may carry values from round to round, in slots of memory that
- * have no stride and fill whole vectors. A round reads what the round before it has stored. */
+ * have no stride and fill whole vectors. A round reads what the round before it has stored. Such a
+ * kernel may also take single lanes of a vector, each through a vector of memory below its spills.
+ */
 typedef struct {
     int base;    /* of the slots, or 0 if there are none */
     int vectors; /* of a round, and of a slot */

@@ -37,7 +37,9 @@ int ag_vectors_wanted(ag_assembler *a, const ag_machine_code *code, bool loops) 
     return (int)ag_min64(a->target->vectors, p.invariants + p.most_others + FOR_RESULT);
 }
 
-static bool is_stored(const ag_machine_code *body, ag_machine_operand memory) {
+static bool is_stored(const ag_assembler *a, const ag_machine_code *body,
+                      ag_machine_operand memory) {
+    if (memory.splat) memory.offset -= memory.offset % a->target->vector_bytes;
     for (const ag_machine_instruction *in = body->at; in < body->at + body->count; in++)
         if (in->role == AG_STORE_REGISTER && ag_same_address(in->memory, memory)) return true;
     return false;
@@ -51,7 +53,8 @@ void ag_hoist_more_invariants(ag_assembler *a, const ag_machine_code *body, ag_i
     for (int32_t v = 0; v < body->count && held->count < spare && p.used; v++) {
         const ag_machine_instruction *in = &body->at[v];
         if (!p.used[v] || !is_invariant(in, true) ||
-            a->target->takes_memory(a, AG_MACHINE_ADD, in->memory) || is_stored(body, in->memory))
+            a->target->takes_memory(a, AG_MACHINE_ADD, in->memory) ||
+            is_stored(a, body, in->memory))
             continue;
         a->target->move(a, held->count, in->memory);
         held->at[held->count++] = in->memory;

@@ -139,7 +139,8 @@ static void choose_sizes(compiler *c, const ag_target *target) {
     /* A sum has the program's own precision within a tile. */
     if (code->dtype == AG_F32 && count_role(c, AG_WRITES_TERM)) most = ag_min64(most, AG_SHORT_SUM);
     most = ag_max64(most / unit, 1) * unit;
-    code->tile = code->stops ? steps : ag_round_up(ag_min64(steps, most), unit);
+    code->tile = code->stops ? ag_min64(steps, INT64_MAX / code->width)
+                             : ag_round_up(ag_min64(steps, most), unit);
     code->row_bytes = code->stops ? 0 : ag_round_up(code->tile * step_bytes, AG_ALIGNMENT);
     if (code->row_bytes % CACHE_PERIOD == 0) code->row_bytes += AG_ALIGNMENT;
     double work =
@@ -162,6 +163,8 @@ static void lay_out(compiler *c) {
     code->first_crossing = c->bytes;
     code->crossings = add_crossing_rows(c, AG_DURING);
     code->mask = take(c, code->row_bytes);
+    for (ag_value v = 0; v < c->p->code.count; v++)
+        if (c->p->code.at[v].opcode == AG_OP_LANE) take(c, AG_ALIGNMENT);
 }
 
 typedef struct {
@@ -307,7 +310,10 @@ const ag_recurrence *ag_compile_recurrence(const ag_recurrence_source *source, a
                                            ag_bump_allocator kept) {
     const ag_program *p = source->step;
     ag_bump_allocator memory = module->scratch;
-    ag_step_note *note = p->code.count <= MOST_INSTRUCTIONS ? ag_divide_step(source, memory) : NULL;
+    ag_step_note *note =
+        p->code.count <= MOST_INSTRUCTIONS
+            ? ag_divide_step(source, ag_lanes_of(module->assembler.target, source->dtype), memory)
+            : NULL;
     if (!note) return NULL;
     compiler c = {source,
                   p,

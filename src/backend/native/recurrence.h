@@ -32,7 +32,7 @@ typedef struct {
 typedef struct ag_recurrence ag_recurrence;
 
 /* The code in `kept` memory, which can run once the module is loaded. NULL after an error, or if
- * the step calls a function, or if its lanes depend on each other. */
+ * the step calls a function, or if lanes in several vectors depend on each other. */
 const ag_recurrence *ag_compile_recurrence(const ag_recurrence_source *source, ag_module *module,
                                            ag_bump_allocator kept);
 

@@ -20,7 +20,7 @@ static ag_step_role role_of(const ag_recurrence_source *s, const ag_instruction 
     return k >= s->carried ? AG_WRITES_OUTPUT : s->summed[k] ? AG_WRITES_TERM : AG_WRITES_STATE;
 }
 
-static bool is_supported(const ag_program *p, ag_value v) {
+static bool is_supported(const ag_program *p, ag_value v, bool is_one_vector) {
     const ag_instruction *in = &p->code.at[v];
     ag_operands x = ag_operands_of(p, v);
     switch (in->opcode) {
@@ -30,6 +30,7 @@ static bool is_supported(const ag_program *p, ag_value v) {
         return true;
     case AG_OP_LOAD:
     case AG_OP_STORE: return p->access.at[in->access].memory.at.base >= AG_BASE_INPUTS;
+    case AG_OP_LANE: return is_one_vector;
     case AG_OP_REDUCE_ROWS: return in->rule == AG_SUM;
     default: return in->opcode == AG_OP_CONSTANT || ag_info_of(in)->kind == AG_KIND_PRIMITIVE;
     }
@@ -46,12 +47,13 @@ static bool passes_share(const ag_instruction *in, const ag_step_note *note, ag_
     return in->opcode == AG_OP_ADD || in->opcode == AG_OP_SUB || in->opcode == AG_OP_NEG;
 }
 
-static bool find_dependences(const ag_recurrence_source *source, ag_step_note *note) {
+static bool find_dependences(const ag_recurrence_source *source, ag_step_note *note,
+                             bool is_one_vector) {
     const ag_program *p = source->step;
     for (ag_value v = 0; v < p->code.count; v++) {
         const ag_instruction *in = &p->code.at[v];
         ag_step_note *own = &note[v];
-        if (!is_supported(p, v)) return false;
+        if (!is_supported(p, v, is_one_vector)) return false;
         own->role = role_of(source, in);
         own->on_state = own->role == AG_READS_STATE;
         for (int k = 0; k < ag_info_of(in)->operands; k++) {
@@ -102,11 +104,12 @@ static void assign(const ag_program *p, ag_step_note *note, const bool *used, in
     }
 }
 
-ag_step_note *ag_divide_step(const ag_recurrence_source *source, ag_bump_allocator memory) {
+ag_step_note *ag_divide_step(const ag_recurrence_source *source, int vector_lanes,
+                             ag_bump_allocator memory) {
     const ag_program *p = source->step;
     ag_step_note *note = ag_allocate_zeroed(memory, p->code.count, sizeof *note);
     bool has_lanes = p->shape[0] > 1;
-    if (!note || (has_lanes && source->stops) || !find_dependences(source, note)) return NULL;
+    if (!note || !find_dependences(source, note, p->shape[0] <= vector_lanes)) return NULL;
     bool divides = !has_lanes && !source->stops && source->most_steps >= FEWEST_STEPS;
     bool used[AG_PARTS] = {divides, true, divides};
     int64_t gain[AG_PARTS] = {0};

@@ -30,7 +30,8 @@ typedef struct {
 } ag_step_note;
 
 /* A note for each instruction. NULL if there is no memory, or if the step cannot be such a loop. */
-ag_step_note *ag_divide_step(const ag_recurrence_source *source, ag_bump_allocator memory);
+ag_step_note *ag_divide_step(const ag_recurrence_source *source, int vector_lanes,
+                             ag_bump_allocator memory);
 
 /* Ties a slot or a row to an element of an operand, or to one in each lane. */
 typedef struct {

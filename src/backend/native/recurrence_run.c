@@ -230,6 +230,7 @@ static bool run_group(group *g, double *share) {
         steps = ag_min64(code->tile, call->steps - done);
         if (!(code->lanes > 1 ? run_tile_of_lanes : run_tile)(g, done, steps)) return false;
         if (summed && (code->dtype == AG_F32 || done + steps == call->steps)) flush_sums(g, total);
+        if (code->stops) break;
     }
     for (int32_t k = 0; k < code->states.count; k++) {
         const ag_port *port = &code->states.at[k];

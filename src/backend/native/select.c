@@ -68,6 +68,15 @@ static bool is_plain_zero(const ag_program *p, ag_value v) {
     return p->code.at[v].opcode == AG_OP_CONSTANT && !ag_lane_bits(p, &p->code.at[v]);
 }
 
+static int32_t lane_of(selector *s, ag_value v, int32_t x) {
+    ag_machine_operand at = s->frame->memory[v];
+    add(s,
+        (ag_machine_instruction){AG_STORE_REGISTER, .operands = 1, .operand = {x}, .memory = at});
+    at.splat = true;
+    at.offset += s->p->code.at[v].lane * (int32_t)ag_dtype_size(s->frame->source->dtype);
+    return named(s, at);
+}
+
 static int32_t value_of(selector *s, ag_value v) {
     static const ag_machine_op same[] = {[AG_OP_DIV] = AG_MACHINE_DIV,
                                          [AG_OP_SQRT] = AG_MACHINE_SQRT,
@@ -103,6 +112,7 @@ static int32_t value_of(selector *s, ag_value v) {
     case AG_OP_CHAIN:
         x[0] = factor(s, in, 0);
         return binary(s, AG_MACHINE_MUL, x[0], factor(s, in, 1));
+    case AG_OP_LANE: return lane_of(s, v, x[0]);
     case AG_OP_NEG: return binary(s, AG_MACHINE_XOR, x[0], s->sign);
     case AG_OP_ABS: return binary(s, AG_MACHINE_AND, x[0], s->magnitude);
     case AG_OP_SHIFT_LEFT:

@@ -90,6 +90,22 @@ static void release(ag_ctx *ctx, void *block) {
     ag_arena_clear(ctx, &self->arena);
 }
 
+static ag_machine_loop *compiled(ag_graph *graph, const ag_target *target,
+                                 ag_recurrence_source *source, const ag_program *step) {
+    ag_ctx *ctx = graph->ctx;
+    ag_machine_loop *self = ag_own(ctx, ag_block_zeroed(ctx, sizeof *self, release));
+    if (!self) return NULL;
+    ag_arena_user kept = {ctx, &self->arena}, brief = {ctx, &graph->arena};
+    ag_bump_allocator memory = ag_arena_allocator(&brief);
+    ag_module module = {.assembler = {target, memory, .scratch = memory}, .scratch = memory};
+    source->step = ag_inline_functions(step, NULL, memory);
+    if (source->step)
+        self->code = ag_compile_recurrence(source, &module, ag_arena_allocator(&kept));
+    if (self->code && !ag_load_module(&module, &self->mapping))
+        ag_error(ctx, AG_ERROR_MEMORY, "compile", AG_EMPTY, "no memory for a loop's machine code");
+    return self->code && !ctx->status ? self : NULL;
+}
+
 ag_machine_loop *ag_compile_loop(const ag_frame *frame) {
     ag_ctx *ctx = frame->ctx;
     const ag_flow *loop = frame->payload;
@@ -106,16 +122,11 @@ ag_machine_loop *ag_compile_loop(const ag_frame *frame) {
                                    .in = frame->in,
                                    .out = frame->out};
     ag_graph *graph = restated(ctx, loop, &source);
-    if (!graph || !(graph->unrolled = ag_unroll(graph, target))) return NULL;
-    ag_machine_loop *self = ag_own(ctx, ag_block_zeroed(ctx, sizeof *self, release));
-    if (!self) return NULL;
-    ag_arena_user kept = {ctx, &self->arena}, brief = {ctx, &graph->arena};
-    ag_bump_allocator memory = ag_arena_allocator(&brief);
-    ag_module module = {.assembler = {target, memory, .scratch = memory}, .scratch = memory};
-    source.step = ag_inline_functions(graph->unrolled, NULL, memory);
-    if (source.step)
-        self->code = ag_compile_recurrence(&source, &module, ag_arena_allocator(&kept));
-    if (self->code && !ag_load_module(&module, &self->mapping))
-        ag_error(ctx, AG_ERROR_MEMORY, "compile", AG_EMPTY, "no memory for a loop's machine code");
-    return self->code && !ctx->status ? self : NULL;
+    if (!graph) return NULL;
+    const ag_program *best = ag_own(ctx, ag_unroll(graph, target));
+    ag_machine_loop *self = best ? compiled(graph, target, &source, best) : NULL;
+    if (self || !best || best->shape[0] == 1 || ctx->status) return self;
+    /* The lanes depend on each other. */
+    const ag_program *scalar = ag_own(ctx, ag_unroll_without_lanes(graph, target));
+    return scalar ? compiled(graph, target, &source, scalar) : NULL;
 }

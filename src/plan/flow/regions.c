@@ -8,7 +8,10 @@
 
 /* A region must pay for its call, and for passing its values through memory. */
 #define FEWEST_VERTICES 6
-#define LEAST_GAIN 2
+#define LEAST_GAIN 4
+/* Where a whole run does not, the runs of tensors as small as this within it may. */
+#define SMALL 32
+#define LEAST_GAIN_OF_SMALL 2
 
 /* The note of the first result of each member. */
 typedef struct {
@@ -21,12 +24,14 @@ typedef struct {
 typedef struct {
     ag_graph *graph;
     int *last_reader; /* of each buffer, as the number of a vertex */
-    int *listed_by;   /* the region that has a buffer as an operand, by its last vertex, plus 1 */
+    int *listed_by;   /* the last trial that has had a buffer as an operand, from 1 */
+    int trials;
     ag_graft graft;
 } finder;
 
-static bool may_join(const ag_vertex *v) {
-    return ag_unroller_of(v) && !v->op->effects && !v->op->impure && !v->recorded.fence;
+static bool may_join(const ag_vertex *v, bool only_small) {
+    return (!only_small || ag_max64(v->count, v->out->count) <= SMALL) && ag_unroller_of(v) &&
+           !v->op->effects && !v->op->impure && !v->recorded.fence;
 }
 
 /* All of a buffer, or for wrapped memory its origin. */
@@ -50,9 +55,9 @@ static ag_graph *begin_body(finder *f, region *r, const ag_vertex *first) {
             ag_buffer *x = v->in[k]->buffer;
             if (x->origin == AG_FROM_CONSTANT ||
                 (x->writer && x->writer->number >= first->number) ||
-                f->listed_by[x->number] == r->last->number + 1)
+                f->listed_by[x->number] == f->trials)
                 continue;
-            f->listed_by[x->number] = r->last->number + 1;
+            f->listed_by[x->number] = f->trials;
             r->operand[operands++] = operand_for(f->graph, x);
         }
         for (int k = 0; k < v->outputs; k++)
@@ -62,21 +67,22 @@ static ag_graph *begin_body(finder *f, region *r, const ag_vertex *first) {
     return ag_body_new(f->graph->ctx, operands, results);
 }
 
-static bool gains_by_unrolling(ag_graph *body, const ag_target *target) {
+static bool gains_by_unrolling(ag_graph *body, const ag_target *target, int gain) {
     ag_unroll_survey survey;
     ag_program *trial = ag_unroll(body, target);
-    bool gains = trial && ag_survey_graph(body, target->vector_bytes, &survey) &&
-                 LEAST_GAIN * ag_estimate_unrolled(trial, ag_lanes_of(target, survey.dtype)) <
-                     survey.ordinary_ns;
+    bool gains =
+        trial && ag_survey_graph(body, target->vector_bytes, &survey) &&
+        gain * ag_estimate_unrolled(trial, ag_lanes_of(target, survey.dtype)) < survey.ordinary_ns;
     ag_release(body->ctx, trial);
     return gains;
 }
 
-static void try_region(finder *f, ag_vertex *first, const ag_vertex *last) {
+static void try_region(finder *f, ag_vertex *first, const ag_vertex *last, int gain) {
     ag_ctx *ctx = f->graph->ctx;
     region *r = ag_graph_take(f->graph, sizeof *r);
     if (!r) return;
     r->last = last;
+    f->trials++;
     ag_graph *body = f->graft.to = begin_body(f, r, first);
     if (!body) return;
     for (int k = 0; k < body->inputs; k++) {
@@ -88,11 +94,22 @@ static void try_region(finder *f, ag_vertex *first, const ag_vertex *last) {
         body->result[k] = ag_grafted(&f->graft, r->result[k]->whole, 0);
     if (ctx->status) return;
     ag_graph_prune(body);
-    if (!gains_by_unrolling(body, f->graph->target) ||
+    if (!gains_by_unrolling(body, f->graph->target, gain) ||
         !(r->flow = ag_flow_new(ctx, 1, (ag_scan_layout){0})))
         return;
     r->flow->graph[0] = ag_retain(body);
     for (ag_vertex *v = first; v != last->next; v = v->next) v->out->note = r;
+}
+
+static void find_regions(finder *f, ag_vertex *first, const ag_vertex *end, bool only_small) {
+    for (ag_vertex *last; first != end && !f->graph->ctx->status; first = last->next) {
+        last = first;
+        while (may_join(first, only_small) && last->next != end && may_join(last->next, only_small))
+            last = last->next;
+        if (last->number - first->number + 1 < FEWEST_VERTICES) continue;
+        try_region(f, first, last, only_small ? LEAST_GAIN_OF_SMALL : LEAST_GAIN);
+        if (!only_small && !first->out->note) find_regions(f, first, last->next, true);
+    }
 }
 
 /* The call takes the place of the last member, and the others are dropped. */
@@ -128,11 +145,7 @@ bool ag_unroll_between_flow(ag_graph *graph) {
         for (int k = 0; k < v->inputs; k++) f.last_reader[v->in[k]->buffer->number] = v->number;
     for (int k = 0; k < graph->results; k++)
         if (graph->result[k]) f.last_reader[graph->result[k]->buffer->number] = INT32_MAX;
-    for (ag_vertex *first = graph->first, *last; first && !ctx->status; first = last->next) {
-        last = first;
-        while (may_join(first) && last->next && may_join(last->next)) last = last->next;
-        if (last->number - first->number + 1 >= FEWEST_VERTICES) try_region(&f, first, last);
-    }
+    find_regions(&f, graph->first, NULL, false);
     bool done = !ctx->status && ag_rewrite(graph, call_region);
     ag_unwind(ctx, height, AG_EMPTY);
     return done;

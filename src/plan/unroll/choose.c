@@ -79,9 +79,8 @@ static bool offer(chooser *c, ag_builder *b) {
 
 static void attempt(chooser *c, ag_lane_candidate way) {
     ag_ctx *ctx = c->graph->ctx;
-    double affordable =
-        FREE_ELEMENTS +
-        ELEMENTS_PER_VERTEX * c->survey.vertices * (c->survey.is_long_and_wide ? 8 : 1);
+    double affordable = FREE_ELEMENTS + ELEMENTS_PER_VERTEX * c->survey.vertices *
+                                            (c->survey.is_long_and_wide ? 8 : 1);
     double least_ns = way.vectors * AG_INSTRUCTION_NS / c->gain;
     if (!way.lanes || ctx->status || way.elements > affordable || way.lanes > INT32_MAX ||
         least_ns >= c->best_ns)
@@ -112,7 +111,7 @@ static void clear_memory(ag_ctx *ctx, void *block) {
     ag_arena_clear(ctx, &((owned_program *)block)->memory);
 }
 
-ag_program *ag_unroll(ag_graph *graph, const ag_target *target) {
+static ag_program *choose(ag_graph *graph, const ag_target *target, int candidates) {
     chooser c = {graph, target, .best = NULL};
     if (!target || !ag_survey_graph(graph, target->vector_bytes, &c.survey)) return NULL;
     const ag_unroll_survey *s = &c.survey;
@@ -120,7 +119,7 @@ ag_program *ag_unroll(ag_graph *graph, const ag_target *target) {
     if (!(c.survey.keeps_signs = ag_signs_to_keep(graph))) return NULL;
     c.best_ns = s->ordinary_ns / MARGIN;
     c.gain = s->has_seeds ? CONSTANT_FOLDING_GAIN : 1;
-    for (int k = 0; k < AG_LANE_CANDIDATES; k++) attempt(&c, s->candidate[k]);
+    for (int k = 0; k < candidates; k++) attempt(&c, s->candidate[k]);
     attempt(&c, (ag_lane_candidate){1, s->elements, s->elements});
     owned_program *owner = c.best && !graph->ctx->status
                                ? ag_block_new(graph->ctx, sizeof *owner, clear_memory)
@@ -131,4 +130,12 @@ ag_program *ag_unroll(ag_graph *graph, const ag_target *target) {
     }
     *owner = (owned_program){*c.best, c.best_memory};
     return &owner->program;
+}
+
+ag_program *ag_unroll(ag_graph *graph, const ag_target *target) {
+    return choose(graph, target, AG_LANE_CANDIDATES);
+}
+
+ag_program *ag_unroll_without_lanes(ag_graph *graph, const ag_target *target) {
+    return choose(graph, target, 0);
 }

@@ -19,5 +19,6 @@
 /* The program of a simplified graph, as a block with one reference. NULL if the graph has an op
  * that does not unroll, if its ordinary steps are likely to be faster, or after an error. */
 ag_program *ag_unroll(ag_graph *graph, const ag_target *target);
+ag_program *ag_unroll_without_lanes(ag_graph *graph, const ag_target *target);
 
 #endif
