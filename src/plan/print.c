@@ -1,6 +1,7 @@
 /* Prints a plan as a list of its steps, or as a Graphviz graph. */
 #include "ops/printing.h"
 #include "plan/compile.h"
+#include "plan/flow/flow.h"
 #include "plan/lower.h"
 #include "plan/timing.h"
 
@@ -72,6 +73,10 @@ static void print_plan(FILE *stream, const subject *s, int indent);
 
 static void print_children(FILE *stream, const ag_plan_step *step, int indent) {
     const ag_op *op = step->frame.op;
+    const ag_flow *flow = op ? ag_flow_of_call(&step->frame) : NULL;
+    if (flow && flow->machine)
+        fprintf(stream, "%*sit is a loop in machine code, and runs this only if a guard fails\n",
+                indent, "");
     ag_child_plan child;
     for (int k = 0; op && op->child && (child = op->child(&step->frame, k)).plan; k++) {
         fprintf(stream, "%*sits %s: ", indent, "", child.name);

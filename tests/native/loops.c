@@ -1,7 +1,6 @@
 /* Loops in machine code, on seeded random steps, against the interpreter. */
 #include "pages.h"
 #include "plan/flow/flow.h"
-#include "support/fixture.h"
 #include "support/routes.h"
 
 #include <math.h>
@@ -9,7 +8,12 @@
 
 enum { MOST_STATES = 20, SLICES = 2, PARAMETERS = 2, OUTPUTS = 2, MOST_VALUES = 80 };
 
-/* A step on (reals, a counter; slices; parameters). The reals are packed into one tensor. */
+static ag_ctx *ctx;
+static void open_context(void) { ctx = ag_ctx_new(NULL); }
+static void close_context(void) { ag_ctx_free(ctx); }
+TestSuite(loops, .init = open_context, .fini = close_context);
+
+/* A step on (reals, a counter, a sum; slices; parameters). The reals are packed into one tensor. */
 typedef struct {
     uint64_t seed;
     int states, ops, slices, outputs;
@@ -62,7 +66,7 @@ static int remove_fallbacks(const ag_plan *plan) {
     int found = 0;
     for (int s = 0; s < plan->steps; s++) {
         const ag_frame *frame = &plan->step[s].frame;
-        ag_flow *flow = frame->op && frame->op->child ? frame->payload : NULL;
+        ag_flow *flow = frame->op ? ag_flow_of_call(frame) : NULL;
         if (flow && flow->machine) flow->plan[0]->steps = 0, flow->plan[0]->unrolled = NULL;
         if (flow) found += flow->machine ? 1 : remove_fallbacks(flow->plan[0]);
     }
@@ -132,8 +136,6 @@ static void check_seed(uint64_t seed, bool special, int *machine_loops) {
 
 enum { SEEDS = 120 };
 
-SUITE_WITH_CONTEXT(loops);
-
 Test(loops, machine_code_alone_gives_the_results_of_the_interpreter) {
     if (!has_back_end()) cr_skip_test("there is no machine code");
     int machine_loops = 0;
@@ -142,7 +144,7 @@ Test(loops, machine_code_alone_gives_the_results_of_the_interpreter) {
         check_seed(seed, false, &machine_loops);
         ag_collect(mark, AG_EMPTY);
     }
-    cr_expect_gt(machine_loops, 2 * SEEDS, "only %d loops became machine code", machine_loops);
+    cr_expect(machine_loops > 2 * SEEDS, "only %d loops became machine code", machine_loops);
 }
 
 Test(loops, special_values_give_the_results_of_the_interpreter) {
@@ -160,10 +162,11 @@ Test(loops, integers_stay_exact_past_the_range_of_the_real_type) {
     ag_fn *f = ag_compile(
         ag_scan(ag_function_n(ctx, count_up, 3, NULL), (ag_scan_options){2, .scanned = 1}));
     const int64_t first[] = {-1, (1 << 24) - 1, ((int64_t)1 << 53) - 1};
+    ag_tensor *terms = ag_from(ctx, AG_I64, AG_SHAPE(3), (int64_t[]){1, 1, 2});
     for (int k = 0; k < 6; k++) {
         ag_tensor *one = ag_ones(ctx, k % 2 ? AG_F32 : AG_F64, AG_SCALAR);
-        tensors out = call_all(f, AG_LIST(one, ag_integer(ctx, first[k / 2]), INTEGERS(1, 1, 2)));
-        cr_expect_eq(*(const int64_t *)ag_data(out.at[1]), first[k / 2] + 4);
-        cr_expect_eq(ag_item(ag_sum(out.at[2], AG_ALL_AXES)), k < 2 ? 1 : 3);
+        tensors out = call_all(f, AG_LIST(one, ag_integer(ctx, first[k / 2]), terms));
+        cr_expect(*(const int64_t *)ag_data(out.at[1]) == first[k / 2] + 4, "case %d", k);
+        cr_expect(ag_item(ag_sum(out.at[2], AG_ALL_AXES)) == (k < 2 ? 1 : 3), "case %d", k);
     }
 }

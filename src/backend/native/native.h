@@ -58,10 +58,10 @@ static inline ag_walk ag_run_at(int base, int64_t offset, bool advances) {
 
 typedef enum {
     AG_ONE_ELEMENT,
-    AG_EACH_ELEMENT, /* a loop on scalars, which only a kernel that carries has */
     AG_ONE_VECTOR,
     AG_WHOLE_VECTORS, /* n is a multiple of the lanes */
     AG_ANY_LENGTH,
+    AG_EACH_ELEMENT, /* a loop on scalars, which only a kernel that carries has */
 } ag_kernel_length;
 
 #define AG_MOST_TOTALS 6

@@ -1,7 +1,5 @@
-/* Compiles a loop: gives its values slots and rows, and copies each part of the step into a kernel.
- */
+/* Compiles a loop: chooses its tile, gives its values slots and rows, and compiles its kernels. */
 #include "backend/native/recurrence_parts.h"
-#include "ir/build.h"
 #include "kernels/capacity.h"
 
 #include <stdlib.h>
@@ -167,13 +165,6 @@ static void lay_out(compiler *c) {
         if (c->p->code.at[v].opcode == AG_OP_LANE) take(c, AG_ALIGNMENT);
 }
 
-typedef struct {
-    const compiler *c;
-    ag_part part;
-    ag_builder b;
-    ag_value *copy; /* of each value of the step, or AG_NO_VALUE */
-} kernel_builder;
-
 static ag_walk row_at(int32_t place) { return ag_run_at(AG_BASE_OF_ROWS, place, true); }
 static ag_walk slot_at(int32_t place) { return ag_run_at(AG_BASE_OF_SLOTS, place, false); }
 
@@ -186,122 +177,32 @@ static ag_walk memory_of(const compiler *c, ag_value v) {
                                                                            : slot_at)(c->place[v]);
 }
 
-static ag_value load(kernel_builder *k, ag_dtype dtype, ag_walk from) {
-    ag_instruction in = {AG_OP_LOAD, dtype, AG_PER_ELEMENT, .access = 0};
-    return ag_emit_access(&k->b, in, &(ag_access){.memory = from});
-}
-
-static void store(kernel_builder *k, ag_value x, ag_walk to) {
-    ag_instruction in = {AG_OP_STORE, ag_instruction_of(&k->b, x)->dtype, AG_PER_ELEMENT,
-                         .operand = {x}};
-    ag_emit_access(&k->b, in, &(ag_access){.memory = to});
-}
-
-/* A value that this kernel has computed, or that it finds in memory. */
-static ag_value value_of(kernel_builder *k, ag_value v) {
-    const compiler *c = k->c;
-    const ag_instruction *in = &c->p->code.at[v];
-    const ag_step_note *note = &c->note[v];
-    if (k->copy[v] != AG_NO_VALUE) return k->copy[v];
-    if (note->role == AG_STEP_CONSTANT)
-        return k->copy[v] = ag_emit_element(&k->b, in->dtype, c->p->number.at[in->number].bytes);
-    bool has_crossed = note->crosses && note->part != k->part;
-    return k->copy[v] = load(k, in->dtype, has_crossed ? row_at(c->row[v]) : memory_of(c, v));
-}
-
-static bool is_instruction(const ag_program *p, ag_value v, ag_opcode opcode, ag_value x,
-                           ag_value y) {
-    const ag_instruction *in = &p->code.at[v];
-    return in->opcode == opcode && in->operand[0] == x && in->operand[1] == y;
-}
-
-/* A maximum or a minimum in which NaN wins is two comparisons and a selection. The processor's own
- * takes a quarter of the time, and is right unless its limit is NaN. AG_NO_VALUE for anything else.
- */
-static ag_value extreme(kernel_builder *k, const ag_instruction *in) {
-    const ag_program *p = k->c->p;
-    const ag_instruction *wins = &p->code.at[in->operand[0]];
-    ag_value x = in->operand[1], limit = in->operand[2];
-    if (in->opcode != AG_OP_SELECT || wins->opcode != AG_OP_OR ||
-        !is_instruction(p, wins->operand[1], AG_OP_NE, x, x))
-        return AG_NO_VALUE;
-    bool greatest = is_instruction(p, wins->operand[0], AG_OP_LE, limit, x);
-    if (!greatest && !is_instruction(p, wins->operand[0], AG_OP_LE, x, limit)) return AG_NO_VALUE;
-    x = value_of(k, x), limit = value_of(k, limit);
-    /* A mask that holds has the bits of a NaN. */
-    ag_guard(&k->b, ag_emit2(&k->b, AG_OP_NE, limit, limit));
-    return ag_emit_raw(&k->b, (ag_instruction){greatest ? AG_OP_AT_LEAST : AG_OP_AT_MOST, in->dtype,
-                                               in->extent, .operand = {limit, x}});
-}
-
-static ag_value computed(kernel_builder *k, ag_value v) {
-    const compiler *c = k->c;
-    ag_instruction in = c->p->code.at[v];
-    if (in.opcode == AG_OP_REDUCE_ROWS) return value_of(k, in.operand[0]);
-    ag_value quicker = extreme(k, &in);
-    if (quicker != AG_NO_VALUE) return quicker;
-    bool adds_share = c->note[v].is_share && (in.opcode == AG_OP_ADD || in.opcode == AG_OP_SUB);
-    for (int j = 0; j < ag_info_of(&in)->operands; j++) {
-        bool is_shared_out = adds_share && !c->note[in.operand[j]].is_share;
-        in.operand[j] = value_of(k, in.operand[j]);
-        if (is_shared_out)
-            in.operand[j] = ag_emit2(&k->b, AG_OP_MUL, in.operand[j],
-                                     ag_emit_number(&k->b, in.dtype, 1 / (double)c->code->lanes));
-    }
-    in.guarded = false;
-    return ag_emit_raw(&k->b, in);
-}
-
-static void add_term(kernel_builder *k, ag_value term, ag_walk sum) {
-    ag_dtype dtype = k->c->code->dtype;
-    if (k->part == AG_AFTER)
-        term = ag_emit(&k->b, AG_OP_SELECT, load(k, AG_BOOL, row_at(k->c->code->mask)), term,
-                       ag_emit_number(&k->b, dtype, 0));
-    store(k, ag_emit2(&k->b, AG_OP_ADD, load(k, dtype, sum), term), sum);
-}
-
-/* Returns whether the instruction has added anything to the kernel. */
-static bool copy_instruction(kernel_builder *k, ag_value v) {
-    const compiler *c = k->c;
-    const ag_instruction *in = &c->p->code.at[v];
-    const ag_step_note *note = &c->note[v];
-    if (note->role == AG_WRITES_TERM)
-        add_term(k, value_of(k, in->operand[0]), memory_of(c, v));
-    else if (in->opcode == AG_OP_STORE)
-        store(k, value_of(k, in->operand[0]), memory_of(c, v));
-    else if (note->role == AG_STEP_ARITHMETIC)
-        k->copy[v] = computed(k, v);
-    else if (!note->crosses && !in->guarded)
-        return false;
-    if (note->crosses) store(k, value_of(k, v), row_at(c->row[v]));
-    if (in->guarded) ag_guard(&k->b, value_of(k, v));
-    return true;
+static ag_step_layout layout_for_kernels(compiler *c) {
+    ag_walk *memory = ag_allocate(c->memory, c->p->code.count, 2 * sizeof *memory);
+    c->failed = c->failed || !memory;
+    if (c->failed) return (ag_step_layout){.p = NULL};
+    ag_walk *row = memory + c->p->code.count;
+    for (ag_value v = 0; v < c->p->code.count; v++)
+        memory[v] = memory_of(c, v), row[v] = row_at(c->row[v]);
+    return (ag_step_layout){c->p, c->note, memory, row, row_at(c->code->mask)};
 }
 
 /* Returns the bytes that the kernel spills. */
-static int64_t compile_part(compiler *c, ag_module *module, ag_part part) {
-    static const int64_t any_length = 1;
+static int64_t compile_part(compiler *c, ag_module *module, const ag_step_layout *step,
+                            ag_part part) {
     ag_recurrence *code = c->code;
-    kernel_builder k = {c, part, .copy = ag_allocate(c->memory, c->p->code.count, sizeof *k.copy)};
-    c->failed = c->failed || !k.copy || !ag_builder_begin(&k.b, c->memory, 1, &any_length);
-    if (c->failed) return 0;
-    k.b.program.speculative = true;
-    bool any = false;
-    for (ag_value v = 0; v < c->p->code.count; v++) {
-        k.copy[v] = AG_NO_VALUE;
-        if (c->note[v].part == part) any |= copy_instruction(&k, v);
-    }
+    ag_program kernel;
+    c->failed = c->failed || !ag_outline_part(step, part, c->memory, &kernel);
+    if (c->failed || !kernel.code.count) return 0;
     bool is_scalar = part == AG_DURING && code->lanes == 1;
     ag_kernel_source source = {
-        &k.b.program,
+        &kernel,
         code->dtype,
         is_scalar ? AG_EACH_ELEMENT : AG_WHOLE_VECTORS,
         {AG_BASE_OF_ROWS, c->bytes},
         &code->kernel[part],
         .carries = {AG_BASE_OF_SLOTS, c->vectors, code->stops, c->walk_stride}};
-    int64_t spilled = k.b.failed || !ag_drop_dead_code(&k.b.program, c->memory) ? -1
-                      : any ? ag_compile_kernel(module, &source)
-                            : 0;
+    int64_t spilled = ag_compile_kernel(module, &source);
     c->failed = spilled < 0;
     return spilled;
 }
@@ -322,7 +223,7 @@ const ag_recurrence *ag_compile_recurrence(const ag_recurrence_source *source, a
                   kept,
                   ag_allocate(kept, 1, sizeof *c.code),
                   ag_dtype_size(source->dtype),
-                  .place = ag_allocate(memory, p->code.count, 2 * sizeof *c.place)};
+                  .place = ag_allocate_zeroed(memory, p->code.count, 2 * sizeof *c.place)};
     if (!c.code || !c.place) return NULL;
     c.row = c.place + p->code.count;
     ag_recurrence *code = c.code;
@@ -331,9 +232,10 @@ const ag_recurrence *ag_compile_recurrence(const ag_recurrence_source *source, a
         note[v].is_direct = note[v].is_direct && (c.place[v] = walk_of(&c, v)) >= 0;
     choose_sizes(&c, module->assembler.target);
     lay_out(&c);
+    ag_step_layout step = layout_for_kernels(&c);
     int64_t spilled = 0;
     for (ag_part part = 0; part < AG_PARTS; part++)
-        spilled = ag_max64(spilled, compile_part(&c, module, part));
+        spilled = ag_max64(spilled, compile_part(&c, module, &step, part));
     code->totals = c.bytes + ag_round_up(spilled, AG_ALIGNMENT);
     code->thread_bytes = ag_round_up(
         code->totals + code->sums.count * code->width * (int64_t)sizeof(double), AG_ALIGNMENT);

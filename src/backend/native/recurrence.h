@@ -10,7 +10,8 @@
  * first kernel, and adds up the gradients of parameters in the last.
  *
  * A step with lanes, as under vmap, takes a few vectors of them through all steps, and then the
- * next. recurrence_parts.c analyses the step, recurrence.c compiles, and recurrence_run.c runs. */
+ * next. recurrence_parts.c analyses the step, recurrence.c lays out the memory and compiles what
+ * recurrence_kernels.c copies, and recurrence_run.c runs. */
 #ifndef AG_BACKEND_NATIVE_RECURRENCE_H
 #define AG_BACKEND_NATIVE_RECURRENCE_H
 

@@ -33,6 +33,19 @@ typedef struct {
 ag_step_note *ag_divide_step(const ag_recurrence_source *source, int vector_lanes,
                              ag_bump_allocator memory);
 
+/* Where the kernels find the values of a step. */
+typedef struct {
+    const ag_program *p;
+    const ag_step_note *note;
+    const ag_walk *memory; /* for each load, table and store */
+    const ag_walk *row;    /* for each value that crosses */
+    ag_walk mask;          /* the row that tells AG_AFTER which lanes are steps of the tile */
+} ag_step_layout;
+
+/* The program of one part, which may be empty. False if there is no memory. */
+bool ag_outline_part(const ag_step_layout *step, ag_part part, ag_bump_allocator memory,
+                     ag_program *kernel);
+
 /* Ties a slot or a row to an element of an operand, or to one in each lane. */
 typedef struct {
     int32_t operand;             /* an input, or for an output a result */

@@ -62,15 +62,19 @@ static elements outside(const group *g, const ag_port *port, const ag_array *ope
     return (elements){dtype, {data + at * ag_dtype_size(dtype), 0, port->lane_stride}};
 }
 
-/* The same for each step from number `first` on, as rows. */
+/* The bytes from the start of a scanned or stacked array to the slice of a step. */
+static int64_t slice_offset(const group *g, const ag_array *x, int64_t step) {
+    int64_t index = g->code->backwards ? g->call->steps - 1 - step : step;
+    return index * x->stride[0] * ag_dtype_size(x->dtype);
+}
+
+/* Those lanes in each step from number `first` on, as rows. */
 static elements slices_of(const group *g, const ag_port *port, const ag_array *operands,
                           int64_t first) {
+    const ag_array *whole = &operands[port->operand];
     elements x = outside(g, port, operands);
-    int64_t stride = operands[port->operand].stride[0];
-    bool backwards = g->code->backwards;
-    x.plane.data +=
-        (backwards ? g->call->steps - 1 - first : first) * stride * ag_dtype_size(x.dtype);
-    x.plane.row = backwards ? -stride : stride;
+    x.plane.data += slice_offset(g, whole, first);
+    x.plane.row = g->code->backwards ? -whole->stride[0] : whole->stride[0];
     return x;
 }
 
@@ -135,9 +139,9 @@ static bool run_tile(group *g, int64_t first, int64_t steps) {
                  inside(g, port->place));
     }
     for (int k = 0; k < code->walks; k++) {
-        const ag_array *operands = code->walk[k].is_output ? g->call->out : g->call->in;
-        g->bases[AG_BASE_OF_WALKS + k] =
-            slices_of(g, &(ag_port){.operand = code->walk[k].operand}, operands, first).plane.data;
+        ag_direct_operand walk = code->walk[k];
+        const ag_array *x = &(walk.is_output ? g->call->out : g->call->in)[walk.operand];
+        g->bases[AG_BASE_OF_WALKS + k] = x->data + slice_offset(g, x, first);
     }
     if (code->slices.count && (code->kernel[AG_BEFORE] || code->kernel[AG_AFTER]))
         fill_spare(g, code->slices.at->place, code->slices.count, row, steps, whole);

@@ -54,6 +54,7 @@ typedef struct {
 
 /* NULL if the vertex is neither a loop nor a branch. */
 ag_flow *ag_flow_of(const ag_vertex *v);
+ag_flow *ag_flow_of_call(const ag_frame *frame);
 
 static inline bool ag_is_loop(const ag_flow *flow) { return flow->layout.steps; }
 

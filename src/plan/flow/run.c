@@ -129,6 +129,10 @@ ag_flow *ag_flow_of(const ag_vertex *v) {
     return v->kind == AG_CALL && v->op->child == child ? v->call.payload : NULL;
 }
 
+ag_flow *ag_flow_of_call(const ag_frame *frame) {
+    return frame->op->child == child ? frame->payload : NULL;
+}
+
 enum { EFFECTS = 1, IMPURE = 2, ORDERED = 4, TRAITS = 8 };
 
 #define OP(title, function, traits)                                                                \
