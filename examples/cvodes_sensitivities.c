@@ -112,6 +112,6 @@ int main(void) {
     ag_tensor *known =
         ag_from(ctx, AG_F64, AG_SHAPE(CONSTANTS), (double[]){-4.247559, 1.373081e-5, -2.288355e-9});
     return verdict(ctx, right &&
-                            ag_allclose(ag_matmul(constants, s), ag_mul(end, rate), 1e-5, 1e-7) &&
+                            ag_allclose(ag_matmul(constants, s), ag_mul(end, rate), 1e-5, 1e-8) &&
                             ag_allclose(ag_at(ag_transpose(s, 0, 1), 0), known, 1e-5, 0));
 }

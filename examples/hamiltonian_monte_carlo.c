@@ -11,35 +11,31 @@ enum { LEAPFROG_STEPS = 12, WARM_UP = 500, DRAWS = 20000 };
 static const double measured[SCHOOLS] = {28, 8, -3, 7, -1, 1, 18, 12};
 static const double error[SCHOOLS] = {15, 10, 16, 11, 9, 11, 10, 18};
 
-static ag_tensor *half_squares(ag_tensor *x) {
-    return ag_mul(0.5, ag_sum(ag_square(x), AG_ALL_AXES));
-}
-
 /* The negative log posterior. A school's true effect is mu + tau z, with z ~ normal(0, 1),
  * mu ~ normal(0, 5) and tau ~ Cauchy(0, 5). tau must be positive, so the sampler moves its
  * logarithm, and the density gains the Jacobian tau. It moves mu in units of its prior's scale. */
 static ag_tensor *potential(ag_list in, void *user) {
     (void)user;
-    ag_tensor *q = in.at[0], *z = ag_narrow(q, 0, 0, SCHOOLS), *log_tau = ag_at(q, LOG_TAU);
-    ag_tensor *mu = ag_mul(5, ag_at(q, MU)), *tau = ag_exp(log_tau);
-    ag_ctx *ctx = ag_context_of(q);
-    ag_tensor *miss =
-        ag_sub(ag_from(ctx, AG_F64, AG_SHAPE(SCHOOLS), measured), ag_add(mu, ag_mul(tau, z)));
-    ag_tensor *data = half_squares(ag_div(miss, ag_from(ctx, AG_F64, AG_SHAPE(SCHOOLS), error)));
+    ag_tensor *q = in.at[0], *z = ag_narrow(q, 0, 0, SCHOOLS);
+    ag_tensor *mu = ag_mul(5, ag_at(q, MU)), *tau = ag_exp(ag_at(q, LOG_TAU));
+    ag_tensor *y = ag_from(ag_context_of(q), AG_F64, AG_SHAPE(SCHOOLS), measured);
+    ag_tensor *sigma = ag_from(ag_context_of(q), AG_F64, AG_SHAPE(SCHOOLS), error);
+    ag_tensor *data = AG_MATH(sum(square((y - mu - tau * z) / sigma)) / 2, y, mu, tau, z, sigma);
     ag_tensor *prior =
-        ag_add(half_squares(ag_narrow(q, 0, 0, SCHOOLS + 1)), ag_log1p(ag_square(ag_div(tau, 5))));
-    return ag_sub(ag_add(data, prior), log_tau);
+        AG_MATH((sum(z * z) + square(mu / 5)) / 2 + log1p(square(tau / 5)), z, mu, tau);
+    return ag_sub(ag_add(data, prior), ag_at(q, LOG_TAU));
 }
 
 /* (position, momentum, step size) -> (position, momentum) */
 static void leapfrog(ag_list in, ag_tensor **out, void *gradient) {
-    ag_tensor *half = ag_mul(0.5, in.at[2]), *middle = ag_add(in.at[0], ag_mul(half, in.at[1]));
-    out[1] = ag_sub(in.at[1], ag_mul(in.at[2], ag_eval(gradient, AG_LIST(middle))));
-    out[0] = ag_add(middle, ag_mul(half, out[1]));
+    ag_tensor *q = in.at[0], *p = in.at[1], *h = in.at[2];
+    q = AG_MATH(q + h / 2 * p, q, h, p);
+    out[1] = p = ag_sub(p, ag_mul(h, ag_eval(gradient, AG_LIST(q))));
+    out[0] = AG_MATH(q + h / 2 * p, q, h, p);
 }
 
-static ag_tensor *energy(ag_tensor *position, ag_tensor *momentum) {
-    return ag_add(potential(AG_LIST(position), NULL), half_squares(momentum));
+static ag_tensor *energy(ag_tensor *q, ag_tensor *p) {
+    return ag_add(potential(AG_LIST(q), NULL), AG_MATH(sum(p * p) / 2, p));
 }
 
 /* (position; a momentum, a step size, a uniform number) -> (the next position; the same, whether

@@ -52,7 +52,8 @@ int main(void) {
     nlopt_set_min_objective(fit.solver, objective, &fit);
     nlopt_set_lower_bounds1(fit.solver, -3);
     nlopt_set_upper_bounds1(fit.solver, 3);
-    nlopt_set_ftol_abs(fit.solver, 1e-9);
+    /* The mode has a tolerance, so a line search could not see much smaller gains. */
+    nlopt_set_ftol_abs(fit.solver, 1e-6);
     bool right = nlopt_optimize(fit.solver, p, &minimum) > 0;
     printf("level %.5f, log scale %.5f, logit share %.5f: %.6f after %d evaluations\n", p[0], p[1],
            p[2], minimum, nlopt_get_numevals(fit.solver));

@@ -11,10 +11,6 @@ typedef struct {
     double scaling_factor;       /* the typical variance of a spatial effect on this map */
 } spatial_counts;
 
-static inline ag_tensor *half_squares(ag_tensor *x) {
-    return ag_mul(0.5, ag_sum(ag_square(x), AG_ALL_AXES));
-}
-
 /* (effects, parameters) -> the negative log joint density. The parameters are the level, the log of
  * the effects' scale, and the logit of the spatial share of their variance. */
 static inline ag_tensor *spatial_joint(ag_list in, void *user) {
@@ -23,15 +19,17 @@ static inline ag_tensor *spatial_joint(ag_list in, void *user) {
     ag_tensor *own = ag_narrow(in.at[0], 0, 0, n), *spatial = ag_narrow(in.at[0], 0, n, n);
     ag_tensor *level = ag_at(in.at[1], 0), *scale = ag_exp(ag_at(in.at[1], 1));
     ag_tensor *share = ag_sigmoid(ag_at(in.at[1], 2));
-    ag_tensor *effect = ag_add(ag_mul(ag_sqrt(ag_sub(1, share)), own),
-                               ag_mul(ag_sqrt(ag_div(share, d->scaling_factor)), spatial));
-    ag_tensor *log_rate = ag_add(ag_add(d->log_exposure, level), ag_mul(scale, effect));
-    ag_tensor *counts = ag_sum(ag_sub(ag_exp(log_rate), ag_mul(d->y, log_rate)), AG_ALL_AXES);
+    ag_tensor *y = d->y, *offset = d->log_exposure;
+    double typical = d->scaling_factor;
+    ag_tensor *effect = AG_MATH(sqrt(1 - share) * own + sqrt(share / typical) * spatial, share, own,
+                                typical, spatial);
+    ag_tensor *eta = AG_MATH(offset + level + scale * effect, offset, level, scale, effect);
     ag_tensor *steps =
         ag_sub(ag_index_select(spatial, d->first, 0), ag_index_select(spatial, d->second, 0));
-    /* A weak prior fixes the level of the spatial effects, which their steps leave free. */
-    ag_tensor *weak = ag_mul(0.01, half_squares(spatial));
-    return ag_add(ag_add(counts, weak), ag_add(half_squares(own), half_squares(steps)));
+    /* The last term fixes the level of the spatial effects, which their steps leave free. */
+    return AG_MATH(sum(exp(eta) - y * eta) +
+                       (sum(square(own)) + sum(square(steps)) + 0.01 * sum(square(spatial))) / 2,
+                   eta, y, own, steps, spatial);
 }
 
 #endif

@@ -12,7 +12,7 @@
 
 #include <string.h>
 
-/* After the rate's inputs, the rule of a step gets these, the curve's terms, and the next states.
+/* After the rate's inputs, the op of a step gets these, the curve's terms, and the next states.
  */
 enum { END, LENGTH, TERMS };
 static int inputs_of_curve(int states) { return TERMS + AG_CURVE_TERMS * states; }
@@ -54,37 +54,55 @@ static ag_ode_fn *adjoint_equation(ag_ctx *ctx, const ag_ode_fn *ode, ag_ints wr
     return (ag_ode_fn *)ag_ode_part(ctx, ode->base.fn.kind, ode, adjoint, wrt.count, AG_NO_ATTR);
 }
 
-/* A VJP rule, as ag_custom takes it. Its integers are `wrt`. */
-static void pull_across_step(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
-    int n = f->inner->results, unknowns = f->results, known = in.count - 3 * n;
-    ag_list cotangent = {in.at + in.count - n, n};
-    const ag_ode_fn *equation = adjoint_equation(ctx, (ag_ode_fn *)f, f->ints);
-    ag_tensor **x = ag_extended_list(ctx, AG_EMPTY, unknowns + 1 + known);
+/* The integers of the step's function are `wrt`. */
+static void pull_across_step(const ag_pull *p, ag_tensor **gradient) {
+    ag_ctx *ctx = p->step.ctx;
+    const ag_ode_fn *ode = p->step.payload;
+    ag_ints wrt = ode->base.fn.ints;
+    ag_tensor *const *in = p->step.in.at;
+    int n = p->step.outputs, known = p->step.in.count - n;
+    const ag_ode_fn *equation = adjoint_equation(ctx, ode, wrt);
+    ag_tensor **x = ag_extended_list(ctx, AG_EMPTY, wrt.count + 1 + known);
     if (!equation || !x) return;
-    ag_tensor *scale = ag_ode_seed_scale(equation, cotangent);
-    for (int j = 0; j < unknowns; j++)
-        x[j] = j < n ? ag_scaled_by(cotangent.at[j], ag_recip(scale))
-                     : ag_constant(ctx, in.at[f->ints.at[j]]->type, 0);
-    x[unknowns] = in.at[known - inputs_of_curve(n) + END];
-    memcpy(x + unknowns + 1, in.at, sizeof *x * (size_t)known);
-    if (ctx->status || !ag_runge_kutta_to(ctx, equation, x, unknowns + 1 + known, in.at[n])) return;
-    for (int j = 0; j < unknowns; j++) out[j] = ag_scaled_by(x[j], scale);
+    for (int j = 0; j < wrt.count; j++)
+        x[j] = ag_or_zeros(ctx, j < n ? p->cotangent[j] : NULL, in[wrt.at[j]]->type);
+    if (ctx->status) return;
+    ag_tensor *scale = ag_ode_seed_scale(equation, (ag_list){x, n});
+    for (int k = 0; k < n; k++) x[k] = ag_scaled_by(x[k], ag_recip(scale));
+    x[wrt.count] = in[known - inputs_of_curve(n) + END];
+    memcpy(x + wrt.count + 1, in, sizeof *x * (size_t)known);
+    if (ctx->status || !ag_runge_kutta_to(ctx, equation, x, wrt.count + 1 + known, in[n])) return;
+    for (int j = 0; j < wrt.count; j++)
+        if (p->wanted[wrt.at[j]]) gradient[wrt.at[j]] = ag_scaled_by(x[j], scale);
 }
 
-static void last_inputs(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
-    (void)ctx;
-    memcpy(out, in.at + in.count - f->results, sizeof *out * (size_t)f->results);
+static void expand_step(const ag_step *step, ag_tensor **out) {
+    for (int k = 0; k < step->outputs; k++)
+        out[k] = ag_own(step->ctx, ag_retain(step->in.at[step->in.count - step->outputs + k]));
+}
+
+/* Tangents go to the op further down, and never reach a step. */
+static void refuse_tangents(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
+                            ag_tensor **out_tangent) {
+    (void)tangent, (void)out, (void)out_tangent;
+    ag_lacks_hook(step, "push");
+}
+
+/* The solve's own pullback has just checked that the rate repeats. */
+static uint64_t no_digest(const ag_step *step, ag_tensor *const *out) {
+    (void)step, (void)out;
+    return 0;
 }
 
 void ag_with_adjoint_rule(ag_ctx *ctx, const ag_ode_fn *ode, ag_ints wrt, ag_list in,
                           ag_step_curve curve, ag_tensor **next) {
-    static const ag_fn_kind value = {"ode", .invoke = last_inputs};
-    static const ag_fn_kind rule = {"ode", .invoke = pull_across_step, .clear = ag_clear_labelled};
+    static const ag_higher_order_kind kind = AG_HIGHER_ORDER_KIND(
+        "ode", .expand = expand_step, .push = refuse_tangents, .pull = pull_across_step,
+        .reads = ag_reads_all, .digest = no_digest, .batch = ag_batch_higher_order);
     ag_fn *rate = ode->base.fn.inner;
     int n = rate->results, more = inputs_of_curve(n) + n;
     ag_tensor **x = ag_extended_list(ctx, in, more);
-    ag_rules rules = {.name = "ode", .vjp = ag_ode_part(ctx, &rule, ode, rate, wrt.count, wrt)};
-    ag_fn *step = ag_custom(ag_fn_new(ctx, &value, sizeof *step, n, NULL, AG_NO_ATTR), wrt, rules);
+    ag_fn *step = ag_ode_part(ctx, &kind.fn, ode, rate, n, wrt);
     if (!x || !step) return;
     x[in.count + END] = curve.end, x[in.count + LENGTH] = curve.length;
     memcpy(x + in.count + TERMS, curve.term, sizeof *x * AG_CURVE_TERMS * (size_t)n);
@@ -178,12 +196,6 @@ static void pull(const ag_pull *p, ag_tensor **gradient) {
     ag_push_derived(&solve, direction, found, found + n, ag_apply_derived);
     for (int j = 0; j < g.seeded.count; j++)
         if (p->wanted[g.inputs + j]) gradient[g.inputs + j] = found[n + g.seeded.at[j]];
-}
-
-/* The solve's own pullback has just checked that the rate repeats. */
-static uint64_t no_digest(const ag_step *step, ag_tensor *const *out) {
-    (void)step, (void)out;
-    return 0;
 }
 
 static void apply_pullback(const ag_step *step, const ag_derivation *d, ag_tensor **out) {
