@@ -1,11 +1,9 @@
-/* libraries: cholmod nlopt */
+/* libraries: cholmod */
 /* Fits a spatial mixed model of 1,800 random effects, which Laplace's approximation integrates out.
  * The model is in support/spatial_counts.h, and the method in support/laplace.h. */
 #include "support/laplace.h"
 #include "support/spatial_counts.h"
 #include "support/verdict.h"
-
-#include <nlopt.h>
 
 enum { SIDE = 30, REGIONS = SIDE * SIDE, BORDERS = 2 * SIDE * (SIDE - 1), PARAMETERS = 3 };
 
@@ -24,44 +22,38 @@ static spatial_counts grid_of_counts(ag_ctx *ctx) {
                             ag_from(ctx, AG_I64, AG_SHAPE(BORDERS), second), 0.7};
 }
 
-typedef struct {
-    ag_fn *f;
-    nlopt_opt solver;
-} problem;
-
-static double objective(unsigned n, const double *p, double *gradient, void *user) {
-    const problem *fit = user;
-    double value;
-    if (ag_call_arrays(fit->f, AG_INPUTS(AG_1D(p, n)),
-                       AG_OUTPUTS(AG_0D(&value), AG_1D(gradient, n))))
-        nlopt_force_stop(fit->solver);
-    return value;
+/* The Hessian of the approximation, from differences of its gradient. */
+static ag_tensor *curvature(ag_fn *f, ag_tensor *p, ag_tensor *gradient) {
+    const double h = 1e-4;
+    ag_tensor *steps = ag_mul(h, ag_eye(ag_context_of(p), AG_F64, PARAMETERS)), *row[PARAMETERS];
+    for (int k = 0; k < PARAMETERS; k++)
+        row[k] = ag_div(ag_sub(ag_eval(f, AG_LIST(ag_add(p, ag_at(steps, k)))), gradient), h);
+    return ag_stack((ag_list){row, PARAMETERS}, 0);
 }
 
 int main(void) {
     ag_ctx *ctx = ag_ctx_new(NULL);
     spatial_counts counts = grid_of_counts(ctx);
-    double p[PARAMETERS] = {2, 0, 0}, minimum = NAN;
+    ag_tensor *p = ag_from(ctx, AG_F64, AG_SHAPE(PARAMETERS), (double[]){2, -0.3, 0});
     laplace method;
     ag_fn *marginal = laplace_marginal(&method, ag_function(ctx, spatial_joint, &counts),
-                                       ag_zeros(ctx, AG_F64, AG_SHAPE(2 * REGIONS)),
-                                       ag_from(ctx, AG_F64, AG_SHAPE(PARAMETERS), p));
+                                       ag_zeros(ctx, AG_F64, AG_SHAPE(2 * REGIONS)), p);
+    ag_fn *f = ag_compile(ag_value_and_grad(marginal, AG_WRT(0)));
 
-    problem fit = {ag_compile(ag_value_and_grad(marginal, AG_WRT(0))),
-                   nlopt_create(NLOPT_LD_LBFGS, PARAMETERS)};
-    nlopt_set_min_objective(fit.solver, objective, &fit);
-    nlopt_set_lower_bounds1(fit.solver, -3);
-    nlopt_set_upper_bounds1(fit.solver, 3);
-    /* The mode has a tolerance, so a line search could not see much smaller gains. */
-    nlopt_set_ftol_abs(fit.solver, 1e-6);
-    bool right = nlopt_optimize(fit.solver, p, &minimum) > 0;
-    printf("level %.5f, log scale %.5f, logit share %.5f: %.6f after %d evaluations\n", p[0], p[1],
-           p[2], minimum, nlopt_get_numevals(fit.solver));
-    nlopt_destroy(fit.solver);
+    /* Newton's method, whose last Hessian also gives the standard errors. */
+    ag_tensor *out[2] = {0}, *covariance = NULL;
+    for (int step = 0; step < 20 && !ag_call(f, AG_LIST(p), AG_OUT(out)); step++) {
+        covariance = ag_inv(curvature(f, p, out[1]));
+        if (laplace_largest(out[1]) < 1e-5) break;
+        p = ag_sub(p, ag_matmul(covariance, out[1]));
+    }
     laplace_free(&method);
+    printf("the level, the log scale and the logit share, with their standard errors:\n");
+    ag_print(stdout, ag_stack(AG_LIST(p, ag_sqrt(ag_diagonal(covariance))), 0));
 
     /* What TMB 1.9.2 and R's nlminb find for the same model and counts. */
-    const double known[PARAMETERS] = {1.969793, -0.486980, 0.464054}, known_minimum = -10325.691967;
-    for (int k = 0; k < PARAMETERS; k++) right = right && fabs(p[k] - known[k]) < 1e-4;
-    return verdict(ctx, right && fabs(minimum - known_minimum) < 1e-5);
+    const double known[] = {1.969793, -0.486980, 0.464054}, known_minimum = -10325.691967;
+    return verdict(ctx,
+                   ag_allclose(p, ag_from(ctx, AG_F64, AG_SHAPE(PARAMETERS), known), 0, 1e-5) &&
+                       fabs(ag_item(out[0]) - known_minimum) < 1e-5);
 }

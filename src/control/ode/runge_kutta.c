@@ -125,13 +125,11 @@ static ag_tensor *relative_error(const attempt *a) {
     const loop_inputs *x = &a->from;
     ag_tensor *worst = NULL;
     for (int k = 0; k < x->states; k++) {
-        ag_tensor *y = x->y[k], *size = ag_maximum(ag_abs(y), ag_abs(a->argument[k]));
+        ag_tensor *y = x->y[k], *size = ag_add(ag_abs(y), ag_abs(a->argument[k]));
         if (!y->count) continue;
-        ag_tensor *per_tolerance =
-            ag_recip(ag_affine(size, ag_ode_rtol(x->ode, y->dtype), ag_ode_atol(x->ode, y->dtype)));
-        ag_tensor *each = ag_mul(ag_abs(combined(a, k, error_weight, STAGES, NULL)), per_tolerance);
-        /* A state that overflows has no error that would show it. */
-        each = ag_where(ag_lt(size, INFINITY), each, INFINITY);
+        ag_tensor *tolerance =
+            ag_affine(size, ag_ode_rtol(x->ode, y->dtype) / 2, ag_ode_atol(x->ode, y->dtype));
+        ag_tensor *each = ag_div(ag_abs(combined(a, k, error_weight, STAGES, NULL)), tolerance);
         ag_tensor *error = ag_convert(ag_max(each, AG_ALL_AXES), (*x->t)->dtype);
         worst = worst ? ag_maximum(worst, error) : error;
     }
