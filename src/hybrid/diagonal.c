@@ -34,8 +34,8 @@ static ag_colouring colour_inputs(const ag_fn *f, ag_ctx *ctx, ag_fn *gradient, 
     }
     ag_forgive(ctx);
     /* Without a structure, the cost of a lane is not known: take few at a time. */
-    *s = (ag_structure){
-        .rows = n, .columns = n, .bytes = s->bytes && s->rows ? s->bytes : INT32_MAX};
+    int64_t bytes = s->bytes && s->rows ? s->bytes : n > FEW_COLUMNS ? INT32_MAX : 0;
+    *s = (ag_structure){.rows = n, .columns = n, .bytes = bytes};
     colouring.colour = ag_unwind_to(ctx, height, colouring.colour);
     return colouring.colour ? colouring : (ag_colouring){ag_iota(ctx, n, 0), n};
 }
@@ -90,12 +90,14 @@ static void invoke_laplacian(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out)
     ag_list varied = ag_varied_inputs(ctx, in, f->ints);
     int64_t colours = ag_max64(colouring.colours, 1), width = ag_lanes_at_once(colours, s.bytes);
     size_t height = ctx->height;
-    for (int64_t first = 0; first < colours; first += width) {
-        ag_lanes lanes = {colouring.colour, first, ag_min64(width, colours - first),
-                          .has_poles = false};
-        if (!ag_call_on_lanes(ctx, twice, in, varied, 2, lanes, all)) return;
-        for (int k = 0; k < f->results; k++)
+    for (int64_t first = 0; first < colours && !ctx->status; first += width) {
+        ag_lanes lanes = {colouring.colour, first, ag_min64(width, colours - first), false,
+                          colours * s.bytes};
+        int begun = ag_chunk_begin(ctx, lanes);
+        bool called = ag_call_on_lanes(ctx, twice, in, varied, 2, lanes, all);
+        for (int k = 0; called && k < f->results; k++)
             out[k] = ag_accumulate(out[k], ag_sum(all[3 * f->results + k], AG_AXES(0)));
+        ag_chunk_end(ctx, lanes, begun);
         ag_unwind_to_results(ctx, height, out, f->results);
     }
 }

@@ -75,6 +75,12 @@ bool ag_call_on_lanes(ag_ctx *ctx, ag_fn *f, ag_list in, ag_list seeded, int cop
     return !ctx->status;
 }
 
+int ag_chunk_begin(ag_ctx *ctx, ag_lanes lanes) { return lanes.first ? ag_fence_begin(ctx) : 0; }
+
+void ag_chunk_end(ag_ctx *ctx, ag_lanes lanes, int begun) {
+    if (lanes.first) ag_fence_end(ctx, begun);
+}
+
 static void finalize(ag_ctx *ctx, void *block) {
     ag_compression *c = block;
     ag_release(ctx, c->order);
@@ -182,9 +188,7 @@ ag_tensor *ag_recover(const ag_compression *c, ag_ctx *ctx, ag_fn *f, ag_ints wr
     for (int k = 0; k < c->chunks && !ctx->status; k++) {
         const chunk *part = &c->chunk[k];
         size_t height = ctx->height;
-        /* A plan would otherwise fuse the loops of all chunks, and hold all their products. */
-        bool fenced = part->lanes.first > 0;
-        int fence = fenced ? ag_fence_begin(ctx) : 0;
+        int begun = ag_chunk_begin(ctx, part->lanes);
         ag_fn *product = (part->reverse ? ag_vjp_in : ag_jvp_in)(ctx, f, wrt);
         if (ag_call_on_lanes(ctx, product, in, part->reverse ? results : varied, 1, part->lanes,
                              out)) {
@@ -192,7 +196,7 @@ ag_tensor *ag_recover(const ag_compression *c, ag_ctx *ctx, ag_fn *f, ag_ints wr
             found[k] =
                 ag_unwind_to(ctx, height, ag_index_select(all, ag_share(ctx, part->picks), 0));
         }
-        if (fenced) ag_fence_end(ctx, fence);
+        ag_chunk_end(ctx, part->lanes, begun);
     }
     if (ctx->status) return NULL;
     if (!c->order) return found[0];

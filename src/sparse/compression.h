@@ -10,7 +10,7 @@ typedef struct {
     ag_tensor *colour; /* plain, of any context */
     int64_t first, count;
     bool has_poles;    /* so the products of a plan too may meet infinities */
-    int64_t all_bytes; /* of the products of all colours; 0 if that is not known */
+    int64_t all_bytes; /* of the products of all colours */
 } ag_lanes;
 
 /* How many of `colours` to take at a time, if each costs `bytes`. */
@@ -20,6 +20,11 @@ int64_t ag_lanes_at_once(int64_t colours, int64_t bytes);
  * `seeded` and are 1 where an element has the lane's colour. The results have a first axis more. */
 bool ag_call_on_lanes(ag_ctx *ctx, ag_fn *f, ag_list in, ag_list seeded, int copies, ag_lanes lanes,
                       ag_tensor **out);
+
+/* A plan would fuse the loops of all chunks of lanes, and so hold all their products at once. What
+ * is recorded for one chunk therefore stands between these two. */
+int ag_chunk_begin(ag_ctx *ctx, ag_lanes lanes);
+void ag_chunk_end(ag_ctx *ctx, ag_lanes lanes, int begun);
 
 /* The inputs at these positions, or an empty list with an error. */
 ag_list ag_varied_inputs(ag_ctx *ctx, ag_list in, ag_ints wrt);

@@ -12,6 +12,10 @@
  * some for each vertex, so that planning stays linear. */
 #define FREE_ELEMENTS 1.5e5
 #define ELEMENTS_PER_VERTEX 32
+/* Ordinary steps work on all the zeros of seeds, which makes those of a long horizon of stages some
+ * 50 times slower. There an attempt may also take as long as a few of their runs. */
+#define ELEMENTS_PER_SEEDED_NS 0.25
+#define MOST_SEEDED_ELEMENTS 4e6
 
 /* An attempt that reads more than this has to pack its lanes anew too often, and is given up. */
 #define READS_PER_ELEMENT 6
@@ -81,6 +85,8 @@ static void attempt(chooser *c, ag_lane_candidate way) {
     ag_ctx *ctx = c->graph->ctx;
     double affordable = FREE_ELEMENTS + ELEMENTS_PER_VERTEX * c->survey.vertices *
                                             (c->survey.is_long_and_wide ? 8 : 1);
+    if (c->survey.has_seeds && way.lanes >= MANY_LANES)
+        affordable += fmin(ELEMENTS_PER_SEEDED_NS * c->survey.ordinary_ns, MOST_SEEDED_ELEMENTS);
     double least_ns = way.vectors * AG_INSTRUCTION_NS / c->gain;
     if (!way.lanes || ctx->status || way.elements > affordable || way.lanes > INT32_MAX ||
         least_ns >= c->best_ns)
