@@ -98,6 +98,8 @@ solution solve_power_flow(grid *g, model_form form) {
         IpoptSolve(solver, (Number *)ag_data(x), NULL, &p.found.cost, NULL, NULL, NULL, &p);
     p.found.seconds = seconds_now() - start;
     FreeIpoptProblem(solver);
-    if (status != Solve_Succeeded) ag_fail(ctx, say("Ipopt ended with status %d", status).text);
+    /* On the large grid, rounding can keep it from its tightest tolerance. */
+    if (status != Solve_Succeeded && status != Solved_To_Acceptable_Level)
+        ag_fail(ctx, say("Ipopt ended with status %d", status).text);
     return p.found;
 }

@@ -16,7 +16,9 @@ typedef enum { AG_ALL_ENTRIES, AG_LOWER_TRIANGLE, AG_UPPER_TRIANGLE } ag_triangl
 /** Settings of a sparse derivative. A field that is zero takes its default. */
 typedef struct {
     ag_triangle triangle;
-    /** For a Jacobian. AG_AUTO takes reverse mode for the longest rows, if that saves products. */
+    /** AG_AUTO differentiates each repeat of the function by its own inputs, where that is cheaper
+     * than colours; else it takes a Jacobian's longest rows in reverse mode, if that saves
+     * products. The other modes always take a product for each colour. */
     ag_mode mode;
     bool dense; /**< give the whole matrix, of shape [rows, columns], with zeros filled in */
 } ag_sparse_options;
@@ -43,7 +45,7 @@ typedef struct {
     int64_t rows, columns, count;
     const int64_t *row_start;    /**< `rows` + 1 positions */
     const int64_t *row, *column; /**< of each of the `count` entries */
-    int64_t products;            /**< the Jacobian or Hessian products that one call takes */
+    int64_t products;            /**< the colours: a call takes so many products, or less work */
 } ag_pattern;
 
 /** The pattern of a function from ag_sparse_jacobian() or ag_sparse_hessian(), compiled or not. The

@@ -8,7 +8,7 @@
 #include "plan/graph.h"
 #include "reverse/tape.h"
 #include "sparse/constant_zeros.h"
-#include "sparse/summands.h"
+#include "sparse/repeats/summands.h"
 
 /* A chunk has as many lanes as fit in this, if each takes what the function's value does. */
 #define CHUNK_BYTES ((int64_t)256 << 20)

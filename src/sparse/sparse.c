@@ -14,12 +14,12 @@
  * Hessian is the Jacobian of a gradient, whose symmetry saves more colours.
  *
  * Each product goes through all of the function, so one node of a network with 30 lines costs 30
- * products of every line. repeats.c takes the place of the last two steps where that is cheaper. */
+ * products of every line. repeats/ takes the place of the last two steps where that is cheaper. */
 #include "core/arena.h"
 #include "ops/rules.h"
 #include "plan/compile.h"
 #include "sparse/compression.h"
-#include "sparse/repeats.h"
+#include "sparse/repeats/repeats.h"
 
 /* The inner function of a Hessian is the gradient. */
 typedef struct {

@@ -1,5 +1,5 @@
 /* Sparse derivatives that are taken repeat by repeat, and not by colours. */
-#include "sparse/repeats.h"
+#include "sparse/repeats/repeats.h"
 
 #include "expect.h"
 #include "support/nestings.h"

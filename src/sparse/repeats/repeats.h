@@ -1,11 +1,11 @@
 /* Sparse derivatives without colours, for a function that repeats a small computation: over lines,
  * stages or observations. Each repeat is differentiated by its own few inputs, and the results are
  * added into known places. terms.h explains how. */
-#ifndef AG_SPARSE_REPEATS_H
-#define AG_SPARSE_REPEATS_H
+#ifndef AG_SPARSE_REPEATS_REPEATS_H
+#define AG_SPARSE_REPEATS_REPEATS_H
 
 #include "core/lists.h"
-#include "sparse/terms.h"
+#include "sparse/repeats/terms.h"
 
 typedef struct {
     bool by_repeats; /* and else by colours */

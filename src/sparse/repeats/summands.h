@@ -1,6 +1,6 @@
 /* Adds elements of several tensors into known places of one vector, by the cheapest ops that do. */
-#ifndef AG_SPARSE_SUMMANDS_H
-#define AG_SPARSE_SUMMANDS_H
+#ifndef AG_SPARSE_REPEATS_SUMMANDS_H
+#define AG_SPARSE_REPEATS_SUMMANDS_H
 
 #include "core/tensor.h"
 

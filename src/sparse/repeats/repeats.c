@@ -1,12 +1,12 @@
 /* Implements repeats.h. A call records the tangent program, splits it into terms, looks up the
  * entry to which each summand belongs, computes the terms that have one, and adds them up. */
-#include "sparse/repeats.h"
+#include "sparse/repeats/repeats.h"
 
 #include "ops/rules.h"
 #include "plan/graph.h"
 #include "sparse/compression.h"
-#include "sparse/summands.h"
-#include "sparse/term_values.h"
+#include "sparse/repeats/summands.h"
+#include "sparse/repeats/term_values.h"
 
 /* Terms may cost this much more than colours, whose seeds differ from repeat to repeat and so have
  * to be read from memory. */

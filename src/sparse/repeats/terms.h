@@ -14,13 +14,14 @@
  * Where a repeat works on short vectors, such as the 17 numbers of a controller's stage, terms
  * would multiply with each slice and roll. So the inputs can also be taken in blocks. A term then
  * has a lane for each input of a repeat, as under vmap, and each element belongs to one repeat. */
-#ifndef AG_SPARSE_TERMS_H
-#define AG_SPARSE_TERMS_H
+#ifndef AG_SPARSE_REPEATS_TERMS_H
+#define AG_SPARSE_REPEATS_TERMS_H
 
 #include "batch/vmap.h"
-#include "sparse/tangent_program.h"
+#include "sparse/repeats/tangent_program.h"
 
 #define AG_NO_POSITION (-1)
+#define AG_MOST_LANES 64
 
 /* Costs are in elements of light arithmetic. */
 #define AG_STEP_COST 16
@@ -31,13 +32,15 @@ typedef struct ag_input_block {
     struct ag_input_block *next;
     int32_t lanes, repeats;
     const int32_t *column; /* repeat after repeat; some may be AG_NO_POSITION */
-    ag_batch *batch;       /* for whoever evaluates its terms */
+    /* Only the lanes that reach a result are computed. They are numbered as they are found. */
+    int8_t computed, number_of[AG_MOST_LANES];
+    ag_batch *batch; /* for whoever evaluates its terms */
 } ag_input_block;
 
 typedef struct ag_term ag_term;
 
-/* Element `pick[k]` of a term, counted through all its lanes, is a summand of the derivative of
- * element `row[k]` by `column[k]`. */
+/* Element `pick[k]` of a term, counted through its computed lanes, is a summand of the derivative
+ * of element `row[k]` by `column[k]`. */
 typedef struct ag_loose_term {
     struct ag_loose_term *next;
     ag_term *term;
@@ -57,11 +60,15 @@ struct ag_term {
     ag_input_block *block;
     /* Of each element, unless the term is a scaled one. Where there is none, the element is 0. */
     const int32_t *repeat;
+    const uint64_t
+        *active; /* likewise, if it has several lanes: a bit for each that may not be 0 */
     union {
         const int32_t *input; /* seed: what each element is a copy of, as a position in the block */
         struct {
-            ag_term **operand;   /* NULL for zero, or for a fixed operand */
-            int32_t *own_repeat; /* `repeat`, if no other term shares that */
+            ag_term **operand; /* NULL for zero, or for a fixed operand */
+            /* `repeat` and `active`, if no other term shares them. */
+            int32_t *own_repeat;
+            uint64_t *own_active;
         } aligned;
         struct {
             ag_loose_term summands; /* whose rows are elements of the step's result */

@@ -1,6 +1,6 @@
 /* Implements movement.h for each kind of step. All positions come from a walk with strides, to
  * which a gather or a scatter adds its index. */
-#include "sparse/movement.h"
+#include "sparse/repeats/movement.h"
 
 #include "core/view.h"
 #include "kernels/index/lines.h"

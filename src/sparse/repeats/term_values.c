@@ -1,16 +1,15 @@
 /* Implements term_values.h. A term that nobody uses is left out, and each other is freed after its
  * last use. */
-#include "sparse/term_values.h"
+#include "sparse/repeats/term_values.h"
 
 #include "ops/rules.h"
 #include "sparse/constant_zeros.h"
-#include "sparse/summands.h"
+#include "sparse/repeats/summands.h"
 
-static bool is_uniform_along(const int32_t *lane, ag_type type, int axis) {
+static bool is_uniform_along(const int8_t *lane, ag_type type, int axis) {
     int64_t stride = ag_elements(ag_inner_type(type, axis + 1)), span = stride * type.shape[axis];
     for (int64_t first = 0, count = ag_elements(type); first < count; first += span)
-        if (memcmp(lane + first, lane + first + stride, sizeof *lane * (size_t)(span - stride)))
-            return false;
+        if (memcmp(lane + first, lane + first + stride, (size_t)(span - stride)) != 0) return false;
     return true;
 }
 
@@ -18,25 +17,28 @@ static bool is_uniform_along(const int32_t *lane, ag_type type, int axis) {
  * lane stays the same, so that a plan sees the same constants in each repeat, and folds them. */
 static ag_tensor *seed(ag_ctx *ctx, const ag_term *t) {
     ag_type type = t->step->type;
-    int32_t lanes = t->block->lanes, *lane = ag_scratch(ctx, sizeof *lane * (size_t)t->step->count);
+    const ag_input_block *block = t->block;
+    int8_t lanes = block->computed, *lane = ag_scratch(ctx, (size_t)t->step->count);
     if (!lane) return NULL;
-    for (int64_t i = 0; i < t->step->count; i++)
-        lane[i] =
-            t->input[i] == AG_NO_POSITION ? AG_NO_POSITION : t->input[i] - t->repeat[i] * lanes;
+    for (int64_t i = 0; i < t->step->count; i++) {
+        lane[i] = AG_NO_POSITION;
+        if (t->input[i] != AG_NO_POSITION)
+            lane[i] = block->number_of[t->input[i] - t->repeat[i] * block->lanes];
+    }
     int64_t shape[AG_RANK_CAPACITY] = {lanes}, stride[AG_RANK_CAPACITY], whole[AG_RANK_CAPACITY];
     for (int d = 0; d < type.rank; d++)
         shape[1 + d] = is_uniform_along(lane, type, d) ? 1 : type.shape[d];
     ag_row_major_strides(type, stride);
     ag_array distinct = {.type = {AG_F64, type.rank, shape + 1}, .stride = stride};
     ag_tensor *ones =
-        ag_tensor_new(ctx, lanes > 1 ? (ag_type){AG_F64, 1 + type.rank, shape} : distinct.type);
+        ag_tensor_new(ctx, block->batch ? (ag_type){AG_F64, 1 + type.rank, shape} : distinct.type);
     for (int64_t i = 0, count = ag_elements(distinct.type); ones && i < count; i++) {
-        int32_t own = lane[ag_item_offset(&distinct, type.rank, i)];
+        int8_t own = lane[ag_item_offset(&distinct, type.rank, i)];
         for (int32_t k = 0; k < lanes; k++) ((double *)ones->data)[k * count + i] = k == own;
     }
     ones = ag_convert(ones, type.dtype);
-    if (lanes == 1) return ag_broadcast(ones, type);
-    return ag_batch_enter(t->block->batch, ag_broadcast(ones, ag_batched_type(type, lanes, whole)));
+    if (!block->batch) return ag_broadcast(ones, type);
+    return ag_batch_enter(block->batch, ag_broadcast(ones, ag_batched_type(type, lanes, whole)));
 }
 
 static ag_tensor *aligned_value(ag_ctx *ctx, const ag_term *t) {
@@ -113,7 +115,7 @@ void ag_evaluate_terms(ag_ctx *ctx, ag_terms *terms, bool has_poles) {
             if (used.at[k]) used.at[k]->users++;
     }
     for (ag_input_block *block = terms->blocks; block; block = block->next)
-        block->batch = ag_begin_seed_lanes(ctx, block->lanes, has_poles);
+        block->batch = ag_begin_seed_lanes(ctx, block->computed, has_poles);
     for (int32_t i = 0; i < terms->terms.count && !ctx->status; i++)
         if (terms->terms.at[i]->users) evaluate(ctx, terms->terms.at[i]);
 }

@@ -2,10 +2,10 @@
  * First each element is added into a place of a middle array, as in a sum or a scatter. Then each
  * element of the result reads one place of that, as in a gather or a broadcast. Most steps do only
  * one of the two. */
-#ifndef AG_SPARSE_MOVEMENT_H
-#define AG_SPARSE_MOVEMENT_H
+#ifndef AG_SPARSE_REPEATS_MOVEMENT_H
+#define AG_SPARSE_REPEATS_MOVEMENT_H
 
-#include "sparse/tangent_program.h"
+#include "sparse/repeats/tangent_program.h"
 
 /* A half that changes nothing has no array. */
 typedef struct {

@@ -1,8 +1,8 @@
 /* Computes the terms of terms.h, by ordinary ops. */
-#ifndef AG_SPARSE_TERM_VALUES_H
-#define AG_SPARSE_TERM_VALUES_H
+#ifndef AG_SPARSE_REPEATS_TERM_VALUES_H
+#define AG_SPARSE_REPEATS_TERM_VALUES_H
 
-#include "sparse/terms.h"
+#include "sparse/repeats/terms.h"
 
 /* Sets the tangent of each term that has users, and of those only. `has_poles` is that of
  * ag_structure. The tangents are references, also after an error. */

@@ -2,7 +2,7 @@
  * controller do, a line of a source goes to evenly spaced places: a run. Runs are assembled, so a
  * plan writes them straight from the loop that computes them, without any index. Otherwise each
  * place gathers one of its summands. What is left over after either is scattered. */
-#include "sparse/summands.h"
+#include "sparse/repeats/summands.h"
 
 #include "ops/view_ops.h"
 

@@ -1,5 +1,5 @@
 /* Implements tangent_program.h: the level whose tensors are the placeholders of tangents. */
-#include "sparse/tangent_program.h"
+#include "sparse/repeats/tangent_program.h"
 
 #include "core/lists.h"
 #include "dual/jvp.h"

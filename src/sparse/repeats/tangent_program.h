@@ -3,8 +3,8 @@
  * The function runs once on duals whose tangents are placeholders. Values and slopes are computed
  * as usual. For y = sin(x[i]) the list is a gather of the tangent and a product with cos(x[i]),
  * which is a fixed operand of that step. So all rules and conventions are those of forward mode. */
-#ifndef AG_SPARSE_TANGENT_PROGRAM_H
-#define AG_SPARSE_TANGENT_PROGRAM_H
+#ifndef AG_SPARSE_REPEATS_TANGENT_PROGRAM_H
+#define AG_SPARSE_REPEATS_TANGENT_PROGRAM_H
 
 #include "core/arena.h"
 #include "core/function.h"
