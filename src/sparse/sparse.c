@@ -130,7 +130,7 @@ static ag_tensor *compute_entries(const sparse *self, ag_ctx *ctx, ag_list in) {
                              ? ag_entries_by_repeats(ctx, f->inner, f->ints, in, self->method,
                                                      self->rows, self->wanted, &within)
                              : NULL;
-    if (within && !self->assumed) return entries;
+    if (within) return entries;
     ag_structure now;
     if (ctx->status || !check_structure(self, ctx, in, &now)) return NULL;
     return entries ? entries

@@ -6,6 +6,7 @@
 
 #include <ambigrad/scalar.h>
 #include <math.h>
+#include <stdlib.h>
 
 SUITE_WITH_CONTEXT(repeats);
 
@@ -212,8 +213,10 @@ Test(repeats, a_hub_costs_no_product_for_each_edge) {
 AG_BODY(flows_in_a_loop, {
     const int64_t *from = ag_data(NET->from), *to = ag_data(NET->to);
     for (int64_t k = 0; k < ag_count(NET->from); k++) {
-        AG_S flow = ag_sin(ag_sub(x[llabs(from[k]) % 100], x[to[k]]));
-        y[llabs(from[k]) % 100] = ag_add(y[llabs(from[k]) % 100], flow);
+        int64_t start = llabs(from[k]) % 100;
+        AG_S flow = ag_sin(ag_sub(x[start], x[to[k]]));
+        if (ag_gt(flow, 0.25)) flow = ag_mul(flow, x[start]);
+        y[start] = ag_add(y[start], flow);
         y[to[k]] = ag_sub(y[to[k]], ag_square(flow));
     }
 })
@@ -284,7 +287,10 @@ Test(repeats, a_changed_index_is_followed_or_refused) {
         ag_eval(sparse, in);
         /* The same edges, each turned round, have the same pattern. */
         ag_tensor *from = ag_copy(n.from);
-        ag_write(n.from, n.to), ag_write(n.to, from);
+        if (wrapped) /* behind the library's back */
+            memcpy(ends[0], ends[1], sizeof *ends), memcpy(ends[1], ag_data(from), sizeof *ends);
+        else
+            ag_write(n.from, n.to), ag_write(n.to, from);
         EXPECT_NO_DIFFERENCE(
             matrix_difference(ag_eval(sparse, in), dense_jacobian(f, AG_WRT(0), in)));
         ag_write(n.to, ag_flip(from, 0));
