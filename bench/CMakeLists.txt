@@ -16,6 +16,7 @@ include(CheckCCompilerFlag)
 check_c_compiler_flag(-march=native AG_HAS_MARCH_NATIVE)
 set(native $<$<BOOL:${AG_HAS_MARCH_NATIVE}>:-march=native>)
 target_compile_options(bench_gradbench PRIVATE -fno-math-errno ${native})
+target_compile_options(bench_choosing PRIVATE -fno-math-errno ${native})
 
 # The peers that are written by hand. Compilers may prefer 256 bits even where there are 512.
 check_c_compiler_flag(-mprefer-vector-width=512 AG_HAS_VECTOR_WIDTH)
