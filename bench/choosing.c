@@ -27,7 +27,9 @@ static bool make_calls(void *user) {
     return make_call(user);
 }
 
-static ag_tensor *point(int64_t count) { return ag_sin(ag_arange(ctx, AG_F64, 0, (double)count, 1)); }
+static ag_tensor *point(int64_t count) {
+    return ag_sin(ag_arange(ctx, AG_F64, 0, (double)count, 1));
+}
 
 static timing time_of(ag_fn *f, int64_t inputs) {
     call c = {f, point(inputs), {NULL}};
@@ -146,10 +148,13 @@ static void irregular_ag_traced(const ag_traced *x, ag_traced *y, void *user) {
         y[0] = drawn(&state, 2) ? ag_add(y[0], x[drawn(&state, nodes)]) : ag_mul(0.5, y[0]);
 }
 
-static ag_tensor *summed(ag_list in, void *f) { return ag_sum(ag_square(ag_eval(f, in)), AG_ALL_AXES); }
+static ag_tensor *summed(ag_list in, void *f) {
+    return ag_sum(ag_square(ag_eval(f, in)), AG_ALL_AXES);
+}
 
 static void growth(void) {
-    const ag_traced_body bodies[] = {AG_TRACED(network), AG_TRACED(recurrence), AG_TRACED(irregular)};
+    const ag_traced_body bodies[] = {AG_TRACED(network), AG_TRACED(recurrence),
+                                     AG_TRACED(irregular)};
     const int most_ops[] = {10000000, 10000000, 100000};
     for (int k = 0; k < 3; k++)
         for (int ops = 100000; ops <= most_ops[k]; ops *= 10) {
@@ -172,7 +177,11 @@ int main(int argc, char **argv) {
     static const struct {
         const char *name;
         void (*run)(void);
-    } parts[] = {{"compile", compiling}, {"trace", tracing}, {"scan", scanning}, {"sparse", sparsity}, {"growth", growth}};
+    } parts[] = {{"compile", compiling},
+                 {"trace", tracing},
+                 {"scan", scanning},
+                 {"sparse", sparsity},
+                 {"growth", growth}};
     if (argc > 2 || (argc == 2 && argv[1][0] == '-')) return print_usage(usage, false);
     regex_t pattern;
     compile_pattern(&pattern, argc == 2 ? argv[1] : "");

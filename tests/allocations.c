@@ -184,6 +184,38 @@ PROGRAM(scalar_tape) {
     return ag_taped_gradient(tape, x);
 }
 
+/* Repeats with a sum and a branch, and then as many steps of a recurrence as `user` says. */
+static void loops_ag_traced(const ag_traced *x, ag_traced *y, void *user) {
+    for (int k = 0; k < 700; k++) {
+        ag_traced flow = ag_mul(k + 1.0, ag_sin(ag_sub(x[k % 9], x[k % 7])));
+        y[k % 9] = ag_add(y[k % 9], flow);
+    }
+    if (ag_gt(x[1], 0)) y[0] = ag_neg(y[0]);
+    for (int k = 0; k < *(int *)user; k++) y[1] = ag_sin(ag_add(y[1], x[k % 9]));
+}
+
+PROGRAM(traced_loops) {
+    static int steps = 2100;
+    ag_fn *f = ag_traced_function(c, AG_TRACED(loops), 9, AG_SHAPE(9), &steps);
+    return total(ag_eval(ag_compile(f), AG_LIST(ag_linspace(c, AG_F64, 0, 1, 9))));
+}
+
+static void halved_ag_traced(const ag_traced *x, ag_traced *y, AG_UNUSED void *user) {
+    for (y[0] = x[0], y[1] = x[1]; ag_gt(y[0], 1);) y[0] = ag_div(y[0], 2);
+}
+
+BODY(after_a_sum, ag_eval(user, AG_LIST(ag_add(in.at[0], 1))))
+
+PROGRAM(traced_branches) {
+    ag_fn *f = ag_traced_function(c, AG_TRACED(halved), 2, AG_SHAPE(2), NULL);
+    ag_tensor *x = ag_linspace(c, AG_F64, 1, 2, 2);
+    ag_fn *guarded = ag_compile(ag_function(c, after_a_sum, f));
+    ag_fn *in_scan = ag_compile(ag_scan(f, (ag_scan_options){1, .steps = 2}));
+    ag_fn *sparse = ag_sparse_jacobian(f, AG_WRT(0), AG_LIST(x), (ag_sparse_options){0});
+    return total(ag_eval(guarded, AG_LIST(x))) + total(ag_eval(guarded, AG_LIST(ag_mul(3, x)))) +
+           total(ag_eval(in_scan, AG_LIST(x))) + total(ag_eval(sparse, AG_LIST(x)));
+}
+
 BODY(sines, ag_sin(in.at[0]))
 BODY(roots_of_relu, ag_sqrt(ag_relu(in.at[0])))
 

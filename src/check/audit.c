@@ -7,7 +7,7 @@
 /* Whether the operands may line up with the result, as those of a user's rule often do. */
 static bool may_line_up(const ag_op *op) { return ag_is_elementwise(op) || op->label || !op->push; }
 
-void ag_blame_step(ag_report *report, const ag_traced_step *t, const ag_entry *entry) {
+void ag_blame_step(ag_report *report, const ag_noted_step *t, const ag_entry *entry) {
     ag_culprit *op = &report->op;
     *op = (ag_culprit){.step = t->number, .entry = entry ? *entry : AG_NO_ENTRY};
     ag_put_text(op->name, sizeof op->name, "%s", ag_step_name(&t->step));
@@ -22,11 +22,11 @@ void ag_blame_step(ag_report *report, const ag_traced_step *t, const ag_entry *e
         ag_same_shape(t->step.in.at[in->tensor]->type, result->type))
         at = in->index;
     if (result->count == 1) at = 0;
-    ag_report_operands(op, ag_traced_list(t->step.ctx, t->in, t->step.in.count),
+    ag_report_operands(op, ag_noted_list(t->step.ctx, t->in, t->step.in.count),
                        at >= 0 && may_line_up(t->step.op) ? result : NULL, at);
 }
 
-void ag_blame_element(ag_report *report, const ag_traced_step *t, bool of_result, int k,
+void ag_blame_element(ag_report *report, const ag_noted_step *t, bool of_result, int k,
                       int64_t flat) {
     ag_entry entry = AG_NO_ENTRY;
     if (flat >= 0 && of_result)
@@ -42,14 +42,14 @@ static bool is_written_in_ops(const ag_probe *body) {
     size_t height = ctx->height;
     const ag_call_trace *trace = ag_trace_call(body, body->subject.x);
     bool found = false;
-    for (const ag_traced_step *t = trace ? trace->first : NULL; t; t = t->next)
+    for (const ag_noted_step *t = trace ? trace->first : NULL; t; t = t->next)
         found = found || ag_stops_gradient(t);
     for (int k = 0; trace && k < body->out.count; k++) found = found || trace->results[k]->varies;
     ag_unwind(ctx, height, AG_EMPTY);
     return found;
 }
 
-bool ag_look_inside(const ag_traced_step *t, ag_report *inner, bool *same) {
+bool ag_look_inside(const ag_noted_step *t, ag_report *inner, bool *same) {
     ag_ctx *ctx = t->step.ctx;
     if (!t->step.payload || !t->step.op->expand) return false;
     size_t height = ctx->height;
@@ -69,7 +69,7 @@ bool ag_look_inside(const ag_traced_step *t, ag_report *inner, bool *same) {
 
 /* Whether the step inverts a matrix at the cost of half of the digits. Its value is then no measure
  * for its slope. */
-static bool is_ill_conditioned(const ag_traced_step *t, const ag_subject *s) {
+static bool is_ill_conditioned(const ag_noted_step *t, const ag_subject *s) {
     if (!ag_is_remade(t, t->step.in.count - 1)) return false;
     ag_tensor *a = t->step.in.at[0];
     const double *entries = ag_flatten(a);
@@ -79,14 +79,14 @@ static bool is_ill_conditioned(const ag_traced_step *t, const ag_subject *s) {
 }
 
 /* They carry the user's names. A body that is no pure function may have changed their shapes. */
-static void take_traced_results(ag_probe *p, const ag_traced_step *t) {
-    ag_list traced = ag_traced_list(t->step.ctx, t->out, t->step.outputs);
+static void take_traced_results(ag_probe *p, const ag_noted_step *t) {
+    ag_list traced = ag_noted_list(t->step.ctx, t->out, t->step.outputs);
     for (int k = 0; k < traced.count; k++)
         if (!ag_same_type(traced.at[k]->type, p->out.at[k]->type)) return;
     p->out = traced;
 }
 
-void ag_audit_step(const ag_traced_step *t, ag_audit_kind kind, ag_report *local) {
+void ag_audit_step(const ag_noted_step *t, ag_audit_kind kind, ag_report *local) {
     ag_ctx *ctx = t->step.ctx;
     size_t height = ctx->height;
     ag_probe p;
@@ -114,7 +114,7 @@ void ag_audit_step(const ag_traced_step *t, ag_audit_kind kind, ag_report *local
     ag_unwind(ctx, height, AG_EMPTY);
 }
 
-static bool needs_audit(const ag_traced_step *t, ag_audit_kind kind) {
+static bool needs_audit(const ag_noted_step *t, ag_audit_kind kind) {
     if (t->step.op == &ag_as_radicand_op) return false; /* its operands cannot move apart */
     bool reaches = false;
     for (int k = 0; k < t->step.outputs; k++) reaches |= t->out[k]->varies && t->out[k]->matters;
@@ -123,7 +123,7 @@ static bool needs_audit(const ag_traced_step *t, ag_audit_kind kind) {
 
 /* A rule may take a matrix for its derivative, and that matrix's factors for its value. Moving the
  * one without the other proves nothing about its slope. */
-static bool leans_on_operand(const ag_traced_step *t, const ag_report *local) {
+static bool leans_on_operand(const ag_noted_step *t, const ag_report *local) {
     bool drifts = false;
     for (int k = 0; k < t->step.in.count; k++)
         drifts = drifts || (t->in[k]->drifts && !ag_is_remade(t, k));
@@ -133,7 +133,7 @@ static bool leans_on_operand(const ag_traced_step *t, const ag_report *local) {
            (local->cause == AG_WRONG_SLOPE || local->cause == AG_WRONG_SECOND_ORDER);
 }
 
-static void note_first(const ag_traced_step **first, const ag_traced_step *t) {
+static void note_first(const ag_noted_step **first, const ag_noted_step *t) {
     if (!*first) *first = t;
 }
 
@@ -142,7 +142,7 @@ void ag_audit_trace(ag_call_trace *trace, ag_audit_kind kind, ag_audit *audit) {
     audit->suspect = audit->first_rough = audit->first_singular = audit->first_singular_curvature =
         NULL;
     ag_report *local = &audit->fault;
-    for (ag_traced_step *t = trace->first; t && !trace->level.ctx->status; t = t->next) {
+    for (ag_noted_step *t = trace->first; t && !trace->level.ctx->status; t = t->next) {
         if (!needs_audit(t, kind)) continue;
         ag_audit_step(t, kind, local);
         /* A kink or an infinite slope of one op is no fault: what follows may well cancel it. */

@@ -66,7 +66,7 @@ static bool blames_an_op(ag_call_trace *trace, ag_audit_kind kind, ag_audit *aud
     return true;
 }
 
-static ag_cause blame_audited(const ag_traced_step *t, ag_report *report) {
+static ag_cause blame_audited(const ag_noted_step *t, ag_report *report) {
     ag_report local;
     ag_audit_step(t, AG_AUDIT_OPS, &local);
     report->op = local.op;
@@ -83,7 +83,7 @@ static bool finds_good_reason(ag_call_trace *trace, const ag_audit *audit, ag_re
     /* Weighing sees first order only, and needs reverse mode. */
     bool unweighed =
         report->pass == AG_PASS_SECOND || report->rows[AG_PASS_REVERSE].verdict == AG_SKIPPED;
-    const ag_traced_step *stop =
+    const ag_noted_step *stop =
         !cause && unweighed && report->verdict == AG_FAILED && !audit->suspect
             ? ag_first_effective_stop(trace)
             : NULL;
@@ -93,7 +93,7 @@ static bool finds_good_reason(ag_call_trace *trace, const ag_audit *audit, ag_re
     }
     if (!cause && audit->first_rough && (report->cause == AG_KINK || (unweighed && report->cause)))
         cause = blame_audited(audit->first_rough, report);
-    const ag_traced_step *jump = !cause && report->cause == AG_KINK ? ag_first_jump(trace) : NULL;
+    const ag_noted_step *jump = !cause && report->cause == AG_KINK ? ag_first_jump(trace) : NULL;
     if (jump) {
         ag_blame_step(report, jump, NULL);
         cause = AG_KINK;
@@ -149,7 +149,7 @@ static void diagnose(ag_call_trace *trace, bool broken, ag_report *report) {
         broken)
         return;
     if (report->cause == AG_NOT_FINITE) {
-        const ag_traced_step *t = audit.first_singular_curvature;
+        const ag_noted_step *t = audit.first_singular_curvature;
         bool slopes_pass = report->rows[AG_PASS_FORWARD].verdict == AG_PASSED;
         if (audit.first_singular && !(t && slopes_pass)) t = audit.first_singular;
         if (t) blame_audited(t, report);

@@ -1,12 +1,12 @@
 /* Why a function departs from its differences when no op is wrong. */
 #include "check/blame.h"
 
-static bool same_constant(const ag_traced *a, const ag_traced *b) {
+static bool same_constant(const ag_noted *a, const ag_noted *b) {
     return a->constant == b->constant && (!a->constant || ag_identical(a->plain, b->plain));
 }
 
 ag_parting ag_find_parting(const ag_call_trace *a, const ag_call_trace *b, bool same_point) {
-    const ag_traced_step *t = a->first, *u = b->first;
+    const ag_noted_step *t = a->first, *u = b->first;
     for (; t && u; t = t->next, u = u->next) {
         if (t->step.op != u->step.op || t->step.in.count != u->step.in.count ||
             t->step.outputs != u->step.outputs)
@@ -53,7 +53,7 @@ typedef struct {
     int64_t count;
 } balance;
 
-static void add_change(balance *b, const ag_traced *x, ag_tensor *gradient, double sign) {
+static void add_change(balance *b, const ag_noted *x, ag_tensor *gradient, double sign) {
     if (!gradient) return;
     const double *before = ag_flatten(x->plain), *after = ag_flatten(x->found[AG_PASS_VALUE]);
     const double *g = ag_flatten(gradient);
@@ -70,7 +70,7 @@ static void add_change(balance *b, const ag_traced *x, ag_tensor *gradient, doub
     }
 }
 
-static balance balance_of(const ag_traced_step *t) {
+static balance balance_of(const ag_noted_step *t) {
     balance b = {.count = ag_flat_count(t->out[0]->plain)};
     b.by_element = ag_doubles(t->step.ctx, b.count);
     for (int k = 0; k < t->step.outputs; k++)
@@ -80,7 +80,7 @@ static balance balance_of(const ag_traced_step *t) {
     return b;
 }
 
-static bool can_be_rough(const ag_traced_step *t) {
+static bool can_be_rough(const ag_noted_step *t) {
     bool can = t->rough || !t->step.op->push;
     for (int k = 0; k < t->step.in.count && !can; k++)
         can = !ag_is_floating(t->in[k]->plain->dtype) &&
@@ -88,7 +88,7 @@ static bool can_be_rough(const ag_traced_step *t) {
     return can;
 }
 
-static ag_cause blame_rough_step(const ag_traced_step *t, const balance *b, ag_report *report) {
+static ag_cause blame_rough_step(const ag_noted_step *t, const balance *b, ag_report *report) {
     int64_t worst = b->by_element ? 0 : -1;
     for (int64_t k = 0; b->by_element && k < b->count; k++)
         if (fabs(b->by_element[k]) > fabs(b->by_element[worst])) worst = k;
@@ -107,11 +107,11 @@ static ag_cause blame_defect(ag_call_trace *trace, int64_t first_stop, ag_report
     ag_ctx *ctx = trace->level.ctx;
     size_t height = ctx->height;
     double flow = 0, epsilon = ag_epsilon(&trace->probe->subject);
-    for (const ag_traced_step *t = trace->first; t; t = t->next) {
+    for (const ag_noted_step *t = trace->first; t; t = t->next) {
         flow = fmax(flow, balance_of(t).flow);
         ag_unwind(ctx, height, AG_EMPTY);
     }
-    for (const ag_traced_step *t = trace->first; t && !ctx->status; t = t->next) {
+    for (const ag_noted_step *t = trace->first; t && !ctx->status; t = t->next) {
         if (!can_be_rough(t) || (ag_stops_gradient(t) && t->number < first_stop)) continue;
         balance b = balance_of(t);
         double noise = 1024 * flow + (t->step.op->push ? 16 * b.rounding : 0);
@@ -121,15 +121,15 @@ static ag_cause blame_defect(ag_call_trace *trace, int64_t first_stop, ag_report
     return AG_NO_CAUSE;
 }
 
-const ag_traced_step *ag_first_jump(ag_call_trace *trace) {
+const ag_noted_step *ag_first_jump(ag_call_trace *trace) {
     const ag_subject *s = &trace->probe->subject;
-    const ag_traced_step *t = NULL;
+    const ag_noted_step *t = NULL;
     for (int side = 1; side >= -1 && !t; side -= 2) {
         size_t height = s->ctx->height;
         const double *x = nearby(s, side);
         t = x && ag_replay(trace, AG_PASS_VALUE, x) ? trace->first : NULL;
         for (; t; t = t->next) {
-            const ag_traced *y = t->out[0];
+            const ag_noted *y = t->out[0];
             bool steps = !t->step.op->push && ag_is_elementwise(t->step.op);
             if (steps && !ag_identical(y->plain, y->found[AG_PASS_VALUE])) break;
         }
@@ -142,7 +142,7 @@ ag_cause ag_blame_roughness(ag_call_trace *trace, ag_report *report) {
     const ag_subject *s = &trace->probe->subject;
     ag_cause cause = AG_NO_CAUSE;
     /* Without a mismatch to account for, a stop_gradient must prove that it has any effect. */
-    const ag_traced_step *stop = report->cause ? trace->first : ag_first_effective_stop(trace);
+    const ag_noted_step *stop = report->cause ? trace->first : ag_first_effective_stop(trace);
     int64_t first_stop = stop ? stop->number : INT64_MAX;
     for (int side = 1; side >= -1 && !cause; side -= 2) {
         size_t height = s->ctx->height;
@@ -173,14 +173,14 @@ static bool stops_show(ag_call_trace *trace, int64_t end) {
     return shows;
 }
 
-const ag_traced_step *ag_first_effective_stop(ag_call_trace *trace) {
+const ag_noted_step *ag_first_effective_stop(ag_call_trace *trace) {
     int64_t none = 0, some = trace->last ? trace->last->number + 1 : 0;
     if (!stops_show(trace, some)) return NULL;
     while (some - none > 1) {
         int64_t middle = none + (some - none) / 2;
         *(stops_show(trace, middle) ? &some : &none) = middle;
     }
-    const ag_traced_step *t = trace->first;
+    const ag_noted_step *t = trace->first;
     while (t && t->number < none) t = t->next;
     return t && ag_stops_gradient(t) ? t : NULL;
 }

@@ -3,13 +3,13 @@
 #include "ops/rules.h"
 
 typedef struct {
-    const ag_traced *tensor;
+    const ag_noted *tensor;
     int64_t flat;
 } place;
 
 /* A flat element of `x` that is not finite, or -1. If the step works element by element, only the
  * one that lines up with element `at` of `model` will do. */
-static int64_t find(const ag_traced_step *t, ag_tensor *x, const ag_tensor *model, int64_t at) {
+static int64_t find(const ag_noted_step *t, ag_tensor *x, const ag_tensor *model, int64_t at) {
     if (!x || !ag_flat_count(x)) return -1;
     bool aligned = ag_is_elementwise(t->step.op) && ag_same_shape(x->type, model->type);
     int64_t width = ag_flat_count(x) / x->count, index = at >> ag_is_complex(model->dtype);
@@ -22,17 +22,17 @@ static int64_t find(const ag_traced_step *t, ag_tensor *x, const ag_tensor *mode
     return flat && k < end ? k : -1;
 }
 
-static place first_place(ag_traced *const *x, int64_t flat) {
+static place first_place(ag_noted *const *x, int64_t flat) {
     for (; flat >= ag_flat_count((*x)->plain); x++) flat -= ag_flat_count((*x)->plain);
     return (place){*x, flat};
 }
 
-static const ag_traced_step *follow_operands(ag_call_trace *trace, ag_pass pass, int64_t flat,
-                                             ag_report *report) {
+static const ag_noted_step *follow_operands(ag_call_trace *trace, ag_pass pass, int64_t flat,
+                                            ag_report *report) {
     place at = first_place(trace->results, flat);
-    const ag_traced_step *t = at.tensor->maker;
+    const ag_noted_step *t = at.tensor->maker;
     for (int k = 0; t && k < t->step.in.count;) {
-        const ag_traced *x = t->in[k++];
+        const ag_noted *x = t->in[k++];
         ag_tensor *seen = pass == AG_PASS_VALUE ? x->plain : x->found[pass];
         int64_t found = x->maker ? find(t, seen, at.tensor->plain, at.flat) : -1;
         if (found >= 0) at = (place){x, found}, t = x->maker, k = 0;
@@ -42,9 +42,9 @@ static const ag_traced_step *follow_operands(ag_call_trace *trace, ag_pass pass,
     return t;
 }
 
-static const ag_traced_step *follow_uses(ag_call_trace *trace, int64_t flat, ag_report *report) {
+static const ag_noted_step *follow_uses(ag_call_trace *trace, int64_t flat, ag_report *report) {
     place at = first_place(trace->inputs, flat);
-    for (const ag_traced_step *t = trace->first; t; t = t->next)
+    for (const ag_noted_step *t = trace->first; t; t = t->next)
         for (int k = 0; k < t->step.in.count; k++) {
             const ag_tensor *x = at.tensor->plain;
             int64_t own = t->in[k] == at.tensor ? find(t, t->share[k], x, at.flat) : -1, later = -1;
@@ -67,9 +67,9 @@ void ag_blame_non_finite(ag_call_trace *trace, ag_pass pass, const ag_finding *f
             pass == AG_PASS_FORWARD ? ag_relative_direction(s) : ag_weights(s, NULL);
         if (!seed || !ag_replay(trace, pass, seed)) return;
     }
-    const ag_traced_step *t = pass == AG_PASS_REVERSE
-                                  ? follow_uses(trace, finding->input, report)
-                                  : follow_operands(trace, pass, finding->output, report);
+    const ag_noted_step *t = pass == AG_PASS_REVERSE
+                                 ? follow_uses(trace, finding->input, report)
+                                 : follow_operands(trace, pass, finding->output, report);
     ag_report inner;
     bool same = false;
     if (t && ag_look_inside(t, &inner, &same) && inner.cause == AG_NOT_FINITE &&

@@ -10,15 +10,15 @@ static void *take(ag_call_trace *trace, int count, size_t size) {
     return ag_arena_zeroed(trace->level.ctx, &trace->arena, (size_t)count * size);
 }
 
-static ag_traced *hold(ag_call_trace *trace, ag_tensor *plain, ag_tensor *named) {
-    ag_traced *x = plain && named ? take(trace, 1, sizeof *x) : NULL;
+static ag_noted *hold(ag_call_trace *trace, ag_tensor *plain, ag_tensor *named) {
+    ag_noted *x = plain && named ? take(trace, 1, sizeof *x) : NULL;
     if (!x) return NULL;
-    *x = (ag_traced){ag_retain(plain), ag_retain(named), .older = trace->newest};
+    *x = (ag_noted){ag_retain(plain), ag_retain(named), .older = trace->newest};
     return trace->newest = x;
 }
 
-static ag_traced *track(ag_call_trace *trace, ag_tensor *plain) {
-    ag_traced *x = hold(trace, plain, ag_wrapper(&trace->level, plain->type, plain, NULL));
+static ag_noted *track(ag_call_trace *trace, ag_tensor *plain) {
+    ag_noted *x = hold(trace, plain, ag_wrapper(&trace->level, plain->type, plain, NULL));
     if (x) x->named->node = x;
     trace->single |= ag_real_dtype(plain->dtype) == AG_F32;
     return x;
@@ -32,11 +32,11 @@ static bool is_fleeting(const ag_call_trace *trace, const ag_tensor *x) {
     return true;
 }
 
-static ag_traced *traced(ag_call_trace *trace, ag_tensor *x) {
+static ag_noted *traced(ag_call_trace *trace, ag_tensor *x) {
     if (x->level == &trace->level) return x->node;
     const char *name = ag_name_of(x);
     if (is_fleeting(trace, x)) x = name ? ag_named(ag_copy(x), name) : ag_copy(x);
-    ag_traced *constant = hold(trace, x, x);
+    ag_noted *constant = hold(trace, x, x);
     if (constant) constant->constant = true;
     return constant;
 }
@@ -45,8 +45,8 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     ag_call_trace *trace = (ag_call_trace *)level;
     ag_ctx *ctx = level->ctx;
     int inputs = step->in.count;
-    ag_traced_step *t = take(trace, 1, sizeof *t);
-    ag_traced **tensors = take(trace, inputs + step->outputs, sizeof *tensors);
+    ag_noted_step *t = take(trace, 1, sizeof *t);
+    ag_noted **tensors = take(trace, inputs + step->outputs, sizeof *tensors);
     ag_tensor **plain = take(trace, 2 * inputs, sizeof *plain);
     ag_type *type = take(trace, step->outputs, sizeof *type);
     int64_t *attr = ag_arena_words(ctx, &trace->arena, step->attr.at, step->attr.count);
@@ -60,7 +60,7 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     ag_step lower = ag_step_on(step, plain);
     if (ctx->status || !ag_dispatch(&lower, out)) return;
     for (int k = 0; k < step->outputs; k++) {
-        ag_traced *y = tensors[inputs + k] = track(trace, out[k]);
+        ag_noted *y = tensors[inputs + k] = track(trace, out[k]);
         if (!y) return;
         y->maker = t;
         y->varies = varies && step->op->push && ag_is_floating(out[k]->dtype);
@@ -72,23 +72,23 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     lower.type = type;
     lower.attr.at = attr;
     ag_retain(step->payload);
-    *t = (ag_traced_step){trace->last,
-                          NULL,
-                          trace->last ? trace->last->number + 1 : 0,
-                          lower,
-                          tensors,
-                          tensors + inputs,
-                          plain + inputs,
-                          trace->probe->subject.coarse || step->op->iterates,
-                          false};
+    *t = (ag_noted_step){trace->last,
+                         NULL,
+                         trace->last ? trace->last->number + 1 : 0,
+                         lower,
+                         tensors,
+                         tensors + inputs,
+                         plain + inputs,
+                         trace->probe->subject.coarse || step->op->iterates,
+                         false};
     *(trace->last ? &trace->last->next : &trace->first) = t;
     trace->last = t;
 }
 
 static void clear(ag_level *level) {
     ag_call_trace *trace = (ag_call_trace *)level;
-    for (ag_traced_step *t = trace->first; t; t = t->next) ag_release(level->ctx, t->step.payload);
-    for (ag_traced *x = trace->newest; x; x = x->older) {
+    for (ag_noted_step *t = trace->first; t; t = t->next) ag_release(level->ctx, t->step.payload);
+    for (ag_noted *x = trace->newest; x; x = x->older) {
         ag_release(level->ctx, x->plain);
         ag_release(level->ctx, x->named);
     }
@@ -97,7 +97,7 @@ static void clear(ag_level *level) {
 
 static void mark_what_matters(ag_call_trace *trace) {
     for (int k = 0; k < trace->probe->out.count; k++) trace->results[k]->matters = true;
-    for (ag_traced_step *t = trace->last; t; t = t->previous)
+    for (ag_noted_step *t = trace->last; t; t = t->previous)
         for (int r = 0; r < t->step.outputs; r++)
             for (int k = 0; k < t->step.in.count && t->out[r]->matters && t->out[r]->varies; k++)
                 t->in[k]->matters = true;
@@ -128,13 +128,13 @@ ag_call_trace *ag_trace_call(const ag_probe *p, const double *x) {
     return trace;
 }
 
-bool ag_stops_gradient(const ag_traced_step *t) {
+bool ag_stops_gradient(const ag_noted_step *t) {
     return !strcmp(t->step.op->name, "stop_gradient");
 }
 
 /* On a tape, each use of a tensor is a copy, whose gradient is that step's share. A result without
  * a derivative is watched, so that what it would have passed on is known. */
-static void replay_step(ag_traced_step *t, ag_tape *tape) {
+static void replay_step(ag_noted_step *t, ag_tape *tape) {
     const ag_step *step = &t->step;
     AG_TEMPORARY(step->ctx, ag_tensor *, out, step->outputs);
     for (int k = 0; k < step->in.count; k++) {
@@ -163,9 +163,9 @@ static void sweep(ag_call_trace *trace, ag_tape *tape, const double *w) {
         y[results + k] = ag_unflatten(trace->probe->out.at[k], &w);
     }
     if (ctx->status || !ag_sweep(tape, "check", (ag_list){y, results}, y + results, false)) return;
-    for (ag_traced *x = trace->newest; x; x = x->older)
+    for (ag_noted *x = trace->newest; x; x = x->older)
         x->found[AG_PASS_REVERSE] = gradient_of(tape, x->replayed);
-    for (ag_traced_step *t = trace->first; t; t = t->next)
+    for (ag_noted_step *t = trace->first; t; t = t->next)
         for (int k = 0; k < t->step.in.count; k++) t->share[k] = gradient_of(tape, t->share[k]);
 }
 
@@ -178,35 +178,35 @@ bool ag_replay(ag_call_trace *trace, ag_pass pass, const double *seed) {
     ag_ctx *ctx = trace->level.ctx;
     ag_duals *duals = pass == AG_PASS_FORWARD ? ag_duals_begin(ctx) : NULL;
     ag_tape *tape = pass == AG_PASS_REVERSE ? ag_tape_begin(ctx) : NULL;
-    for (ag_traced *x = trace->newest; x; x = x->older)
+    for (ag_noted *x = trace->newest; x; x = x->older)
         x->replayed = x->plain, x->found[pass] = NULL;
     for (int k = 0; k < trace->probe->wrt.count && !ctx->status; k++) {
         ag_tensor **x = &trace->inputs[k]->replayed;
         ag_tensor *given = tape ? NULL : ag_unflatten(*x, &seed);
         *x = tape ? ag_watch(tape, *x) : duals ? ag_make_dual(duals, *x, given) : given;
     }
-    for (ag_traced_step *t = trace->first; t && !ctx->status; t = t->next) {
+    for (ag_noted_step *t = trace->first; t && !ctx->status; t = t->next) {
         replay_step(t, tape);
         if (t->number < trace->nudged && ag_stops_gradient(t) && t->in[0]->varies)
             t->out[0]->replayed = nudged(t->out[0]->replayed);
     }
     if (tape && !ctx->status) sweep(trace, tape, seed);
-    for (ag_traced *x = trace->newest; x && !tape && !ctx->status; x = x->older)
+    for (ag_noted *x = trace->newest; x && !tape && !ctx->status; x = x->older)
         x->found[pass] = duals ? x->replayed->partner : x->replayed;
     ag_duals_end(duals);
     bool done = !ctx->status;
     return ag_forgive(ctx) && done;
 }
 
-bool ag_is_remade(const ag_traced_step *t, int k) {
-    const ag_traced_step *maker = t->in[k]->maker;
+bool ag_is_remade(const ag_noted_step *t, int k) {
+    const ag_noted_step *maker = t->in[k]->maker;
     return k > 0 && t->in[k]->drifts && !t->step.op->label && maker->step.op->run &&
            maker->step.in.count == 1 && maker->step.outputs == 1 && maker->in[0] == t->in[0];
 }
 
 typedef struct {
     ag_fn fn;
-    const ag_traced_step *traced;
+    const ag_noted_step *traced;
     bool expanded;
 } step_fn;
 
@@ -226,13 +226,13 @@ static void invoke_step(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
         ag_dispatch(&again, out);
 }
 
-ag_list ag_traced_list(ag_ctx *ctx, ag_traced *const *x, int count) {
+ag_list ag_noted_list(ag_ctx *ctx, ag_noted *const *x, int count) {
     ag_tensor **named = ag_scratch(ctx, sizeof *named * (size_t)count);
     for (int k = 0; named && k < count; k++) named[k] = x[k]->named;
     return (ag_list){named, named ? count : 0};
 }
 
-bool ag_probe_step(ag_probe *p, const ag_traced_step *t, bool expanded, int64_t *evaluations) {
+bool ag_probe_step(ag_probe *p, const ag_noted_step *t, bool expanded, int64_t *evaluations) {
     static const ag_fn_kind kind = {.name = "check", .invoke = invoke_step};
     ag_ctx *ctx = t->step.ctx;
     int inputs = t->step.in.count, varied = 0;
@@ -243,7 +243,7 @@ bool ag_probe_step(ag_probe *p, const ag_traced_step *t, bool expanded, int64_t 
     self->expanded = expanded;
     for (int k = 0; k < inputs; k++)
         if (t->in[k]->varies) wrt[varied++] = k;
-    bool begun = ag_probe_begin(p, ctx, &self->fn, ag_traced_list(ctx, t->in, inputs),
+    bool begun = ag_probe_begin(p, ctx, &self->fn, ag_noted_list(ctx, t->in, inputs),
                                 (ag_ints){wrt, varied}, evaluations);
     p->subject.coarse = t->coarse;
     return begun;

@@ -12,6 +12,24 @@
 /* After so many branches on made-up values, a loop is taken to be one that they will never end. */
 #define MOST_GUESSES (1 << 16)
 
+/* The bits of a scalar that varies: those of a NaN that arithmetic never gives, then the serial of
+ * its trace, and then its node. */
+enum { NODE_BITS = 27, SERIAL_BITS = 22 };
+#define VARYING 0x7FFC000000000000U
+_Static_assert(AG_MOST_NODES <= 1 << NODE_BITS, "each node has a number");
+
+static inline bool varies(double x) {
+    return ((uint64_t)ag_word_of(x) ^ VARYING) >> (NODE_BITS + SERIAL_BITS) == 0;
+}
+static inline ag_term node_of(double x) {
+    return (ag_term)(ag_word_of(x) & ((1 << NODE_BITS) - 1));
+}
+static inline uint32_t serial_of(double x) {
+    return (uint32_t)(ag_word_of(x) >> NODE_BITS) % (1U << SERIAL_BITS);
+}
+
+bool ag_traced_varies(ag_traced x) { return varies(x.value); }
+
 typedef struct {
     ag_ctx *ctx;
     ag_trace *trace;
@@ -20,7 +38,7 @@ typedef struct {
     AG_GROWING(double) value; /* of the first nodes */
     bool guessed;             /* the values of the inputs are made up */
     uint64_t branches;
-    ag_traced last_mask;                         /* of the last branch */
+    double last_mask;                            /* of the last branch */
     int64_t before_last_guard, after_last_guard; /* counts of nodes */
     const char *refusal; /* the first; it becomes an error when the body has returned */
 } tracer;
@@ -40,63 +58,55 @@ static void refuse(tracer *t, const char *why) {
 }
 
 /* The open tracer, if `x`, which varies, belongs to it. */
-static inline tracer *tracer_of(ag_traced x) {
+static inline tracer *tracer_of(double x) {
     tracer *t = open_tracer;
-    if (t && x.trace == t->serial) return t;
-    atomic_store(&strayed[x.trace % STRAY_SLOTS], x.trace);
+    if (t && serial_of(x) == t->serial && node_of(x) < t->trace->node.count) return t;
+    atomic_store(&strayed[serial_of(x) % STRAY_SLOTS], serial_of(x));
     refuse(t, stray_use);
     return NULL;
 }
 
-static inline ag_term term_of(tracer *t, ag_traced x) {
-    return x.node ? (ag_term)x.node - 1 : ag_add_constant(t->ctx, t->trace, x.value);
+static inline ag_term term_of(tracer *t, double x) {
+    return varies(x) ? node_of(x) : ag_add_constant(t->ctx, t->trace, x);
 }
 
-static inline ag_traced append(tracer *t, ag_node node) {
+static inline double append(tracer *t, ag_node node) {
     if (t->trace->node.count == AG_MOST_NODES)
         ag_error(t->ctx, AG_ERROR_LIMIT, "traced_function", AG_EMPTY,
                  "the body runs past the limit of 2^27 steps; use ag_scan for so long a loop");
     ag_term made = t->ctx->status ? 0 : ag_add_node(t->ctx, t->trace, node);
-    return (ag_traced){NAN, (uint32_t)made + 1, t->serial};
+    return ag_number_of((int64_t)(VARYING | (uint64_t)t->serial << NODE_BITS | (uint64_t)made));
 }
 
-static ag_traced operate(ag_operation op, ag_traced a, ag_traced b, ag_traced c) {
-    ag_traced x[] = {a, b, c};
+static double operate(ag_operation op, double a, double b, double c) {
+    const double x[] = {a, b, c};
     tracer *t = NULL;
     for (int k = 0; k < 3; k++)
-        if (x[k].node && !(t = tracer_of(x[k]))) return x[k];
-    if (!t)
-        return ag_traced_lift(ag_operations[op].on_numbers((double[]){a.value, b.value, c.value}));
+        if (varies(x[k]) && !(t = tracer_of(x[k]))) return x[k];
+    if (!t) return ag_operations[op].on_numbers(x);
     ag_node node = {op, .operand = {0}};
     for (int k = 0; k < ag_arity(op) && !t->ctx->status; k++) node.operand[k] = term_of(t, x[k]);
     return append(t, node);
 }
 
-static const ag_traced none;
-
 #define OF_ONE(name, ...)                                                                          \
-    ag_traced ag_traced_##name(ag_traced x) { return operate(AG_DO_##name, x, none, none); }
+    double ag_trace_##name##_(double x) { return operate(AG_DO_##name, x, 0, 0); }
 #define OF_TWO(name, ...)                                                                          \
-    ag_traced ag_traced_##name(ag_traced a, ag_traced b) {                                         \
-        return operate(AG_DO_##name, a, b, none);                                                  \
-    }
+    double ag_trace_##name##_(double a, double b) { return operate(AG_DO_##name, a, b, 0); }
 #define WITH_PARAMETER(name, ...)                                                                  \
-    ag_traced ag_traced_##name(ag_traced x, ag_traced alpha) {                                     \
-        if (alpha.node) refuse(open_tracer, "the parameter of ag_" #name " must not vary");        \
-        return operate(AG_DO_##name, x, alpha, none);                                              \
+    double ag_trace_##name##_(double a, double b) {                                                \
+        if (varies(b)) refuse(open_tracer, "the parameter of ag_" #name " must not vary");         \
+        return operate(AG_DO_##name, a, b, 0);                                                     \
     }
 AG_OPERATIONS_OF_ONE(OF_ONE)
 AG_ARITHMETIC_OF_TWO(OF_TWO)
 AG_BINARY_TESTS_(OF_TWO)
 AG_PARAMETRIC_OPS(WITH_PARAMETER)
 
-ag_traced ag_traced_betainc(ag_traced a, ag_traced b, ag_traced x) {
-    return operate(AG_DO_betainc, a, b, x);
-}
+double ag_trace_betainc_(double a, double b, double c) { return operate(AG_DO_betainc, a, b, c); }
 
-ag_traced ag_traced_where(ag_traced mask, ag_traced a, ag_traced b) {
-    if (mask.node) return operate(AG_DO_where, mask, a, b);
-    return mask.value != 0 ? a : b;
+double ag_trace_where_(double a, double b, double c) {
+    return varies(a) ? operate(AG_DO_where, a, b, c) : a != 0 ? b : c;
 }
 
 /* The plain tensor that an input is or will be, after the axes of any batches. NULL if unknown. */
@@ -122,11 +132,11 @@ static void read_inputs(tracer *t) {
 }
 
 /* 0 after an error. */
-static double value_of(tracer *t, ag_traced x) {
+static double value_of(tracer *t, double x) {
     AG_HOLD_OR_RETURN(t->ctx, 0);
     const ag_trace *trace = t->trace;
     if (!t->value.count) read_inputs(t);
-    while (t->value.count < x.node && !t->ctx->status) {
+    while (t->value.count <= node_of(x) && !t->ctx->status) {
         const ag_node *node = &trace->node.at[t->value.count];
         double operand[3] = {0};
         for (int k = 0; k < ag_arity(node->op); k++) {
@@ -136,16 +146,16 @@ static double value_of(tracer *t, ag_traced x) {
         (void)AG_PUSH(t->ctx, t->value,
                       node->op == AG_DO_GUARD ? 1 : ag_operations[node->op].on_numbers(operand));
     }
-    return t->ctx->status ? 0 : t->value.at[x.node - 1];
+    return t->ctx->status ? 0 : t->value.at[node_of(x)];
 }
 
 double ag_traced_item(ag_traced x) {
-    tracer *t = x.node ? tracer_of(x) : NULL;
-    if (!t) return x.node ? 0 : x.value;
+    tracer *t = varies(x.value) ? tracer_of(x.value) : NULL;
+    if (!t) return varies(x.value) ? 0 : x.value;
     refuse(t, "ag_item, or a conversion to a C number, reads a value that varies, which the trace "
               "would freeze; use ag_where or a comparison, or else ag_scalar_function");
     /* The body goes on, and may index an array by it. */
-    return value_of(t, x);
+    return value_of(t, x.value);
 }
 
 /* A trace that is already lost only has to end, and by chance any loop does. */
@@ -155,14 +165,14 @@ static bool toss_coin(void) {
 }
 
 bool ag_traced_branch(ag_traced mask) {
-    tracer *t = mask.node ? tracer_of(mask) : open_tracer;
-    if (t) t->branches++, t->last_mask = mask;
-    if (!mask.node) return mask.value != 0;
+    tracer *t = varies(mask.value) ? tracer_of(mask.value) : open_tracer;
+    if (t) t->branches++, t->last_mask = mask.value;
+    if (!varies(mask.value)) return mask.value != 0;
     if (!t) return toss_coin();
-    bool holds = value_of(t, mask) != 0;
+    bool holds = value_of(t, mask.value) != 0;
     if (t->ctx->status || (t->guessed && t->trace->guards > MOST_GUESSES)) holds = toss_coin();
     t->before_last_guard = t->trace->node.count;
-    operate(AG_DO_GUARD, holds ? mask : ag_traced_logical_not(mask), none, none);
+    operate(AG_DO_GUARD, (holds ? mask : ag_traced_logical_not(mask)).value, 0, 0);
     t->after_last_guard = t->trace->node.count;
     t->trace->guards++;
     return holds;
@@ -172,13 +182,13 @@ uint64_t ag_traced_branches_(void) { return open_tracer ? open_tracer->branches 
 
 ag_traced ag_traced_take_back_(uint64_t branches_before, bool truth) {
     tracer *t = open_tracer;
-    if (!t || t->branches == branches_before || !t->last_mask.node ||
+    if (!t || t->branches == branches_before || !varies(t->last_mask) ||
         t->trace->node.count != t->after_last_guard)
         return ag_traced_lift(truth);
     t->trace->node.count = t->before_last_guard;
     t->trace->guards--;
-    ag_traced mask = t->last_mask;
-    t->last_mask = none;
+    ag_traced mask = {t->last_mask};
+    t->last_mask = 0;
     return mask;
 }
 
@@ -188,7 +198,7 @@ static ag_traced *traced_inputs(tracer *t) {
     ag_traced *x = ag_scratch(t->ctx, sizeof *x * (size_t)count), *next = x;
     for (int k = 0; x && k < t->in.count; k++)
         for (int32_t j = 0; j < t->in.at[k]->count; j++)
-            *next++ = append(t, (ag_node){AG_DO_READ, .operand = {k, j, 0}});
+            next++->value = append(t, (ag_node){AG_DO_READ, .operand = {k, j, 0}});
     return x;
 }
 
@@ -200,7 +210,8 @@ static void run_body(tracer *t, ag_traced_body body, int64_t results, void *user
     open_tracer = t;
     AG_CALL_BODY(ctx, "traced_function", body.name, body.run(x, y, user));
     for (int64_t k = 0; k < results && !ctx->status; k++)
-        if (!y[k].node || tracer_of(y[k])) (void)AG_PUSH(ctx, t->trace->result, term_of(t, y[k]));
+        if (!varies(y[k].value) || tracer_of(y[k].value))
+            (void)AG_PUSH(ctx, t->trace->result, term_of(t, y[k].value));
     open_tracer = outer;
     ag_notice_intrusion(ctx);
     if (atomic_load(&strayed[t->serial % STRAY_SLOTS]) == t->serial) refuse(t, stray_use);
@@ -210,7 +221,8 @@ ag_trace *ag_trace_body(ag_ctx *ctx, ag_traced_body body, ag_list in, int64_t re
                         bool *guessed) {
     tracer t = {ctx, ag_trace_new(ctx, in.count), in, .serial = 0};
     if (!t.trace) return NULL;
-    while (!t.serial) t.serial = atomic_fetch_add(&serials, 1);
+    while (!t.serial) t.serial = atomic_fetch_add(&serials, 1) % (1U << SERIAL_BITS);
+    atomic_compare_exchange_strong(&strayed[t.serial % STRAY_SLOTS], &(unsigned){t.serial}, 0);
     size_t height = ctx->height;
     run_body(&t, body, results, user);
     ag_release(ctx, t.value.at);

@@ -2,6 +2,7 @@
 #include "expect.h"
 
 #include <math.h>
+#include <pthread.h>
 
 SUITE_WITH_CONTEXT(traced_branches);
 
@@ -123,6 +124,30 @@ Test(traced_branches, wrapped_memory_is_guarded_too) {
         EXPECT_SAME(ag_eval(plans[k], AG_LIST(REALS(0))), REALS(0.75 * (k + 1)));
         parameter = 7;
         EXPECT_SAME(ag_eval(plans[k], AG_LIST(REALS(0))), REALS(0.875 * (k + 1)));
+    }
+}
+
+/* Gives NULL if every result is right. */
+static void *halve_many(void *compiled) {
+    ag_ctx *own = ag_ctx_new(NULL);
+    bool right = true;
+    for (int k = 0; k < 100; k++) {
+        ag_tensor *x = ag_full(own, AG_F64, AG_SCALAR, ldexp(0.75, k * 7 % 20));
+        right = right && ag_item(ag_eval(compiled, AG_LIST(x))) == 0.75;
+    }
+    ag_ctx_free(own);
+    return right ? NULL : compiled;
+}
+
+Test(traced_branches, threads_share_the_plans_of_all_paths) {
+    ag_fn *compiled = ag_compile(TRACED(halved, 1, 1, NULL));
+    pthread_t thread[3];
+    for (int k = 0; k < 3; k++)
+        cr_assert_eq(pthread_create(&thread[k], NULL, halve_many, compiled), 0);
+    for (int k = 0; k < 3; k++) {
+        void *wrong = compiled;
+        pthread_join(thread[k], &wrong);
+        cr_expect_null(wrong);
     }
 }
 

@@ -207,7 +207,7 @@ inline tensor where(tensor mask, tensor a, tensor b) { return raw::where(mask, a
 /** Whether a scalar may have a derivative. `==` sees values alone, so code that skips a zero to
  * save work must ask this too. */
 inline bool varies(double) { return false; }
-inline bool varies(const ag_traced &x) { return x.node != 0; }
+inline bool varies(const ag_traced &x) { return ag_traced_varies(x); }
 template <class T> auto varies(const T &x) -> decltype(x.slot != 0);
 template <class T> auto varies(const T &x) -> decltype(void(x.tangent), true) {
     bool found = varies(x.value);

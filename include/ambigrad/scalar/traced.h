@@ -6,10 +6,9 @@
 #define AMBIGRAD_SCALAR_TRACED_H
 
 /** The scalar on which ag_traced_function() runs a body: a constant, or a step of the trace. One
- * that varies lasts until the body returns, and belongs to its thread. Its fields are private. */
+ * that varies lasts until the body returns, and belongs to its thread. Its field is private. */
 typedef struct {
-    double value; /**< of a constant */
-    uint32_t node, trace;
+    double value; /**< of a constant; otherwise a NaN that names the step */
 } ag_traced;
 
 /** The instance of `void name(const AG_S *x, AG_S *y, void *user)`; see AG_TRACED(). `y` arrives as
@@ -47,7 +46,7 @@ AG_SIZING_OVERLOADS_(ag_traced_function,
 
 /* What follows is for the macros and operators that spell the ops. */
 
-AG_INLINE_ ag_traced ag_traced_lift(double x) { return AG_STRUCT_(ag_traced, x, 0, 0); }
+AG_INLINE_ ag_traced ag_traced_lift(double x) { return AG_STRUCT_(ag_traced, x); }
 AG_INLINE_ ag_traced ag_traced_constant(AG_UNUSED ag_traced like, double x) {
     return ag_traced_lift(x);
 }
@@ -57,17 +56,33 @@ AG_INLINE_ ag_traced ag_traced_constant(AG_UNUSED ag_traced like, double x) {
 #define AG_UNARY_TESTS_(X) X(isnan, ) X(isfinite, ) X(logical_not, )
 #define AG_BINARY_TESTS_(X) AG_COMPARISON_OPS(X) X(logical_and, ) X(logical_or, )
 
-#define AG_TRACED_UNARY_(name, ...) AG_API ag_traced ag_traced_##name(ag_traced x);
-#define AG_TRACED_BINARY_(name, ...) AG_API ag_traced ag_traced_##name(ag_traced a, ag_traced b);
+/* The library takes plain doubles, since structs make a long body ten times slower to optimise. */
+#define AG_TRACED_UNARY_(name, ...)                                                                \
+    AG_API double ag_trace_##name##_(double x);                                                    \
+    AG_INLINE_ ag_traced ag_traced_##name(ag_traced x) {                                           \
+        return ag_traced_lift(ag_trace_##name##_(x.value));                                        \
+    }
+#define AG_TRACED_BINARY_(name, ...)                                                               \
+    AG_API double ag_trace_##name##_(double a, double b);                                          \
+    AG_INLINE_ ag_traced ag_traced_##name(ag_traced a, ag_traced b) {                              \
+        return ag_traced_lift(ag_trace_##name##_(a.value, b.value));                               \
+    }
+#define AG_TRACED_TERNARY_(name)                                                                   \
+    AG_API double ag_trace_##name##_(double a, double b, double c);                                \
+    AG_INLINE_ ag_traced ag_traced_##name(ag_traced a, ag_traced b, ag_traced c) {                 \
+        return ag_traced_lift(ag_trace_##name##_(a.value, b.value, c.value));                      \
+    }
 AG_UNARY_OPS(AG_TRACED_UNARY_) AG_UNARY_TESTS_(AG_TRACED_UNARY_) AG_TRACED_UNARY_(stop_gradient, )
 AG_BINARY_OPS(AG_TRACED_BINARY_) AG_PARAMETRIC_OPS(AG_TRACED_BINARY_)
 AG_BINARY_TESTS_(AG_TRACED_BINARY_) AG_TRACED_BINARY_(gammainc, ) AG_TRACED_BINARY_(gammaincc, )
-AG_API ag_traced ag_traced_betainc(ag_traced a, ag_traced b, ag_traced x);
-AG_API ag_traced ag_traced_where(ag_traced mask, ag_traced a, ag_traced b);
+AG_TRACED_TERNARY_(betainc) AG_TRACED_TERNARY_(where)
 #undef AG_TRACED_UNARY_
 #undef AG_TRACED_BINARY_
-/* clang-format on */
+#undef AG_TRACED_TERNARY_
+    /* clang-format on */
 
+    /* Whether it is no constant. */
+    AG_API bool ag_traced_varies(ag_traced x);
 /* Whether the mask is not 0. If it varies, the trace gets a guard that it stays so. */
 AG_API bool ag_traced_branch(ag_traced mask);
 /* The value of a constant. Reading any other fails the call, once the body has returned. */
@@ -77,7 +92,7 @@ AG_API double ag_traced_item(ag_traced x);
 /* A comparison in C must give a number that `if` takes, so it is a branch. ag_where() and the
  * logical ops take that branch back, if their operand is a comparison itself. They know one by its
  * type, which any operator would promote, and by the count of branches having grown meanwhile. */
-typedef enum __attribute__((packed)) { AG_FAILS_, AG_HOLDS_NOW_ } ag_truth_;
+typedef enum __attribute__((packed)) { AG_FALSE_, AG_TRUE_ } ag_truth_;
 typedef enum __attribute__((packed)) { AG_NO_TRUTH_ } ag_other_than_truth_;
 
 AG_API uint64_t ag_traced_branches_(void);
