@@ -31,3 +31,7 @@ if(TARGET bench_sparse_models)
   target_sources(bench_sparse_models PRIVATE control/generated.c control/turns.c)
   target_link_libraries(bench_sparse_models PRIVATE ${CMAKE_DL_LIBS})
 endif()
+
+file(GLOB control_sources CONFIGURE_DEPENDS control/*.c)
+list(FILTER control_sources EXCLUDE REGEX "/(main|sides)\\.c$")
+target_sources(bench_export PRIVATE ${control_sources} sparse_models/power_flow.c)
