@@ -59,7 +59,8 @@ static ag_tensor *projection(ag_ctx *ctx, ag_pattern m, const double *entry) {
     ag_tensor *y = ag_copy(ag_zeros(ctx, AG_F64, AG_SHAPE(m.rows)));
     for (int64_t i = 0, k = 0; y && i < m.rows; i++)
         for (; k < (m.row_start ? m.row_start[i + 1] : (i + 1) * m.columns); k++)
-            ((double *)ag_data(y))[i] += entry[k] * sin(1 + (m.row_start ? m.column[k] : k % m.columns));
+            ((double *)ag_data(y))[i] +=
+                entry[k] * sin(1 + (m.row_start ? m.column[k] : k % m.columns));
     return y;
 }
 
@@ -74,17 +75,20 @@ static void compare(const control_row *row, const generated *peer) {
 
 static void time_beside_peer(const char *name, const control_row *row, const exported_library *l) {
     exported_side ours = {exported_find(l, 0), .work = NULL};
-    ours.work = (void *)ag_data(ag_zeros(row->ctx, AG_F64, AG_SHAPE((int64_t)ours.f.work_bytes / 8 + 1)));
+    ours.work =
+        (void *)ag_data(ag_zeros(row->ctx, AG_F64, AG_SHAPE((int64_t)ours.f.work_bytes / 8 + 1)));
     for (int k = 0; k < row->input_count; k++) ours.array[k] = (void *)ag_data(row->in[k]);
     ours.array[row->input_count] = (void *)ag_data(row->out[0]);
     const char *form = strstr(name, TRACED);
     phrase path = say("%s/%.*s.so", run.peers, (int)(form ? form - name : (int)strlen(name)), name);
     generated peer = generated_open(row->ctx, path.text, row_inputs(row), 1);
-    side sides[] = {{"export", call_exported, .user = &ours}, {"CasADi", generated_call, .user = &peer}};
+    side sides[] = {{"export", call_exported, .user = &ours},
+                    {"CasADi", generated_call, .user = &peer}};
     if (!ag_status(row->ctx)) take_turns(sides, 2, TURNS, 0);
     if (!ag_status(row->ctx)) compare(row, &peer);
-    printf(", \"seconds\": %.4g, \"work_bytes\": %zu, \"casadi_seconds\": %.4g, \"casadi_bytes\": %ld",
-           sides[0].seconds, ours.f.work_bytes, sides[1].seconds, object_bytes(path.text));
+    printf(
+        ", \"seconds\": %.4g, \"work_bytes\": %zu, \"casadi_seconds\": %.4g, \"casadi_bytes\": %ld",
+        sides[0].seconds, ours.f.work_bytes, sides[1].seconds, object_bytes(path.text));
     generated_close(&peer);
 }
 
@@ -92,7 +96,8 @@ static void time_beside_peer(const char *name, const control_row *row, const exp
 static void measure_row(const char *name, const control_row *row, bool has_peer) {
     exported_library l = exported_begin();
     double start = seconds_now();
-    exported_add(&l, row->function, row_inputs(row), (ag_export_options){.finite_only = run.finite_only});
+    exported_add(&l, row->function, row_inputs(row),
+                 (ag_export_options){.finite_only = run.finite_only});
     printf("{\"row\": \"%s\", \"peer\": \"export\", \"export_seconds\": %.4g", name,
            seconds_now() - start);
     start = seconds_of_children();
@@ -136,7 +141,8 @@ static void measure_horizon(int stages) {
     control_row row = {ag_ctx_new(NULL), .input_count = 1};
     row.in[0] = ag_ones(row.ctx, AG_F64, AG_SHAPE(stages, MPC_STAGE));
     ag_fn *steps = ag_vmap(ag_function(row.ctx, quadrotor_step, NULL), AG_INTS(0));
-    take_sparse(&row, ag_sparse_jacobian(steps, AG_WRT(0), row_inputs(&row), (ag_sparse_options){0}));
+    take_sparse(&row,
+                ag_sparse_jacobian(steps, AG_WRT(0), row_inputs(&row), (ag_sparse_options){0}));
     measure_row(name.text, &row, false);
 }
 

@@ -15,7 +15,8 @@
 
 struct ag_axis_family {
     ag_axis_family *merged_into;
-    int64_t members, cuts;
+    int64_t members, cuts; /* both count vertices */
+    const ag_vertex *last_cut;
     bool is_costly; /* a member calls a transcendental function */
     bool is_seeded; /* a constant varies along it, whose zeros would fold away without the loop */
     bool is_needed; /* as a loop, by a vertex that would be too long without */
@@ -74,6 +75,11 @@ static const ag_vertex_form *fusable_writer(const ag_schedule *s, const ag_ref *
     return form && form->kind == AG_EXPORT_FUSED ? form : NULL;
 }
 
+static void cut(ag_axis_family *family, const ag_vertex *by) {
+    family->cuts += family->last_cut != by;
+    family->last_cut = by;
+}
+
 static void inherit_axes(const ag_schedule *s, const ag_vertex *v, ag_vertex_form *form) {
     ag_domain d;
     for (int k = 0; k < form->domains; k++) {
@@ -81,7 +87,7 @@ static void inherit_axes(const ag_schedule *s, const ag_vertex *v, ag_vertex_for
         for (int j = 1; j < d.tensors; j++) {
             const ag_vertex_form *from = fusable_writer(s, d.ref[j]);
             for (int a = 0; from && a < from->axes; a++)
-                if (!pass_on(v, form, k, j, from->axis[a])) root_of(from->axis[a].family)->cuts++;
+                if (!pass_on(v, form, k, j, from->axis[a])) cut(root_of(from->axis[a].family), v);
         }
     }
 }

@@ -99,11 +99,9 @@ static void end_life(ag_graph_export *e, const ag_buffer *buffer, const ag_expor
 
 static ag_c_operand operand_of(const ag_graph_export *e, const ag_ref *x) {
     const ag_buffer *buffer = x->buffer;
-    ag_c_operand operand = {x->type, x->stride, e->buffer[buffer->number].at, NULL, 0};
-    if (buffer->origin == AG_FROM_CONSTANT) {
-        operand.at = (ag_address){ag_table_of(buffer), 0};
+    ag_c_operand operand = {x->type, x->stride, ag_export_place(e, buffer), NULL, 0};
+    if (buffer->origin == AG_FROM_CONSTANT)
         operand.constant = buffer->data, operand.constants = buffer->count;
-    }
     operand.at.offset += x->offset * ag_dtype_size(x->type.dtype);
     return operand;
 }
@@ -155,8 +153,10 @@ ag_exported_graph ag_export_graph(ag_c_unit *u, ag_graph *graph, const char *rol
     ag_ctx *ctx = graph->ctx;
     ag_graph_export e = {.unit = u};
     for (const ag_vertex *v = graph->first; v && check_vertex(ctx, v);) v = v->next;
+    /* A result of the whole function may be 0 for -0; that of a body goes on to other ops. */
+    bool is_body = u->function;
     if (ctx->status || !separate_results(graph) || !ag_pack_constants(u, graph) ||
-        !(e.keeps_signs = ag_signs_to_keep(graph)) ||
+        !(e.keeps_signs = ag_signs_to_keep(graph, is_body)) ||
         !ag_schedule_graph(&e.schedule, graph, u->memory) ||
         !(e.buffer = ag_allocate_zeroed(u->memory, graph->buffers, sizeof *e.buffer)))
         return (ag_exported_graph){"", false};

@@ -56,13 +56,20 @@ bool ag_check_exported_size(ag_ctx *ctx, ag_type type);
  * is the base of a table. False after an error. */
 bool ag_pack_constants(ag_c_unit *u, ag_graph *graph);
 
-static inline int ag_table_of(const ag_buffer *constant) { return *(const int *)constant->note; }
+static inline ag_address ag_export_place(const ag_graph_export *e, const ag_buffer *buffer) {
+    if (buffer->origin == AG_FROM_CONSTANT) return (ag_address){*(const int *)buffer->note, 0};
+    return e->buffer[buffer->number].at;
+}
 
 /* Sets to 0 the stride of each axis along which the elements of a constant stay the same. */
 void ag_drop_constant_axes(ag_type type, const char *data, int64_t *stride);
 
 /* lower.c */
 void ag_export_program_step(ag_graph_export *e, const ag_export_step *step);
+
+/* parts.c: writes those parts of an assembly that have others like them, and says for each domain
+ * of the vertex whether it has. NULL if there is no memory. */
+const bool *ag_export_like_parts(ag_graph_export *e, const ag_vertex *v);
 
 /* flow.c */
 void ag_export_flow(ag_ctx *ctx, const ag_c_call *call, const ag_flow *flow);

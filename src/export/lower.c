@@ -50,7 +50,8 @@ static void store(ag_builder *b, ag_value x, ag_address at, int64_t offset, cons
         at, offset, stride, shared);
 }
 
-static ag_value constant(ag_builder *b, const ag_buffer *buffer, int64_t offset, int64_t *stride) {
+static ag_value constant(lowering *l, const ag_buffer *buffer, int64_t offset, int64_t *stride) {
+    ag_builder *b = &l->b;
     ag_dtype dtype = buffer->type.dtype;
     const char *element = buffer->data + offset * ag_dtype_size(dtype);
     ag_drop_constant_axes((ag_type){dtype, b->program.rank, b->program.shape}, element, stride);
@@ -61,7 +62,7 @@ static ag_value constant(ag_builder *b, const ag_buffer *buffer, int64_t offset,
         double size = fabs(ag_real_constant(&b->program, literal));
         if (buffer->count <= MOST_LITERALS || size == 0 || size == 1) return literal;
     }
-    return load(b, dtype, (ag_address){ag_table_of(buffer), 0}, offset, stride, 0);
+    return load(b, dtype, ag_export_place(l->e, buffer), offset, stride, 0);
 }
 
 /* The number of an element among those of one turn, which leave the indices of the loops out. */
@@ -89,7 +90,7 @@ static ag_value operand(lowering *l, const ag_domain *d, int j) {
     int64_t offset = ag_domain_offset(d, j), stride[AG_RANK_CAPACITY];
     if (writer && writer->step == l->step) return place->value[number_in_turn(writer, offset)];
     loop_strides(d, j, stride);
-    if (buffer->origin == AG_FROM_CONSTANT) return constant(&l->b, buffer, offset, stride);
+    if (buffer->origin == AG_FROM_CONSTANT) return constant(l, buffer, offset, stride);
     return load(&l->b, buffer->type.dtype, place->at, offset, stride, 0);
 }
 
@@ -257,9 +258,10 @@ static void write_alone(ag_graph_export *e, const ag_export_step *step, const ch
     ag_domain d;
     lowering l = {.e = e, .v = v, .d = &d, .adds = v->kind == AG_ASSEMBLE && !v->attr.at[0]};
     if (l.adds) write_programs(&l, lower_zeros, AG_SHAPE(v->out->count), "zeros");
-    for (int k = 0; k < ag_form_of(&e->schedule, v->out)->domains; k++) {
+    const bool *written = ag_export_like_parts(e, v);
+    for (int k = 0; written && k < ag_form_of(&e->schedule, v->out)->domains; k++) {
         int64_t shape[AG_RANK_CAPACITY];
-        if (ag_domain_of(v, k, &d))
+        if (!written[k] && ag_domain_of(v, k, &d))
             write_programs(&l, lower_alone, loop_over_all(&d, shape), comment);
     }
 }

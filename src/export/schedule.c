@@ -6,6 +6,7 @@
 /* Compilers take more than linear time on a longer function. */
 #define MOST_TERMS_IN_STEP 32768
 #define MOST_STEPS_TRIED 8
+#define MANY_PARTS 32
 #define POSITION_GAP ((int64_t)1 << 24)
 
 /* Whether tensor j, which the same step computes, is read only in the turn that computes it. */
@@ -75,6 +76,8 @@ static bool place(ag_schedule *s, const ag_vertex *v) {
             form->step = step;
             break;
         }
+    /* Many parts that come from memory are moved by tables; see parts.c. */
+    if (!form->step && form->domains >= MANY_PARTS) form->kind = AG_EXPORT_ALONE, form->loops = 0;
     step = form->step = form->step ? form->step : new_step(s, needed, form->kind);
     if (!step) return false;
     for (; step->loops < form->loops; step->loops++)

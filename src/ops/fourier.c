@@ -1,7 +1,9 @@
 /* Fourier transforms along one axis, as one linear op. Its transpose has the other sign, and goes
  * the other way between reals and half a spectrum. kernels/fourier/fft.h explains the attributes.
  */
+#include "backend/c/call.h"
 #include "kernels/fourier/fft.h"
+#include "ops/in_c/in_c.h"
 #include "ops/patterns.h"
 #include "ops/reduce_ops.h"
 #include "ops/steep.h"
@@ -16,18 +18,20 @@ enum { AXIS, KIND, LENGTH, SIGN, SCALE, END_WEIGHT };
 /* Fewer adjacent lines than this are first made contiguous. */
 #define FEWEST_ADJACENT_LINES 4
 
+static ag_fourier transform_of(ag_type type, const int64_t *attr) {
+    int axis = type.rank + (int)attr[AXIS];
+    return (ag_fourier){attr[KIND],
+                        ag_real_dtype(type.dtype),
+                        ag_product(type.shape, axis),
+                        attr[LENGTH],
+                        ag_product(type.shape + axis + 1, type.rank - axis - 1),
+                        (int)attr[SIGN],
+                        ag_number_of(attr[SCALE]),
+                        ag_number_of(attr[END_WEIGHT])};
+}
+
 static int64_t prepare(const ag_frame *frame, void *state) {
-    const int64_t *attr = frame->attr.at;
-    const ag_array *x = frame->in;
-    int axis = x->rank + (int)attr[AXIS];
-    ag_fourier transform = {attr[KIND],
-                            ag_real_dtype(x->dtype),
-                            ag_product(x->shape, axis),
-                            attr[LENGTH],
-                            ag_product(x->shape + axis + 1, x->rank - axis - 1),
-                            (int)attr[SIGN],
-                            ag_number_of(attr[SCALE]),
-                            ag_number_of(attr[END_WEIGHT])};
+    ag_fourier transform = transform_of(frame->in->type, frame->attr.at);
     int64_t bytes = ag_fourier_prepare(state, &transform);
     if (bytes >= 0) return ag_scratch_with_inputs(frame, bytes);
     ag_error(frame->ctx, AG_ERROR_MEMORY, frame->op->name, frame->operands,
@@ -41,6 +45,11 @@ static bool run(const ag_frame *frame) {
     char *x, *scratch = ag_row_major_inputs(frame, &x);
     ag_fourier_run(frame->state, x, frame->out->data, scratch);
     return true;
+}
+
+static void write_c(ag_c_call *call) {
+    ag_fourier transform = transform_of(call->in->type, call->attr.at);
+    ag_fourier_in_c(call, &transform, call->attr.at[AXIS]);
 }
 
 static void pull(const ag_pull *p, ag_tensor **gradient) {
@@ -61,6 +70,7 @@ static void reach_lines(const ag_pull *p, const ag_steepness *steepness, ag_tens
 
 static const ag_op fourier_op = {.name = "fourier",
                                  .run = run,
+                                 .write_c = write_c,
                                  .prepare = prepare,
                                  .discard = discard,
                                  .state_bytes = sizeof(ag_fourier_plan),

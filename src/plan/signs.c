@@ -12,13 +12,15 @@ static bool is_derivative(const ag_vertex *v, int k, const bool *derivative) {
 
 /* Whether -0 and 0 as input k give different numbers, as they do for a divisor or in atan2. */
 static bool tells_zeros_apart(const ag_op *op, int k) {
+    if (op->child || op->opcode == AG_OP_COMPLEX) return true;
     if (op->family == AG_UNARY) return op->rule == AG_RULE_recip || op->rule == AG_RULE_rsqrt;
-    return op->family == AG_BINARY && (op->heavy || (op->rule == AG_RULE_div && k == 1));
+    bool second_tells = op->rule == AG_RULE_div || op->rule == AG_RULE_copysign;
+    return op->family == AG_BINARY && (op->heavy || (second_tells && k == 1));
 }
 
 /* The zeros of a result keep their signs unless it is a derivative, whose seeds can then be
  * constant-folded. No sum passes a sign on. */
-bool *ag_signs_to_keep(ag_graph *graph) {
+bool *ag_signs_to_keep(ag_graph *graph, bool of_results) {
     bool *keeps = ag_graph_take(graph, 2 * (size_t)graph->buffers);
     if (!keeps) return NULL;
     bool *derivative = keeps + graph->buffers;
@@ -27,7 +29,8 @@ bool *ag_signs_to_keep(ag_graph *graph) {
             derivative[v->out[k].number] = is_derivative(v, k, derivative);
     for (int k = 0; k < graph->results; k++) {
         const ag_ref *result = graph->result[k];
-        if (result) keeps[result->buffer->number] = !derivative[result->buffer->number];
+        if (result && of_results)
+            keeps[result->buffer->number] = !derivative[result->buffer->number];
     }
     for (const ag_vertex *v = graph->last; v; v = v->previous) {
         bool passes = false;

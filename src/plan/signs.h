@@ -4,8 +4,8 @@
 
 #include "plan/graph.h"
 
-/* For each buffer of a plain graph: whether the signs of its zeros can show in a value. NULL if
- * there is no memory. */
-bool *ag_signs_to_keep(ag_graph *graph);
+/* For each buffer of a plain graph: whether the signs of its zeros can show in a value. Without
+ * `of_results`, a result of 0 is as good as -0. NULL if there is no memory. */
+bool *ag_signs_to_keep(ag_graph *graph, bool of_results);
 
 #endif

@@ -5,6 +5,7 @@
 #define AG_OPS_IN_C_H
 
 #include "core/op.h"
+#include "kernels/fourier/fft.h"
 
 typedef void ag_c_hook(ag_c_call *call);
 
@@ -16,6 +17,7 @@ ag_c_hook ag_convolution_in_c, ag_pooling_in_c;
 
 /* A file for each. */
 ag_c_hook ag_exponential_in_c, ag_factorisation_in_c, ag_incomplete_in_c, ag_uniform_in_c;
+void ag_fourier_in_c(ag_c_call *call, const ag_fourier *how, int64_t axis);
 
 /* Defines the helpers @_widen_f64 and @_narrow, for products that must not leave the range. */
 void ag_c_wide_numbers(ag_c_call *call);

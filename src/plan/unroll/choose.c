@@ -122,7 +122,7 @@ static ag_program *choose(ag_graph *graph, const ag_target *target, int candidat
     if (!target || !ag_survey_graph(graph, target->vector_bytes, &c.survey)) return NULL;
     const ag_unroll_survey *s = &c.survey;
     if (s->vertices > MOST_VERTICES && s->candidate[0].lanes < MANY_LANES) return NULL;
-    if (!(c.survey.keeps_signs = ag_signs_to_keep(graph))) return NULL;
+    if (!(c.survey.keeps_signs = ag_signs_to_keep(graph, true))) return NULL;
     c.best_ns = s->ordinary_ns / MARGIN;
     c.gain = s->has_seeds ? CONSTANT_FOLDING_GAIN : 1;
     for (int k = 0; k < candidates; k++) attempt(&c, s->candidate[k]);
