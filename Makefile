@@ -25,7 +25,7 @@ SANITIZED = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None -DAG_SANITIZE
 SANITIZER_PACKAGES = clang libclang-rt-dev libomp-dev llvm
 COVERED = -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-Og --coverage"
 
-.PHONY: all demo test test-huge install docs lint sanitize fuzz coverage mutants bench bench-programs bench-ops bench-sparse bench-solvers bench-control bench-statistics clean
+.PHONY: all demo test test-huge install docs lint sanitize fuzz coverage mutants bench bench-programs bench-ops bench-sparse bench-solvers bench-control bench-export bench-statistics clean
 
 all:
 	@tools/setup.sh @optional
@@ -109,6 +109,11 @@ bench-control:
 	@tools/setup.sh python3 g++ libceres-dev coinor-libipopt-dev
 	$(call build,$(BUILD),bench_control bench_planning bench_sparse_models)
 	$(call compare,control,compare_control,1)
+
+bench-export:
+	@tools/setup.sh python3
+	$(call build,$(BUILD),bench_export)
+	$(call compare,export,compare_export,1)
 
 bench-statistics:
 	@tools/setup.sh python3 g++ libtbb-dev libsuitesparse-dev r-cran-tmb r-cran-jsonlite r-cran-rcppeigen

@@ -32,11 +32,12 @@ static ag_tensor *rates(ag_dict *model, ag_tensor *x, ag_tensor *thrusts) {
         {0, LEVER, 0, -LEVER}, {-LEVER, 0, LEVER, 0}, {YAW, -YAW, YAW, -YAW}};
     ag_tensor *torque = ag_matmul(ag_from(ctx, AG_F64, AG_SHAPE(3, ROTORS), mixing), thrusts);
     ag_tensor *lift = ag_div(ag_sum(thrusts, AG_ALL_AXES), MASS), *drag = learned_drag(model, v);
-    ag_tensor *up = AG_MATH(z + 2 * (a * cross(q, z) + cross(q, cross(q, z))), a, q, z);
+    ag_tensor *qz = ag_cross(q, z), *qqz = ag_cross(q, qz), *qw = ag_cross(q, w);
+    ag_tensor *up = AG_MATH(z + 2 * (a * qz + qqz), z, a, qz, qqz);
     return ag_cat(AG_LIST(v, ag_mul(-0.5, ag_sum(ag_mul(q, w), AG_KEEP_AXES(0))),
-                          AG_MATH((a * w + cross(q, w)) / 2, a, q, w),
+                          AG_MATH((a * w + qw) / 2, a, w, qw),
                           AG_MATH(lift * up - GRAVITY * z - drag, lift, up, GRAVITY, z, drag),
-                          AG_MATH((torque - cross(w, inertia * w)) / inertia, torque, w, inertia)),
+                          ag_div(ag_sub(torque, ag_cross(w, ag_mul(inertia, w))), inertia)),
                   0);
 }
 

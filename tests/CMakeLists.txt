@@ -54,8 +54,10 @@ endif()
 
 # The tests of exported C compile it.
 find_program(AG_TCC tcc)
-if(NOT AG_TCC OR CMAKE_CROSSCOMPILING)
-  ag_leave_out(test_export "tcc")
+find_program(AG_GCC gcc)
+find_program(AG_CLANG clang)
+if(NOT AG_TCC OR NOT AG_GCC OR NOT AG_CLANG OR CMAKE_CROSSCOMPILING)
+  ag_leave_out(test_export "tcc, gcc and clang")
   list(REMOVE_ITEM programs export)
 endif()
 

@@ -59,7 +59,7 @@ Test(programs, random_ones_and_their_derivatives) {
         }
         expect_same_later(say("seed %d", seed).text, f, list_of(&in));
     }
-    expect_all_same(BY_BOTH);
+    expect_all_same(BY_ALL);
     for (int seed = 0; seed < PROGRAMS; seed++) program_free(&all[seed]);
 }
 
@@ -100,6 +100,7 @@ Test(programs, lanes_of_any_number_and_type) {
                 expect_same_later("kinks", ag_grad(function(kinked), AG_WRT(0)), AG_LIST(positive));
             expect_in_source(number, "_where(");
             expect_same_at("kinks, with negative numbers", AG_LIST(x));
+            expect_same_at("kinks, with inf first", AG_LIST(with(positive, 0, INFINITY)));
             expect_same_at("kinks, with 0 last", AG_LIST(with(positive, *count - 1, 0)));
         }
     expect_all_same((const char *[]){BY_TCC, BY_GCC, BY_CLANG, BY_GCC " -march=native", NULL});
@@ -113,8 +114,8 @@ Test(programs, finite_only_fails_in_place_of_the_careful_step) {
     cr_assert(exported_build(&l, BY_GCC));
     cr_expect_eq(exported_call(&l, 0, AG_LIST(x), AG_LIST(got)), 0);
     EXPECT_CLOSE(got, ag_eval(f, AG_LIST(x)), 1e-12, 0, "at finite numbers");
-    cr_expect_eq(exported_call(&l, 0, AG_LIST(with(x, 8, 0)), AG_LIST(got)), NOT_FINITE);
-    EXPECT_CLOSE(got, ag_full_like(x, NAN), 0, 0, "at a pole");
+    cr_expect_eq(exported_call(&l, 0, AG_LIST(with(x, 8, INFINITY)), AG_LIST(got)), NOT_FINITE);
+    EXPECT_CLOSE(got, ag_full_like(x, NAN), 0, 0, "at infinity");
     exported_end(&l);
 }
 
@@ -156,7 +157,7 @@ Test(programs, scans) {
     ag_tensor *strided = ag_flip(ag_slice(series, 0, 1, 30, 3), 0);
     expect_same_later("over a constant", ag_grad(ag_function(ctx, filtered, strided), AG_WRT(1)),
                       (ag_list){in.at, 2});
-    expect_all_same(BY_BOTH);
+    expect_all_same(BY_ALL);
 }
 
 static ag_tensor *is_far(ag_list in, void *user) {
@@ -194,7 +195,7 @@ Test(programs, branches_and_while_loops) {
         expect_status_at("past the bound", AG_LIST(SCALAR(1e30)), LOOP_UNFINISHED);
     }
     expect_same_later("in lanes", ag_vmap(slope, AG_INTS(0)), AG_LIST(REALS(2, -3, 1, 40, 0.5)));
-    expect_all_same(BY_BOTH);
+    expect_all_same(BY_ALL);
 }
 
 /* y' = p y^2, whose solution ends at t = 1 / (p y). */
@@ -213,7 +214,7 @@ Test(programs, an_integrator) {
         expect_same_later("ode", forms[k], AG_LIST(start, times, SCALAR(0.8)));
         expect_status_at("past its end", AG_LIST(start, times, SCALAR(3)), LOOP_UNFINISHED);
     }
-    expect_all_same(BY_BOTH);
+    expect_all_same(BY_ALL);
 }
 
 AG_BODY(springs, {
@@ -231,7 +232,7 @@ Test(programs, traced_code_checks_its_branches) {
         expect_same_at("on the same branch", AG_LIST(ag_mul(2, x)));
         expect_status_at("on the other", AG_LIST(with(x, 0, 6)), OTHER_BRANCH);
     }
-    expect_all_same(BY_BOTH);
+    expect_all_same(BY_ALL);
 }
 
 static ag_tensor *looked_up(ag_list in, void *user) {
@@ -246,7 +247,7 @@ Test(programs, an_index_is_checked) {
     expect_status_at("one too far", AG_LIST(x, INTEGERS(0, 3)), INDEX_OUT_OF_RANGE);
     expect_status_at("one too early", AG_LIST(x, INTEGERS(-4, 0)), INDEX_OUT_OF_RANGE);
     expect_status_at("2^32 too far", AG_LIST(x, INTEGERS(1, 1L << 32)), INDEX_OUT_OF_RANGE);
-    expect_all_same(BY_BOTH);
+    expect_all_same(BY_ALL);
 }
 
 /* In f32, a plain running total would stop growing at 2^24. */
@@ -265,5 +266,5 @@ Test(programs, long_lines_and_random_numbers) {
     ag_tensor *x = ag_cast(with(ag_ones(ctx, AG_F64, AG_SHAPE(20000)), 0, 0x1p24), AG_F32);
     expect_same_later("long lines", ag_function_n(ctx, long_sums, 6, NULL),
                       AG_LIST(x, ag_integer(ctx, -5)));
-    expect_all_same(BY_BOTH);
+    expect_all_same(BY_ALL);
 }

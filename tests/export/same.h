@@ -21,7 +21,6 @@ const exported_library *exported_so_far(void);
 void expect_all_same(const char *const *compilers);
 
 /* One lane, and the vectors of the baseline. */
-#define BY_BOTH                                                                                    \
-    ((const char *[]){BY_TCC, BY_GCC, getenv("AG_ALL_COMPILERS") ? BY_CLANG : NULL, NULL})
+#define BY_ALL ((const char *[]){BY_TCC, BY_GCC, BY_CLANG, NULL})
 
 #endif

@@ -108,7 +108,9 @@ static bool copy_program(const ag_program *p, ag_bump_allocator memory, bool spl
     b.program.speculative = p->speculative;
     for (ag_value v = 0; v < p->code.count && !b.failed; v++) {
         copy[v] = copy_instruction(&b, p, v, copy, splits);
-        if (p->code.at[v].guarded) ag_guard(&b, copy[v].re);
+        /* A negation that only a guard needs would be an instruction for nothing. */
+        const ag_instruction *old = &p->code.at[v];
+        if (old->guarded) ag_guard(&b, copy[old->opcode == AG_OP_NEG ? old->operand[0] : v].re);
     }
     bool done = !b.failed && ag_drop_dead_code(&b.program, memory);
     *result = b.program;

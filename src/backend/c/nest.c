@@ -37,14 +37,25 @@ static void place_values(ag_c_writer *w) {
     }
 }
 
+/* A call overwrites all registers, so the calls come before as much of the arithmetic as they can.
+ */
+static void find_early_values(ag_c_writer *w) {
+    for (ag_value v = w->p->code.count - 1; v >= 0; v--) {
+        const ag_instruction *in = &w->p->code.at[v];
+        w->value[v].is_early |= ag_is_heavy(in);
+        for (int k = 0; k < ag_info_of(in)->operands; k++)
+            w->value[in->operand[k]].is_early |= w->value[v].is_early;
+    }
+}
+
 /* Only the conditions and the real numbers go into longer expressions, since compilers warn about
  * comparisons of integers whose range they can see. */
 static bool stands_in_its_use(const ag_c_writer *w, ag_value v) {
     const ag_c_value *own = &w->value[v], *next = &w->value[own->user];
     const ag_instruction *in = &w->p->code.at[v], *user = &w->p->code.at[own->user];
     if (own->uses != 1 || in->guarded || own->size >= MOST_OPERATIONS ||
-        next->depth != own->depth || next->in_lanes != own->in_lanes ||
-        user->opcode == AG_OP_REDUCE_ROWS)
+        next->depth != own->depth || next->is_early != own->is_early ||
+        next->in_lanes != own->in_lanes || user->opcode == AG_OP_REDUCE_ROWS)
         return false;
     if (ag_is_real_float(in->dtype) || user->opcode == AG_OP_STORE) return true;
     return in->dtype == AG_BOOL && (user->opcode == AG_OP_AND || user->opcode == AG_OP_OR ||
@@ -155,10 +166,12 @@ static void write_level(ag_c_writer *w, int depth) {
     const ag_program *p = w->p;
     bool goes_deeper = false;
     if (w->has_lanes) ag_c_read_lanes(w, depth);
+    for (ag_value v = 0; v < p->code.count; v++)
+        if (w->value[v].depth == depth && w->value[v].is_early) write_instruction(w, v);
     for (ag_value v = 0; v < p->code.count; v++) {
         const ag_c_value *own = &w->value[v];
         bool reduces = p->code.at[v].opcode == AG_OP_REDUCE_ROWS;
-        if (own->depth == depth && !own->is_late) write_instruction(w, v);
+        if (own->depth == depth && !own->is_early && !own->is_late) write_instruction(w, v);
         if (reduces && own->depth == depth) begin_reduction(w, v);
         if (reduces && depth == p->rank) continue_reduction(w, v);
         goes_deeper = goes_deeper || own->depth > depth || (reduces && depth < p->rank);
@@ -183,6 +196,7 @@ static void write_nest(ag_c_unit *u, const ag_program *p, ag_bump_allocator scra
     u->failed = u->failed || !w.value;
     if (u->failed) return;
     place_values(&w);
+    find_early_values(&w);
     ag_c_choose_lanes(&w);
     ag_dtype dtype = AG_F32;
     bool guards_lanes = false;

@@ -7,6 +7,7 @@
 typedef struct {
     int depth;      /* how many loops are around it */
     bool in_lanes;  /* it changes in the outermost loop, and that loop is on vectors */
+    bool is_early;  /* it is a call of libm, or one needs it */
     bool is_late;   /* it needs the reduction of the loops inside its own */
     int uses, size; /* the latter counts the operations in its term */
     ag_value user;  /* the last */

@@ -11,10 +11,10 @@ static int differs(double got, double wanted) { return !(fabs(got - wanted) < 1e
 int main(void) {
     const double a = angle, b = growth;
     const double by_a = cos(a) * exp(b) + sqrt(b / a) / 2, by_b = sin(a) * exp(b) + sqrt(a / b) / 2;
-    ag_dual duals[] = {{a, 1}, {b, 0}}, dual;
-    ag_jet jets[] = {{a, {1, 0}}, {b, {0, 1}}}, jet;
+    ag_dual duals[] = {{a, {1}}, {b, {0}}}, dual;
+    ag_jet jets[] = {ag_jet_seed(a, 0), ag_jet_seed(b, 1)}, jet;
     swing_ag_dual(duals, &dual, NULL);
     swing_ag_jet(jets, &jet, NULL);
-    return differs(dual.tangent, by_a) || differs(jet.tangent[0], by_a) ||
+    return differs(dual.tangent[0], by_a) || differs(jet.tangent[0], by_a) ||
            differs(jet.tangent[1], by_b);
 }
