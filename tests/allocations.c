@@ -1,6 +1,7 @@
 /* Each allocation fails in turn: a clean error, no leak, and a context that works afterwards. */
 #include "support/bodies.h"
 #include "support/compare.h"
+#include "support/models.h"
 #include "support/subjects.h"
 
 #include <ambigrad/scalar.h>
@@ -288,6 +289,24 @@ PROGRAM(dictionaries_and_safetensors) {
     ag_dict *part = ag_dict_part(state, "model.");
     return total(
         ag_get(ag_dict_call(ag_compile(f), ag_dict_list(state), (ag_slots){0}, part), "x"));
+}
+
+/* (state, slice) -> next state, through a solve and a checked index. */
+static ag_tensor *solved_and_sorted(ag_list in, void *user) {
+    ag_tensor *matrix = ag_add(ag_diag_embed(ag_exp(in.at[0])), 0.1);
+    return ag_sort(sines(AG_LIST(ag_solve(matrix, in.at[1])), user), 0, false);
+}
+
+PROGRAM(exported_c) {
+    ag_tensor *x = ag_linspace(c, AG_F64, 0.1, 1, 6);
+    ag_export_options options = {BUILD_FOLDER, .comment = "a test", .casadi = "g"};
+    ag_fn *loop =
+        ag_scan(ag_function(c, solved_and_sorted, NULL), (ag_scan_options){1, .steps = 3});
+    ag_export_c(ag_jacobian(loop, AG_WRT(1), AG_FORWARD), AG_LIST(x, x), "allocations", options);
+    ag_list stages = AG_LIST(ag_ones(c, AG_F64, AG_SHAPE(9, MPC_STAGE)));
+    ag_fn *steps = ag_vmap(ag_function(c, quadrotor_step, NULL), AG_INTS(0));
+    return ag_export_c(ag_sparse_jacobian(steps, AG_WRT(0), stages, (ag_sparse_options){0}), stages,
+                       "allocations", options);
 }
 
 PROGRAM(exchange_and_printing) {

@@ -1,6 +1,7 @@
 /* Many threads, each with a context of its own, that share functions and memory. `make sanitize`
  * runs this under ThreadSanitizer, which Criterion's worker processes would hide reports from. */
 #include "support/bodies.h"
+#include "support/compare.h"
 #include "support/subjects.h"
 
 #include <dlpack/dlpack.h>
@@ -170,6 +171,19 @@ static void call_with_captures(ag_ctx *own, int thread, void *compiled) {
     expect_close(own, got, 6, 0, "a plan", "a body that captures a tensor");
 }
 
+/* Half of the threads export, on the portable kernels, while the others run a plan. */
+static void export_or_call(ag_ctx *own, int thread, void *compiled) {
+    if (thread % 2) {
+        call_with_captures(own, thread, compiled);
+        return;
+    }
+    ag_fn *f = ag_grad(ag_function(own, half_squares, NULL), AG_WRT(0));
+    ag_code code =
+        ag_export_c(f, AG_LIST(ag_ones(own, AG_F64, AG_SHAPE(3))),
+                    say("from_thread%d", thread).text, (ag_export_options){.folder = BUILD_FOLDER});
+    expect_close(own, code, AG_OK, 0, "an export", "a gradient");
+}
+
 int main(void) {
     pthread_barrier_init(&together, NULL, THREADS);
     share_each_transform_of_each_subject();
@@ -181,6 +195,7 @@ int main(void) {
     ag_fn *f = ag_compile(ag_function(ctx, weighted, ag_full(ctx, AG_F64, AG_SHAPE(3), 2)));
     call_with_captures(ctx, 0, f);
     on_threads(call_with_captures, f);
+    on_threads(export_or_call, f);
 
     for (int round = 0; round < 50; round++) {
         exchange e = {0};
