@@ -9,9 +9,8 @@
 enum { MOST_STATES = 20, SLICES = 2, PARAMETERS = 2, OUTPUTS = 2, MOST_VALUES = 80 };
 
 static ag_ctx *ctx;
-static void open_context(void) { ctx = ag_ctx_new(NULL); }
 static void close_context(void) { ag_ctx_free(ctx); }
-TestSuite(loops, .init = open_context, .fini = close_context);
+TestSuite(loops, .fini = close_context);
 
 /* A step on (reals, a counter, a sum; slices; parameters). The reals are packed into one tensor. */
 typedef struct {
@@ -137,6 +136,7 @@ static void check_seed(uint64_t seed, bool special, int *machine_loops) {
 enum { SEEDS = 120 };
 
 Test(loops, machine_code_alone_gives_the_results_of_the_interpreter) {
+    ctx = ag_ctx_new(NULL);
     if (!has_back_end()) cr_skip_test("there is no machine code");
     int machine_loops = 0;
     for (uint64_t seed = 0; seed < SEEDS; seed++) {
@@ -148,7 +148,37 @@ Test(loops, machine_code_alone_gives_the_results_of_the_interpreter) {
 }
 
 Test(loops, special_values_give_the_results_of_the_interpreter) {
+    ctx = ag_ctx_new(NULL);
     for (uint64_t seed = SEEDS; seed < SEEDS + 40; seed++) check_seed(seed, true, NULL);
+}
+
+/* (x, y; u; rate): a long chain that is affine in the state. */
+static void damped(ag_list in, ag_tensor **out, void *user) {
+    (void)user;
+    ag_tensor *u = in.at[2], *x = ag_add(in.at[0], ag_mul(0.5, u)), *y = in.at[1];
+    for (int k = 0; k < 12; k++) {
+        x = ag_sub(x, ag_div(ag_mul(ag_sub(y, u), in.at[3]), ag_add(3, u)));
+        y = ag_where(ag_gt(u, 0.1 * k - 0.5), ag_add(ag_mul(0.9, y), ag_mul(in.at[3], x)),
+                     ag_neg(y));
+        x = ag_mul(x, 0.8);
+    }
+    out[0] = x, out[1] = out[2] = y;
+}
+
+Test(loops, an_affine_step_keeps_its_results_and_its_range) {
+    ctx = ag_ctx_new(NULL);
+    rng r = {1};
+    int machine_loops = 0;
+    ag_fn *f = ag_scan(ag_function_n(ctx, damped, 3, NULL), (ag_scan_options){2, .scanned = 1});
+    ag_tensor *u = random_operand(&r, AG_F64, 61, 0), *one = ag_ones(ctx, AG_F64, AG_SCALAR);
+    ag_tensor *rate = ag_mul(0.1, one), *zero = ag_zeros_like(one);
+    int *counted = has_back_end() ? &machine_loops : NULL;
+    expect_as_interpreted(f, AG_LIST(one, one, u, rate), 0, counted);
+    expect_as_interpreted(ag_vjp(f, AG_WRT(0, 2, 3)), AG_LIST(one, one, u, rate, one, one, u), 1,
+                          counted);
+    cr_expect(!counted || machine_loops == 3, "%d loops became machine code", machine_loops);
+    /* The step's factors overflow, but the state stays 0. */
+    expect_as_interpreted(f, AG_LIST(zero, zero, ag_zeros_like(u), ag_mul(1e200, one)), 2, NULL);
 }
 
 static void count_up(ag_list in, ag_tensor **out, void *user) {
@@ -159,6 +189,7 @@ static void count_up(ag_list in, ag_tensor **out, void *user) {
 }
 
 Test(loops, integers_stay_exact_past_the_range_of_the_real_type) {
+    ctx = ag_ctx_new(NULL);
     ag_fn *f = ag_compile(
         ag_scan(ag_function_n(ctx, count_up, 3, NULL), (ag_scan_options){2, .scanned = 1}));
     const int64_t first[] = {-1, (1 << 24) - 1, ((int64_t)1 << 53) - 1};

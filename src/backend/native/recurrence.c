@@ -12,6 +12,8 @@
 /* With lanes, a round works on several vectors, with about so many instructions in all. */
 #define ROUND_INSTRUCTIONS 320
 #define MOST_VECTORS 4
+/* Without lanes: of all copies of a step, whose largest kernel then stays in the cache. */
+#define CACHED_INSTRUCTIONS 8000
 /* A longer step gains nothing from a loop around it. */
 #define MOST_INSTRUCTIONS 32768
 /* In elements. A kernel has offsets of 32 bits. */
@@ -121,17 +123,25 @@ static int64_t count_role(const compiler *c, ag_step_role role) {
     return count;
 }
 
+/* A processor overlaps the rounds of a short body by itself, unless they wait for each other. */
+static int vectors_in_round(const compiler *c, int64_t lanes) {
+    int64_t count = c->p->code.count, steps = ag_min64(c->source->most_steps, MOST_STEPS_IN_TILE);
+    bool has_lanes = c->code->lanes > 1;
+    if (!has_lanes && (count < ROUND_INSTRUCTIONS || c->source->stops)) return 1;
+    int64_t most = (has_lanes ? ROUND_INSTRUCTIONS : CACHED_INSTRUCTIONS) / count;
+    return (int)ag_even_part(ag_ceil_div(has_lanes ? c->code->lanes : steps, lanes),
+                             ag_min64(ag_max64(most, 1), MOST_VECTORS), 1);
+}
+
 static void choose_sizes(compiler *c, const ag_target *target) {
     ag_recurrence *code = c->code;
     int64_t lanes = ag_lanes_of(target, code->dtype), steps = c->source->most_steps;
     int64_t rows = 1 + count_role(c, AG_READS_SLICE) + count_role(c, AG_WRITES_OUTPUT);
     for (ag_value v = 0; v < c->p->code.count; v++) rows += c->note[v].crosses;
-    int64_t most_vectors =
-        ag_min64(ag_max64(ROUND_INSTRUCTIONS / c->p->code.count, 1), MOST_VECTORS);
-    c->vectors = (int)ag_even_part(ag_ceil_div(code->lanes, lanes), most_vectors, 1);
+    c->vectors = vectors_in_round(c, lanes);
     code->width = c->vectors * lanes;
     code->groups = ag_ceil_div(code->lanes, code->width);
-    int64_t unit = code->lanes > 1 ? 1 : lanes; /* of steps */
+    int64_t unit = code->lanes > 1 ? 1 : code->width; /* of steps */
     int64_t step_bytes = code->lanes > 1 ? code->width * c->size : c->size;
     int64_t most = ag_min64(TILE_BYTES / (rows * step_bytes), MOST_STEPS_IN_TILE);
     /* A sum has the program's own precision within a tile. */
@@ -201,33 +211,35 @@ static int64_t compile_part(compiler *c, ag_module *module, const ag_step_layout
         is_scalar ? AG_EACH_ELEMENT : AG_WHOLE_VECTORS,
         {AG_BASE_OF_ROWS, c->bytes},
         &code->kernel[part],
-        .carries = {AG_BASE_OF_SLOTS, c->vectors, code->stops, c->walk_stride}};
+        .carries = {AG_BASE_OF_SLOTS, is_scalar ? 1 : c->vectors, code->stops, c->walk_stride}};
     int64_t spilled = ag_compile_kernel(module, &source);
     c->failed = spilled < 0;
     return spilled;
 }
 
-const ag_recurrence *ag_compile_recurrence(const ag_recurrence_source *source, ag_module *module,
+const ag_recurrence *ag_compile_recurrence(const ag_recurrence_source *given, ag_module *module,
                                            ag_bump_allocator kept) {
-    const ag_program *p = source->step;
+    ag_recurrence_source source = *given;
     ag_bump_allocator memory = module->scratch;
-    ag_step_note *note =
-        p->code.count <= MOST_INSTRUCTIONS
-            ? ag_divide_step(source, ag_lanes_of(module->assembler.target, source->dtype), memory)
-            : NULL;
-    if (!note) return NULL;
-    compiler c = {source,
+    int lanes = ag_lanes_of(module->assembler.target, source.dtype);
+    ag_step_note *note = source.step->code.count <= MOST_INSTRUCTIONS
+                             ? ag_divide_step(&source, lanes, memory)
+                             : NULL;
+    if (!note || !(source.step = ag_shorten_affine_step(given, note, lanes, memory))) return NULL;
+    if (source.step != given->step && !(note = ag_divide_step(&source, lanes, memory))) return NULL;
+    const ag_program *p = source.step;
+    compiler c = {&source,
                   p,
                   note,
                   memory,
                   kept,
                   ag_allocate(kept, 1, sizeof *c.code),
-                  ag_dtype_size(source->dtype),
+                  ag_dtype_size(source.dtype),
                   .place = ag_allocate_zeroed(memory, p->code.count, 2 * sizeof *c.place)};
     if (!c.code || !c.place) return NULL;
     c.row = c.place + p->code.count;
     ag_recurrence *code = c.code;
-    *code = (ag_recurrence){source->dtype, source->stops, source->backwards, .lanes = p->shape[0]};
+    *code = (ag_recurrence){source.dtype, source.stops, source.backwards, .lanes = p->shape[0]};
     for (ag_value v = 0; v < p->code.count; v++)
         note[v].is_direct = note[v].is_direct && (c.place[v] = walk_of(&c, v)) >= 0;
     choose_sizes(&c, module->assembler.target);

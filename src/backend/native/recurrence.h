@@ -10,8 +10,10 @@
  * first kernel, and adds up the gradients of parameters in the last.
  *
  * A step with lanes, as under vmap, takes a few vectors of them through all steps, and then the
- * next. recurrence_parts.c analyses the step, recurrence.c lays out the memory and compiles what
- * recurrence_kernels.c copies, and recurrence_run.c runs. */
+ * next.
+ *
+ * Start at ag_compile_recurrence in recurrence.c. recurrence_parts.h has what the other files of
+ * that name do for it. */
 #ifndef AG_BACKEND_NATIVE_RECURRENCE_H
 #define AG_BACKEND_NATIVE_RECURRENCE_H
 

@@ -33,6 +33,12 @@ typedef struct {
 ag_step_note *ag_divide_step(const ag_recurrence_source *source, int vector_lanes,
                              ag_bump_allocator memory);
 
+/* A step with the same results and a shorter chain through the state, or else the source's own.
+ * NULL if there is no memory. */
+const ag_program *ag_shorten_affine_step(const ag_recurrence_source *source,
+                                         const ag_step_note *note, int vector_lanes,
+                                         ag_bump_allocator memory);
+
 /* Where the kernels find the values of a step. */
 typedef struct {
     const ag_program *p;
