@@ -176,3 +176,25 @@ Test(linear_algebra, a_determinant_overflows_only_if_its_value_does) {
     EXPECT_SAME(ag_det(ag_diag_embed(sizes)), SCALAR(1));
     EXPECT_SAME(ag_det(ag_diag_embed(ag_narrow(sizes, 0, 0, 31))), SCALAR(-INFINITY));
 }
+
+static ag_tensor *two_products(ag_list in, void *user) {
+    (void)user;
+    return ag_add(ag_matmul(in.at[0], in.at[1]), ag_matmul(ag_square(in.at[0]), in.at[1]));
+}
+
+/* A plan adds the second product to the first. */
+Test(linear_algebra, small_products_in_lanes) {
+    rng r = {7};
+    for (int trial = 0; trial < 60; trial++) {
+        ag_dtype dtype = floating_types[trial % 2];
+        int64_t m = random_int(&r, 1, 5), n = random_int(&r, 1, 5), k = random_int(&r, 1, 5);
+        int64_t batch = trial % 10 ? 37 : 1030;
+        ag_tensor *a = random_tensor(&r, ctx, dtype, AG_SHAPE(trial % 7 ? batch : 1, m, k), -1, 1);
+        ag_tensor *b = random_tensor(&r, ctx, dtype, AG_SHAPE(batch, k, n), -1, 1);
+        ag_tensor *terms = ag_mul(ag_unsqueeze(ag_add(a, ag_square(a)), 3), ag_unsqueeze(b, 1));
+        ag_fn *f = ag_function(ctx, two_products, NULL);
+        EXPECT_CLOSE(
+            ag_eval(trial % 3 ? f : ag_compile(f), AG_LIST(laid_out(&r, a), laid_out(&r, b))),
+            ag_sum(terms, AG_AXES(2)), 0, 30 * rounding_of(dtype), "trial %d", trial);
+    }
+}

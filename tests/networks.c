@@ -79,3 +79,21 @@ Test(networks, a_convolution_names_the_axis_that_does_not_fit) {
     EXPECT_ERROR(ag_conv1d(line, line, (ag_conv1d_options){.stride = -2}), AG_ERROR_ARGUMENT,
                  "ag_conv1d: the stride is [-2]");
 }
+
+static ag_tensor *normalised(ag_list in, void *eps) {
+    return ag_rms_norm(in.at[0], *(double *)eps);
+}
+
+Test(networks, the_kernel_of_rms_norm_equals_its_formula) {
+    static const double scales[] = {1, 1e-30, 1e30, 0};
+    rng r = {3};
+    for (int trial = 0; trial < 32; trial++) {
+        ag_dtype dtype = trial & 4 ? AG_F32 : AG_F64;
+        double eps = trial & 8 ? 1e-5 : 0, scale = pow(scales[trial % 4], dtype == AG_F32 ? 1 : 9);
+        ag_ints shape = AG_SHAPE(3, random_int(&r, 1, trial & 16 ? 1000 : 20));
+        ag_tensor *x = ag_mul(random_tensor(&r, ctx, dtype, shape, -1, 1), scale);
+        ag_fn *f = ag_function(ctx, normalised, &eps);
+        EXPECT_CLOSE(ag_eval(f, AG_LIST(x)), ag_eval(ag_compile(f), AG_LIST(x)),
+                     8 * rounding_of(dtype), 0, "trial %d", trial);
+    }
+}

@@ -246,6 +246,14 @@ static void choose_pair(const summation *s, const term *terms, int count, int pa
         }
 }
 
+/* Where the result first has a label of `a` that `b` lacks. */
+static int first_own_place(const subscripts *result, const term *a, const term *b) {
+    label_set own = set_of(&a->axes) & ~set_of(&b->axes);
+    int d = 0;
+    while (d < result->count && !has(own, result->label[d])) d++;
+    return d;
+}
+
 static ag_tensor *contracted(summation *s, term *terms, int count, const subscripts *result) {
     count_uses(s, result, 1);
     for (int k = 0; k < count; k++) count_uses(s, &terms[k].axes, 1);
@@ -254,7 +262,10 @@ static ag_tensor *contracted(summation *s, term *terms, int count, const subscri
     for (; count > 1 && !s->ctx->status; terms++, count--) {
         int pair[2] = {0, 1};
         choose_pair(s, terms, count, pair);
-        term *a = &terms[pair[0]], *b = &terms[pair[1]], c = product(s, a, b);
+        term *a = &terms[pair[0]], *b = &terms[pair[1]];
+        /* The first factor gives the rows, so this keeps the result's order where it can. */
+        bool turned = first_own_place(result, b, a) < first_own_place(result, a, b);
+        term c = turned ? product(s, b, a) : product(s, a, b);
         count_uses(s, &a->axes, -1);
         count_uses(s, &b->axes, -1);
         count_uses(s, &c.axes, 1);

@@ -1,4 +1,6 @@
 /* The public reductions and row ops. A formula's attribute is a mask of axes, then its own word. */
+#include "kernels/normalise.h"
+#include "kernels/parallel.h"
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
 #include "ops/order.h"
@@ -180,7 +182,24 @@ static ag_tensor *rms_norm_formula(ag_list in, ag_ints attr) {
     return normalised_rows(in.at[0], ag_number_of(attr.at[1]), false);
 }
 
+static bool run_rms_norm(const ag_frame *frame) {
+    const ag_array *x = frame->in;
+    int64_t count = ag_elements(x->type), length = x->shape[x->rank - 1];
+    ag_parallel_for(
+        count / length, ag_threads_for(count),
+        x->dtype == AG_F32 ? ag_normalisers()->f32 : ag_normalisers()->f64,
+        &(ag_row_norm){length, ag_number_of(frame->attr.at[0]), x->data, frame->out->data});
+    return true;
+}
+
+/* The formula scales every row, since a plan cannot see which need it. A kernel can, and takes half
+ * the time; it serves where nothing is differentiated or fused. */
 ag_tensor *ag_rms_norm(ag_tensor *x, double eps) {
+    static const ag_op kernel = {.name = "rms_norm", .run = run_rms_norm};
+    AG_HOLD_FOR_OP(x);
+    if (!ag_enter(kernel.name, AG_LIST(x))) return NULL;
+    if (ag_all_plain(x->ctx, AG_LIST(x)) && x->row_major && x->rank && ag_is_real_float(x->dtype))
+        return ag_apply(&kernel, AG_LIST(x), x->type, AG_INTS(ag_word_of(eps)));
     return composite("rms_norm", rms_norm_formula, x, AG_KEEP_AXES(-1), 0, ag_word_of(eps));
 }
 

@@ -6,9 +6,13 @@
 #include "kernels/vendor/serial.h"
 
 #include <lapacke.h>
+#include <string.h>
 #include <tgmath.h>
 
-/* One matrix for LAPACK. Its copy `a`, and `u` and `vh`, are column-major. */
+#define REFLECTORS_AT_ONCE 32
+
+/* One matrix for LAPACK. Its copy `a`, and `u` and `vh`, are column-major. QR keeps q in `u`,
+ * and the triangles of its block reflectors in `vh`. */
 typedef struct {
     lapack_int m, n, work_length;
     void *a, *u, *vh, *work, *real_work, *integer_work;
@@ -33,8 +37,8 @@ static int64_t lay_out(lapack_call *call, ag_decomposition kind, ag_dtype dtype,
     void **array[] = {&call->a,    &call->u,         &call->vh,
                       &call->work, &call->real_work, &call->integer_work};
     const int64_t elements[] = {m * n,
-                                svd ? m * n : n,
-                                svd ? n * n : 0,
+                                kind == AG_EIGH ? 0 : m * n,
+                                svd ? n * n : REFLECTORS_AT_ONCE * n,
                                 call->work_length,
                                 real_work ? (svd ? (m + 3 * n) * n : n * n) + 4 * n + 1 : 0,
                                 2 * (8 * n + 3)};

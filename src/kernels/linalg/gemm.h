@@ -32,6 +32,8 @@ typedef struct {
     ag_gemm_kernel *gemm;
     ag_gemv_kernel *gemv;                /* y[rows] = A x[columns] */
     ag_gemv_kernel *add_gemv_transposed; /* y[columns] += A' x[rows] */
+    /* On row-major matrices of vectors, whose strides it ignores; see lanes.h. */
+    ag_gemm_kernel *in_lanes;
 } ag_real_products;
 
 typedef struct {

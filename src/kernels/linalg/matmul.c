@@ -3,9 +3,13 @@
 #include "kernels/linalg/matmul.h"
 
 #include "kernels/capacity.h"
+#include "kernels/linalg/lanes.h"
 #include "kernels/vendor/blas_buffers.h"
 
 #include <string.h>
+
+/* With more elements in its three matrices, moving a product to lanes costs more than its call. */
+#define MOST_ELEMENTS_IN_LANES 64
 
 /* While the innermost batch axis shares b, it is only more rows of a. */
 static void merge_batch(ag_matmul_plan *plan) {
@@ -62,6 +66,14 @@ void ag_matmul_prepare(ag_matmul_plan *plan, const ag_array *a, const ag_array *
     double each = ((double)p->m + 2) * ((double)p->n + 2) * (double)k + 256;
     plan->work = ag_work_of_flops(each * (double)plan->batch.count, plan->dtype);
     plan->capacity = ag_thread_capacity(plan->work);
+    int64_t elements = (p->m + p->n) * k + p->m * p->n;
+    if (elements <= MOST_ELEMENTS_IN_LANES && ag_is_real_float(plan->dtype) &&
+        plan->batch.rank == 1 && plan->batch.count >= ag_group_size(plan->dtype)) {
+        plan->kernel = ag_products_of(plan->dtype)->in_lanes;
+        plan->thread_bytes = ag_group_bytes(elements);
+        plan->scratch_bytes = plan->capacity * plan->thread_bytes;
+        return;
+    }
     cut_inner_axis(plan);
     plan->kernel = ag_gemm_choose(plan->dtype, p);
     plan->whole = plan->work < AG_PARALLEL_WORK && plan->batch.count == 1 &&
@@ -134,6 +146,31 @@ static void run_items(const void *opaque, int64_t begin, int64_t end, int thread
     }
 }
 
+/* An item is a group of products in lanes. */
+static void run_groups(const void *opaque, int64_t begin, int64_t end, int thread) {
+    const job *work = opaque;
+    const ag_matmul_plan *plan = work->plan;
+    const ag_gemm *p = &work->product;
+    const int64_t *apart = plan->batch.axis[0].stride, area = p->m * p->n;
+    ag_matrices a = {plan->dtype, p->m, p->k, p->a, plan->batch};
+    ag_matrices b = {plan->dtype, p->k, p->n, p->b, plan->batch};
+    ag_matrices c = {plan->dtype, p->m, p->n, {p->c, p->n, 1}, plan->batch};
+    a.batch.axis[0].stride[0] = apart[plan->exchanged];
+    b.batch.axis[0].stride[0] = apart[!plan->exchanged];
+    c.batch.axis[0].stride[0] = area;
+    char *x = work->scratch + thread * plan->thread_bytes, *y = x + ag_group_bytes(p->m * p->k);
+    ag_gemm group = *p;
+    group.a.data = x, group.b.data = y, group.c = y + ag_group_bytes(p->k * p->n);
+    int64_t lanes = ag_group_size(plan->dtype), size = ag_dtype_size(plan->dtype);
+    for (int64_t first = begin * lanes; first < end * lanes; first += lanes) {
+        int64_t count = ag_load_group(&a, first, x);
+        ag_load_group(&b, first, y);
+        if (p->add) ag_load_group(&c, first, group.c);
+        plan->kernel(&group, NULL);
+        ag_store_group(plan->dtype, group.c, area, count, p->c + first * area * size);
+    }
+}
+
 static bool run_split(const ag_matmul_plan *plan, const ag_gemm *p, char *scratch) {
     int64_t length = p->m * p->n, bytes = length * ag_dtype_size(plan->dtype);
     if (!plan->kernel) {
@@ -143,6 +180,11 @@ static bool run_split(const ag_matmul_plan *plan, const ag_gemm *p, char *scratc
     job work = {.plan = plan, .product = *p, .scratch = scratch};
     if (plan->parts > 1) work.product.c = scratch + plan->capacity * plan->thread_bytes;
     int threads = ag_threads_within(plan->capacity, plan->work);
+    if (plan->kernel == ag_products_of(plan->dtype)->in_lanes) {
+        ag_parallel_for(ag_ceil_div(plan->batch.count, ag_group_size(plan->dtype)), threads,
+                        run_groups, &work);
+        return true;
+    }
     choose_tiles(&work, plan->shares ? plan->shares : threads);
     if (!ag_parallel_blas(ag_gemm_calls_blas(plan->kernel),
                           plan->batch.count * plan->parts * work.tiles, threads, run_items, &work))

@@ -74,26 +74,32 @@ static int64_t AG_V(keys_seen)(const BLOCK *b) {
     return b->head->causal ? ag_min64(b->head->keys, b->first + b->count) : b->head->keys;
 }
 
-/* The scores of some keys, not yet scaled. */
-static void AG_V(score)(const BLOCK *b, int64_t key, int64_t keys, const VEC *q, VEC *scores) {
-    const ag_attention_head *h = b->head;
-    AG_V(times_panel)(b, keys, h->depth, AG_V(rows_from)(h->k, key), q, scores, false);
-    for (int64_t j = ag_max64(b->first + 1 - key, 0); h->causal && j < keys; j++)
-        for (int64_t query = 0; query < key + j - b->first; query++)
-            ((REAL *)scores)[j * QUERIES + query] = -INFINITY;
+/* Makes the scores that a causal mask hides -inf, for vector v of the queries. Returns how many of
+ * the keys some of those see; the later rows become 0. */
+static int64_t AG_V(mask_scores)(const BLOCK *b, int64_t key, int64_t keys, int64_t v,
+                                 VEC *scores) {
+    if (!b->head->causal) return keys;
+    int64_t own = b->first + v * LANES - key, seen = ag_min64(keys, ag_max64(own + LANES, 0));
+    VEC lane;
+    for (int l = 0; l < LANES; l++) lane[l] = (REAL)l;
+    for (int64_t j = ag_max64(own + 1, 0); j < seen; j++)
+        scores[j * VECTORS] =
+            AG_V(select)(lane < (REAL)(j - own), NUMBER(-INFINITY), scores[j * VECTORS]);
+    for (int64_t j = seen; j < keys; j++) scores[j * VECTORS] = (VEC){0};
+    return seen;
 }
 
 /* Takes in more scores, which become their weights, and rescales the sums so far if the largest
  * score has grown. That is finite even while all are -inf. */
-static void AG_V(weigh)(const BLOCK *b, int64_t keys, VEC *scores, VEC *peak, VEC *total,
-                        VEC *sums) {
-    VEC largest = *peak, sum = {0};
+static void AG_V(weigh)(const BLOCK *b, int64_t keys, VEC *scores, VEC *peak, VEC *total, VEC *sums,
+                        int64_t rows_of_sums) {
+    VEC largest = *peak, sum = {0}, scale = NUMBER(b->scale);
     for (int64_t j = 0; j < keys; j++) largest = AG_V(larger)(scores[j * VECTORS], largest);
     for (int64_t j = 0; j < keys; j++)
-        sum += scores[j * VECTORS] = AG_V(exp)((scores[j * VECTORS] - largest) * b->scale);
-    VEC shrink = AG_V(exp)((*peak - largest) * b->scale);
+        sum += scores[j * VECTORS] = AG_V(exp)((scores[j * VECTORS] - largest) * scale);
+    VEC shrink = AG_V(exp)((*peak - largest) * scale);
     *total = AG_V(fused)(*total, shrink, sum);
-    for (int64_t i = 0; i < b->head->width; i++) sums[i * VECTORS] *= shrink;
+    for (int64_t i = 0; i < rows_of_sums; i++) sums[i * VECTORS] *= shrink;
     *peak = largest;
 }
 
@@ -102,15 +108,17 @@ static void AG_V(attend)(const ag_attention_head *h, int64_t first, char *scratc
     VEC *q = AG_V(panel_of)(&b, h->q, h->depth), *scores = AG_V(new_panel)(&b, AG_KEYS_AT_ONCE);
     VEC *sums = AG_V(new_panel)(&b, h->width);
     VEC *peak = AG_V(new_panel)(&b, 1), *total = AG_V(new_panel)(&b, 1);
-    memset(sums, 0, (h->width + 2) * AG_QUERY_BYTES);
-    for (int64_t v = 0; v < VECTORS; v++) peak[v] = NUMBER(BY_TYPE(-FLT_MAX, -DBL_MAX));
+    for (int64_t v = 0; v < VECTORS; v++)
+        peak[v] = NUMBER(BY_TYPE(-FLT_MAX, -DBL_MAX)), total[v] = (VEC){0};
     for (int64_t key = 0, end = AG_V(keys_seen)(&b); key < end; key += AG_KEYS_AT_ONCE) {
         int64_t keys = ag_min64(AG_KEYS_AT_ONCE, end - key);
-        AG_V(score)(&b, key, keys, q, scores);
-        for (int64_t v = 0; v < b.vectors; v++)
-            AG_V(weigh)(&b, keys, scores + v, peak + v, total + v, sums + v);
+        AG_V(times_panel)(&b, keys, h->depth, AG_V(rows_from)(h->k, key), q, scores, false);
+        for (int64_t v = 0; v < b.vectors; v++) {
+            int64_t seen = AG_V(mask_scores)(&b, key, keys, v, scores + v);
+            AG_V(weigh)(&b, seen, scores + v, peak + v, total + v, sums + v, key ? h->width : 0);
+        }
         ag_matrix values = ag_matrix_transposed(AG_V(rows_from)(h->v, key));
-        AG_V(times_panel)(&b, h->width, keys, values, scores, sums, true);
+        AG_V(times_panel)(&b, h->width, keys, values, scores, sums, key > 0);
     }
     for (int64_t v = 0; v < b.vectors; v++) {
         total[v] = 1 / total[v];
@@ -138,13 +146,16 @@ static void AG_V(pull_attention)(const ag_attention_head *h, int64_t first, char
     }
     for (int64_t key = 0, end = AG_V(keys_seen)(&b); key < end; key += AG_KEYS_AT_ONCE) {
         int64_t keys = ag_min64(AG_KEYS_AT_ONCE, end - key);
-        AG_V(score)(&b, key, keys, q, weights);
+        AG_V(times_panel)(&b, keys, h->depth, AG_V(rows_from)(h->k, key), q, weights, false);
         AG_V(times_panel)(&b, keys, h->width, AG_V(rows_from)(h->v, key), g, slopes, false);
-        for (int64_t v = 0; v < b.vectors; v++)
-            for (int64_t j = v; j < keys * VECTORS; j += VECTORS) {
+        for (int64_t v = 0; v < b.vectors; v++) {
+            int64_t j = v, seen = AG_V(mask_scores)(&b, key, keys, v, weights + v);
+            for (; j < seen * VECTORS; j += VECTORS) {
                 weights[j] = AG_V(exp)((weights[j] - peak[v]) * b.scale) * share[v];
                 slopes[j] = (slopes[j] - mean[v]) * b.scale * weights[j];
             }
+            for (; j < keys * VECTORS; j += VECTORS) slopes[j] = (VEC){0};
+        }
         ag_matrix k = ag_matrix_transposed(AG_V(rows_from)(h->k, key));
         AG_V(times_panel)(&b, h->depth, keys, k, slopes, gq, key > 0);
         AG_V(add_panel_times)(&b, key, keys, slopes, h->q, h->depth, h->result[1]);

@@ -5,7 +5,6 @@
 #include "typed.h"
 
 #define PAIR AG_V(pair)
-#define WHOLLY_UNROLLED _Pragma("GCC unroll 16")
 
 /* Lines in memory. Strides are in elements, and one of the two is 1. */
 typedef struct {

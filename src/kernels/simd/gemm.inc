@@ -207,4 +207,17 @@ static void AG_V(gemm)(const ag_gemm *p, void *scratch) {
         AG_V(blocks)(p, scratch);
 }
 
+static void AG_V(gemm_in_lanes)(const ag_gemm *p, void *scratch) {
+    const int64_t m = p->m, n = p->n, k = p->k;
+    const VEC *a = (const VEC *)p->a.data, *b = (const VEC *)p->b.data;
+    VEC *c = (VEC *)p->c;
+    (void)scratch;
+    for (int64_t i = 0; i < m; i++)
+        for (int64_t j = 0; j < n; j++) {
+            VEC sum = {0};
+            for (int64_t l = 0; l < k; l++) sum = AG_V(fused)(a[i * k + l], b[l * n + j], sum);
+            c[i * n + j] = p->add ? c[i * n + j] + sum : sum;
+        }
+}
+
 #undef WIDTH

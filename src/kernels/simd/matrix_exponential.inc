@@ -8,30 +8,18 @@ typedef struct {
     void *product_scratch;
 } AG_V(jets);
 
-static void AG_V(multiply_matrices)(const AG_V(jets) * w, const VEC *a, const VEC *b, VEC *c,
-                                    bool add) {
-    const int64_t n = w->plan->n;
-    if (w->plan->gemm) {
-        ag_gemm product = {
-            n, n, n, {(const char *)a, n, 1}, {(const char *)b, n, 1}, (char *)c, n, .add = add};
-        w->plan->gemm(&product, w->product_scratch);
-        return;
-    }
-    for (int64_t i = 0; i < n; i++)
-        for (int64_t j = 0; j < n; j++) {
-            VEC sum = add ? c[i * n + j] : (VEC){0};
-            for (int64_t k = 0; k < n; k++) sum = AG_V(fused)(a[i * n + k], b[k * n + j], sum);
-            c[i * n + j] = sum;
-        }
-}
-
 /* Leibniz's rule: each part of a set of directions goes to a, and the rest to b. */
 static void AG_V(multiply)(const AG_V(jets) * w, const VEC *a, const VEC *b, VEC *c, bool add) {
-    for (int set = 0; set < 1 << w->plan->directions; set++)
+    const ag_exponential_plan *plan = w->plan;
+    const int64_t n = plan->n;
+    ag_gemm_kernel *gemm = plan->gemm ? plan->gemm : ag_products_of(plan->dtype)->in_lanes;
+    ag_gemm p = {n, n, n, {NULL, n, 1}, {NULL, n, 1}, .c_stride = n};
+    for (int set = 0; set < 1 << plan->directions; set++)
         for (int part = set;; part = (part - 1) & set) {
-            AG_V(multiply_matrices)
-            (w, a + part * w->matrix, b + (set ^ part) * w->matrix, c + set * w->matrix,
-             add || part != set);
+            p.a.data = (const char *)(a + part * w->matrix);
+            p.b.data = (const char *)(b + (set ^ part) * w->matrix);
+            p.c = (char *)(c + set * w->matrix), p.add = add || part != set;
+            gemm(&p, w->product_scratch);
             if (!part) break;
         }
 }

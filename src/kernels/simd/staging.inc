@@ -76,9 +76,9 @@ static void AG_V(add_staged)(const ag_band *band, void *image) {
 }
 
 /* Rows of `vectors` vectors. The last may spill into the next row of columns, which is written
- * later; on the way back, its spare lanes add 0. */
-AG_INLINE void AG_V(move_columns_of)(const bool to_columns, int64_t vectors, const ag_band *band,
-                                     REAL *columns, int64_t stride) {
+ * later; on the way back, its spare lanes add 0. A `narrow` row is half a vector. */
+AG_INLINE void AG_V(move_columns_of)(const bool to_columns, int64_t vectors, const bool narrow,
+                                     const ag_band *band, REAL *columns, int64_t stride) {
     const ag_staging *s = band->staging;
     int64_t width = s->window.out[1], down = s->window.stride[0] * s->line, rows = band->rows;
     int64_t taps = ag_taps(&s->window), planes = band->planes, plane_size = s->plane;
@@ -92,7 +92,9 @@ AG_INLINE void AG_V(move_columns_of)(const bool to_columns, int64_t vectors, con
             for (int64_t i = 0; i < rows; i++, run += down, row += width) {
                 for (int64_t v = 0; v < vectors; v++) {
                     REAL *a = run + v * LANES, *b = row + v * LANES;
-                    if (to_columns) {
+                    if (to_columns && narrow) {
+                        memcpy(b, a, sizeof(VEC) / 2);
+                    } else if (to_columns) {
                         AG_V(store)(b, AG_V(load)(a));
                     } else {
                         VEC term = v + 1 < vectors ? AG_V(load)(b) : AG_V(load_first)(b, rest);
@@ -107,11 +109,14 @@ AG_INLINE void AG_V(move_columns_of)(const bool to_columns, int64_t vectors, con
 AG_INLINE void AG_V(move_columns)(const bool to_columns, const ag_band *band, REAL *columns,
                                   int64_t stride) {
     int64_t vectors = ag_ceil_div(band->staging->window.out[1], LANES);
+    /* A whole vector would cross a cache line in every other row. */
+    if (to_columns && 2 * band->staging->window.out[1] <= LANES) vectors = 0;
     switch (vectors) {
-    case 1: AG_V(move_columns_of)(to_columns, 1, band, columns, stride); break;
-    case 2: AG_V(move_columns_of)(to_columns, 2, band, columns, stride); break;
-    case 4: AG_V(move_columns_of)(to_columns, 4, band, columns, stride); break;
-    default: AG_V(move_columns_of)(to_columns, vectors, band, columns, stride);
+    case 0: AG_V(move_columns_of)(to_columns, 1, true, band, columns, stride); break;
+    case 1: AG_V(move_columns_of)(to_columns, 1, false, band, columns, stride); break;
+    case 2: AG_V(move_columns_of)(to_columns, 2, false, band, columns, stride); break;
+    case 4: AG_V(move_columns_of)(to_columns, 4, false, band, columns, stride); break;
+    default: AG_V(move_columns_of)(to_columns, vectors, false, band, columns, stride);
     }
 }
 

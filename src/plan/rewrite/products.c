@@ -30,13 +30,20 @@ static const ag_ref *weighted_sum(ag_graph *graph, const ag_ref *weight, const a
     return ag_graph_reduce(graph, AG_SUM, terms, 1U << (type.rank - 1 - axis), type);
 }
 
+/* A loop would broadcast along two short axes, three times slower than the product in lanes. */
+static bool are_many_short_outer_products(ag_type type) {
+    int64_t m = type.shape[type.rank - 2], n = type.shape[type.rank - 1];
+    return type.rank == 3 && type.shape[0] >= 1024 && ag_is_real_float(type.dtype) &&
+           ag_min64(m, n) >= 4 && ag_max64(m, n) <= 7;
+}
+
 const ag_ref *ag_graph_product(ag_graph *graph, const ag_op *op, const ag_ref *a, const ag_ref *b) {
     if (!a || !b) return NULL;
     int64_t shape[AG_RANK_CAPACITY];
     ag_type type = ag_product_type(a->type, b->type, shape);
     int rows = type.rank - 2, columns = type.rank - 1;
     /* A sum of one term is never -0. */
-    if (a->type.shape[columns] == 1)
+    if (a->type.shape[columns] == 1 && !are_many_short_outer_products(type))
         return ag_graph_binary(graph, AG_RULE_add, ag_graph_binary(graph, AG_RULE_mul, a, b, type),
                                ag_graph_number(graph, type, 0), type);
     for (int d = 0; d <= columns; d++) {
