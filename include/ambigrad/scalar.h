@@ -79,7 +79,9 @@ static __attribute__((used)) void ag_state_jet_lanes_(void) {
 
 #ifndef __cplusplus
 /** The C number `x` as a constant of a scalar type: `AG_S sum = ag_as(AG_S, 0);` */
-#define ag_as(type, x) AG_PICK_OR_((type){0}, constant, 0)((type){0}, x)
+#define ag_as(type, x) AG_PICK_OR_(AG_ZERO_(type), constant, 0)(AG_ZERO_(type), x)
+/* With {0}, gcc would miss braces in an initialiser around it. */
+#define AG_ZERO_(type) (__extension__(type[1]){})[0]
 #endif
 
 /** Lists further types for the ops, as `X(type, name)` each. Redefine it after making them with

@@ -65,7 +65,7 @@ static bool run_lane(const ag_frame *lane) {
     const double *in[4] = {0};
     for (int k = 0; k < lane->inputs; k++) in[k] = (const double *)lane->in[k].data;
     double *out = (double *)lane->out->data, *rows = (double *)lane->out[lane->outputs - 1].data;
-    if (which == JOINT && asked == JACOBIAN) out = unwanted(ctx, 1, self->m);
+    if (!out || (which == JOINT && asked == JACOBIAN)) out = unwanted(ctx, 1, self->m);
     if (which == JOINT && (asked == VALUE || !rows)) rows = unwanted(ctx, self->m, self->n);
 
     void *user = ag_lend_user_data(ctx, self->base.fn.user);
@@ -73,8 +73,9 @@ static bool run_lane(const ag_frame *lane) {
     if (self->typed.takes.integers)
         typed.given_integers = (int64_t *)lane->in[lane->inputs - 1].data;
     if (self->typed.gives.integers)
-        typed.found_integers = lane->outputs > 1 ? (void *)lane->out[1].data
-                                                 : unwanted(ctx, 1, self->typed.gives.integers);
+        typed.found_integers = lane->outputs > 1 && lane->out[1].data
+                                   ? (void *)lane->out[1].data
+                                   : unwanted(ctx, 1, self->typed.gives.integers);
     if (self->typed.takes.arrays)
         typed.spare = unwanted(ctx, 1, ag_typed_spare_bytes(&self->typed) / 8);
 
@@ -267,7 +268,7 @@ static uint64_t digest(const ag_step *step, ag_tensor *const *out) {
     .name = "extern", .impure = true, .effects = true, .label = ag_label_of, .run = run,           \
     .prepare = ag_prepare_lanes, .batch = ag_batch_leading
 
-static const ag_op joint_op = {CALLS_THE_CODE, .last_is_optional = true};
+static const ag_op joint_op = {CALLS_THE_CODE, .skips_unread = true};
 static const ag_op call_op = {CALLS_THE_CODE,          .calls_back = true, .digest = digest,
                               .linearize = linearize,  .push = push,       .pull = pull,
                               .reads = ag_reads_inputs};

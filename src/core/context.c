@@ -61,6 +61,8 @@ bool ag_unwind(ag_ctx *ctx, size_t height, ag_list keep) {
     /* The list itself may be freed below, so it first moves to the top of the stack. */
     bool fits = ag_reserve_owned(ctx, (size_t)keep.count);
     size_t top = ctx->height, end = top;
+    if (keep.count == 1 && top > height && ctx->owned[top - 1] == (uintptr_t)keep.at[0])
+        top--, keep.count = 0; /* it is there already */
     for (int k = 0; fits && k < keep.count; k++)
         if (keep.at[k]) ctx->owned[end++] = (uintptr_t)ag_retain(keep.at[k]);
     for (size_t k = top; k > height; k--)

@@ -33,9 +33,10 @@ struct ag_ctx {
     ag_user_log *user_log;      /* of the compiled function that is being recorded, if any */
     /* Of the sparse function that is being made or checked, if any; see core/pattern.h. */
     struct ag_assumptions *assumptions;
-    bool keeps_graphs; /* plans keep what they were made from, to be printed */
-    ag_list blamed;    /* see ag_blame_ahead */
-    void *workspace;   /* for plans; NULL while one of them uses it */
+    bool keeps_graphs;    /* plans keep what they were made from, to be printed */
+    bool shares_wrappers; /* a function holds some, so another thread may free them */
+    ag_list blamed;       /* see ag_blame_ahead */
+    void *workspace;      /* for plans; NULL while one of them uses it */
     ag_pool pool;
     void *cache[AG_CACHE_SLOTS];
     char reason[AG_MESSAGE_BYTES / 2], message[AG_MESSAGE_BYTES];
@@ -51,6 +52,15 @@ static inline void *ag_own(ag_ctx *ctx, void *block) {
         return NULL;
     }
     ctx->owned[ctx->height++] = (uintptr_t)block;
+    return block;
+}
+
+/* A reference to `block`, which may be NULL. If the context has come to own it last, and since its
+ * height was `height`, that is the context's own, which saves two locked instructions. */
+static inline void *ag_take_over(ag_ctx *ctx, size_t height, void *block) {
+    if (ctx->height <= height || ctx->owned[ctx->height - 1] != (uintptr_t)block)
+        return ag_retain(block);
+    ctx->height--;
     return block;
 }
 

@@ -93,7 +93,9 @@ static inline void pass_weakness_on(const ag_step *step, ag_tensor **out) {
 }
 
 bool ag_dispatch(const ag_step *step, ag_tensor **out) {
-    for (int k = 0; k < step->outputs; k++) out[k] = NULL;
+    /* The loop becomes a call of memset, which is slow for the usual single result. */
+    out[0] = NULL;
+    for (int k = 1; k < step->outputs; k++) out[k] = NULL;
     if (!step->ctx->status) (step->ctx->watched ? route_watched : route)(step, out);
     if (!step->ctx->status) {
         pass_weakness_on(step, out);

@@ -105,7 +105,7 @@ struct ag_op {
     bool sets_type;  /* its caller names the type of the result, which is thus never weak */
     bool impure;     /* reads C state when it runs, so it is never constant-folded or shared */
     bool calls_back; /* its rules run a user's code later than the call; see core/rerun.h */
-    bool last_is_optional; /* a plan that does not read its last result gives it no data */
+    bool skips_unread;     /* a plan gives no data to a result that it does not read */
     bool like_first_input; /* a higher-order op whose one result has that type */
     bool inlinable;        /* what it expands into has the same derivatives */
     /* Optional: the name that the user gave to what a step carries, or NULL. */

@@ -6,12 +6,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-void ag_add_span(ag_ctx *ctx, ag_span_set *set, ag_span span) {
-    if (span.begin == span.end) return;
-    if (set->count < AG_FEW_SPANS) {
-        set->few[set->count++] = span;
-        return;
-    }
+void ag_add_further_span(ag_ctx *ctx, ag_span_set *set, ag_span span) {
     void *more = set->more;
     if (!ctx || !ag_block_grow(ctx, &more, sizeof span * ((size_t)set->count + 1))) {
         ag_span *last = (set->more ? set->more : set->few) + set->count - 1;

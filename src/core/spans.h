@@ -18,9 +18,18 @@ typedef struct {
 /* Empties the set. An initialiser would also clear `few`, on the path of every call. */
 static inline void ag_begin_spans(ag_span_set *set) { set->count = 0, set->more = NULL; }
 
+/* The slow path of ag_add_span. */
+void ag_add_further_span(ag_ctx *ctx, ag_span_set *set, ag_span span);
+
 /* Lack of memory is the context's error. Then, or without a context, the set may cover more than it
  * was given, but never less. */
-void ag_add_span(ag_ctx *ctx, ag_span_set *set, ag_span span);
+static inline void ag_add_span(ag_ctx *ctx, ag_span_set *set, ag_span span) {
+    if (span.begin == span.end) return;
+    if (set->count < AG_FEW_SPANS)
+        set->few[set->count++] = span;
+    else
+        ag_add_further_span(ctx, set, span);
+}
 
 /* Begins, fills and seals a set with the memory of tensors, and of all that their wrappers hold.
  * The list may be malformed, and its entries NULL. */

@@ -4,6 +4,20 @@
 
 #include <string.h>
 
+/* Every wrapper counts in its level. Usually only the context's holder can, and needs no lock. */
+static bool count_in_level_unlocked(ag_ctx *ctx, const ag_tensor *x, int more) {
+    atomic_llong *count = &ag_header_of(x->level)->references;
+    if (ctx != x->ctx || ctx->shares_wrappers) return false;
+    long long after = atomic_load_explicit(count, memory_order_relaxed) + more;
+    if (after) atomic_store_explicit(count, after, memory_order_relaxed);
+    return after;
+}
+
+static void join_level(ag_tensor *x, ag_level *level) {
+    x->level = level;
+    if (!count_in_level_unlocked(x->ctx, x, 1)) ag_retain(level);
+}
+
 /* It leaves nothing that points to other blocks, since a message may yet describe the tensor. */
 static void finalize(ag_ctx *ctx, void *block) {
     ag_tensor *x = block;
@@ -12,7 +26,7 @@ static void finalize(ag_ctx *ctx, void *block) {
         ag_release(ctx, x->value);
         ag_release(ctx, x->partner);
         if (x->radicand) ag_release(ctx, x->radicand);
-        ag_release(ctx, x->level);
+        if (!count_in_level_unlocked(ctx, x, -1)) ag_release(ctx, x->level);
         x->level = NULL, x->value = NULL, x->rank = 0;
     } else if (x->memory != x) {
         ag_release(ctx, x->memory);
@@ -115,26 +129,39 @@ ag_tensor *ag_tensor_on(ag_ctx *ctx, ag_type type, const int64_t *stride, char *
     return x;
 }
 
-ag_tensor *ag_wrapper(ag_level *level, ag_type type, ag_tensor *value, ag_tensor *partner) {
-    if (!value) return NULL;
+/* Takes a reference to each of the two, also if it fails. */
+static ag_tensor *wrapper_holding(ag_level *level, ag_type type, ag_tensor *value,
+                                  ag_tensor *partner) {
     int depth = 1 + (partner && partner->depth > value->depth ? partner : value)->depth;
-    if (depth > AG_MAX_NESTING)
-        return ag_error(level->ctx, AG_ERROR_LIMIT, level->kind->name, AG_LIST(value),
-                        "transforms nest past the limit of %d", AG_MAX_NESTING);
-    ag_tensor *x = handle(level->ctx, sizeof *x, type, ag_elements(type));
-    if (!x) return NULL;
-    x->level = ag_retain(level);
-    x->value = ag_retain(value);
-    x->partner = ag_retain(partner);
+    ag_tensor *x = depth > AG_MAX_NESTING
+                       ? ag_error(level->ctx, AG_ERROR_LIMIT, level->kind->name, AG_LIST(value),
+                                  "transforms nest past the limit of %d", AG_MAX_NESTING)
+                       : handle(level->ctx, sizeof *x, type, ag_elements(type));
+    if (!x) {
+        ag_release(level->ctx, value), ag_release(level->ctx, partner);
+        return NULL;
+    }
+    join_level(x, level);
+    x->value = value;
+    x->partner = partner;
     x->depth = (int8_t)depth;
     x->weak = value->weak;
     x->steepness = value->steepness;
     return x;
 }
 
+ag_tensor *ag_wrapper(ag_level *level, ag_type type, ag_tensor *value, ag_tensor *partner) {
+    return value ? wrapper_holding(level, type, ag_retain(value), ag_retain(partner)) : NULL;
+}
+
+ag_tensor *ag_wrapped_result(ag_level *level, size_t height, ag_tensor *value, ag_tensor *partner) {
+    ag_take_over(level->ctx, height, partner);
+    return wrapper_holding(level, value->type, ag_take_over(level->ctx, height, value), partner);
+}
+
 ag_tensor *ag_placeholder(ag_level *level, ag_type type, const int64_t *stride) {
     ag_tensor *x = shaped(level->ctx, type, stride);
-    if (x) x->level = ag_retain(level);
+    if (x) join_level(x, level);
     return x;
 }
 

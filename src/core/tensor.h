@@ -95,6 +95,10 @@ ag_tensor *ag_tensor_on(ag_ctx *ctx, ag_type type, const int64_t *stride, char *
 /* `value` as `level` sees it. `type` is that of `value`, or borrows from it. */
 ag_tensor *ag_wrapper(ag_level *level, ag_type type, ag_tensor *value, ag_tensor *partner);
 
+/* ag_wrapper for the result of a step that began at that height of the context. The caller uses
+ * `value` and `partner` no longer than the wrapper. */
+ag_tensor *ag_wrapped_result(ag_level *level, size_t height, ag_tensor *value, ag_tensor *partner);
+
 /* A wrapper that wraps nothing, and has its own copy of a shape and strides. */
 ag_tensor *ag_placeholder(ag_level *level, ag_type type, const int64_t *stride);
 

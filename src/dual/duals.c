@@ -51,7 +51,7 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
         ag_push(step, &lower, tangent, out, out_tangent) || ag_is_at_pole(&lower, varied, out);
     for (int k = 0; k < step->outputs && !ctx->status; k++) {
         if (!out_tangent[k] || !ag_is_floating(out[k]->dtype)) continue;
-        out[k] = ag_wrapper(level, out[k]->type, out[k], out_tangent[k]);
+        out[k] = ag_wrapped_result(level, height, out[k], out_tangent[k]);
         if (out[k] && (steep || (step->payload && ag_may_be_non_finite(out_tangent[k]))))
             ag_mark_steep(out[k], step);
     }

@@ -89,6 +89,7 @@ static kept_step *keep(stage *s, ag_list in) {
             own->number = *(int *)x->node;
         else
             own->kept = ag_retain(ag_snapshot(x, AG_EMPTY, &s->point->copies));
+        if (own->kept && own->kept->level) ctx->shares_wrappers = true;
         own->versions = ag_versions_of(own->kept);
     }
     return ctx->status ? NULL : kept;

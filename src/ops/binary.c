@@ -135,11 +135,26 @@ static bool squares(ag_binary_rule rule, ag_tensor *a, ag_tensor *b) {
     return (rule == AG_RULE_mul && a == b) || (rule == AG_RULE_pow && ag_known_number(b) == 2);
 }
 
+/* Whether an operand needs no check, conversion or note of a root, beside one that is `like` it. */
+static inline bool is_ordinary(const ag_tensor *x, const ag_tensor *like) {
+    return x->ctx == like->ctx && x->dtype == like->dtype && !ag_is_collected(x) && !x->radicand &&
+           !(x->level && x->level->kind->hides_value);
+}
+
+/* For the usual operands, the one whose type the result has; otherwise NULL. */
+static inline const ag_tensor *model_of_result(const ag_tensor *a, const ag_tensor *b) {
+    if (!a || !b || !ag_is_real_float(a->dtype) || !is_ordinary(a, b) || !is_ordinary(b, a))
+        return NULL;
+    return !a->rank ? b : !b->rank || ag_same_shape(a->type, b->type) ? a : NULL;
+}
+
 ag_tensor *ag_binary(ag_binary_rule rule, ag_tensor *a, ag_tensor *b) {
     AG_HOLD_FOR_OP(a);
     const ag_op *op = &ag_binary_ops[rule];
     ag_mapping m;
     ag_list operands = AG_LIST(a, b);
+    const ag_tensor *model = rule == AG_RULE_hypot ? NULL : model_of_result(a, b);
+    if (model && !a->ctx->status) return ag_apply(op, operands, model->type, AG_NO_ATTR);
     if (!ag_mapping_begin(&m, op->name, operands)) return NULL;
     ag_dtype dtype = a->dtype == b->dtype ? a->dtype : ag_promoted(operands);
     if (!ag_is_real_float(dtype) && !ag_binary_kernel(rule, dtype)) {

@@ -32,10 +32,9 @@ static void lower_call(ag_graph *graph, const ag_vertex *v, ag_arena *arena, ag_
         if (!stride) return;
         array[k] = (ag_array){.type = ag_arena_type(ctx, arena, ref->type), .stride = stride};
         if (!ctx->status && ag_is_row_major(&array[k])) ag_row_major_strides(ref->type, stride);
-        step->address[k] = ag_address_of(ref);
+        bool skipped = k >= v->inputs && v->op->skips_unread && !ref->buffer->live;
+        step->address[k] = skipped ? ag_fixed_address(NULL) : ag_address_of(ref);
     }
-    if (step->address && v->op->last_is_optional && !v->out[v->outputs - 1].live)
-        step->address[count - 1] = ag_fixed_address(NULL);
     ag_ints attr = {ag_arena_words(ctx, arena, v->attr.at, v->attr.count), v->attr.count};
     if (ctx->status) return;
     step->frame = (ag_frame){ctx,

@@ -57,8 +57,8 @@ static ag_node *append_node(ag_tape *tape, const ag_step *step, ag_tensor *const
     return ctx->status ? NULL : node;
 }
 
-static ag_tensor *track(ag_tape *tape, ag_adjoint *adjoint, ag_tensor *value) {
-    ag_tensor *wrapper = ag_wrapper(&tape->level, value->type, value, NULL);
+static ag_tensor *track(ag_tape *tape, size_t height, ag_adjoint *adjoint, ag_tensor *value) {
+    ag_tensor *wrapper = ag_wrapped_result(&tape->level, height, value, NULL);
     if (!wrapper) return NULL;
     wrapper->node = adjoint;
     adjoint->held = true;
@@ -85,6 +85,7 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     ag_ctx *ctx = level->ctx;
     const ag_op *op = step->op;
     if (op->retape && op->retape(level, step, out)) return;
+    size_t height = ctx->height;
     int inputs = step->in.count;
     AG_TEMPORARY(ctx, ag_tensor *, value, inputs);
     if (!value) return;
@@ -120,7 +121,7 @@ static void apply(ag_level *level, const ag_step *step, ag_tensor **out) {
     for (int k = 0; k < step->outputs; k++) {
         if (reads & AG_RESULTS_BIT) node->saved[inputs + k] = save(tape, out[k]);
         if (!ag_is_floating(out[k]->dtype)) continue;
-        out[k] = track(tape, &node->adjoint[k], out[k]);
+        out[k] = track(tape, height, &node->adjoint[k], out[k]);
         if (steep && out[k]) steepen(tape, out[k], step);
     }
     node->saved[inputs + step->outputs] = save(tape, residual);
@@ -164,5 +165,5 @@ ag_tensor *ag_watch(ag_tape *tape, ag_tensor *x) {
     x = tape ? ag_trackable(&tape->level, "watch", x) : NULL;
     if (!x || x->level == &tape->level) return x;
     ag_node *node = append_node(tape, &(ag_step){.ctx = x->ctx, .outputs = 1}, &x);
-    return node ? track(tape, node->adjoint, x) : NULL;
+    return node ? track(tape, x->ctx->height, node->adjoint, x) : NULL;
 }

@@ -108,9 +108,9 @@ static bool retape(ag_level *tape, const ag_step *step, ag_tensor **out) {
 
 /* Gives the Jacobian's columns or rows, or else x with a ticket. */
 static ag_tensor *linearize(const ag_step *step, ag_tensor **out) {
-    static const ag_op with_slopes = {RUNS_THE_BODY, .last_is_optional = true,
+    static const ag_op with_slopes = {RUNS_THE_BODY, .skips_unread = true,
                                       .run = ag_run_code_with_slopes},
-                       with_ticket = {RUNS_THE_BODY, .last_is_optional = true,
+                       with_ticket = {RUNS_THE_BODY, .skips_unread = true,
                                       .run = ag_run_code_with_ticket};
     reverse_way way = way_for(step);
     if (way == TWICE) return NULL;

@@ -9,8 +9,8 @@
 
 ag_strided ag_code_operand(const ag_array *operand, int64_t lane) {
     int last = operand->rank - 1;
-    return (ag_strided){(const double *)operand->data + ag_item_offset(operand, last, lane),
-                        operand->stride[last]};
+    int64_t offset = last == 1 ? lane * operand->stride[0] : ag_item_offset(operand, last, lane);
+    return (ag_strided){(const double *)operand->data + offset, operand->stride[last]};
 }
 
 static double element(ag_strided x, int64_t i) { return x.at[i * x.stride]; }
@@ -38,6 +38,7 @@ typedef struct {
     const ag_array *seeds;
     int64_t first, count;
     bool reverse;
+    bool for_gradient; /* forward lanes stand in for reverse mode */
     double *out;
     double *value; /* where y goes, if it is wanted too */
 } products;
@@ -170,7 +171,7 @@ static void one_vjp(ag_code_workspace *w, ag_recording f, const products *p) {
 static void first_order(ag_code_workspace *w, const ag_kept_recording *kept, const products *p) {
     if (!kept && !p->reverse) {
         bool fits_jets = p->count <= AG_FEW_SLOPES && w->code->bodies.wide_jet;
-        bool done = p->count == 1 ? by_duals(w, p) || !p->value : fits_jets && by_jets(w, p);
+        bool done = p->count == 1 ? by_duals(w, p) || !p->for_gradient : fits_jets && by_jets(w, p);
         if (done || w->ctx->status) return;
     }
     ag_recording f = kept ? (ag_recording){kept->tape, kept->results, w->code->m}
@@ -242,6 +243,7 @@ static void run_with_slopes(ag_code_workspace *w, const ag_frame *frame, int64_t
                   .seeds = &identity,
                   .count = reverse ? w->code->m : w->code->n,
                   .reverse = reverse,
+                  .for_gradient = true,
                   .out = result_of(frame, 1, lane),
                   .value = result_of(frame, 0, lane)};
     if (p.out)
@@ -250,19 +252,28 @@ static void run_with_slopes(ag_code_workspace *w, const ag_frame *frame, int64_t
         value(w, p.in[0], p.value);
 }
 
+/* A step that gives a ticket has one lane. No recording has the ticket 0. */
+static bool write_ticket(const ag_frame *frame, double ticket) {
+    ag_strided x = ag_code_operand(frame->in, 0);
+    double *ticketed = (double *)frame->out[1].data;
+    int64_t n = frame->in->shape[0];
+    for (int64_t i = 0; i < n; i++) ticketed[i] = element(x, i);
+    ticketed[n] = ticket;
+    return true;
+}
+
 static void run_with_ticket(ag_code_workspace *w, const ag_frame *frame, int64_t lane,
                             AG_UNUSED int64_t end) {
     ag_strided x = ag_code_operand(frame->in, lane);
-    double *y = result_of(frame, 0, lane), *ticketed = result_of(frame, 1, lane);
-    if (!ticketed) {
+    double *y = result_of(frame, 0, lane);
+    if (!frame->out[1].data) {
         value(w, x, y);
         return;
     }
     ag_kept_recording *kept = keep_recording(w, x, y);
     if (!kept) return;
     kept->awaited = true;
-    for (int64_t i = 0; i < w->code->n; i++) ticketed[i] = element(x, i);
-    ticketed[w->code->n] = kept->ticket;
+    write_ticket(frame, kept->ticket);
 }
 
 /* Whether two lanes differ in nothing but the last seed. */
@@ -290,4 +301,8 @@ static bool run(const ag_frame *frame, lanes_runner *run_lanes) {
 
 bool ag_run_code(const ag_frame *frame) { return run(frame, run_step); }
 bool ag_run_code_with_slopes(const ag_frame *frame) { return run(frame, run_with_slopes); }
-bool ag_run_code_with_ticket(const ag_frame *frame) { return run(frame, run_with_ticket); }
+
+/* If nothing needs the value, the one run can wait for the backward step. */
+bool ag_run_code_with_ticket(const ag_frame *frame) {
+    return frame->out->data ? run(frame, run_with_ticket) : write_ticket(frame, 0);
+}

@@ -83,7 +83,7 @@ ag_kept_recording *ag_place_for_recording(ag_code_workspace *w) {
 }
 
 ag_kept_recording *ag_claim_recording(ag_code_workspace *w, double ticket) {
-    for (int k = 0; k < AG_KEPT_RECORDINGS; k++) {
+    for (int k = 0; ticket != 0 && k < AG_KEPT_RECORDINGS; k++) {
         if (!w->kept[k] || w->kept[k]->ticket != ticket) continue;
         w->kept[k]->awaited = false;
         return w->kept[k];

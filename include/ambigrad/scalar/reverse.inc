@@ -68,7 +68,7 @@ AG_FN(merge_rarely_)(uint64_t a, AG_INNER_S da, uint64_t b, AG_INNER_S db) {
         y.slot |= AG_STEEP_SLOT_ | AG_STEEP_ENTRY_;
         return y;
     }
-    ag_scalar_tape *tape = ag_open_tapes_[AG_TAPE];
+    ag_scalar_tape *tape = ag_open_tape_(AG_TAPE);
     AG_INNER_S lost = AG_FN(number_)(NAN);
     bool has_a = a - tape->base < tape->size, has_b = b - tape->base < tape->size;
     if (!has_a && ag_scalar_tape_outlived_(tape, a)) return AG_FN(make_)(lost, db, b);
@@ -78,27 +78,30 @@ AG_FN(merge_rarely_)(uint64_t a, AG_INNER_S da, uint64_t b, AG_INNER_S db) {
     return AG_FN(append_)(tape, lost, a, da, b, db);
 }
 
-/* The slot of an operand, which is no longer steep if the result is `flat` in it. */
-AG_INLINE_ uint64_t AG_FN(past_)(uint64_t slot, bool flat) {
-    return AG_RARELY_(slot & AG_STEEP_SLOT_) && flat ? AG_BARE_SLOT_(slot) : slot;
-}
-
 /* The slot of an operand whose new scale may be infinite. */
 AG_INLINE_ uint64_t AG_FN(near_pole_)(uint64_t slot, AG_INNER_S scale) {
     bool steep = AG_RARELY_(!__builtin_isfinite(AG_INNER(steepness_)(scale))) && slot;
     return steep ? slot | AG_STEEP_SLOT_ : slot;
 }
 
-/* The scalar whose derivative is da times that of slot a, plus db times that of slot b. */
-AG_INLINE_ AG_S AG_FN(merge_)(AG_INNER_S value, uint64_t a, AG_INNER_S da, bool flat_a, uint64_t b,
-                              AG_INNER_S db, bool flat_b) {
-    ag_scalar_tape *tape = ag_open_tapes_[AG_TAPE];
-    /* The two tests of range stand apart, or gcc joins them in slower code. */
-    if (!AG_KNOWN_(!a) && !AG_KNOWN_(!b) && !AG_RARELY_(a - tape->base >= tape->size) &&
-        !AG_RARELY_(a == b) && !AG_RARELY_(tape->size == tape->capacity) &&
-        !AG_RARELY_(b - tape->base >= tape->size))
-        return AG_FN(append_)(tape, value, a, da, b, db);
-    a = AG_FN(past_)(a, flat_a), b = AG_FN(past_)(b, flat_b);
+/* The usual case: two different slots of the open recording, neither steep, and room for an entry.
+ * The two tests of range stand apart, or gcc joins them in slower code. */
+#define AG_CAN_APPEND_(tape, a, b)                                                                 \
+    (!AG_KNOWN_(!(a)) && !AG_KNOWN_(!(b)) && !AG_RARELY_((a) - (tape)->base >= (tape)->size) &&    \
+     !AG_RARELY_((a) == (b)) && !AG_RARELY_((tape)->size == (tape)->capacity) &&                   \
+     !AG_RARELY_((b) - (tape)->base >= (tape)->size))
+
+/* The scalar whose derivative is da times that of slot a, plus db times that of slot b. A slot is
+ * no longer steep if the result is `flat` in it, which this macro asks only then. */
+#define AG_MERGE_(value, a, da, flat_a, b, db, flat_b)                                             \
+    (AG_CAN_APPEND_(ag_open_tape_(AG_TAPE), a, b)                                                  \
+         ? AG_FN(append_)(ag_open_tape_(AG_TAPE), value, a, da, b, db)                             \
+         : AG_FN(merge_otherwise_)(value, AG_PAST_(a, flat_a), da, AG_PAST_(b, flat_b), db))
+#define AG_PAST_(slot, flat)                                                                       \
+    (AG_RARELY_((slot)&AG_STEEP_SLOT_) && (flat) ? AG_BARE_SLOT_(slot) : (slot))
+
+AG_INLINE_ AG_S AG_FN(merge_otherwise_)(AG_INNER_S value, uint64_t a, AG_INNER_S da, uint64_t b,
+                                        AG_INNER_S db) {
     if (!b) return AG_FN(make_)(value, da, a);
     if (!a) return AG_FN(make_)(value, db, b);
     if (a == b) return AG_FN(make_)(value, AG_INNER(add)(da, db), a);
@@ -109,18 +112,19 @@ AG_INLINE_ AG_S AG_FN(merge_)(AG_INNER_S value, uint64_t a, AG_INNER_S da, bool 
 /* The other branch is recorded with slope 0, so that a sparsity pattern covers both. */
 AG_DEFINE AG_S AG_FN(where)(bool mask, AG_S a, AG_S b) {
     AG_INNER_S zero = AG_FN(number_)(0);
-    return AG_FN(merge_)(AG_INNER(where)(mask, a.value, b.value), a.slot,
-                         AG_INNER(where)(mask, a.scale, zero), !mask, b.slot,
-                         AG_INNER(where)(mask, zero, b.scale), mask);
+    AG_INNER_S y = AG_INNER(where)(mask, a.value, b.value);
+    AG_INNER_S da = AG_INNER(where)(mask, a.scale, zero), db = AG_INNER(where)(mask, zero, b.scale);
+    return AG_MERGE_(y, a.slot, da, !mask, b.slot, db, mask);
 }
 
 AG_DEFINE AG_S AG_FN(along_)(AG_S t, AG_S slope, double doubt) {
     AG_INNER_S y = AG_INNER(along_)(t.value, slope.value, doubt);
     doubt += AG_DOUBT_OF_(slope);
     AG_INNER_S by_t = AG_INNER(along_)(t.scale, slope.value, doubt);
-    return AG_FN(merge_)(y, AG_FN(near_pole_)(t.slot, by_t), by_t,
-                         AG_FN(is_zero_)(slope.value) && __builtin_isfinite(doubt), slope.slot,
-                         AG_INNER(chain)(slope.scale, t.value), AG_FN(is_zero_)(t.value));
+    AG_INNER_S by_slope = AG_INNER(chain)(slope.scale, t.value);
+    t.slot = AG_FN(near_pole_)(t.slot, by_t);
+    return AG_MERGE_(y, t.slot, by_t, AG_FN(is_zero_)(slope.value) && __builtin_isfinite(doubt),
+                     slope.slot, by_slope, AG_FN(is_zero_)(t.value));
 }
 
 AG_INLINE_ void AG_FN(begin)(ag_scalar_tape *tape) {
@@ -128,7 +132,7 @@ AG_INLINE_ void AG_FN(begin)(ag_scalar_tape *tape) {
 }
 
 AG_INLINE_ AG_S AG_FN(watch)(ag_scalar_tape *tape, AG_INNER_S x) {
-    if (AG_RARELY_(tape != ag_open_tapes_[AG_TAPE] || tape->size == tape->capacity) &&
+    if (AG_RARELY_(tape != ag_open_tape_(AG_TAPE) || tape->size == tape->capacity) &&
         !ag_scalar_tape_grow_(tape, AG_TAPE))
         return AG_FN(lift)(x);
     size_t position = tape->size;
@@ -140,7 +144,7 @@ AG_INLINE_ AG_S AG_FN(watch)(ag_scalar_tape *tape, AG_INNER_S x) {
 /* No sweep reads the entries of leading values, so they need not be written. */
 AG_INLINE_ void AG_FN(watch_n)(ag_scalar_tape *tape, int64_t count, const AG_INNER_S *x,
                                AG_S *out) {
-    if (tape != ag_open_tapes_[AG_TAPE] || tape->leading != tape->size ||
+    if (tape != ag_open_tape_(AG_TAPE) || tape->leading != tape->size ||
         (size_t)count > tape->capacity - tape->size) {
         for (int64_t k = 0; k < count; k++) out[k] = AG_FN(watch)(tape, x[k]);
         return;
@@ -213,7 +217,7 @@ AG_INLINE_ AG_INNER_S AG_FN(gradient)(ag_scalar_tape *tape, AG_S x) {
             AG_INNER_S slope = AG_INNER(name##_slope)(x.value, y);                                 \
             x.scale = AG_UNARY_TERM_(name, x.scale, slope);                                        \
             if (AG_UNARY_HAS_FLAT_PIECE_(AG_ID_, AG_ID_##name))                                    \
-                x.slot = AG_FN(past_)(x.slot, AG_FN(is_zero_)(slope));                             \
+                x.slot = AG_PAST_(x.slot, AG_FN(is_zero_)(slope));                                 \
             if (AG_UNARY_HAS_POLE_(AG_ID_, AG_ID_##name) ||                                        \
                 (AG_IS_NESTED_ && AG_ID_##name == AG_ID_abs))                                      \
                 x.slot = AG_FN(near_pole_)(x.slot, x.scale);                                       \
@@ -229,10 +233,10 @@ AG_INLINE_ AG_INNER_S AG_FN(gradient)(ag_scalar_tape *tape, AG_S x) {
         bool pole = AG_BINARY_HAS_POLE_(AG_ID_, AG_ID_##name) ||                                   \
                     (AG_IS_NESTED_ && AG_ID_##name == AG_ID_hypot);                                \
         bool divides = AG_ID_##name == AG_ID_div;                                                  \
-        return AG_FN(merge_)(y, pole && !divides ? AG_FN(near_pole_)(a.slot, da) : a.slot, da,     \
-                             AG_IS_FLAT_IN_(name, _da, 0, a, b),                                   \
-                             pole ? AG_FN(near_pole_)(b.slot, db) : b.slot, db,                    \
-                             AG_IS_FLAT_IN_(name, _db, 1, b, a));                                  \
+        uint64_t slot_a = pole && !divides ? AG_FN(near_pole_)(a.slot, da) : a.slot;               \
+        uint64_t slot_b = pole ? AG_FN(near_pole_)(b.slot, db) : b.slot;                           \
+        return AG_MERGE_(y, slot_a, da, AG_IS_FLAT_IN_(name, _da, 0, a, b), slot_b, db,            \
+                         AG_IS_FLAT_IN_(name, _db, 1, b, a));                                      \
     }
 #define AG_TAPED_TERM_(name, by, k, t, other)                                                      \
     AG_BINARY_TERM_(name, by, k, a.value, b.value, y, t, other.value, AG_DOUBT_OF_(other))
@@ -245,9 +249,9 @@ AG_INLINE_ AG_INNER_S AG_FN(gradient)(ag_scalar_tape *tape, AG_S x) {
 #define AG_WORTH_HEAVY_(x) !AG_RARELY_(!(x).slot)
 #define AG_WORTH_LIGHT_(x) (sizeof(x).value == sizeof(double) || AG_WORTH_HEAVY_(x))
 
-#undef AG_TAPE
 #include "mode.inc"
 
+#undef AG_TAPE
 #undef AG_TAPED_BINARY_
 #undef AG_WORTH_HEAVY_
 #undef AG_WORTH_LIGHT_

@@ -39,6 +39,18 @@ extern AG_API
 #endif
 __thread ag_scalar_tape *ag_open_tapes_[AG_TAPED_TYPES] __attribute__((tls_model("initial-exec")));
 
+/* With AVX-512, gcc 12 may load the place of a thread's variable into a mask register, in a way
+ * that no linker takes for a static library. So the load is spelled out. */
+static inline __attribute__((always_inline)) ag_scalar_tape *ag_open_tape_(int type) {
+#if defined(__AVX512F__) && defined(__LP64__) && defined(__ELF__) && !defined(__clang__)
+    ag_scalar_tape **open;
+    __asm__("movq ag_open_tapes_@gottpoff(%%rip), %0\n\taddq %%fs:0, %0" : "=r"(open) : : "cc");
+    return open[type];
+#else
+    return ag_open_tapes_[type];
+#endif
+}
+
 /* The top bits of a slot, which keep it off the quick path of a recording. The first says that the
  * scale may be infinite, or an entry below it. The second says that it is an entry: then a scale of
  * 0 would hide that, and only an op for which 0 means "does not depend" clears both. */
