@@ -107,7 +107,7 @@ bench-programs bench-ops bench-sparse bench-solvers: bench-%:
 
 bench-control:
 	@tools/setup.sh python3 g++ libceres-dev coinor-libipopt-dev
-	$(call build,$(BUILD),bench_control bench_planning bench_sparse_models)
+	$(call build,$(BUILD),bench_control bench_planning bench_sparse_models bench_stiff)
 	$(call compare,control,compare_control,1)
 
 bench-export:

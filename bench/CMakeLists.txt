@@ -35,3 +35,8 @@ endif()
 file(GLOB control_sources CONFIGURE_DEPENDS control/*.c)
 list(FILTER control_sources EXCLUDE REGEX "/(main|sides)\\.c$")
 target_sources(bench_export PRIVATE ${control_sources} sparse_models/power_flow.c)
+
+# Its scalar code gets the flags that its peer does.
+target_sources(bench_stiff PRIVATE control/turns.c)
+target_compile_options(bench_stiff PRIVATE -fno-math-errno ${native})
+target_link_libraries(bench_stiff PRIVATE ${CMAKE_DL_LIBS})

@@ -10,6 +10,7 @@ import sys
 from pathlib import Path
 
 import launch
+from ceres_peers import build_ceres
 from launch import Line
 from report import COMPILED
 from tables import at_least, at_most, microseconds, print_table, print_targets, times
@@ -20,7 +21,9 @@ SPARSE_TARGETS = {
     "power_flow/hessian/traced": 5,
     "bundle/jacobian/traced": 3,
 }
+STIFF = "stiff/jacobian"
 SPEED_TARGETS = {
+    STIFF: 1,
     "arm/jacobian": 2,
     "arm/hessian": 2,
     "arm/batch": 6,
@@ -73,7 +76,7 @@ def measure(args: argparse.Namespace) -> list[Line]:
 
     programs, generated = args.build / "bench", args.peers / "generated"
     lines, commands = [], {}
-    if picked(*SPEED_TARGETS, *UNTARGETED, CALL):
+    if picked(*SPEED_TARGETS.keys() - {STIFF}, *UNTARGETED, CALL):
         script = Path(__file__).with_name("control_peers.py")
         python = launch.peer_python(args.peers, "casadi")
         lines = launch.run([python, "-B", script, generated, args.rows], args.cores)
@@ -86,6 +89,10 @@ def measure(args: argparse.Namespace) -> list[Line]:
         data, solve = (["--pglib", pglib], ["--solve"]) if pglib else ([], [])
         launch.run([python, "-B", script, generated, args.rows, *data], args.cores)
         commands["sparse models"] = [programs / "sparse_models", generated, args.rows, *solve]
+    if picked(STIFF):
+        library = generated / f"{STIFF}.so"
+        build_ceres(Path(__file__).parents[1] / "stiff" / "ceres.cpp", library)
+        commands[STIFF] = [programs / "stiff", library]
     if picked(PLANNING):
         commands[PLANNING] = [programs / PLANNING]
     if not commands:

@@ -8,18 +8,17 @@ from __future__ import annotations
 
 import argparse
 import re
-import subprocess
 from pathlib import Path
 
 import casadi as ca
 import numpy as np
+from ceres_peers import build_ceres
 from control_models import Symbol, function
 from control_peers import build, source_of
 from grids import Tables, draw_case, grid_of, read_case
 
 TIMED_CASE, SMALL_CASE = "case2869_pegase", "case118_ieee"
 CERES_SOURCE = Path(__file__).parents[1] / "sparse_models" / "ceres.cpp"
-GXX = ["g++", "-std=c++17", "-O2", "-march=native", "-fno-math-errno", "-DNDEBUG"]
 
 
 def power_flow(grid: Tables) -> tuple[Symbol, Symbol, Symbol]:
@@ -62,15 +61,6 @@ def save(grid: Tables, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name, table in grid.items():
         np.save(folder / f"{name}.npy", table)
-
-
-def build_ceres(source: Path, library: Path) -> None:
-    if library.exists() and library.stat().st_mtime > source.stat().st_mtime:
-        return
-    library.parent.mkdir(parents=True, exist_ok=True)
-    eigen = subprocess.check_output(["pkg-config", "--cflags", "eigen3"], text=True).split()
-    output = ["-shared", "-fPIC", "-o", str(library), "-lceres", "-lglog"]
-    subprocess.run([*GXX, *eigen, str(source), *output], check=True)
 
 
 def is_picked(pattern: str, row: str) -> bool:
