@@ -11,10 +11,10 @@
 
 static ag_tensor *reactions(ag_list in, void *user) {
     (void)user;
-    ag_tensor *a = ag_at(in.at[0], 0), *b = ag_at(in.at[0], 1), *c = ag_at(in.at[0], 2);
-    ag_tensor *da = ag_sub(ag_mul(1e4, ag_mul(b, c)), ag_mul(0.04, a));
-    ag_tensor *dc = ag_mul(3e7, ag_square(b));
-    return ag_stack(AG_LIST(da, ag_neg(ag_add(da, dc)), dc), 0);
+    ag_tensor *y = in.at[0];
+    ag_tensor *da = AG_MATH(1e4 * y[1] * y[2] - 0.04 * y[0], y);
+    ag_tensor *dc = AG_MATH(3e7 * square(y[1]), y);
+    return AG_MATH(stack((da, -da - dc, dc), 0), da, dc);
 }
 
 /* One function serves both callbacks: its plan computes only the results that are asked for. */

@@ -6,7 +6,7 @@ static ag_tensor *wave(ag_list in, void *user) {
     (void)user;
     ag_tensor *height = ag_at(in.at[0], 0), *decay = ag_at(in.at[0], 1);
     ag_tensor *frequency = ag_at(in.at[0], 2), *t = in.at[1];
-    return ag_mul(ag_mul(height, ag_exp(ag_neg(ag_mul(decay, t)))), ag_cos(ag_mul(frequency, t)));
+    return AG_MATH(height * exp(-decay * t) * cos(frequency * t), height, decay, frequency, t);
 }
 
 /* The mean squared distance from the samples in[2]. */

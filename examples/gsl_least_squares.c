@@ -13,8 +13,7 @@ typedef struct {
 
 /* p is the height, the centre, the width and the baseline. */
 static ag_tensor *peak(ag_tensor *p, ag_tensor *t) {
-    ag_tensor *z = ag_div(ag_sub(t, ag_at(p, 1)), ag_at(p, 2));
-    return ag_add(ag_mul(ag_at(p, 0), ag_exp(ag_mul(-0.5, ag_square(z)))), ag_at(p, 3));
+    return AG_MATH(p[0] * exp(-square((t - p[1]) / p[2]) / 2) + p[3], p, t);
 }
 
 static ag_tensor *misfit(ag_list in, void *user) {

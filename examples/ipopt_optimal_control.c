@@ -19,8 +19,8 @@ static ag_tensor *defects(ag_list in, void *user) {
     (void)user;
     ag_tensor *from = ag_narrow(in.at[0], 0, 0, STEPS), *to = ag_narrow(in.at[0], 0, 1, STEPS);
     ag_tensor *y = ag_mul(0.5, ag_add(from, to)), *u = ag_narrow(in.at[0], 0, STEPS + 1, STEPS);
-    ag_tensor *rate = ag_mul(2.5, ag_sub(ag_mul(u, ag_sub(y, u)), y));
-    return ag_sub(ag_sub(to, from), ag_mul(2.0 / STEPS, rate));
+    ag_tensor *rate = AG_MATH(2.5 * (u * (y - u) - y), u, y);
+    return AG_MATH(to - from - 2 / STEPS * rate, to, from, STEPS, rate);
 }
 
 static void cost_and_defects(ag_list in, ag_tensor **out, void *user) {

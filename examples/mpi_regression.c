@@ -10,7 +10,7 @@ enum { ROWS = 1000 };
 static ag_tensor *own_loss(ag_list in, void *user) {
     (void)user;
     ag_tensor *z = ag_matmul(in.at[1], in.at[0]);
-    return ag_div(ag_sum(ag_sub(ag_softplus(z), ag_mul(in.at[2], z)), AG_ALL_AXES), ROWS);
+    return AG_MATH(sum(softplus(z) - in.at[2] * z) / ROWS, z, in.at[2], ROWS);
 }
 
 int main(int argc, char **argv) {

@@ -10,9 +10,7 @@ enum { N = 100 };
 static ag_tensor *rosenbrock(ag_list in, void *user) {
     (void)user;
     ag_tensor *head = ag_narrow(in.at[0], 0, 0, N - 1), *tail = ag_narrow(in.at[0], 0, 1, N - 1);
-    return ag_sum(
-        ag_add(ag_mul(100, ag_square(ag_sub(tail, ag_square(head)))), ag_square(ag_sub(1, head))),
-        AG_ALL_AXES);
+    return AG_MATH(sum(100 * square(tail - square(head)) + square(1 - head)), head, tail);
 }
 
 typedef struct {

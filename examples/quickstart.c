@@ -3,10 +3,10 @@
 /* The Rosenbrock function of a vector of any length. */
 static ag_tensor *rosenbrock(ag_list in, void *user) {
     (void)user;
-    ag_tensor *head = ag_slice(in.at[0], 0, 0, -1, 1);
-    ag_tensor *tail = ag_slice(in.at[0], 0, 1, INT64_MAX, 1);
-    ag_tensor *valley = ag_mul(100, ag_square(ag_sub(tail, ag_square(head))));
-    return ag_sum(ag_add(valley, ag_square(ag_sub(1, head))), AG_ALL_AXES);
+    ag_tensor *x = in.at[0];
+    /* clang-format off */
+    return AG_MATH(sum(100 * square(x[1:] - square(x[:-1])) + square(1 - x[:-1])), x);
+    /* clang-format on */
 }
 
 int main(void) {

@@ -14,8 +14,8 @@ static ag_tensor *stripes(ag_tensor *seed, int64_t count, ag_tensor **labels) {
     ag_tensor *phase = ag_uniform(ag_split_seed(seed, 1), AG_F32, each, 0, 2 * M_PI);
     ag_tensor *x = ag_arange(ctx, AG_F32, 0, SIDE, 1), *y = ag_unsqueeze(x, 1);
     ag_tensor *angle = ag_mul(M_PI / CLASSES, class);
-    ag_tensor *across = ag_add(ag_mul(x, ag_cos(angle)), ag_mul(y, ag_sin(angle)));
-    ag_tensor *clean = ag_sin(ag_add(ag_mul(1.5, across), phase));
+    ag_tensor *across = AG_MATH(x * cos(angle) + y * sin(angle), x, y, angle);
+    ag_tensor *clean = AG_MATH(sin(1.5 * across + phase), across, phase);
     *labels = ag_cast(ag_reshape(class, AG_SHAPE(count)), AG_I64);
     return ag_add(clean, ag_normal(ag_split_seed(seed, 2), AG_F32, ag_shape_of(clean), 0, 1));
 }

@@ -13,7 +13,7 @@ static ag_tensor *network(ag_list in, void *model) {
               *inner = ag_matmul(ag_affine(points, 2, -1), ag_get(model, "hidden.weight"));
     ag_tensor *hidden = ag_tanh(ag_add(inner, ag_get(model, "hidden.bias")));
     ag_tensor *raw = ag_add(ag_matmul(hidden, ag_get(model, "weight")), ag_get(model, "bias"));
-    return ag_mul(raw, ag_prod(ag_mul(ag_mul(4, points), ag_sub(1, points)), AG_AXES(1)));
+    return AG_MATH(raw * prod(4 * points * (1 - points), 1), raw, points);
 }
 
 static ag_tensor *solution(ag_tensor *points) {

@@ -124,8 +124,9 @@ Test(errors, malformed_lists_and_missing_pointers) {
                  "list is malformed");
     EXPECT_ERROR(ag_call_arrays(f, (ag_inputs){NULL, 2}, AG_OUTPUTS(AG_0D(&number))),
                  AG_ERROR_ARGUMENT, "a list is malformed");
-    EXPECT_ERROR(ag_call_arrays(f, AG_INPUTS({&number, 3, {1, 1}}), AG_OUTPUTS(AG_0D(&number))),
-                 AG_ERROR_ARGUMENT, "an array has rank 3");
+    EXPECT_ERROR(
+        ag_call_arrays(f, AG_INPUTS({.data = &number, .rank = 4}), AG_OUTPUTS(AG_0D(&number))),
+        AG_ERROR_ARGUMENT, "an array has rank 4");
     EXPECT_ERROR(ag_sum(x, ((ag_axes){.axes = {NULL, 1}})), AG_ERROR_ARGUMENT, "axes is malformed");
     EXPECT_ERROR(ag_function(ctx, NULL, NULL), AG_ERROR_ARGUMENT, "the body is NULL");
     EXPECT_ERROR(ag_from(ctx, AG_F64, AG_SHAPE(2), NULL), AG_ERROR_ARGUMENT, "the data is NULL");

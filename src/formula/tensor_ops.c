@@ -20,6 +20,8 @@ typedef union {
     bool flag;
     ag_axes axes;
     ag_conv_options conv_options;
+    ag_conv1d_options conv1d_options;
+    ag_conv3d_options conv3d_options;
     ag_pool_options pool_options;
 } argument;
 
@@ -40,6 +42,8 @@ typedef enum {
     TAKES_flag,
     TAKES_axes,
     TAKES_conv_options,
+    TAKES_conv1d_options,
+    TAKES_conv3d_options,
 } parameter;
 
 /* The arguments stand in reverse order from a[1] on, as AG_EACH_ counts them. */
@@ -142,6 +146,8 @@ static void as_options(const conversion *c, const ag_term *x, int axes, int64_t 
 /* Fills a zeroed argument. */
 static void convert(const conversion *c, parameter kind, const ag_term *x, argument *a) {
     ag_conv_options *conv = &a->conv_options;
+    ag_conv1d_options *line = &a->conv1d_options;
+    ag_conv3d_options *volume = &a->conv3d_options;
     ag_pool_options *pool = &a->pool_options;
     switch (kind) {
     case TAKES_tensor: a->tensor = ag_as_tensor(c->r, c->place, x); break;
@@ -164,6 +170,15 @@ static void convert(const conversion *c, parameter kind, const ag_term *x, argum
     case TAKES_conv_options:
         as_options(c, x, 2,
                    (int64_t *[]){conv->stride, conv->padding, conv->dilation, &conv->groups});
+        break;
+    case TAKES_conv1d_options:
+        as_options(c, x, 1,
+                   (int64_t *[]){&line->stride, &line->padding, &line->dilation, &line->groups});
+        break;
+    case TAKES_conv3d_options:
+        as_options(
+            c, x, 3,
+            (int64_t *[]){volume->stride, volume->padding, volume->dilation, &volume->groups});
         break;
     case TAKES_pool_options:
         as_options(c, x, 2, (int64_t *[]){pool->kernel, pool->stride, pool->padding, NULL});

@@ -72,6 +72,30 @@ Test(formula_syntax, ops_take_their_other_arguments_in_order) {
                 ag_max_pool2d(image, (ag_pool_options){.kernel = {2, 2}}));
 }
 
+Test(formula_syntax, texts_and_several_results) {
+    ag_tensor *m = MATRIX(2, 2, 1, 1, 2), *v = REALS(1, -3);
+    EXPECT_SAME(AG_MATH(einsum("ij,j->i", (m, v)), m, v), REALS(-1, -5));
+    EXPECT_SAME(AG_MATH(eigh(m)[0] + svd(m)[1] + topk(v, 1, 0)[0], m, v), REALS(5, 5));
+    EXPECT_ERROR(AG_MATH(qr(m) + 1, m), AG_ERROR_TYPE, "this takes no list");
+}
+
+/* Each public function that gives a tensor, in a header of ops, has a name in formulas. */
+Test(formula_syntax, every_op_has_its_name) {
+    static const char *const headers[] = {"elementwise", "reductions", "movement", "linalg",
+                                          "images",      "geometry",   "fourier"};
+    for (size_t k = 0; k < sizeof headers / sizeof *headers; k++) {
+        FILE *file = fopen(say(PROJECT_FOLDER "/include/ambigrad/%s.h", headers[k]).text, "r");
+        cr_assert(file);
+        for (char line[256], name[64]; fgets(line, sizeof line, file);) {
+            if (sscanf(line, "AG_API %*s%*[ *]ag_%63[a-z0-9_]", name) != 1 || !strcmp(name, "into"))
+                continue;
+            EXPECT_ERROR(ag_math(ctx, say("%s()", name).text, "", AG_EMPTY), AG_ERROR_ARGUMENT,
+                         say("%s takes", name).text);
+        }
+        fclose(file);
+    }
+}
+
 Test(formula_syntax, a_power_sign_is_for_texts_alone) {
     ag_tensor *x = SCALAR(2);
     EXPECT_SAME(ag_math(ctx, "-x ** 3 ** 2 * x ** -1", "x", AG_LIST(x)), SCALAR(-256));

@@ -122,6 +122,39 @@ static ag_fn *scalar_function(ag_ctx *ctx) {
     return ag_scalar_function(ctx, AG_BODIES(neighbours), N, AG_SHAPE(N), NULL);
 }
 
+/* With this many inputs and results, reverse mode keeps the recording of its one run. */
+enum { WIDE = 3 * N };
+AG_BODY(many_neighbours, for (int i = 0; i < WIDE; i++) y[i] = ag_mul(x[i], x[(i + 1) % WIDE]);)
+BODY(thrice, ag_narrow(ag_eval(user, AG_LIST(in.at[0], in.at[0], in.at[0])), 0, 0, N))
+
+static ag_fn *wide_scalar_function(ag_ctx *ctx) {
+    return ag_function(
+        ctx, thrice,
+        ag_scalar_function(ctx, AG_BODIES(many_neighbours), WIDE, AG_SHAPE(WIDE), NULL));
+}
+
+BODY(last_result, ag_eval(user, in))
+
+static int typed_exp(const void *const *in, void *const *out, double *rows, void *user) {
+    *(bool *)out[0] = true;
+    return exp_value(in[0], out[1], user) || exp_jacobian(in[0], rows, user);
+}
+
+static int typed_exp_hvp(const void *const *in, const void *const *w, const void *const *v,
+                         void *const *product, void *user) {
+    return exp_hvp(in[0], w[1], v[0], product[0], user);
+}
+
+static ag_fn *extern_typed(ag_ctx *ctx) {
+    ag_typed_callbacks code = {AG_TYPES({AG_F64, AG_SHAPE(N)}),
+                               AG_TYPES({AG_BOOL, AG_SCALAR}, {AG_F64, AG_SHAPE(N)}),
+                               .value_and_jacobian = typed_exp, .hvp = typed_exp_hvp};
+    return ag_function(ctx, last_result, ag_extern(ctx, (ag_extern_callbacks){.typed = code}));
+}
+
+BODY(in_a_formula, AG_MATH(in.at[0] * sum(stack((in.at[0][1], 2), 0), keep(0)), in.at[0]))
+static ag_fn *formula(ag_ctx *ctx) { return FN(in_a_formula); }
+
 static ag_fn *mapped_kernel(ag_ctx *ctx) { return ag_map(ctx, AG_MAPPED(damped), 1, 1); }
 
 /* y' = p t, which the solver gets exactly. */
@@ -210,6 +243,9 @@ const subject subjects[] = {NAMED(custom_jvp),
                             NAMED(fixed_point),
                             NAMED(ode),
                             NAMED(scalar_function),
+                            NAMED(wide_scalar_function),
+                            NAMED(extern_typed),
+                            NAMED(formula),
                             NAMED(mapped_kernel),
                             NAMED(linear_algebra),
                             NAMED(decompositions),
