@@ -129,7 +129,7 @@ ag_tensor *ag_tensor_on(ag_ctx *ctx, ag_type type, const int64_t *stride, char *
     return x;
 }
 
-/* Takes a reference to each of the two, also if it fails. */
+/* Takes a reference to each of the two. If it fails, the context gets those. */
 static ag_tensor *wrapper_holding(ag_level *level, ag_type type, ag_tensor *value,
                                   ag_tensor *partner) {
     int depth = 1 + (partner && partner->depth > value->depth ? partner : value)->depth;
@@ -138,7 +138,7 @@ static ag_tensor *wrapper_holding(ag_level *level, ag_type type, ag_tensor *valu
                                   "transforms nest past the limit of %d", AG_MAX_NESTING)
                        : handle(level->ctx, sizeof *x, type, ag_elements(type));
     if (!x) {
-        ag_release(level->ctx, value), ag_release(level->ctx, partner);
+        ag_own(level->ctx, value), ag_own(level->ctx, partner);
         return NULL;
     }
     join_level(x, level);
