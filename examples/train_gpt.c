@@ -43,14 +43,6 @@ static ag_tensor *heads(ag_tensor *x) {
     return ag_transpose(ag_reshape(x, AG_SHAPE(-1, CONTEXT, HEADS, WIDTH / HEADS)), 1, 2);
 }
 
-static ag_tensor *causal_attention(ag_tensor *q, ag_tensor *k, ag_tensor *v) {
-    ag_tensor *future = ag_triu(ag_ones(ag_context_of(q), AG_BOOL, AG_SHAPE(CONTEXT, CONTEXT)), 1);
-    return ag_matmul(ag_softmax(ag_masked_fill(ag_mul(0.25, ag_matmul(q, ag_transpose(k, 2, 3))),
-                                               future, -INFINITY),
-                                -1),
-                     v);
-}
-
 /* For n runs of CONTEXT bytes in one vector, the scores [n CONTEXT, BYTES] of each next byte. */
 static ag_tensor *logits(ag_dict *model, ag_tensor *bytes) {
     ag_tensor *h = ag_index_select(ag_get(model, "0.bytes"), bytes, 0);
@@ -59,7 +51,8 @@ static ag_tensor *logits(ag_dict *model, ag_tensor *bytes) {
         ag_tensor *x = ag_layer_norm(h, 1e-5), *q = heads(dense(model, layer, "query", x));
         ag_tensor *k = heads(dense(model, layer, "key", x)),
                   *v = heads(dense(model, layer, "value", x));
-        x = ag_reshape(ag_transpose(causal_attention(q, k, v), 1, 2), AG_SHAPE(-1, CONTEXT, WIDTH));
+        x = ag_reshape(ag_transpose(ag_attention(q, k, v, true), 1, 2),
+                       AG_SHAPE(-1, CONTEXT, WIDTH));
         h = ag_add(h, dense(model, layer, "mix", x));
         x = ag_gelu(dense(model, layer, "widen", ag_layer_norm(h, 1e-5)));
         h = ag_add(h, dense(model, layer, "narrow", x));

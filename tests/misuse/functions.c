@@ -52,10 +52,11 @@ static ag_fn *new_leaf(session *s) {
         return ag_custom_unary(ctx, (ag_unary_callbacks){NULL, exp, chance(s, 0.1) ? NULL : c_slope,
                                                          chance(s, 0.3) ? NULL : c_slope});
     case 3:
-        return ag_extern(ctx, (ag_extern_callbacks){"c", chance(s, 0.1) ? -1 : 4, AG_SHAPE(4),
-                                                    c_value, chance(s, 0.3) ? NULL : c_product,
-                                                    chance(s, 0.3) ? NULL : c_product, NULL,
-                                                    chance(s, 0.3) ? NULL : c_hvp, s});
+        return ag_extern(ctx,
+                         (ag_extern_callbacks){"c", chance(s, 0.1) ? -1 : 4, AG_SHAPE(4), c_value,
+                                               chance(s, 0.3) ? NULL : c_product,
+                                               chance(s, 0.3) ? NULL : c_product,
+                                               .hvp = chance(s, 0.3) ? NULL : c_hvp, .user = s});
     case 4: return ag_scalar_function(ctx, AG_BODIES(branching), 4, AG_SHAPE(2, 2), s);
     case 5: return ag_map(ctx, AG_MAPPED(product), chance(s, 0.1) ? 0 : 2, between(s, 1, 2));
     case 6: return ag_function(ctx, chance(s, 0.1) ? NULL : body, s);
