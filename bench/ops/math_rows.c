@@ -25,6 +25,7 @@ static ag_tensor *make_operand(const program *p, const math_operand *o, int size
         x = ag_sub(ag_cumsum(x, 0), ag_at(x, 0));
         return ag_div(x, ag_at(x, -1));
     }
+    if (o->kind == ROTATIONS) return ag_so3_exp(x);
     if (o->kind == DEFINITE) {
         int64_t n = ag_size(x, -1);
         ag_tensor *diagonal = ag_mul(2.0 * n * fmax(-o->low, o->high), ag_eye(p->ctx, dtype, n));
