@@ -105,6 +105,21 @@ static void fail_in_pairs(void) {
 Test(allocations, eager_transforms) { fail_in_pairs(); }
 Test(allocations, compiled_transforms) { compiled = true, fail_in_pairs(); }
 
+static ag_tensor *ordered_and_turned(ag_list in, void *user) {
+    (void)user;
+    ag_tensor *x = in.at[0], *knots = ag_sort(x, 0, false), *order = ag_argsort(x, 0, true), *top;
+    x = ag_interp_cubic(ag_betainc(x, 2, ag_ndtr(x)), knots, ag_cumprod(ag_lbeta(x, 3), 0));
+    x = ag_scatter_max(ag_cummax(x, 0), order, ag_scatter(x, order, ag_logcumsumexp(x, 0), 0), 0);
+    ag_topk(ag_pad_reflect(ag_pad_wrap(x, 0, 1, 9), 0, 2, 1), 3, 0, &top, NULL);
+    x = ag_unsqueeze(ag_so3_log(ag_so3_exp(ag_cross(top, ag_sin(top)))), 0);
+    return ag_cross_entropy_ignoring(x, ag_argmax(x, 1, false), -1);
+}
+
+PROGRAM(order_tables_and_rotations) {
+    ag_fn *gradient = ag_grad(ag_function(c, ordered_and_turned, NULL), AG_WRT(0));
+    return total(ag_eval(gradient, AG_LIST(ag_linspace(c, AG_F64, 1, 0.2, 5))));
+}
+
 /* Past eight items, the library's temporary lists leave the stack. */
 enum { MANY = 9 };
 

@@ -105,3 +105,18 @@ Test(standard_library, c_types_and_streams) {
     cr_expect_eq((x * ag_dual_make(2, 1)).tangent[0], 1.5);
     cr_expect_eq(std::clamp(x, 0.0, 1.0).value, 1);
 }
+
+/* std::remainder keeps its meaning, so the library's goes by another name. */
+Test(standard_library, special_functions_and_the_two_remainders) {
+    ag::dual x = ag_dual_make(5.5, 1), p = ag_dual_make(0.25, 1);
+    cr_expect_eq(std::remainder(x, 2.0).value, -0.5);
+    cr_expect_eq(mod(x, 2).value, 1.5);
+    cr_expect_eq(mod(7, -x).tangent[0], -2);
+    cr_expect_float_eq(betainc(2, 1, p).tangent[0], 0.5, 1e-15);
+    cr_expect_float_eq(gammaincc(1, x).tangent[0], -std::exp(-5.5), 1e-16);
+    cr_expect_float_eq(ndtr(ndtri(p)).tangent[0], 1, 1e-14);
+    ag_ctx *context = ag_ctx_new(nullptr);
+    ag::tensor t = ag_number(context, 0.25);
+    cr_expect_float_eq(ag_item(copysign(betainc(2, 1, t), -1.0) + trunc(t)), -0.0625, 1e-15);
+    ag_ctx_free(context);
+}

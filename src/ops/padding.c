@@ -25,9 +25,19 @@ static ag_tensor *margin(padding how, ag_tensor *x, int axis, int64_t width) {
     int64_t last = x->shape[axis] - 1;
     if (how == WRAP) return repeated(x, axis, width);
     if (how == EDGE || last == 0) return repeated(ag_narrowed(x, axis, last, 1), axis, width);
-    ag_tensor *period = ag_flip(ag_narrowed(x, axis, 0, last), axis);
+    int64_t read = ag_min64(width, last);
+    ag_tensor *period = ag_flip(ag_narrowed(x, axis, last - read, read), axis);
     if (width > last) period = ag_joined(AG_LIST(period, ag_narrowed(x, axis, 1, last)), axis);
     return repeated(period, axis, width);
+}
+
+/* The mirror image of the margin that follows the mirror image. Only what that reads is flipped, so
+ * that its gradient is as small. */
+static ag_tensor *margin_before(padding how, ag_tensor *x, int axis, int64_t width) {
+    int64_t size = x->shape[axis],
+            read = ag_min64(size, how == EDGE ? 1 : width + (how == REFLECT));
+    ag_tensor *part = ag_narrowed(x, axis, how == WRAP ? size - read : 0, read);
+    return ag_flip(margin(how, ag_flip(part, axis), axis, width), axis);
 }
 
 static ag_tensor *zeros_along(ag_tensor *x, int axis, int64_t size) {
@@ -43,7 +53,7 @@ static ag_tensor *padded(padding how, ag_tensor *x, int axis, int64_t before, in
                          axis);
     ag_tensor *parts[3];
     int count = 0;
-    if (before) parts[count++] = ag_flip(margin(how, ag_flip(x, axis), axis, before), axis);
+    if (before) parts[count++] = margin_before(how, x, axis, before);
     parts[count++] = x;
     if (after) parts[count++] = margin(how, x, axis, after);
     return ag_joined((ag_list){parts, count}, axis);

@@ -9,6 +9,7 @@
 #include "ops/view_ops.h"
 
 #include <float.h>
+#include <math.h>
 
 static int axis_of(ag_ints attr) { return (int)attr.at[0]; }
 
@@ -82,12 +83,11 @@ static const ag_op recurrence_op = {.name = "recurrence",
 
 /* Their `rule` is an ag_running. Their second attribute is 0, as that of a sum that runs forwards.
  */
-static const ag_op running_ops[AG_RUNNING_ARGMAX + 1];
+static const ag_op running_ops[AG_RUNNING_MAX + 1];
 
 static ag_tensor *running(ag_running what, ag_tensor *x, int64_t axis) {
     if (!x) return NULL;
-    ag_type type = ag_retyped(x->type, what == AG_RUNNING_ARGMAX ? AG_I64 : x->dtype);
-    return x->count ? ag_apply(&running_ops[what], AG_LIST(x), type, AG_INTS(axis, false))
+    return x->count ? ag_apply(&running_ops[what], AG_LIST(x), x->type, AG_INTS(axis, false))
                     : ag_copy(x);
 }
 
@@ -126,19 +126,27 @@ static void reach_product(const ag_pull *p, const ag_steepness *steepness, ag_te
     reach[0] = ag_flip(ag_cumsum(ag_flip(p->cotangent[0], axis), axis), axis);
 }
 
+/* Whether each maximum `y` is that of the place before, which the element `x` has not beaten. */
+static ag_tensor *carried_over(ag_tensor *x, ag_tensor *y, int axis) {
+    ag_tensor *before = shifted(ag_stop_gradient(y), axis, -INFINITY);
+    ag_tensor *place = ag_iota(x->ctx, x->shape[x->rank + axis], -1 - axis);
+    return ag_logical_and(ag_logical_or(ag_le(x, before), ag_ne(before, before)), ag_gt(place, 0));
+}
+
 static void push_maximum(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
                          ag_tensor **out_tangent) {
+    if (!ag_dispatch(step, out)) return;
     int axis = axis_of(step->attr);
-    if (ag_dispatch(step, out))
-        out_tangent[0] =
-            ag_gather(tangent[0], running(AG_RUNNING_ARGMAX, step->in.at[0], axis), axis);
+    ag_tensor *carried = carried_over(step->in.at[0], out[0], axis);
+    out_tangent[0] =
+        recurrence(ag_cast(carried, out[0]->dtype), ag_where(carried, 0, tangent[0]), axis, false);
 }
 
 static void pull_maximum(const ag_pull *p, ag_tensor **gradient) {
     int axis = axis_of(p->step.attr);
-    gradient[0] =
-        ag_scatter_add(ag_constant(p->step.ctx, p->in_type[0], 0),
-                       running(AG_RUNNING_ARGMAX, p->step.in.at[0], axis), p->cotangent[0], axis);
+    ag_tensor *carried = carried_over(p->step.in.at[0], p->out[0], axis);
+    ag_tensor *links = ag_cast(carried, p->in_type[0].dtype);
+    gradient[0] = ag_where(carried, 0, recurrence(links, p->cotangent[0], axis, true));
 }
 
 static const ag_steep_rules steep_product = {.push = push_steep_product, .reach = reach_product};
@@ -150,8 +158,7 @@ static const ag_op running_ops[] = {
     {RUNNING("cumprod", AG_RUNNING_PRODUCT), .push = push_product, .pull = pull_product,
      .reads = ag_reads_all, .steep = &steep_product, .pattern = ag_cumsum_pattern},
     {RUNNING("cummax", AG_RUNNING_MAX), .push = push_maximum, .pull = pull_maximum,
-     .reads = ag_reads_inputs, .steep = &ag_reach_by_pull, .pattern = ag_cumsum_pattern},
-    {RUNNING("cummax positions", AG_RUNNING_ARGMAX)}};
+     .reads = ag_reads_all, .steep = &ag_reach_by_pull, .pattern = ag_cumsum_pattern}};
 
 ag_tensor *ag_cumprod(ag_tensor *x, int axis) {
     AG_HOLD_FOR_OP(x);

@@ -14,7 +14,7 @@ static unary_op *const unary[] = {AG_UNARY_OPS(NAME) ag_conj,
                                   ag_logical_not,
                                   ag_stop_gradient};
 static binary_op *const binary[] = {AG_BINARY_OPS(NAME) AG_COMPARISON_OPS(NAME) ag_complex,
-                                    ag_logical_or, ag_logical_and};
+                                    ag_gammainc, ag_gammaincc, ag_logical_or, ag_logical_and};
 
 static ag_tensor *elementwise(session *s, ag_tensor *x) {
     static ag_tensor *(*const parametric[])(ag_tensor *, double) = {AG_PARAMETRIC_OPS(NAME)};
@@ -52,10 +52,33 @@ static ag_tensor *index_tensor(session *s) {
     return chance(s, 0.1) ? tensor(s) : ag_cast(tensor(s), AG_I64);
 }
 
+static ag_tensor *order_or_geometry(session *s, ag_tensor *x) {
+    static ag_tensor *(*const pads[])(ag_tensor *, int, int64_t,
+                                      int64_t) = {ag_pad_edge, ag_pad_reflect, ag_pad_wrap};
+    static ag_tensor *(*const of_three[])(ag_tensor *, ag_tensor *,
+                                          ag_tensor *) = {ag_interp, ag_interp_cubic, ag_betainc};
+    ag_tensor *pair[2] = {0};
+    switch (between(s, 0, 8)) {
+    case 1: return (chance(s, 0.5) ? ag_sort : ag_argsort)(x, axis(s), chance(s, 0.5));
+    case 2: return ag_topk(x, integer(s), axis(s), pair, pair + 1), pair[chance(s, 0.5)];
+    case 3: return ag_searchsorted(x, tensor(s), chance(s, 0.5));
+    case 4:
+        return (chance(s, 0.5) ? ag_scatter : ag_scatter_max)(x, index_tensor(s), tensor(s),
+                                                              axis(s));
+    case 5: return ONE_OF(s, pads)(x, axis(s), integer(s), integer(s));
+    case 6:
+        return chance(s, 0.5) ? ag_cross(x, tensor(s))
+                              : (chance(s, 0.5) ? ag_so3_exp : ag_so3_log)(x);
+    case 7: return ag_cross_entropy_ignoring(x, index_tensor(s), integer(s));
+    default: return ONE_OF(s, of_three)(x, tensor(s), tensor(s));
+    }
+}
+
 static ag_tensor *movement(session *s, ag_tensor *x) {
     static ag_tensor *(*const on_axis[])(ag_tensor *, int) = {
-        ag_cumsum, ag_softmax, ag_log_softmax, ag_squeeze, ag_unsqueeze, ag_flip};
-    switch (between(s, 0, 18)) {
+        ag_cumsum,      ag_cumprod, ag_cummax,    ag_logcumsumexp, ag_softmax,
+        ag_log_softmax, ag_squeeze, ag_unsqueeze, ag_flip};
+    switch (between(s, 0, 22)) {
     case 1: return ag_transpose(x, axis(s), axis(s));
     case 2: return ag_reshape(x, chance(s, 0.5) ? ints(s, -1, 4) : shape(s));
     case 3: return ag_broadcast_to(x, shape(s));
@@ -71,6 +94,10 @@ static ag_tensor *movement(session *s, ag_tensor *x) {
     case 13: return ag_index_add(x, index_tensor(s), tensor(s), axis(s));
     case 14: return ag_at(x, integer(s));
     case 15: return ag_cross_entropy(x, index_tensor(s));
+    case 16:
+    case 17:
+    case 18:
+    case 19: return order_or_geometry(s, x);
     default: return ONE_OF(s, on_axis)(x, axis(s));
     }
 }

@@ -5,6 +5,9 @@
 
 #include <stdlib.h>
 
+/* A line that is shorter costs less than a visit of its own does. */
+#define SHORT_LINE 24
+
 ag_panels ag_panels_across(const ag_array *values, const ag_array *indices, int axis,
                            const ag_array *out, int across, int64_t width) {
     ag_panels work = {.array = {values, indices, out}, .axis = axis, .across = across, .width = 1};
@@ -19,9 +22,12 @@ ag_panels ag_panels_across(const ag_array *values, const ag_array *indices, int 
 
 ag_panels ag_lay_out_panels(const ag_array *values, const ag_array *indices, int axis,
                             const ag_array *out, int64_t width) {
+    int64_t length = indices->shape[axis];
     int across = -1;
-    for (int d = indices->shape[axis] < 8 ? 0 : axis + 1; d < out->rank; d++)
+    for (int d = length < SHORT_LINE ? 0 : axis + 1; d < out->rank; d++)
         if (d != axis && out->shape[d] > 1) across = d;
+    /* A kernel passes over such a panel once for each element of a line, so it must stay in L1. */
+    if (across < axis && length >= AG_SHORTEST_ROW) width = ag_min64(width, 1024 / length);
     return ag_panels_across(values, indices, axis, out, across, width);
 }
 

@@ -19,22 +19,45 @@ static inline void keep_greater_i64(char *to, const char *from) {
 KEEP_GREATER(keep_greater_f32, float)
 KEEP_GREATER(keep_greater_f64, double)
 
+/* Places `count` elements, which lie `step` apart in each array. Each goes to the place of its
+ * index, on a line of the result that begins where its own steps have led. */
+static inline __attribute__((always_inline)) bool
+place_run(void (*put)(char *, const char *), int64_t size, const ag_panels *work,
+          char *const *panel, const int64_t *first, const int64_t *step, int64_t count) {
+    const int64_t *index = (const int64_t *)panel[AG_INDICES] + first[AG_INDICES];
+    const char *source = panel[AG_VALUES] + first[AG_VALUES] * size;
+    char *line = panel[AG_RESULTS] + first[AG_RESULTS] * size;
+    const int64_t index_step = step[AG_INDICES], source_step = step[AG_VALUES] * size,
+                  line_step = step[AG_RESULTS] * size, stride = work->along[AG_RESULTS] * size;
+    const uint64_t range = (uint64_t)work->range;
+    for (int64_t k = 0; k < count; k++) {
+        int64_t i = index[k * index_step];
+        if (__builtin_expect((uint64_t)i >= range, 0) && !ag_panel_index(work, &i)) return false;
+        put(line + k * line_step + i * stride, source + k * source_step);
+    }
+    return true;
+}
+
+/* The inner loop runs along the lines if they are contiguous, and else across them. */
+static inline __attribute__((always_inline)) void place_panel(void (*put)(char *, const char *),
+                                                              int64_t size, const ag_panels *work,
+                                                              char *const *panel, int64_t width) {
+    const int64_t along[] = {work->along[AG_VALUES], work->along[AG_INDICES], 0};
+    const bool by_lines = work->along[AG_RESULTS] == 1 || width == 1;
+    const int64_t *outer = by_lines ? work->sideways : along;
+    for (int64_t k = 0; k < (by_lines ? width : work->length); k++) {
+        const int64_t first[] = {k * outer[0], k * outer[1], k * outer[2]};
+        if (by_lines ? !place_run(put, size, work, panel, first, along, work->length)
+                     : !place_run(put, size, work, panel, first, work->sideways, width))
+            return;
+    }
+}
+
 #define PLACE_KERNEL(name, size, ...)                                                              \
+    static inline void name##_one(char *to, const char *from) { __VA_ARGS__; }                     \
     static void name(const ag_panels *work, char *const *panel, int64_t width, void *scratch) {    \
-        const ag_panels w = *work;                                                                 \
-        const int64_t *index = (const int64_t *)panel[AG_INDICES];                                 \
-        const char *source = panel[AG_VALUES];                                                     \
-        char *out = panel[AG_RESULTS];                                                             \
         (void)scratch;                                                                             \
-        for (int64_t j = 0; j < w.length; j++)                                                     \
-            for (int64_t c = 0; c < width; c++) {                                                  \
-                int64_t i = index[j * w.along[AG_INDICES] + c * w.sideways[AG_INDICES]];           \
-                if (!ag_panel_index(&w, &i)) return;                                               \
-                const char *from =                                                                 \
-                    source + (j * w.along[AG_VALUES] + c * w.sideways[AG_VALUES]) * (size);        \
-                char *to = out + (i * w.along[AG_RESULTS] + c * w.sideways[AG_RESULTS]) * (size);  \
-                __VA_ARGS__;                                                                       \
-            }                                                                                      \
+        place_panel(name##_one, size, work, panel, width);                                         \
     }
 PLACE_KERNEL(overwrite_1, 1, memcpy(to, from, 1))
 PLACE_KERNEL(overwrite_4, 4, memcpy(to, from, 4))

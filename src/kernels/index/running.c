@@ -8,7 +8,7 @@
 #define FEW_LINES 4
 #define MANY_LINES 1024
 
-enum { RECURRENCE = AG_RUNNING_ARGMAX + 1 };
+enum { RECURRENCE = AG_RUNNING_MAX + 1 };
 
 #define ELEMENT int64_t
 #define TOTAL uint64_t

@@ -5,8 +5,8 @@
 
 #include "kernels/array.h"
 
-/* In a maximum NaN wins, and the first of equals stays. AG_RUNNING_ARGMAX gives its position. */
-typedef enum { AG_RUNNING_PRODUCT, AG_RUNNING_MAX, AG_RUNNING_ARGMAX } ag_running;
+/* In a maximum NaN wins, and the first of equals stays. */
+typedef enum { AG_RUNNING_PRODUCT, AG_RUNNING_MAX } ag_running;
 
 /* For i64, f32 and f64. */
 void ag_running_array(ag_running what, const ag_array *x, int axis, const ag_array *out);

@@ -4,19 +4,17 @@
 /* Runs `count` lines, which lie `apart` in each array. Each kind uses only some of the state. */
 static inline __attribute__((always_inline)) void
 NAME(advance)(int what, const ag_panels *work, char *const *panel, int64_t first, int64_t count,
-              const int64_t *apart, TOTAL *restrict total, ELEMENT *restrict best,
-              int64_t *restrict place) {
+              const int64_t *apart, TOTAL *restrict total, ELEMENT *restrict best) {
     const bool backwards = what == RECURRENCE && work->reversed;
     const int64_t length = work->length, x_apart = apart[AG_VALUES], term_apart = apart[AG_INDICES],
                   out_apart = apart[AG_RESULTS], x_along = work->along[AG_VALUES],
                   term_along = work->along[AG_INDICES], out_along = work->along[AG_RESULTS];
     const ELEMENT *values = (const ELEMENT *)panel[AG_VALUES] + first * x_apart;
     const ELEMENT *terms = (const ELEMENT *)panel[AG_INDICES] + first * term_apart;
-    char *results = panel[AG_RESULTS];
+    ELEMENT *results = (ELEMENT *)panel[AG_RESULTS];
     for (int64_t c = 0; c < count; c++) {
         total[c] = what == AG_RUNNING_PRODUCT;
-        if (what == AG_RUNNING_MAX || what == AG_RUNNING_ARGMAX) best[c] = values[c * x_apart];
-        if (what == AG_RUNNING_ARGMAX) place[c] = 0;
+        if (what == AG_RUNNING_MAX) best[c] = values[c * x_apart];
     }
     for (int64_t step = 0; step < length; step++) {
         /* The first step multiplies its link by 0, so any link will do. */
@@ -36,15 +34,12 @@ NAME(advance)(int what, const ag_panels *work, char *const *panel, int64_t first
                     product = 0;
                 y = (ELEMENT)(total[c] = (TOTAL)term[c * term_apart] + product);
             } else {
-                const ELEMENT old = best[c], same = old;
-                const bool wins = !(next <= old) & (old == same);
-                y = best[c] = wins ? next : old;
-                if (what == AG_RUNNING_ARGMAX) place[c] += (j - place[c]) & -(int64_t)wins;
+                const ELEMENT greater = next > best[c] ? next : best[c], same = next;
+                /* As a branch, the test stays out of the chain from one step to the next. */
+                y = best[c] =
+                    __builtin_expect_with_probability(next == same, 1, 1) ? greater : next;
             }
-            if (what == AG_RUNNING_ARGMAX)
-                ((int64_t *)results)[at + c * out_apart] = place[c];
-            else
-                ((ELEMENT *)results)[at + c * out_apart] = y;
+            results[at + c * out_apart] = y;
         }
     }
 }
@@ -55,19 +50,18 @@ NAME(advance_panel)(int what, const ag_panels *work, char *const *panel, int64_t
     if (apart[AG_RESULTS] == 1 && width > FEW_LINES) {
         TOTAL total[MANY_LINES];
         ELEMENT best[MANY_LINES];
-        int64_t place[MANY_LINES];
         if (apart[AG_VALUES] == 1 && apart[AG_INDICES] == 1)
-            NAME(advance)(what, work, panel, 0, width, (int64_t[]){1, 1, 1}, total, best, place);
+            NAME(advance)(what, work, panel, 0, width, (int64_t[]){1, 1, 1}, total, best);
         else
-            NAME(advance)(what, work, panel, 0, width, apart, total, best, place);
+            NAME(advance)(what, work, panel, 0, width, apart, total, best);
         return;
     }
     TOTAL total[FEW_LINES];
     ELEMENT best[FEW_LINES];
-    int64_t place[FEW_LINES], c = 0;
+    int64_t c = 0;
     for (; c + FEW_LINES <= width; c += FEW_LINES)
-        NAME(advance)(what, work, panel, c, FEW_LINES, apart, total, best, place);
-    for (; c < width; c++) NAME(advance)(what, work, panel, c, 1, apart, total, best, place);
+        NAME(advance)(what, work, panel, c, FEW_LINES, apart, total, best);
+    for (; c < width; c++) NAME(advance)(what, work, panel, c, 1, apart, total, best);
 }
 
 #define KERNEL(name, what)                                                                         \
@@ -78,10 +72,8 @@ NAME(advance_panel)(int what, const ag_panels *work, char *const *panel, int64_t
     }
 KERNEL(product, AG_RUNNING_PRODUCT)
 KERNEL(maximum, AG_RUNNING_MAX)
-KERNEL(argmax, AG_RUNNING_ARGMAX)
 KERNEL(recurrence, RECURRENCE)
-static ag_panel_kernel *const NAME(kernels)[] = {NAME(product), NAME(maximum), NAME(argmax),
-                                                 NAME(recurrence)};
+static ag_panel_kernel *const NAME(kernels)[] = {NAME(product), NAME(maximum), NAME(recurrence)};
 
 #undef KERNEL
 #undef NAME

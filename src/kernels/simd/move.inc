@@ -48,7 +48,13 @@ static void AG_V(move)(int64_t rows, int64_t length, const ag_plane *source,
         from.data += down * size, to.data += down * to.row * size;
         rows -= down;
     }
-    if (length < 8 && rows > length) {
+    /* Only AVX-512 has masked stores that are fast on every processor. */
+    if (AG_VECTOR_BYTES == 64 && size >= 4 && length > 1 && length <= lanes && to.stride == 1 &&
+        from.stride == 1) {
+        for (int64_t r = 0, words = length * size / 4; r < rows; r++)
+            store_words(to.data + r * to.row * size,
+                        load_words(from.data + r * from.row * size, words), words);
+    } else if (length < 8 && rows > length) {
         /* Short rows make a poor inner loop. */
         ag_plane across = {from.data, from.stride, from.row}, down = {to.data, to.stride, to.row};
         AG_V(move_rows)(length, rows, across, across.stride, down, down.stride);
@@ -58,6 +64,8 @@ static void AG_V(move)(int64_t rows, int64_t length, const ag_plane *source,
         AG_V(move_rows)(rows, length, from, -1, to, 1);
     } else if (to.stride == 1 && from.stride == 2) {
         AG_V(move_rows)(rows, length, from, 2, to, 1);
+    } else if (to.stride == 1 && from.stride == 3) {
+        AG_V(move_rows)(rows, length, from, 3, to, 1);
     } else {
         AG_V(move_rows)(rows, length, from, from.stride, to, to.stride);
     }

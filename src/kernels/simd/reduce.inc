@@ -47,7 +47,25 @@ AG_INLINE VEC AG_V(merge_many)(ag_reduction how, const REAL *x, int64_t count, i
     return a;
 }
 
+#ifndef AG_INTEGERS
+/* The maximum or minimum of 1 <= n <= LANES elements. The other lanes repeat the first. */
+AG_INLINE REAL AG_V(few_extreme)(ag_reduction how, const REAL *x, int64_t n) {
+    VEC lane = {0};
+#pragma GCC unroll 16
+    for (int k = 0; k < LANES; k++) lane[k] = (REAL)k;
+    VEC v = AG_V(select)(lane < (REAL)n, AG_V(load_part)(x, n), AG_V(broadcast)(*x));
+    return AG_V(across_lanes)(how, v);
+}
+#endif
+
 AG_INLINE AG_TOTAL AG_V(merge_run)(ag_reduction how, AG_TOTAL total, const REAL *x, int64_t n) {
+#ifndef AG_INTEGERS
+    /* An extreme takes its last elements as a vector too: one by one, each would miss a branch. */
+    if ((how == AG_MAX || how == AG_MIN) && n % LANES) {
+        total = MERGE(how, total, AG_V(few_extreme)(how, x + n - n % LANES, n % LANES));
+        n -= n % LANES;
+    }
+#endif
     while (n >= LANES) {
         int64_t count = ag_min64(n / LANES, 4L * TERMS_PER_LANE);
         total = MERGE(how, total, AG_V(across_lanes)(how, AG_V(merge_many)(how, x, count, LANES)));

@@ -11,6 +11,13 @@ static void NAME(rows)(int64_t rows, int64_t length, const void *x, void *out) {
     case 4: AG_V(merge_short_rows)(HOW, rows, 4, x, out); return;
     default: break;
     }
+#ifndef AG_INTEGERS
+    if ((HOW == AG_MAX || HOW == AG_MIN) && length > 0 && length <= LANES) {
+        for (int64_t r = 0; r < rows; r++)
+            ((REAL *)out)[r] = AG_V(few_extreme)(HOW, (const REAL *)x + r * length, length);
+        return;
+    }
+#endif
     for (int64_t r = 0; r < rows; r++)
         ((REAL *)out)[r] =
             (REAL)AG_V(merge_run)(HOW, NEUTRAL(HOW), (const REAL *)x + r * length, length);

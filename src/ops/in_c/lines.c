@@ -113,9 +113,8 @@ void ag_running_in_c(ag_c_call *call) {
     if (call->rule == AG_RUNNING_PRODUCT)
         ag_c_code(call, "total *= (%s)$x0[k];\n$y0[k] = ($T)total;", total);
     else
-        ag_c_code(call, "if (%s) best = k;\n$y0[k] = %s;",
-                  ag_c_beats(call->unit, dtype, "$x0[k]", "$x0[best]", false),
-                  call->rule == AG_RUNNING_MAX ? "$x0[best]" : "best");
+        ag_c_code(call, "if (%s) best = k;\n$y0[k] = $x0[best];",
+                  ag_c_beats(call->unit, dtype, "$x0[k]", "$x0[best]", false));
 }
 
 void ag_recurrence_in_c(ag_c_call *call) {
