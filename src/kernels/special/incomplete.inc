@@ -72,8 +72,11 @@ static series poisson(series z, series m, series gap, bool density) {
     flags small = z.c[0] < stirling_from;
     series exponent = z, factor = z;
     if (SOME(small)) {
-        exponent = sub(mul(plus(density ? -1 : 0, z), ln(m)), m);
-        factor = density ? mul(z, inverse_factorial(z)) : inverse_factorial(z);
+        /* An exponent near -1 would magnify the rounding of log m, so then m divides instead. */
+        flags divides = z.c[0] < tiny_shape;
+        exponent = sub(mul(density ? choose(divides, z, plus(-1, z)) : z, ln(m)), m);
+        factor = inverse_factorial(z);
+        if (density) factor = mul(choose(divides, over(z, m), z), factor);
     }
     if (SOME(NOT(small))) {
         series r = inverse(z), s = over(gap, z), ratio = ln(over(m, z));
