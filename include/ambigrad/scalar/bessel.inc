@@ -1,23 +1,23 @@
 /* Bessel functions of orders 0 and 1. Included by rules.inc. */
 
-/* The scaled modified ones are fitted in |x| up to here (i0e up to 8), and in 1 / |x| beyond. */
-#define AG_IS_FAR(size) AG_FN(lt)(AG_CONSTANT(size, 20), size)
+/* The scaled modified ones are fitted in |x| up to a limit, and in 1 / |x| beyond. */
+#define AG_IS_PAST(limit, size) AG_FN(lt)(AG_CONSTANT(size, limit), size)
 /* The ordinary ones are their power series below here. */
 #define AG_IS_NEAR(x) AG_IS(AG_FN(abs)(x), lt, 2)
 
 #ifndef AG_GIVES_ALL
 AG_LONG_VALUE(i0e)(AG_S x) {
     AG_S size = AG_FN(abs)(x);
-    return AG_EXCEPT(AG_FN(lt)(AG_CONSTANT(x, 8), size),
+    return AG_EXCEPT(AG_IS_PAST(8, size),
                      AG_DIV(AG_POLYNOMIAL(i0e_far, AG_FN(recip)(size)), AG_FN(sqrt)(size)),
                      AG_FN(recip)(AG_DAMPED(1, i0e, size)));
 }
 AG_LONG_VALUE(i1e)(AG_S x) {
     AG_S size = AG_FN(abs)(x);
-    return AG_EXCEPT(AG_IS_FAR(size),
+    return AG_EXCEPT(AG_IS_PAST(8, size),
                      AG_DIV(AG_POLYNOMIAL(i1e_far, AG_FN(recip)(size)),
                             AG_MUL(AG_FN(sign)(x), AG_FN(sqrt)(size))),
-                     AG_MUL(x, AG_RATIONAL(i1e, size)));
+                     AG_DIV(x, AG_DAMPED(2, i1e, size)));
 }
 
 /* (a sin |x| + b cos |x|) / sqrt(pi |x|). In this form of Hankel's, no phase is rounded. */
@@ -43,7 +43,7 @@ AG_LONG_VALUE(j1)(AG_S x) {
 /* x I0 / I1 - x, which falls from 2 to 1/2. In its terms, the slopes do not cancel as I1 - I0 does.
  */
 AG_DEFINE AG_S AG_FN(bessel_excess)(AG_S size) {
-    return AG_EXCEPT(AG_IS_FAR(size), AG_POLYNOMIAL(i_excess_far, AG_FN(recip)(size)),
+    return AG_EXCEPT(AG_IS_PAST(20, size), AG_POLYNOMIAL(i_excess_far, AG_FN(recip)(size)),
                      AG_RATIONAL(i_excess, size));
 }
 AG_SLOPE(i0e) {
@@ -61,5 +61,5 @@ AG_SLOPE(j1) {
                     AG_SUB(AG_FN(j0)(x), AG_DIV(y, x)));
 }
 
-#undef AG_IS_FAR
+#undef AG_IS_PAST
 #undef AG_IS_NEAR

@@ -30,11 +30,11 @@ AG_VALUE(erfcx)(AG_S x) {
     return AG_EXCEPT(AG_IS(x, lt, 0), AG_SUB(AG_TIMES(2, AG_FN(exp)(AG_MUL(x, x))), right), right);
 }
 
-AG_VALUE(ndtr)(AG_S x) { return AG_TIMES(0.5, AG_FN(erfc)(AG_TIMES(-1 / AG_ROOT_2, x))); }
+AG_VALUE(ndtr)(AG_S x) { return AG_TIMES(0.5, AG_FN(erfc)(AG_TIMES(-AG_ROOT_2 / 2, x))); }
 
 /* On the right, with the upper tail q, -log(1 - q) is log1p(q / (1 - q)). */
 AG_VALUE(log_ndtr)(AG_S x) {
-    AG_S scaled = AG_TIMES(0.5, AG_FN(erfcx_of_size)(AG_TIMES(-1 / AG_ROOT_2, x)));
+    AG_S scaled = AG_TIMES(0.5, AG_FN(erfcx_of_size)(AG_TIMES(-AG_ROOT_2 / 2, x)));
     AG_S exponent = AG_MUL(AG_TIMES(0.5, x), x), q = AG_MUL(scaled, AG_FN(decay)(exponent));
     return AG_WHERE(AG_IS(x, lt, 0), AG_SUB(AG_FN(log)(scaled), exponent),
                     AG_NEG(AG_FN(log1p_unit)(AG_DIV(q, AG_FROM(1, q)))));
@@ -67,12 +67,12 @@ AG_SLOPE(erfcx) {
 }
 
 AG_SLOPE(ndtr) {
-    return AG_TIMES(1 / (AG_ROOT_2 * AG_ROOT_PI), AG_FN(gaussian)(AG_TIMES(-1 / AG_ROOT_2, x)));
+    return AG_TIMES(1 / (AG_ROOT_2 * AG_ROOT_PI), AG_FN(gaussian)(AG_TIMES(-AG_ROOT_2 / 2, x)));
 }
 
 /* The density over the distribution function. */
 AG_SLOPE(log_ndtr) {
-    AG_S left = AG_FN(erfc_divisor_at)(AG_FN(fold)(AG_TIMES(-1 / AG_ROOT_2, x)));
+    AG_S left = AG_FN(erfc_divisor_at)(AG_FN(fold)(AG_TIMES(-AG_ROOT_2 / 2, x)));
     AG_S right = AG_FN(exp)(AG_SUB(AG_MUL(AG_TIMES(-0.5, x), x), y));
     return AG_WHERE(AG_IS(x, lt, 0), AG_TIMES(AG_ROOT_2, left),
                     AG_TIMES(1 / (AG_ROOT_2 * AG_ROOT_PI), right));
@@ -83,8 +83,8 @@ AG_SLOPE(erfinv) { return AG_TIMES(AG_ROOT_PI / 2, AG_FN(exp)(AG_FN(square)(y)))
 /* One over the density, by way of the nearer tail: exp(y^2 / 2) would magnify the rounding of y. */
 AG_SLOPE(ndtri) {
     AG_S tail = AG_WHERE(AG_IS(y, lt, 0), x, AG_FROM(1, x));
-    AG_S divisor = AG_FN(erfc_divisor_at)(AG_TIMES(1 / AG_ROOT_2, AG_FN(fold)(y)));
-    AG_S slope = AG_DIV(AG_DIV(AG_CONSTANT(x, 1 / AG_ROOT_2), divisor), tail);
+    AG_S divisor = AG_FN(erfc_divisor_at)(AG_TIMES(AG_ROOT_2 / 2, AG_FN(fold)(y)));
+    AG_S slope = AG_DIV(AG_DIV(AG_CONSTANT(x, AG_ROOT_2 / 2), divisor), tail);
     return AG_WHERE(AG_IS(tail, eq, 0), AG_FN(square)(y), slope);
 }
 
