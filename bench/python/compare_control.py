@@ -55,8 +55,9 @@ TRACED, TENSORS_OVER_TRACED = "/traced", 1.5
 CALL, CALL_NANOSECONDS = "trivial/call", 30
 PLANNING = "planning"
 POWER_FLOW_SET_UP = 0.3
+IPOPT = "Ipopt"
 # The costs that pglib-opf v23.07 publishes, in five digits.
-IPOPT, OPTIMA = "Ipopt", {"power_flow/case118_ieee": 9.7214e4, "power_flow/case2869_pegase": 2.4628e6}
+OPTIMA = {"power_flow/case118_ieee": 9.7214e4, "power_flow/case2869_pegase": 2.4628e6}
 GCC, GCC_OVER_SET_UP = "gcc", 100
 # What passes for linear, over a hundredfold in ops. It leaves room for outgrowing the caches.
 GROWTH_PER_OP = 2

@@ -68,7 +68,7 @@ AG_BODY(scalar_errors, {
     const scene *s = user;
     const int64_t *camera_of = ag_data(s->camera_of), *point_of = ag_data(s->point_of);
     const double *pixels = ag_data(s->pixels);
-    const AG_S *points = x + CAMERAS * CAMERA_SIZE;
+    const AG_S *points = x + ag_count(s->cameras);
     for (int64_t k = 0; k < OBSERVATIONS; k++) {
         AG_S own[CAMERA_SIZE + POINT_SIZE], pixel[PIXEL_SIZE];
         for (int i = 0; i < CAMERA_SIZE; i++) own[i] = x[CAMERA_SIZE * camera_of[k] + i];

@@ -194,6 +194,7 @@ static void analyse(sparse *self, ag_list like, ag_sparse_options options) {
         ag_colour_jacobian(ctx, entries, options.mode, &columns, &rows);
     const ag_lists *wanted = self->wanted =
         ag_retain(triangle_of(ctx, entries.rows, options.triangle));
+    if (!wanted) return;
     self->compression = ag_retain(ag_compress(ctx, &s, wanted, columns, symmetric ? NULL : &rows));
     if (self->compression) publish(self, wanted, s.columns, options.dense);
     self->pattern.products = columns.colours + rows.colours;

@@ -99,7 +99,7 @@ bool ag_follow_copy(finder *f, const ag_linear_step *s) {
         ag_movement m = movement_of(f, s, 0);
         *own = (tangent){source->block, .input = ag_moved_labels(f, source->input, &m)};
     }
-    if (f->failed || !own->input) return f->failed;
+    if (f->failed || !own->input || !own->block) return f->failed;
     /* The slices of a block stay in it, so that their terms can merge again. */
     bool broadcasts = s->kind == AG_LINEAR_VIEW && s->count > s->source[0]->count;
     if (f->options.in_blocks &&

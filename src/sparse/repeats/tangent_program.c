@@ -32,12 +32,12 @@ static ag_tensor *add_step(ag_tangent_program *p, ag_linear_kind kind, const ag_
                           {step->op, ctx, {in, step->in.count}, &s->type, 1, attr, NULL},
                           source,
                           type,
-                          ag_elements(type),
+                          ag_elements(*step->type),
                           .number = p->steps.count - 1};
     for (int k = 0; k < step->in.count; k++)
         source[k] = ag_linear_step_of(p, in[k] = ag_retain(step->in.at[k]));
     int64_t stride[AG_RANK_CAPACITY];
-    ag_row_major_strides(type, stride);
+    ag_row_major_strides(*step->type, stride);
     ag_tensor *y = ag_placeholder(&p->level, type, stride);
     if (y) y->node = s;
     return y;
