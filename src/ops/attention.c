@@ -119,7 +119,9 @@ ag_tensor *ag_attention(ag_tensor *q, ag_tensor *k, ag_tensor *v, bool causal) {
     for (int j = 0; j < 3; j++)
         if (!ag_align_batches(op, operands, dtype, &in[j], &in[(j + 1) % 3]))
             return ag_blame(op, operands, NULL);
-    if (q->shape[q->rank - 2] >= FEWEST_QUERIES && q->count && k->count && v->count)
+    /* The kernels have no form in plain C, so an export takes the formula. */
+    if (q->shape[q->rank - 2] >= FEWEST_QUERIES && q->count && k->count && v->count &&
+        !ag_this_thread.portable)
         y = in_blocks(in, AG_INTS(causal));
     else
         formula((ag_list){in, 3}, AG_INTS(causal), &y);

@@ -262,6 +262,17 @@ static void long_sums(ag_list in, ag_tensor **out, void *user) {
     out[5] = ag_sort(in.at[0], 0, false);
 }
 
+static ag_tensor *attended(ag_list in, void *user) {
+    (void)user;
+    return ag_sum(ag_square(ag_attention(in.at[0], ag_sin(in.at[0]), in.at[0], true)), AG_ALL_AXES);
+}
+
+Test(programs, attention_of_a_length_that_the_library_takes_in_blocks) {
+    expect_same_later("attention", ag_grad(function(attended), AG_WRT(0)),
+                      AG_LIST(scattered(AG_SHAPE(2, 40, 6))));
+    expect_all_same(BY_ALL);
+}
+
 Test(programs, long_lines_and_random_numbers) {
     ag_tensor *x = ag_cast(with(ag_ones(ctx, AG_F64, AG_SHAPE(20000)), 0, 0x1p24), AG_F32);
     expect_same_later("long lines", ag_function_n(ctx, long_sums, 6, NULL),
