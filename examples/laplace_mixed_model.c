@@ -37,7 +37,7 @@ int main(void) {
     ag_tensor *p = ag_from(ctx, AG_F64, AG_SHAPE(PARAMETERS), (double[]){2, -0.3, 0});
     laplace method;
     ag_fn *marginal = laplace_marginal(&method, ag_function(ctx, spatial_joint, &counts),
-                                       ag_zeros(ctx, AG_F64, AG_SHAPE(2 * REGIONS)), p);
+                                       ag_zeros(ctx, AG_F64, AG_SHAPE(2L * REGIONS)), p);
     ag_fn *f = ag_compile(ag_value_and_grad(marginal, AG_WRT(0)));
 
     /* Newton's method, whose last Hessian also gives the standard errors. */

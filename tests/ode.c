@@ -185,7 +185,7 @@ Test(ode, works_in_sparse_patterns_taylor_mode_and_the_checker) {
     ag_list starts = AG_LIST(ag_reshape(ag_linspace(ctx, AG_F64, 0.1, 0.9, 10), AG_SHAPE(5, 2)));
     ag_fn *sparse =
         ag_sparse_jacobian(shots, AG_WRT(0), starts, (ag_sparse_options){.dense = true});
-    cr_expect_leq(ag_pattern_of(sparse).count, 5 * 2 * 2);
+    cr_expect_leq(ag_pattern_of(sparse).count, 5L * 2 * 2);
     EXPECT_CLOSE(ag_eval(sparse, starts), dense_jacobian(shots, AG_WRT(0), starts), 1e-6, 0,
                  "sparse");
 

@@ -29,7 +29,7 @@ ALL_MODELS_TARGET, EACH_MODEL_TARGET, SCANS_TARGET = 2.5, 1.1, 2
 ROW_TARGETS = {ODE: 3, LAPLACE: 3, **dict.fromkeys(RESIDUALS, 2)}
 
 # The difference allowed in an entry; see `difference`. Stan's log normal distribution function and
-# incomplete gamma function have approximate slopes, so JAX alone is held to the full accuracy there.
+# incomplete gamma function have approximate slopes, so there only JAX is held to full accuracy.
 TOLERANCE = 1e-9
 TOLERANCES = {
     ("tobit", "Stan"): 1e-3,

@@ -39,8 +39,10 @@ struct application {
     ag_step step; /* a copy, which holds references */
     derivation_method method;
     ag_tensor **out;
-    /* If set: derivative n of each result is n + `shift` of its source, which may be NULL. */
+    /* If it has sources, derivative n of each result is n + `shift` of its own, which may be NULL.
+     */
     ag_tensor **source;
+    bool has_sources;
     int shift;
     int known, wanted;        /* the highest derivative that is set, and that is asked for */
     application *asker;       /* which waits for that one */
@@ -151,7 +153,11 @@ static application *application_new(series_level *self, const ag_step *step,
     int64_t *attr = (int64_t *)(type + outputs);
     ag_tensor **in = (ag_tensor **)(attr + step->attr.count);
     series *first = first_series(&self->level, step);
-    *a = (application){*step, method, in + inputs, .before = self->last,
+    *a = (application){*step,
+                       method,
+                       in + inputs,
+                       in + inputs + outputs,
+                       .before = self->last,
                        .user_before = first->last_user};
     self->last = first->last_user = a;
     a->step.in.at = in, a->step.attr.at = attr, a->step.type = step->type ? type : NULL;
@@ -196,7 +202,7 @@ static ag_tensor *tangent_of(series_level *self, ag_tensor *x) {
     application *a = find_application(&self->level, &step);
     if (a) return a->out[0];
     if (!(a = application_new(self, &step, SHIFTED, &first))) return NULL;
-    a->source = a->out + 1, a->shift = 1;
+    a->has_sources = true, a->shift = 1;
     a->source[0] = ag_retain(x);
     a->out[0]->steepness = x->steepness;
     return a->out[0];
@@ -220,7 +226,7 @@ static void find_sources(series_level *self, application *a) {
                                             : ag_restated(&self->level, step, a->out[0]);
         source[0] = ag_broadcast(source[0], step->type[0]);
     }
-    a->source = a->out + step->outputs;
+    a->has_sources = true;
     for (int k = 0; k < step->outputs && !step->ctx->status; k++)
         if (source[k]) a->source[k] = ag_retain(ag_current(source[k]));
 }
@@ -280,8 +286,9 @@ static void set_next(series_level *self, application *a) {
     bool any = false;
     for (int k = 0; k < a->step.outputs; k++) {
         series *s = series_of(level, a->out[k]);
-        ag_tensor *derivative = a->source ? ag_series_derivative(level, a->source[k], n + a->shift)
-                                          : derivative_by_rule(level, a, n);
+        ag_tensor *derivative = a->has_sources
+                                    ? ag_series_derivative(level, a->source[k], n + a->shift)
+                                    : derivative_by_rule(level, a, n);
         if (!s || !derivative || level->ctx->status) continue;
         s->derivative[n - 1] = ag_retain(ag_broadcast(derivative, a->out[k]->type));
         any = true;
@@ -292,7 +299,7 @@ static void set_next(series_level *self, application *a) {
 /* Works on the next derivative of `a`, or gives an application that must first go further. */
 static application *advance(series_level *self, application *a) {
     int n = a->known + 1;
-    ag_list read = a->source ? (ag_list){a->source, a->step.outputs} : a->step.in;
+    ag_list read = a->has_sources ? (ag_list){a->source, a->step.outputs} : a->step.in;
     for (int k = 0; k < read.count; k++) {
         const series *s = series_of(&self->level, read.at[k]);
         if (knows(s, n + a->shift)) continue;
@@ -302,7 +309,7 @@ static application *advance(series_level *self, application *a) {
     size_t height = self->level.ctx->height;
     bool needs_sources =
         a->method == BY_TANGENT || a->method == BY_FORMULA || (a->method == RESTATED && n > 1);
-    if (needs_sources && !a->source)
+    if (needs_sources && !a->has_sources)
         find_sources(self, a);
     else
         set_next(self, a);

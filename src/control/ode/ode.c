@@ -116,40 +116,24 @@ static void add_later_times(const ag_step *step, ag_tensor *const *states, ag_te
 /* Sensitivities */
 
 /* (states, their tangents, t, parameters, the tangents of some) -> the rates of the first two. The
- * inner function is the rate's JVP.
- *
- * For a gradient, the tangents have a first axis of lanes, over which that JVP is mapped. Those of
- * the parameters are then unit vectors. They are no inputs, so that a plan can fold their zeros. */
-typedef struct {
-    ag_fn fn;
-    bool has_lanes;
-    int others; /* t and the parameters */
-    int units;
-    ag_tensor *unit[]; /* references */
-} joint_rate;
-
+ * inner function is the rate's JVP. The integers are the number of t and the parameters, and
+ * whether the tangents have a first axis of lanes, over which that JVP is then mapped. */
 static void invoke_joint_rate(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
-    const joint_rate *self = (joint_rate *)f;
-    int n = f->results / 2;
-    ag_tensor **x = ag_extended_list(ctx, in, self->units);
+    int n = f->results / 2, others = (int)f->ints.at[0];
+    bool has_lanes = f->ints.at[1];
+    ag_tensor **x = ag_extended_list(ctx, in, 0);
     if (!x) return;
-    memcpy(x + n, in.at + f->results, sizeof *x * (size_t)self->others);
-    memcpy(x + n + self->others, in.at + n, sizeof *x * (size_t)n);
-    memcpy(x + in.count, self->unit, sizeof *x * (size_t)self->units);
-    if (!ag_invoke(f->inner, ctx, (ag_list){x, in.count + self->units}, out)) return;
-    for (int k = 0; self->has_lanes && k < n; k++) out[k] = ag_at(out[k], 0);
-}
-
-static void release_units(ag_ctx *ctx, ag_fn *f) {
-    const joint_rate *self = (joint_rate *)f;
-    for (int k = 0; k < self->units; k++) ag_release(ctx, self->unit[k]);
+    memcpy(x + n, in.at + f->results, sizeof *x * (size_t)others);
+    memcpy(x + n + others, in.at + n, sizeof *x * (size_t)n);
+    if (!ag_invoke(f->inner, ctx, (ag_list){x, in.count}, out)) return;
+    for (int k = 0; has_lanes && k < n; k++) out[k] = ag_at(out[k], 0);
 }
 
 /* Solves for the states, then their tangents, in `both`. `tangent` has one for each state, and for
  * each parameter one or NULL. */
 static void solve_with_tangents(const ag_step *step, ag_tensor *const *tangent, bool has_lanes,
                                 ag_tensor **both) {
-    static const ag_fn_kind kind = {"ode", .invoke = invoke_joint_rate, .clear = release_units};
+    static const ag_fn_kind kind = {"ode", .invoke = invoke_joint_rate};
     ag_ctx *ctx = step->ctx;
     const ag_ode_fn *ode = step->payload;
     int n = step->outputs, inputs = step->in.count, varied = 0;
@@ -164,14 +148,11 @@ static void solve_with_tangents(const ag_step *step, ag_tensor *const *tangent, 
     }
     ag_fn *jvp = ag_jvp_in(ctx, ode->base.fn.inner, (ag_ints){wrt, varied});
     if (has_lanes) jvp = ag_vmap_in(ctx, jvp, (ag_ints){axes, inputs + varied});
-    int units = has_lanes ? varied - n : 0, count = inputs + varied - units;
-    size_t bytes = sizeof(joint_rate) + sizeof *x * (size_t)units;
-    joint_rate *rate = jvp ? ag_fn_new(ctx, &kind, bytes, 2L * n, jvp, AG_NO_ATTR) : NULL;
-    if (!rate) return;
-    rate->has_lanes = has_lanes, rate->others = inputs - n, rate->units = units;
-    for (int k = 0; k < units; k++) rate->unit[k] = ag_retain(x[count + k]);
-    apply_op(ag_ode_part(ctx, &ode_kind.fn, ode, &rate->fn, 2L * n, AG_NO_ATTR), ctx,
-             (ag_list){x, count}, both);
+    ag_fn *rate =
+        jvp ? ag_fn_new(ctx, &kind, sizeof *rate, 2L * n, jvp, AG_INTS(inputs - n, has_lanes))
+            : NULL;
+    apply_op(ag_ode_part(ctx, &ode_kind.fn, ode, rate, 2L * n, AG_NO_ATTR), ctx,
+             (ag_list){x, inputs + varied}, both);
 }
 
 static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
