@@ -141,23 +141,27 @@ PROGRAM(many_inputs_and_results) {
            total(ag_eval(ag_vjp(loop, all), (ag_list){in, 2 * MANY}));
 }
 
-/* Flows from a hub to the other nodes, whose derivatives are cheaper by repeats than by colours.
- * The nodes are numbers, or rows of them. */
-static ag_tensor *hub_flows(ag_list in, void *user) {
+/* Flows between all pairs of nodes, whose derivatives are cheaper by repeats than by colours. The
+ * nodes are numbers, or rows of them. */
+static ag_tensor *pair_flows(ag_list in, void *user) {
     (void)user;
-    ag_ctx *c = ag_context_of(in.at[0]);
-    ag_tensor *x = in.at[0], *hub = ag_zeros(c, AG_I64, AG_SHAPE(ag_size(x, 0)));
-    ag_tensor *flow = ag_sin(ag_sub(x, ag_index_select(x, hub, 0)));
-    if (ag_rank(x) > 1) flow = ag_mul(flow, ag_roll(flow, 1, 1));
-    return ag_mul(ag_index_add(flow, hub, flow, 0), x);
+    ag_tensor *x = in.at[0];
+    int64_t n = ag_size(x, 0);
+    ag_tensor *all =
+        ag_broadcast_to(ag_arange(ag_context_of(x), AG_I64, 0, (double)n, 1), AG_SHAPE(n, n));
+    ag_tensor *from = ag_reshape(all, AG_SHAPE(-1)),
+              *to = ag_reshape(ag_transpose(all, 0, 1), AG_SHAPE(-1));
+    ag_tensor *flow = ag_sin(ag_sub(ag_index_select(x, from, 0), ag_index_select(x, to, 0)));
+    if (ag_rank(x) > 1) flow = ag_mul(flow, ag_sum(flow, AG_KEEP_AXES(1)));
+    return ag_mul(ag_index_add(x, from, flow, 0), x);
 }
 
 PROGRAM(sparse_derivatives_by_repeats) {
-    ag_tensor *x = ag_linspace(c, AG_F64, 0, 1, 180);
+    ag_tensor *x = ag_linspace(c, AG_F64, 0, 1, 48);
     double sum = 0;
     for (int k = 0; k < 2; k++, x = ag_reshape(x, AG_SHAPE(-1, 3))) {
         ag_sparse_options how = {.triangle = k ? AG_UPPER_TRIANGLE : AG_ALL_ENTRIES};
-        ag_fn *f = ag_sparse_jacobian(ag_function(c, hub_flows, NULL), AG_WRT(0), AG_LIST(x), how);
+        ag_fn *f = ag_sparse_jacobian(ag_function(c, pair_flows, NULL), AG_WRT(0), AG_LIST(x), how);
         sum += total(ag_eval(f, AG_LIST(x)));
     }
     return sum;
