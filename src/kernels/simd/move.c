@@ -37,6 +37,28 @@ AG_INLINE void transpose(int64_t size, int64_t rows, int64_t length, ag_plane fr
     }
 }
 
+/* Each row is its first and its last `part` bytes, which may overlap. */
+AG_INLINE void move_ends(size_t part, int64_t rows, int64_t bytes, const char *from,
+                         int64_t from_row, char *to, int64_t to_row) {
+    const int64_t last = bytes - (int64_t)part;
+#pragma GCC unroll 4
+    for (int64_t r = 0; r < rows; r++) {
+        memcpy(to + r * to_row, from + r * from_row, part);
+        if (last) memcpy(to + r * to_row + last, from + r * from_row + last, part);
+    }
+}
+
+/* Contiguous rows of 8 to 64 bytes, for which a loop costs more than the moves. */
+static void move_short_rows(int64_t rows, int64_t bytes, const char *from, int64_t from_row,
+                            char *to, int64_t to_row) {
+    if (bytes < 16)
+        move_ends(8, rows, bytes, from, from_row, to, to_row);
+    else if (bytes < 32)
+        move_ends(16, rows, bytes, from, from_row, to, to_row);
+    else
+        move_ends(32, rows, bytes, from, from_row, to, to_row);
+}
+
 #define AG_V(name) name##_1
 #include "move.inc"
 #define AG_V(name) name##_4

@@ -48,12 +48,9 @@ static void AG_V(move)(int64_t rows, int64_t length, const ag_plane *source,
         from.data += down * size, to.data += down * to.row * size;
         rows -= down;
     }
-    /* Only AVX-512 has masked stores that are fast on every processor. */
-    if (AG_VECTOR_BYTES == 64 && size >= 4 && length > 1 && length <= lanes && to.stride == 1 &&
+    if (length > 1 && length * size >= 8 && length * size <= 64 && to.stride == 1 &&
         from.stride == 1) {
-        for (int64_t r = 0, words = length * size / 4; r < rows; r++)
-            store_words(to.data + r * to.row * size,
-                        load_words(from.data + r * from.row * size, words), words);
+        move_short_rows(rows, length * size, from.data, from.row * size, to.data, to.row * size);
     } else if (length < 8 && rows > length) {
         /* Short rows make a poor inner loop. */
         ag_plane across = {from.data, from.stride, from.row}, down = {to.data, to.stride, to.row};

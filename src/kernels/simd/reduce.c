@@ -2,6 +2,7 @@
  */
 #include "kernels/reduce.h"
 
+#include "kernels/move.h"
 #include "kernels/order/order.h"
 #include "vector.h"
 

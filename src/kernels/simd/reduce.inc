@@ -122,7 +122,7 @@ AG_INLINE void AG_V(merge_short_rows)(ag_reduction how, int64_t rows, int length
 #include "extremes.inc"
 
 /* If rows are many and short, each lane searches one of its own, and two vectors hide the latency.
- * Lanes past the last row repeat it. */
+ */
 AG_INLINE void AG_V(search_rows)(ag_reduction how, int64_t rows, int64_t length, const REAL *x,
                                  REAL *out) {
     typedef __typeof__((VEC){0} < (VEC){0}) flags;
@@ -131,23 +131,20 @@ AG_INLINE void AG_V(search_rows)(ag_reduction how, int64_t rows, int64_t length,
             out[r] = (REAL)AG_V(search_line)(how, x + r * length, length);
         return;
     }
+    VEC tile[3 * LANES][2];
+    ag_mover *transpose = ag_movers()->of[sizeof(REAL) == 4 ? AG_F32 : AG_F64];
     for (int64_t first = 0; first < rows; first += 2 * LANES) {
-        const REAL *row[2 * LANES];
-        REAL head[2 * LANES];
-        for (int k = 0; k < 2 * LANES; k++) {
-            row[k] = x + ag_min64(first + k, rows - 1) * length;
-            head[k] = *row[k];
-        }
-        VEC best[] = {AG_V(load)(head), AG_V(load)(head + LANES)};
+        ag_plane from = {(char *)(x + first * length), 1, length},
+                 to = {(char *)tile, 2 * LANES, 1};
+        if (rows - first < 2 * LANES) memset(tile, 0, sizeof *tile * (size_t)length);
+        transpose(length, ag_min64(rows - first, 2 * LANES), &from, &to);
+        VEC best[] = {tile[0][0], tile[0][1]};
         VEC place[] = {{0}, {0}}, here = {0};
         for (int64_t c = 1; c < length; c++) {
             here += 1;
 #pragma GCC unroll 2
             for (int u = 0; u < 2; u++) {
-                VEC v = {0};
-#pragma GCC unroll 16
-                for (int k = 0; k < LANES; k++) v[k] = row[u * LANES + k][c];
-                VEC old = best[u];
+                VEC v = tile[c][u], old = best[u];
                 flags kept = (how == AG_MAX ? v <= old : v >= old) | (old != best[u]); /* NaN */
                 best[u] = (VEC)(((flags)best[u] & kept) | ((flags)v & ~kept));
                 place[u] = (VEC)(((flags)place[u] & kept) | ((flags)here & ~kept));
