@@ -104,7 +104,9 @@ def erfc_tail_series(count: int) -> list[Real]:
 
 def bessel_series(order: int, count: int) -> list[Real]:
     """J(x) / x^order in powers of x^2."""
-    return [(-1) ** k / (2 ** (2 * k + order) * mp.fac(k) * mp.fac(k + order)) for k in range(count)]
+    return [
+        (-1) ** k / (2 ** (2 * k + order) * mp.fac(k) * mp.fac(k + order)) for k in range(count)
+    ]
 
 
 SERIES = {

@@ -66,7 +66,7 @@ void call_function(session *s) {
 void call_over_inputs(session *s) {
     if (s->depth) return;
     ag_mark mark = ag_mark_now(s->ctx);
-    ag_tensor *x = subject_point(s->ctx), *slot[] = {AG_SKIP, AG_SKIP};
+    ag_tensor *x = subject_point(s->ctx), *slot[] = {AG_SKIP, AG_SKIP, AG_SKIP, AG_SKIP};
     ag_fn *f = subjects[between(s, 0, subject_count - 1)].make(s->ctx);
     driven d = drivers[between(s, 0, 2)].apply(f, x);
     if (chance(s, 0.5)) d.f = ag_compile(d.f);

@@ -7,6 +7,7 @@
 /* The lines that advance together: in registers, or in vectors if they lie side by side. */
 #define FEW_LINES 4
 #define MANY_LINES 1024
+#define LONG_LINE 4096
 
 enum { RECURRENCE = AG_RUNNING_MAX + 1 };
 

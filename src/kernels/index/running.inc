@@ -60,7 +60,7 @@ NAME(advance_panel)(int what, const ag_panels *work, char *const *panel, int64_t
     ELEMENT best[FEW_LINES];
     int64_t c = 0;
     /* A maximum waits so little that long lines gain nothing, and their addresses may alias. */
-    bool together = what != AG_RUNNING_MAX || work->length < 4 * MANY_LINES;
+    bool together = what != AG_RUNNING_MAX || work->length < LONG_LINE;
     for (; together && c + FEW_LINES <= width; c += FEW_LINES)
         NAME(advance)(what, work, panel, c, FEW_LINES, apart, total, best);
     for (; c < width; c++) NAME(advance)(what, work, panel, c, 1, apart, total, best);

@@ -9,6 +9,6 @@ static AG_UNUSED __attribute__((const, noinline)) VEC AG_V(fmod)(VEC a, VEC b) {
     MASK exact = (quotient < NUMBER(AG_HAS_FMA ? ROUNDER / 3 : 1)) & (bottom < NUMBER(INFINITY));
     if (!AG_V(any)(~exact)) return y;
     for (int i = 0; i < LANES; i++)
-        if (!exact[i]) y[i] = (REAL)fmod(a[i], b[i]);
+        if (!exact[i]) y[i] = (REAL)fmod((double)a[i], (double)b[i]);
     return y;
 }

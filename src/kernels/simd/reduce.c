@@ -11,6 +11,8 @@
 /* So many terms at most meet in one lane before they go into the wider accumulator. */
 #define TERMS_PER_LANE 16
 
+AG_INLINE bool is_extreme(ag_reduction how) { return how == AG_MAX || how == AG_MIN; }
+
 AG_INLINE double merge_double(ag_reduction how, double a, double b) {
     if (how == AG_SUM) return a + b;
     if (how == AG_PROD) return a * b;

@@ -61,7 +61,7 @@ AG_INLINE REAL AG_V(few_extreme)(ag_reduction how, const REAL *x, int64_t n) {
 AG_INLINE AG_TOTAL AG_V(merge_run)(ag_reduction how, AG_TOTAL total, const REAL *x, int64_t n) {
 #ifndef AG_INTEGERS
     /* An extreme takes its last elements as a vector too: one by one, each would miss a branch. */
-    if ((how == AG_MAX || how == AG_MIN) && n % LANES) {
+    if (is_extreme(how) && n % LANES) {
         total = MERGE(how, total, AG_V(few_extreme)(how, x + n - n % LANES, n % LANES));
         n -= n % LANES;
     }

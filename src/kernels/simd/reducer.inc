@@ -12,7 +12,7 @@ static void NAME(rows)(int64_t rows, int64_t length, const void *x, void *out) {
     default: break;
     }
 #ifndef AG_INTEGERS
-    if ((HOW == AG_MAX || HOW == AG_MIN) && length > 0 && length <= LANES) {
+    if (is_extreme(HOW) && length > 0 && length <= LANES) {
         for (int64_t r = 0; r < rows; r++)
             ((REAL *)out)[r] = AG_V(few_extreme)(HOW, (const REAL *)x + r * length, length);
         return;

@@ -92,5 +92,6 @@ static double incomplete_partial(int function, const int *order, double a, doubl
     int own = x != 0, other = !own;
     series y = density_at_end(beta, in[own].c[0], order[own], in[other], top[2]);
     bool negated = own ? top[2] % 2 : function == AG_GAMMAINCC_;
-    return (negated ? -1 : 1) * y.c[top[other] * step[other]] * factorial(top[other]);
+    int term = top[other] * step[other];
+    return (negated ? -1 : 1) * y.c[term] * factorial(top[other]);
 }
