@@ -18,6 +18,13 @@ static bool tells_zeros_apart(const ag_op *op, int k) {
     return op->family == AG_BINARY && (op->heavy || (second_tells && k == 1));
 }
 
+/* Whether a vertex gives +0 for either zero, as a sum that starts at 0 does. */
+static bool sums_from_zero(const ag_vertex *v) {
+    if (v->op->family == AG_PRODUCT || (v->kind == AG_REDUCE && v->op->rule == AG_SUM)) return true;
+    bool adds = v->op->family == AG_BINARY && v->op->rule == AG_RULE_add;
+    return adds && ag_word_of(ag_number_in(v->in[0])) == 0;
+}
+
 /* The zeros of a result keep their signs unless it is a derivative, whose seeds can then be
  * constant-folded. No sum passes a sign on. */
 bool *ag_signs_to_keep(ag_graph *graph, bool of_results) {
@@ -34,7 +41,7 @@ bool *ag_signs_to_keep(ag_graph *graph, bool of_results) {
     }
     for (const ag_vertex *v = graph->last; v; v = v->previous) {
         bool passes = false;
-        bool sums = v->op->family == AG_PRODUCT || (v->kind == AG_REDUCE && v->op->rule == AG_SUM);
+        bool sums = sums_from_zero(v);
         for (int k = 0; k < v->outputs; k++) passes |= keeps[v->out[k].number] && !sums;
         for (int k = 0; k < v->inputs; k++)
             keeps[v->in[k]->buffer->number] |= passes || tells_zeros_apart(v->op, k);

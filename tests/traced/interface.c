@@ -110,6 +110,19 @@ Test(traced, zeros_win_as_they_do_on_tensors) {
     }
 }
 
+AG_BODY(times_zero, {
+    y[0] = ag_add(ag_mul(0, x[0]), x[1]);
+    y[1] = ag_div(1, ag_mul(0, x[1]));
+})
+
+Test(traced, a_product_with_zero_keeps_nan_and_a_sign_that_shows) {
+    ag_fn *f = TRACED(times_zero, 2, 2, NULL), *compiled = ag_compile(f);
+    for (int k = 0; k < 2; k++, f = compiled) {
+        EXPECT_SAME(ag_eval(f, AG_LIST(REALS(1, -2))), REALS(-2, -INFINITY));
+        EXPECT_SAME(ag_eval(f, AG_LIST(REALS(INFINITY, 2))), REALS(NAN, INFINITY));
+    }
+}
+
 AG_BODY(looks_up, {
     static const double table[] = {5, 6, 7};
     *y = ag_mul(table[(int)ag_item(ag_add(x[0], 1))], x[0]);
