@@ -3,8 +3,8 @@
  *
  *     tracer.c       runs the body on ag_traced, whose ops append nodes: a sin and a mul for each k
  *     repeats.c      finds that these pairs are alike, and need nothing of each other
- *     schedule.c     writes them once, as steps on vectors: gather by `from`, sin, times the table
- * c replay.c       runs those steps as tensor ops
+ *     schedule.c     writes them once, as steps on vectors: gather by `from`, sin, times `c`
+ *     replay.c       runs those steps as tensor ops
  *
  * The levels see only ordinary ops, so derivatives, vmap, sparsity and plans need nothing more. A
  * branch leaves a guard (ops/guard.h), by which a plan notices that it has to be recorded again. */
