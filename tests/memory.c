@@ -98,3 +98,31 @@ Test(memory, shared_memory_outlives_its_first_context) {
     ag_collect(mark, AG_EMPTY);
     cr_expect_eq(released, 1);
 }
+
+static ag_tensor *known_point(ag_list in, void *user) {
+    (void)user;
+    return ag_full_like(in.at[0], 0.7390851332151607);
+}
+
+/* On a vector it solves for a fixed point of its own compiled form, which on a scalar is a cosine.
+ */
+static ag_tensor *solves_with_itself(ag_list in, void *compiled) {
+    if (!ag_rank(in.at[0])) return ag_cos(in.at[0]);
+    ag_fn *solve = ag_fixed_point(*(ag_fn **)compiled, ag_function(ctx, known_point, NULL),
+                                  (ag_implicit_options){0});
+    return ag_eval(solve, AG_LIST(ag_at(in.at[0], 0)));
+}
+
+Test(memory, a_plan_that_holds_its_own_function_is_freed) {
+    size_t live[2];
+    for (int round = 0; round < 2; round++) {
+        ag_mark mark = ag_mark_now(ctx);
+        ag_fn *f = NULL;
+        f = ag_compile(ag_function(ctx, solves_with_itself, &f));
+        EXPECT_CLOSE(ag_eval(f, AG_LIST(REALS(1))), SCALAR(0.7390851332151607), 1e-7, 0,
+                     "the point");
+        ag_collect(mark, AG_EMPTY);
+        live[round] = ag_memory(ctx).live_bytes;
+    }
+    cr_expect_eq(live[0], live[1]);
+}

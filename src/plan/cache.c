@@ -22,8 +22,15 @@ static void release_entries(ag_ctx *ctx, ag_plan_entry *e) {
 }
 
 void ag_clear_plans(ag_ctx *ctx, ag_compiled *self) {
-    release_entries(ctx, self->entries);
-    for (int k = 0; k < AG_RECENT_PLANS; k++) ag_release(ctx, self->for_arrays[k]);
+    pthread_mutex_lock(&self->lock);
+    ag_plan_entry *entries = self->entries;
+    self->entries = NULL;
+    pthread_mutex_unlock(&self->lock);
+    release_entries(ctx, entries);
+    for (int k = 0; k < AG_RECENT_PLANS; k++) {
+        ag_release(ctx, self->for_arrays[k]);
+        self->for_arrays[k] = NULL;
+    }
 }
 
 static int64_t header_word(const ag_tensor *x) {

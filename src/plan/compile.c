@@ -111,6 +111,22 @@ ag_fn *ag_compile_in(ag_ctx *ctx, ag_fn *f) {
     return (ag_fn *)self;
 }
 
-ag_fn *ag_compile(ag_fn *f) { return f ? ag_compile_in(f->ctx, f) : NULL; }
+static void end_of_life(ag_ctx *ctx, void *block) {
+    ag_compiled *self = *(ag_compiled **)block;
+    ag_clear_plans(ctx, self);
+    ag_release(ctx, self);
+}
+
+/* A plan holds the functions that it calls, and the user's body may have made one of those from the
+ * compiled function itself. Such a cycle would never be freed, so the plans go when the user's
+ * handle ends. */
+ag_fn *ag_compile(ag_fn *f) {
+    if (!f) return NULL;
+    AG_HOLD_OR_RETURN(f->ctx, NULL);
+    ag_fn *compiled = ag_compile_in(f->ctx, f);
+    ag_fn **handle = compiled ? ag_block_new(f->ctx, sizeof compiled, end_of_life) : NULL;
+    if (handle) *handle = ag_retain(compiled);
+    return ag_own(f->ctx, handle) ? compiled : NULL;
+}
 
 bool ag_is_compiled(const ag_fn *f) { return f->kind == &kind; }
