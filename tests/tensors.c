@@ -150,3 +150,19 @@ Test(tensors, a_mean_with_no_results_reads_none) {
     ag_tensor *none = ag_zeros(ctx, AG_F64, AG_SHAPE(0, 3));
     EXPECT_SAME(ag_mean(none, AG_AXES(1)), ag_zeros(ctx, AG_F64, AG_SHAPE(0)));
 }
+
+Test(tensors, copies_to_and_from_every_short_stride_touch_nothing_else) {
+    enum { LENGTH = 53 };
+    for (ag_dtype dtype = AG_F32; dtype <= AG_C64; dtype++)
+        for (int64_t stride = 2; stride <= 7; stride++) {
+            ag_tensor *all =
+                ag_cast(ag_arange(ctx, AG_F64, 0, (double)(LENGTH * stride), 1), dtype);
+            ag_tensor *last_column = ag_slice(all, 0, stride - 1, LENGTH * stride, stride);
+            const double *read = ag_data(ag_cast(ag_real(ag_copy(last_column)), AG_F64));
+            for (int k = 0; k < LENGTH; k++) cr_assert_eq(read[k], (k + 1) * stride - 1);
+            ag_write(last_column, ag_neg(last_column));
+            read = ag_data(ag_cast(ag_real(all), AG_F64));
+            for (int k = 0; k < LENGTH * stride; k++)
+                cr_assert_eq(read[k], (k + 1) % stride ? k : -k);
+        }
+}

@@ -1,6 +1,7 @@
 /* Compiles the strided copies of kernels/move.h for one instruction set. */
 #include "kernels/move.h"
 
+#include "permute.h"
 #include "shuffle.h"
 
 typedef uint8_t word_1;

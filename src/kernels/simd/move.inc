@@ -38,6 +38,11 @@ static void AG_V(move)(int64_t rows, int64_t length, const ag_plane *source,
         rows -= done;
     }
     const int64_t size = sizeof(AG_V(word)), lanes = AG_VECTOR_BYTES / size;
+    if ((size == 4 || size == 8) && rows == 1) {
+        int64_t done = permute((int)size, length, &from, &to);
+        from.data += done * from.stride * size, to.data += done * to.stride * size;
+        length -= done;
+    }
     if ((size == 4 || size == 8) && to.stride == 1 && from.row == 1 && rows >= 4 &&
         length >= lanes) {
         int64_t down = rows / 4 * 4, across = length / lanes * lanes;
