@@ -40,7 +40,9 @@ def check_flight(stage: ca.Function) -> None:
     problem.set_initial(x, np.tile(start, (STAGES + 1, 1)).T)
     problem.set_initial(u, HOVER)
     quietly = {"print_level": 0, "sb": "yes", "tol": 1e-6, "constr_viol_tol": 1e-9}
-    problem.solver("ipopt", {"print_time": False}, {"hessian_approximation": "limited-memory", **quietly})
+    problem.solver(
+        "ipopt", {"print_time": False}, {"hessian_approximation": "limited-memory", **quietly}
+    )
     solution = problem.solve()
     flown = stage.mapaccum(STAGES)(start, solution.value(u)).full()
     np.testing.assert_allclose(flown[:3, -1], goal, atol=1e-6)
