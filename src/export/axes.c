@@ -129,8 +129,8 @@ static void note_traits(const ag_vertex *v, const ag_vertex_form *form, ag_resul
 }
 
 static bool find_axes(const ag_schedule *s, const ag_vertex *v, ag_vertex_form *form) {
-    ag_result_axis found[AG_RANK_CAPACITY];
-    form->axis = found;
+    ag_result_axis found[AG_RANK_CAPACITY] = {0};
+    form->axis = found, form->axes = 0;
     inherit_axes(s, v, form);
     for (int64_t stride = 1, next; stride < v->out->count; stride = next) {
         next = next_boundary(v, form, stride);

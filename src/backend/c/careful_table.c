@@ -1,5 +1,5 @@
-/* A program as a table, with the small interpreter that it needs. That is some twenty times slower
- * than its statements would be, but takes a quarter of their room and next to no time to compile.
+/* A program as a table, with the small interpreter that it needs. That is far slower than its
+ * statements would be, but takes six bytes an instruction and next to no time to compile.
  *
  * Each instruction is the number of its case, then its operands, then an offset if it has one.
  * Value n goes to slot n of the work arrays. */
@@ -30,12 +30,12 @@ static int table_of_numbers(ag_c_unit *u, const ag_program *p, ag_dtype dtype) {
 
 /* The statement of an instruction's case. Appends what it reads from the table to `word`. */
 static const char *statement_of(encoder *e, const ag_instruction *in, int64_t *word, int *words) {
-    static const char *const operand_words[] = {"word[1]", "word[2]", "word[3]"};
     ag_c_unit *u = e->u;
     ag_c_term x[3] = {{0}};
     int operands = ag_info_of(in)->operands;
     for (int k = 0; k < operands; k++) {
-        x[k] = ag_c_atom(slot(u, operand_words[k], e->p->code.at[in->operand[k]].dtype));
+        x[k] = ag_c_atom(
+            slot(u, ag_c_string(u, "word[%d]", k + 1), e->p->code.at[in->operand[k]].dtype));
         word[(*words)++] = in->operand[k];
     }
     const char *to = slot(u, "n", in->dtype), *from = x[0].text;
