@@ -80,8 +80,8 @@ Test(files, the_code_has_no_state) {
 }
 
 Test(files, any_text_stays_a_comment) {
-    static const char text[] =
-        "*/ oops /* ?\?/\n\\\n*\\\n/ \\ \n#error\r@ {$x0 %s \xE2\x80\xAE caf\xC3\xA9 \\";
+    static const char text[] = "*/ oops /* ?\?/\n\\\n*\\\n/ \\ \n#error\r@ {$x0 %s "
+                               "\xE2\x80\xAE\xE2\x80\xAC caf\xC3\xA9 \\";
     exported_add(&files, ag_function(ctx, squares, NULL), AG_LIST(ag_named(REALS(1, 2), text)),
                  (ag_export_options){.comment = text});
     expect_in("f0.h", "@ {$x0 %s"), expect_in("f0.c", "caf\xC3\xA9");

@@ -39,7 +39,8 @@ static void expect_in_source(int number, const char *words) {
 
 Test(programs, random_ones_and_their_derivatives) {
     enum { PROGRAMS = 36, LANES = 11 };
-    static program all[PROGRAMS];
+    program *all = calloc(PROGRAMS, sizeof *all);
+    cr_assert_not_null(all);
     for (int seed = 0; seed < PROGRAMS; seed++) {
         program *p = &all[seed];
         *p = random_program(ctx, seed,
@@ -61,6 +62,7 @@ Test(programs, random_ones_and_their_derivatives) {
     }
     expect_all_same(BY_ALL);
     for (int seed = 0; seed < PROGRAMS; seed++) program_free(&all[seed]);
+    free(all);
 }
 
 /* These run on plain products in vectors, and after inf or NaN from their tables. */
