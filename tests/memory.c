@@ -115,14 +115,15 @@ static ag_tensor *solves_with_itself(ag_list in, void *compiled) {
 
 Test(memory, a_plan_that_holds_its_own_function_is_freed) {
     size_t live[2];
-    for (int round = 0; round < 2; round++) {
-        ag_mark mark = ag_mark_now(ctx);
+    ag_mark mark = ag_mark_now(ctx);
+    /* The first rounds fill the context's caches. */
+    for (int round = 0; round < 20; round++) {
         ag_fn *f = NULL;
         f = ag_compile(ag_function(ctx, solves_with_itself, &f));
         EXPECT_CLOSE(ag_eval(f, AG_LIST(REALS(1))), SCALAR(0.7390851332151607), 1e-7, 0,
                      "the point");
         ag_collect(mark, AG_EMPTY);
-        live[round] = ag_memory(ctx).live_bytes;
+        live[round % 2] = ag_memory(ctx).live_bytes;
     }
-    cr_expect_eq(live[0], live[1]);
+    cr_expect_eq(live[0], live[1], "%zu bytes, then %zu", live[0], live[1]);
 }
