@@ -27,9 +27,12 @@ AG_FLAT VEC AG_V(log)(VEC x) {
 }
 #undef SHORT_LOG1P
 
-/* What rounding took from 1 + x comes back through the slope of log. */
+/* What rounding took from 1 + x comes back through the slope of log. That need only be roughly
+ * 1 / u, which reflecting the bits of u about those of 1 gives. */
 AG_FLAT VEC AG_V(log1p)(VEC x) {
-    VEC u = PLUS(1, x), mended = MUL(SUB(x, PLUS(-1, u)), DIV(NUMBER(1), u));
+    VEC u = PLUS(1, x),
+        mended = MUL(SUB(x, PLUS(-1, u)),
+                     BIT_SUB(PATTERN((uint64_t)EXPONENT_BIAS << (FRACTION_BITS + 1)), u));
     mended = SELECT(LESS(ABS(mended), NUMBER(1)), mended, NUMBER(0));
     return AG_V(signed_as)(ADD(AG_V(log)(u), mended), x);
 }
