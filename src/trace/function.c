@@ -107,7 +107,7 @@ static void invoke(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     ag_tensor **x = ag_flat_operands(&step, self->inputs);
     for (int k = 0; x && k < in.count; k++)
         if (x[k]->weak) x[k] = ag_cast(x[k], AG_F64);
-    if (ctx->status) return;
+    if (!x || ctx->status) return;
     bool doubted = ag_doubt_path(false);
     out[0] = results_at(self, ctx, (ag_list){x, in.count});
     if (out[0] && out[0]->weak) out[0] = ag_cast(out[0], AG_F64);

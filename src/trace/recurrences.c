@@ -103,7 +103,8 @@ ag_recurrences ag_find_recurrences(ag_ctx *ctx, const ag_trace *t, const bool *a
     seeker s = {t, alone, ag_scratch(ctx, (size_t)t->node.count),
                 ag_owned_array(ctx, windows[0], sizeof *s.border)};
     ag_recurrences found = {ag_owned_array(ctx, t->node.count / FEWEST_NODES, sizeof *found.at), 0};
-    for (size_t w = 0; w < sizeof windows / sizeof *windows && !ctx->status; w++) {
+    if (!s.taken || !s.border || !found.at) return found;
+    for (size_t w = 0; w < sizeof windows / sizeof *windows; w++) {
         int32_t window = windows[w];
         for (int32_t first = 0; first + window <= t->node.count; first += window / 2) {
             if (!has_work_left(&s, first, window)) continue;

@@ -105,7 +105,8 @@ static void schedule_task(ag_scheduler *b, const ag_task *task) {
 
 static void place_inputs(ag_scheduler *b) {
     for (int k = 0; k < b->t->inputs; k++) ag_add_step(b, AG_OPERATE, 0, NULL, 0);
-    for (int32_t v = 0; v < b->t->node.count && !b->ctx->status; v++) {
+    if (b->ctx->status || !b->s->step.at) return;
+    for (int32_t v = 0; v < b->t->node.count; v++) {
         const ag_node *node = &b->t->node.at[v];
         if (node->op != AG_DO_READ) continue;
         b->place[v] = (ag_place){node->input, node->element};
@@ -152,6 +153,7 @@ ag_schedule *ag_schedule_of(ag_ctx *ctx, const ag_trace *t, bool has_lanes) {
     *s = (ag_schedule){ag_trace_digest(ctx, t), has_lanes, t->inputs, .result = 0};
     ag_scheduler b = {ctx,         t, &g, s, ag_owned_array(ctx, t->node.count, sizeof *b.place),
                       .known = {0}};
+    if (!b.place) return NULL;
     place_inputs(&b);
     for (int32_t k = 0; k < g.tasks && !ctx->status; k++) schedule_task(&b, &g.task[k]);
     if (!ctx->status) s->result = collect_results(&b);

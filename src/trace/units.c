@@ -134,7 +134,7 @@ bool ag_cut_into_units(ag_ctx *ctx, const ag_trace *t, int32_t reach, ag_recurre
     g->position = ag_owned_array(ctx, count, sizeof *g->position);
     g->member = ag_owned_array(ctx, count, sizeof *g->member);
     cutter c = {t, g->uses, reach, ag_scratch(ctx, (size_t)count), g->unit_of};
-    if (ctx->status) return false;
+    if (ctx->status || !g->unit_of) return false;
     for (int32_t v = 0; v < count; v++) c.parent[v] = v;
     for (const ag_recurrence *r = kept.at; r && r < kept.at + kept.count; r++)
         for (int32_t v = r->first; v < r->first + r->period * r->steps; v++)
@@ -144,7 +144,7 @@ bool ag_cut_into_units(ag_ctx *ctx, const ag_trace *t, int32_t reach, ag_recurre
     number_units(t, g);
     if (!(g->unit = ag_scratch(ctx, sizeof *g->unit * (size_t)g->units))) return false;
     describe_units(&c, g);
-    for (int32_t k = 0; k < kept.count; k++)
-        g->unit[g->unit_of[kept.at[k].first]].period = kept.at[k].period;
+    for (const ag_recurrence *r = kept.at; r && r < kept.at + kept.count; r++)
+        g->unit[g->unit_of[r->first]].period = r->period;
     return true;
 }
