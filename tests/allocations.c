@@ -141,6 +141,33 @@ PROGRAM(many_inputs_and_results) {
            total(ag_eval(ag_vjp(loop, all), (ag_list){in, 2 * MANY}));
 }
 
+/* (x; index; table): a lookup, and a chain that is long enough to be shortened. */
+static ag_tensor *table_step(ag_list in, void *user) {
+    (void)user;
+    ag_tensor *x = in.at[0], *entry = ag_index_select(in.at[2], in.at[1], 0);
+    for (int k = 0; k < 12; k++) x = ag_add(ag_mul(x, entry), 0.1);
+    return x;
+}
+BODY(is_below_two, ag_lt(ag_at(in.at[0], 0), 2))
+BODY(plus_one, ag_add(ag_sin(ag_mul(1e-3, in.at[0])), ag_add(in.at[0], 1)))
+
+static ag_tensor *flowing(ag_list in, void *user) {
+    (void)user;
+    ag_ctx *c = ag_context_of(in.at[0]);
+    ag_fn *grow = ag_function(c, plus_one, NULL);
+    ag_fn *loop = ag_while(ag_function(c, is_below_two, NULL), grow, 2000);
+    ag_tensor *x = ag_narrow(in.at[0], 0, 0, 2);
+    for (int k = 0; k < 6; k++) x = ag_mul(x, ag_flip(x, 0));
+    x = ag_eval(ag_scan(ag_function(c, table_step, NULL), (ag_scan_options){1, .scanned = 1}),
+                AG_LIST(x, ag_arange(c, AG_I64, 0, 16, 1), in.at[0]));
+    return ag_sum(ag_eval(ag_cond(loop, grow), AG_LIST(ag_at(x, 1), x)), AG_ALL_AXES);
+}
+
+PROGRAM(loops_and_branches) {
+    ag_fn *gradient = ag_compile(ag_grad(ag_function(c, flowing, NULL), AG_WRT(0)));
+    return total(ag_eval(gradient, AG_LIST(ag_linspace(c, AG_F64, 0.5, 1, 100))));
+}
+
 /* Flows between all pairs of nodes, whose derivatives are cheaper by repeats than by colours. The
  * nodes are numbers, or rows of them. */
 static ag_tensor *pair_flows(ag_list in, void *user) {

@@ -217,29 +217,32 @@ static int64_t compile_part(compiler *c, ag_module *module, const ag_step_layout
     return spilled;
 }
 
-const ag_recurrence *ag_compile_recurrence(const ag_recurrence_source *given, ag_module *module,
+const ag_recurrence *ag_compile_recurrence(const ag_recurrence_source *source, ag_module *module,
                                            ag_bump_allocator kept) {
-    ag_recurrence_source source = *given;
+    ag_recurrence_source shortened = *source;
     ag_bump_allocator memory = module->scratch;
-    int lanes = ag_lanes_of(module->assembler.target, source.dtype);
-    ag_step_note *note = source.step->code.count <= MOST_INSTRUCTIONS
-                             ? ag_divide_step(&source, lanes, memory)
+    int lanes = ag_lanes_of(module->assembler.target, shortened.dtype);
+    ag_step_note *note = shortened.step->code.count <= MOST_INSTRUCTIONS
+                             ? ag_divide_step(&shortened, lanes, memory)
                              : NULL;
-    if (!note || !(source.step = ag_shorten_affine_step(given, note, lanes, memory))) return NULL;
-    if (source.step != given->step && !(note = ag_divide_step(&source, lanes, memory))) return NULL;
-    const ag_program *p = source.step;
-    compiler c = {&source,
+    if (!note || !(shortened.step = ag_shorten_affine_step(source, note, lanes, memory)))
+        return NULL;
+    if (shortened.step != source->step && !(note = ag_divide_step(&shortened, lanes, memory)))
+        return NULL;
+    const ag_program *p = shortened.step;
+    compiler c = {&shortened,
                   p,
                   note,
                   memory,
                   kept,
                   ag_allocate(kept, 1, sizeof *c.code),
-                  ag_dtype_size(source.dtype),
+                  ag_dtype_size(shortened.dtype),
                   .place = ag_allocate_zeroed(memory, p->code.count, 2 * sizeof *c.place)};
     if (!c.code || !c.place) return NULL;
     c.row = c.place + p->code.count;
     ag_recurrence *code = c.code;
-    *code = (ag_recurrence){source.dtype, source.stops, source.backwards, .lanes = p->shape[0]};
+    *code = (ag_recurrence){shortened.dtype, shortened.stops, shortened.backwards,
+                            .lanes = p->shape[0]};
     for (ag_value v = 0; v < p->code.count; v++)
         note[v].is_direct = note[v].is_direct && (c.place[v] = walk_of(&c, v)) >= 0;
     choose_sizes(&c, module->assembler.target);

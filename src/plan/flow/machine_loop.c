@@ -13,6 +13,16 @@
 
 #include <math.h>
 
+/* What it costs to call the plan of a step, and to pass the state through memory. */
+#define STEP_NS 20
+
+static bool has_integers(const ag_graph *step) {
+    bool found = false;
+    for (int k = 0; k < step->inputs; k++)
+        found |= step->input[k] && !ag_is_floating(step->input[k]->type.dtype);
+    return found;
+}
+
 /* The narrowest real type of the step, since only its sums may be wider. */
 static ag_dtype real_type_of(const ag_graph *step) {
     for (int k = 0; k < step->inputs; k++)
@@ -126,7 +136,11 @@ ag_machine_loop *ag_compile_loop(const ag_frame *frame) {
     const ag_program *best = ag_own(ctx, ag_unroll(graph, target));
     ag_machine_loop *self = best ? compiled(graph, target, &source, best) : NULL;
     if (self || !best || best->shape[0] == 1 || ctx->status) return self;
-    /* The lanes depend on each other. */
+    /* The lanes depend on each other. The plan of the step can have them, unless it has integers.
+     */
     const ag_program *scalar = ag_own(ctx, ag_unroll_without_lanes(graph, target));
-    return scalar ? compiled(graph, target, &source, scalar) : NULL;
+    int lanes = ag_lanes_of(target, source.dtype);
+    bool gains = scalar && (has_integers(step) || ag_estimate_unrolled(scalar, lanes) <
+                                                      ag_estimate_unrolled(best, lanes) + STEP_NS);
+    return gains ? compiled(graph, target, &source, scalar) : NULL;
 }

@@ -104,9 +104,7 @@ static bool is_one_number(const ag_ref *x) {
 static void drop_operands(rebuilder *r) {
     const ag_flow_edit *edit = r->edit;
     for (int k = 0; k < edit->call->inputs; k++) {
-        bool needed = r->role[k] == CARRIED
-                          ? r->kept[k]
-                          : r->needed[0][k] || r->needed[edit->flow->bodies - 1][k];
+        bool needed = r->role[k] == CARRIED ? r->kept[k] : r->needed[0][k] || r->needed[1][k];
         if (steers(edit, k)) continue;
         if (!needed)
             r->role[k] = DROPPED;
@@ -209,10 +207,10 @@ ag_vertex *ag_rebuild_flow(const ag_flow_edit *edit) {
     rebuilder r = {edit, ctx, ag_scratch(ctx, sizeof *r.role * inputs),
                    ag_scratch(ctx, (size_t)edit->call->outputs),
                    .slot = ag_scratch(ctx, sizeof *r.slot * (size_t)old->graph[0]->buffers)};
-    for (int k = 0; k < old->bodies; k++)
-        r.needed[k] = ag_scratch(ctx, (size_t)old->graph[k]->buffers);
+    r.needed[0] = ag_scratch(ctx, (size_t)old->graph[0]->buffers);
+    r.needed[1] = ag_scratch(ctx, (size_t)old->graph[old->bodies - 1]->buffers);
     ag_flow *flow = ag_flow_new(ctx, old->bodies, old->layout);
-    if (!flow || ctx->status) return NULL;
+    if (!flow || !r.role || !r.kept || !r.slot || !r.needed[0] || !r.needed[1]) return NULL;
     choose_roles(&r);
     for (int k = 0; k < old->bodies; k++) mark_needed(&r, k);
     drop_operands(&r);

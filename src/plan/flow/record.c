@@ -156,7 +156,7 @@ static ag_graph *zeros_like_results(ag_ctx *ctx, const ag_graph *model, ag_list 
 
 void ag_dispatch_branch(ag_ctx *ctx, ag_fn *if_true, ag_fn *if_false, ag_list in, ag_tensor **out) {
     ag_list x = ag_step_inputs(ctx, (ag_scan_layout){0}, in);
-    ag_graph *body[AG_BRANCH_BODIES] = {ag_record(ctx, if_true, x, NULL)};
+    ag_graph *body[AG_BRANCH_BODIES] = {x.at ? ag_record(ctx, if_true, x, NULL) : NULL};
     if (!body[0]) return;
     body[1] = if_false ? ag_record(ctx, if_false, x, NULL) : zeros_like_results(ctx, body[0], x);
     for (int k = 0; body[1] && k < body[0]->results; k++)

@@ -36,7 +36,7 @@ static int64_t shift_bytes(const ag_frame *frame) {
 static int64_t prepare(const ag_frame *frame, void *state) {
     (void)state;
     ag_flow *flow = frame->payload;
-    if (!plan_bodies(frame)) return -1;
+    if (!plan_bodies(frame) || !flow->plan[0] || !flow->plan[flow->bodies - 1]) return -1;
     int64_t bytes = workspace_bytes(flow->plan[0]);
     if (!ag_is_loop(flow)) return ag_max64(bytes, workspace_bytes(flow->plan[flow->bodies - 1]));
     bytes += shift_bytes(frame);
