@@ -36,7 +36,7 @@ Test(fourier, every_short_length) {
 }
 
 Test(fourier, long_lines) {
-    static const int64_t lengths[] = {256, 257, 1000, 1024, 2 * 131, 2310, 4096, 5003, 127 * 127};
+    static const int64_t lengths[] = {256, 257, 1000, 1024, 262, 2310, 4096, 5003, 16129};
     rng r = {2};
     for (size_t k = 0; k < sizeof lengths / sizeof *lengths; k++) {
         expect_transforms(&r, AG_C128, 2, lengths[k], k % 2 ? 1 : 5);
@@ -69,7 +69,7 @@ Test(fourier, lines_stay_apart) {
     ag_fn *f = ag_function(ctx, smoothed, NULL);
     EXPECT_SAME(ag_at(transposed(ag_eval(f, AG_LIST(x))), 0), REALS(31, 31, 19));
     ag_fn *sparse = ag_sparse_jacobian(f, AG_WRT(0), AG_LIST(x), (ag_sparse_options){0});
-    cr_expect_eq(ag_count(ag_eval(sparse, AG_LIST(x))), 2 * 9);
+    cr_expect_eq(ag_count(ag_eval(sparse, AG_LIST(x))), 2L * 9);
 }
 
 Test(fourier, a_length_out_of_range_is_refused) {

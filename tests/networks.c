@@ -58,13 +58,13 @@ Test(networks, attention_in_blocks_works_in_every_mode) {
     ag_check(ag_vmap(f, AG_INTS(0)), AG_WRT(0), AG_LIST(x), &report);
     cr_expect_eq(report.verdict, AG_PASSED);
     ag_fn *sparse = ag_sparse_hessian(f, AG_WRT(0), AG_LIST(x), (ag_sparse_options){0});
-    cr_expect_eq(ag_count(ag_eval(sparse, AG_LIST(x))), 2 * 8 * 8);
+    cr_expect_eq(ag_count(ag_eval(sparse, AG_LIST(x))), 2L * 8 * 8);
 }
 
 Test(networks, the_gradient_of_attention_needs_no_square_of_the_context) {
     ag_tensor *x = ag_ones(ctx, AG_F32, AG_SHAPE(1024, 2));
     ag_eval(ag_grad(ag_function(ctx, self_attention, NULL), AG_WRT(0)), AG_LIST(x));
-    cr_expect_lt(ag_memory(ctx).peak_bytes, 1024 * 1024 * sizeof(float) / 2);
+    cr_expect_lt(ag_memory(ctx).peak_bytes, sizeof(float) * 1024 * 1024 / 2);
 }
 
 Test(networks, rms_norm_stays_in_range) {

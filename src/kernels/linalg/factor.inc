@@ -4,12 +4,9 @@
 #if IS_COMPLEX
 #define WIDE long double _Complex
 #define SIZE(x) (fabs(creal(x)) + fabs(cimag(x)))
-#define SCALAR_ONE                                                                                 \
-    &(NUMBER) { 1 }
 #else
 #define WIDE long double
 #define SIZE(x) fabs(x)
-#define SCALAR_ONE 1
 #endif
 
 #define CONDITION bool
@@ -98,15 +95,15 @@ static void TYPED(substitute)(ag_triangular triangle, ag_system s) {
     int threads = ag_begin_serial();
     const NUMBER *a = (const NUMBER *)s.a.data;
     NUMBER *b = (NUMBER *)s.x.data;
-    int n = (int)s.n, count = (int)s.count, stride = (int)s.x.row;
+    int n = (int)s.n;
     /* A complex trsv would call the gemv that reads too far; see gemm.c. */
     /* clang-format off */
-    if (!IS_COMPLEX)
-        LETTERED(cblas_, trsv)(CblasRowMajor, stored, transposed, diagonal, n, a, layout.leading,
-                               b, 1);
-    else
-        LETTERED(cblas_, trsm)(CblasRowMajor, CblasLeft, stored, transposed, diagonal, n, count,
-                               SCALAR_ONE, a, layout.leading, b, stride);
+#if IS_COMPLEX
+    LETTERED(cblas_, trsm)(CblasRowMajor, CblasLeft, stored, transposed, diagonal, n, (int)s.count,
+                           &(NUMBER){1}, a, layout.leading, b, (int)s.x.row);
+#else
+    LETTERED(cblas_, trsv)(CblasRowMajor, stored, transposed, diagonal, n, a, layout.leading, b, 1);
+#endif
     /* clang-format on */
     ag_end_serial(threads);
 }
@@ -146,5 +143,4 @@ static void TYPED(spoil_if_indefinite)(int64_t n, char *factor) {
 #undef CONDITION
 #undef WIDE
 #undef SIZE
-#undef SCALAR_ONE
 #include "kernels/linalg/forget_type.inc"
