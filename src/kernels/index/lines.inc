@@ -85,9 +85,8 @@ static inline __attribute__((always_inline)) void NAME(scatter_pass)(int pass,
         } else if (moves_whole_rows(&w)) {
             prefetch_row(&w, panel, j, AG_RESULTS, width);
 
-            for (int64_t c = 0; c < width; c++)
-                NAME(scatter_one)
-                (pass, source[c], out + i * w.along[AG_RESULTS] + c, sums, i * width + c);
+            for (int64_t c = 0; c < width; c++) NAME(scatter_one)
+            (pass, source[c], out + i * w.along[AG_RESULTS] + c, sums, i * width + c);
         } else if (w.sideways[AG_INDICES] == 0) {
             for (int64_t c = 0; c < width; c++) {
                 ELEMENT *to = out + i * w.along[AG_RESULTS] + c * w.sideways[AG_RESULTS];
@@ -157,12 +156,19 @@ static void NAME(scatter)(const ag_panels *work, char *const *panel, int64_t wid
         NAME(scatter_line)(work, panel, (TOTAL *)panel[AG_RESULTS]);
     } else if (wide_enough || !scratch || has_few_repeats(work, panel, scratch)) {
         NAME(scatter_pass)(0, work, panel, width, NULL);
-    } else if (line && work->range <= 4 * work->length) {
+    } else if (work->range <= 4 * work->length) {
         ELEMENT *out = (ELEMENT *)panel[AG_RESULTS];
+        const int64_t along = work->along[AG_RESULTS], sideways = work->sideways[AG_RESULTS];
         TOTAL *sums = scratch;
-        for (int64_t i = 0; i < work->range; i++) sums[i] = out[i];
-        NAME(scatter_line)(work, panel, sums);
-        for (int64_t i = 0; i < work->range; i++) out[i] = (ELEMENT)sums[i];
+        for (int64_t i = 0; i < work->range; i++)
+            for (int64_t c = 0; c < width; c++) sums[i * width + c] = out[i * along + c * sideways];
+        if (line)
+            NAME(scatter_line)(work, panel, sums);
+        else
+            NAME(scatter_pass)(2, work, panel, width, sums);
+        for (int64_t i = 0; i < work->range; i++)
+            for (int64_t c = 0; c < width; c++)
+                out[i * along + c * sideways] = (ELEMENT)sums[i * width + c];
     } else {
         NAME(scatter_pass)(1, work, panel, width, scratch);
         NAME(scatter_pass)(2, work, panel, width, scratch);

@@ -30,6 +30,7 @@ place_run(void (*put)(char *, const char *), int64_t size, const ag_panels *work
     const int64_t index_step = step[AG_INDICES], source_step = step[AG_VALUES] * size,
                   line_step = step[AG_RESULTS] * size, stride = work->along[AG_RESULTS] * size;
     const uint64_t range = (uint64_t)work->range;
+#pragma GCC unroll 4
     for (int64_t k = 0; k < count; k++) {
         int64_t i = index[k * index_step];
         if (__builtin_expect((uint64_t)i >= range, 0) && !ag_panel_index(work, &i)) return false;
