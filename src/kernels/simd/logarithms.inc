@@ -9,16 +9,15 @@ AG_FLAT VEC AG_V(short_log1p)(VEC f, const REAL *terms, int count) {
 
 AG_FLAT VEC AG_V(log1p_unit)(VEC f) { return SHORT_LOG1P(f, log1p_unit_terms); }
 
-/* log(2^n m) = n log(2) + log(m), with m from sqrt(1/2) to sqrt(2). A subnormal x is scaled up
- * first. Adding the distance from sqrt(1/2) to 1 to the bits of x leaves n in the exponent. */
-AG_FLAT VEC AG_V(log)(VEC x) {
-    const double whole = ROUNDER / 1.5;
+/* log(x / 2^scaling) for an x that is not subnormal. With x = 2^n m and m from sqrt(1/2) to sqrt(2),
+ * log(x) = n log(2) + log(m). Adding the distance from sqrt(1/2) to 1 to the bits of x leaves n in
+ * the exponent. `bias` is LOG_BIAS plus the scaling. */
+#define LOG_BIAS (ROUNDER / 1.5 + EXPONENT_BIAS)
+AG_FLAT VEC AG_V(normal_log)(VEC x, VEC bias) {
     const uint64_t one = (uint64_t)EXPONENT_BIAS << FRACTION_BITS;
     const uint64_t least = BY_TYPE(0x3F3504F3, 0x3FE6A09E667F3BCD);
-    MASK subnormal = LESS(x, NUMBER(BY_TYPE(FLT_MIN, DBL_MIN)));
-    VEC shifted = BIT_ADD(SELECT(subnormal, TIMES(0x1p64, x), x), PATTERN(one - least));
-    VEC bias = SELECT(subnormal, NUMBER(whole + EXPONENT_BIAS + 64), NUMBER(whole + EXPONENT_BIAS));
-    VEC n = SUB(BIT_OR(SHIFT_RIGHT(shifted, FRACTION_BITS), NUMBER(whole)), bias);
+    VEC shifted = BIT_ADD(x, PATTERN(one - least));
+    VEC n = SUB(BIT_OR(SHIFT_RIGHT(shifted, FRACTION_BITS), NUMBER(ROUNDER / 1.5)), bias);
     VEC m = BIT_ADD(BIT_AND(shifted, PATTERN((1ULL << FRACTION_BITS) - 1)), PATTERN(least));
     /* Outside the domain, n alone gives the result. */
     n = SELECT(LESS(x, NUMBER(INFINITY)), n, x);
@@ -27,6 +26,11 @@ AG_FLAT VEC AG_V(log)(VEC x) {
 }
 #undef SHORT_LOG1P
 
+AG_FLAT VEC AG_V(log)(VEC x) {
+    MASK subnormal = LESS(x, NUMBER(BY_TYPE(FLT_MIN, DBL_MIN)));
+    return AG_V(normal_log)(SELECT(subnormal, TIMES(0x1p64, x), x), SELECT(subnormal, NUMBER(LOG_BIAS + 64), NUMBER(LOG_BIAS)));
+}
+
 /* What rounding took from 1 + x comes back through the slope of log. That need only be roughly
  * 1 / u, which reflecting the bits of u about those of 1 gives. */
 AG_FLAT VEC AG_V(log1p)(VEC x) {
@@ -34,7 +38,7 @@ AG_FLAT VEC AG_V(log1p)(VEC x) {
         mended = MUL(SUB(x, PLUS(-1, u)),
                      BIT_SUB(PATTERN((uint64_t)EXPONENT_BIAS << (FRACTION_BITS + 1)), u));
     mended = SELECT(LESS(ABS(mended), NUMBER(1)), mended, NUMBER(0));
-    return AG_V(signed_as)(ADD(AG_V(log)(u), mended), x);
+    return AG_V(signed_as)(ADD(AG_V(normal_log)(u, NUMBER(LOG_BIAS)), mended), x);
 }
 
 /* log1p(near), but log(2 x) where x is so large that `near` could overflow. */
