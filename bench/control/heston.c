@@ -9,7 +9,8 @@ enum { STEPS = 100, DRAWS = 2 * STEPS, PATHS = 10000 };
 static const double EXPIRY = 1, STRIKE = 100, DT = 1.0 / STEPS;
 
 static ag_tensor *market(ag_ctx *ctx) {
-    return ag_from(ctx, AG_F64, AG_SHAPE(INPUTS), (double[]){100, 0.04, 1.5, 0.04, 0.3, -0.7, 0.03});
+    return ag_from(ctx, AG_F64, AG_SHAPE(INPUTS),
+                   (double[]){100, 0.04, 1.5, 0.04, 0.3, -0.7, 0.03});
 }
 
 static double plain_path(const double *x, const double *z) {
@@ -45,19 +46,23 @@ static ag_tensor *in_tensors(ag_list in, AG_UNUSED void *user) {
     for (int k = 0; k < INPUTS; k++) x[k] = ag_at(in.at[0], k);
     ag_tensor *z = ag_transpose(ag_reshape(in.at[1], AG_SHAPE(STEPS, 2)), 0, 1);
     ag_tensor *across = ag_mul(x[XI], ag_sqrt(ag_sub(1, ag_square(x[RHO]))));
-    ag_tensor *shock = ag_add(ag_mul(ag_mul(x[XI], x[RHO]), ag_at(z, 0)), ag_mul(across, ag_at(z, 1)));
+    ag_tensor *shock =
+        ag_add(ag_mul(ag_mul(x[XI], x[RHO]), ag_at(z, 0)), ag_mul(across, ag_at(z, 1)));
     ag_tensor *v = x[VARIANCE], *pull = ag_mul(x[KAPPA], DT), *push = ag_mul(pull, x[THETA]);
     for (int k = 0; k < STEPS; k++) {
         kept[k] = ag_relu(v), root[k] = ag_sqrt(ag_mul(kept[k], DT));
-        v = ag_add(v, ag_add(ag_sub(push, ag_mul(pull, kept[k])), ag_mul(root[k], ag_at(shock, k))));
+        v = ag_add(v,
+                   ag_add(ag_sub(push, ag_mul(pull, kept[k])), ag_mul(root[k], ag_at(shock, k))));
     }
     ag_tensor *moves = ag_sub(ag_mul(ag_stack((ag_list){root, STEPS}, 0), ag_at(z, 0)),
                               ag_mul(0.5 * DT, ag_stack((ag_list){kept, STEPS}, 0)));
-    ag_tensor *s = ag_add(ag_add(ag_log(x[SPOT]), ag_mul(x[RATE], EXPIRY)), ag_sum(moves, AG_ALL_AXES));
+    ag_tensor *s =
+        ag_add(ag_add(ag_log(x[SPOT]), ag_mul(x[RATE], EXPIRY)), ag_sum(moves, AG_ALL_AXES));
     return ag_mul(ag_exp(ag_mul(x[RATE], -EXPIRY)), ag_relu(ag_sub(ag_exp(s), STRIKE)));
 }
 
-const pricing heston = {INPUTS, DRAWS, PATHS, market, in_tensors, {"heston", path_ag_traced}, path_ag_taped};
+const pricing heston = {INPUTS,       DRAWS, PATHS, market, in_tensors, {"heston", path_ag_traced},
+                        path_ag_taped};
 
 static void price(void *user) {
     const hand_call *c = user;

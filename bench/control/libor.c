@@ -1,6 +1,6 @@
-/* Payer swaptions in the one-factor LIBOR market model: quarterly rates, each with its own volatility,
- * and log-Euler steps under the spot measure to the common expiry. The inputs are the rates, and then
- * the volatilities. */
+/* Payer swaptions in the one-factor LIBOR market model: quarterly rates, each with its own
+ * volatility, and log-Euler steps under the spot measure to the common expiry. The inputs are the
+ * rates, and then the volatilities. */
 #include "pricing.h"
 
 #include <math.h>
@@ -53,7 +53,8 @@ AG_BODY(path, {
         for (int i = n + 1; i < RATES; i++) {
             AG_S accrual = ag_mul(TENOR, rate[i]);
             drift = ag_add(drift, ag_mul(sigma[i], ag_div(accrual, ag_add(1, accrual))));
-            AG_S move = ag_add(ag_mul(TENOR, ag_sub(drift, ag_mul(0.5, sigma[i]))), ag_mul(ROOT_TENOR, z[n]));
+            AG_S move = ag_add(ag_mul(TENOR, ag_sub(drift, ag_mul(0.5, sigma[i]))),
+                               ag_mul(ROOT_TENOR, z[n]));
             rate[i] = ag_mul(rate[i], ag_exp(ag_mul(sigma[i], move)));
         }
     }
@@ -75,7 +76,8 @@ static ag_tensor *in_tensors(ag_list in, AG_UNUSED void *user) {
     for (int n = 0; n < STEPS; n++) {
         account = ag_mul(account, ag_add(1, ag_mul(TENOR, ag_at(rate, 0))));
         rate = ag_narrow(rate, 0, 1, RATES - n - 1);
-        ag_tensor *sigma = ag_narrow(x, 0, RATES + n + 1, RATES - n - 1), *accrual = ag_mul(TENOR, rate);
+        ag_tensor *sigma = ag_narrow(x, 0, RATES + n + 1, RATES - n - 1),
+                  *accrual = ag_mul(TENOR, rate);
         ag_tensor *drift = ag_cumsum(ag_mul(sigma, ag_div(accrual, ag_add(1, accrual))), 0);
         ag_tensor *move = ag_add(ag_mul(TENOR, ag_sub(drift, ag_mul(0.5, sigma))),
                                  ag_mul(ROOT_TENOR, ag_at(in.at[1], n)));
@@ -90,7 +92,8 @@ static ag_tensor *in_tensors(ag_list in, AG_UNUSED void *user) {
     return ag_div(ag_mul(NOTIONAL, total), account);
 }
 
-const pricing libor = {INPUTS, STEPS, PATHS, market, in_tensors, {"libor", path_ag_traced}, path_ag_taped};
+const pricing libor = {INPUTS,       STEPS, PATHS, market, in_tensors, {"libor", path_ag_traced},
+                       path_ag_taped};
 
 static void price(void *user) {
     const hand_call *c = user;

@@ -49,7 +49,8 @@ static void time_sides(side sides[2], const row_entry *entry, const plan_call *o
         sides[1] = hand_side(&peer, ours, entry->by_hand);
         take_turns_with_peer(sides, row, &peer, how);
     } else if (how.peers && entry->casadi) {
-        sides[1] = casadi_side(&peer, row, say("%s/%.*s.so", how.peers, (int)stem_length(entry), entry->name).text);
+        sides[1] = casadi_side(
+            &peer, row, say("%s/%.*s.so", how.peers, (int)stem_length(entry), entry->name).text);
         take_turns_with_peer(sides, row, &peer, how);
         generated_close(&peer.casadi);
     } else {

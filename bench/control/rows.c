@@ -44,7 +44,9 @@ static void arm_jacobian(control_row *row) {
 }
 
 static void arm_hessian(control_row *row) {
-    row->function = ag_hessian(row->traced ? traced_arm_effort(row->ctx) : ag_function(row->ctx, arm_effort, NULL), AG_WRT(0));
+    row->function = ag_hessian(row->traced ? traced_arm_effort(row->ctx)
+                                           : ag_function(row->ctx, arm_effort, NULL),
+                               AG_WRT(0));
     take(row, scattered(row->ctx, ARM_INPUTS));
     give(row, AG_SHAPE(ARM_INPUTS, ARM_INPUTS));
 }
@@ -70,8 +72,8 @@ static ag_fn *defects(const control_row *row) {
 
 static void mpc_jacobian(control_row *row) {
     take_flight(row);
-    row->function = ag_sparse_jacobian(defects(row), AG_WRT(0),
-                                       row_inputs(row), (ag_sparse_options){0});
+    row->function =
+        ag_sparse_jacobian(defects(row), AG_WRT(0), row_inputs(row), (ag_sparse_options){0});
     give_entries(row);
 }
 
@@ -79,7 +81,8 @@ static void mpc_hessian(control_row *row) {
     take_flight(row);
     take(row, ag_ones(row->ctx, AG_F64, AG_SCALAR));
     take(row, ag_cos(counting(row->ctx, MPC_DEFECTS)));
-    ag_fn *lagrangian = ag_lagrangian(ag_function_n(row->ctx, mpc_cost_and_defects, 2, defects(row)));
+    ag_fn *lagrangian =
+        ag_lagrangian(ag_function_n(row->ctx, mpc_cost_and_defects, 2, defects(row)));
     row->function = ag_sparse_hessian(lagrangian, AG_WRT(0), row_inputs(row),
                                       (ag_sparse_options){.triangle = AG_LOWER_TRIANGLE});
     give_entries(row);
@@ -131,7 +134,8 @@ static ag_tensor *mean_of(ag_list in, void *payoffs) {
 
 static void price_and_sensitivities(control_row *row, const pricing *model) {
     ag_ctx *ctx = row->ctx;
-    ag_fn *path = row->traced ? ag_traced_function(ctx, model->traced, model->inputs + model->draws, AG_SCALAR, NULL)
+    ag_fn *path = row->traced ? ag_traced_function(ctx, model->traced, model->inputs + model->draws,
+                                                   AG_SCALAR, NULL)
                               : ag_function(ctx, model->in_tensors, NULL);
     ag_fn *price = ag_function(ctx, mean_of, ag_vmap(path, AG_INTS(AG_UNMAPPED, 0)));
     row->function = ag_value_and_grad(price, AG_WRT(0));

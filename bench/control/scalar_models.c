@@ -1,4 +1,5 @@
-/* Implements scalar_models.h. Only the instance on ag_traced is needed, so the code is written on it.
+/* Implements scalar_models.h. Only the instance on ag_traced is needed, so the code is written on
+ * it.
  */
 #include "scalar_models.h"
 
@@ -109,7 +110,8 @@ static void quadrotor_rates(const real *x, const real *u, real *rate) {
     torque[0] = ag_mul(quadrotor.lever, ag_sub(u[1], u[3]));
     torque[1] = ag_mul(quadrotor.lever, ag_sub(u[2], u[0]));
     torque[2] = ag_mul(quadrotor.yaw, ag_sub(ag_add(u[0], u[2]), ag_add(u[1], u[3])));
-    dq[0] = ag_mul(-0.5, ag_add(ag_add(ag_mul(q[1], w[0]), ag_mul(q[2], w[1])), ag_mul(q[3], w[2])));
+    dq[0] =
+        ag_mul(-0.5, ag_add(ag_add(ag_mul(q[1], w[0]), ag_mul(q[2], w[1])), ag_mul(q[3], w[2])));
     for (int i = 0; i < 3; i++) {
         int j = (i + 1) % 3, k = (i + 2) % 3;
         const double *inertia = quadrotor.inertia;

@@ -4,7 +4,8 @@
 
 enum { ATTITUDE = QUADROTOR_ATTITUDE, VELOCITY = QUADROTOR_VELOCITY, SPIN = QUADROTOR_SPIN };
 
-const quadrotor_constants quadrotor = {0.04, 9.81, 0.75, 0.1, {0.0025, 0.0021, 0.0043}, 0.17, 0.016};
+const quadrotor_constants quadrotor = {0.04, 9.81, 0.75, 0.1, {0.0025, 0.0021, 0.0043},
+                                       0.17, 0.016};
 
 static ag_tensor *rates(ag_tensor *x, ag_tensor *thrusts) {
     ag_ctx *ctx = ag_context_of(x);
@@ -23,7 +24,8 @@ static ag_tensor *rates(ag_tensor *x, ag_tensor *thrusts) {
     ag_tensor *lift = ag_div(ag_sum(thrusts, AG_ALL_AXES), quadrotor.mass);
     ag_tensor *da = ag_mul(-0.5, ag_sum(ag_mul(q, w), AG_KEEP_AXES(0)));
     ag_tensor *dq = ag_mul(0.5, ag_add(ag_mul(a, w), cross_product(q, w)));
-    ag_tensor *dv = ag_sub(ag_sub(ag_mul(lift, up), ag_mul(quadrotor.gravity, z)), ag_mul(quadrotor.drag, v));
+    ag_tensor *dv =
+        ag_sub(ag_sub(ag_mul(lift, up), ag_mul(quadrotor.gravity, z)), ag_mul(quadrotor.drag, v));
     ag_tensor *torque = ag_sub(ag_matmul(mixer, thrusts), cross_product(w, ag_mul(inertia, w)));
     return ag_cat(AG_LIST(v, da, dq, dv, ag_div(torque, inertia)), 0);
 }
@@ -37,7 +39,8 @@ ag_tensor *quadrotor_step(ag_list in, void *user) {
     ag_tensor *k2 = rates(ag_add(x, ag_mul(quadrotor.time_step / 2, k1)), thrusts);
     ag_tensor *k3 = rates(ag_add(x, ag_mul(quadrotor.time_step / 2, k2)), thrusts);
     ag_tensor *k4 = rates(ag_add(x, ag_mul(quadrotor.time_step, k3)), thrusts);
-    return ag_add(x, ag_mul(quadrotor.time_step / 6, ag_add(ag_add(k1, k4), ag_mul(2, ag_add(k2, k3)))));
+    return ag_add(
+        x, ag_mul(quadrotor.time_step / 6, ag_add(ag_add(k1, k4), ag_mul(2, ag_add(k2, k3)))));
 }
 
 ag_tensor *mpc_defects(ag_list in, void *user) {
@@ -61,7 +64,8 @@ static ag_tensor *in_every_stage(ag_ctx *ctx, double (*of_part)(int)) {
 }
 
 static double hovering(int i) {
-    return i < QUADROTOR_STATES ? i == ATTITUDE : quadrotor.mass * quadrotor.gravity / QUADROTOR_CONTROLS;
+    return i < QUADROTOR_STATES ? i == ATTITUDE
+                                : quadrotor.mass * quadrotor.gravity / QUADROTOR_CONTROLS;
 }
 static double goal(int i) { return i < ATTITUDE ? (double[]){2, -1, 1}[i] : hovering(i); }
 static double weight(int i) { return i < ATTITUDE ? 10 : i < SPIN ? 1 : 0.1; }

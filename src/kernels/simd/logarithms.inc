@@ -9,9 +9,9 @@ AG_FLAT VEC AG_V(short_log1p)(VEC f, const REAL *terms, int count) {
 
 AG_FLAT VEC AG_V(log1p_unit)(VEC f) { return SHORT_LOG1P(f, log1p_unit_terms); }
 
-/* log(x / 2^scaling) for an x that is not subnormal. With x = 2^n m and m from sqrt(1/2) to sqrt(2),
- * log(x) = n log(2) + log(m). Adding the distance from sqrt(1/2) to 1 to the bits of x leaves n in
- * the exponent. `bias` is LOG_BIAS plus the scaling. */
+/* log(x / 2^scaling) for an x that is not subnormal. With x = 2^n m and m from sqrt(1/2) to
+ * sqrt(2), log(x) = n log(2) + log(m). Adding the distance from sqrt(1/2) to 1 to the bits of x
+ * leaves n in the exponent. `bias` is LOG_BIAS plus the scaling. */
 #define LOG_BIAS (ROUNDER / 1.5 + EXPONENT_BIAS)
 AG_FLAT VEC AG_V(normal_log)(VEC x, VEC bias) {
     const uint64_t one = (uint64_t)EXPONENT_BIAS << FRACTION_BITS;
@@ -28,7 +28,8 @@ AG_FLAT VEC AG_V(normal_log)(VEC x, VEC bias) {
 
 AG_FLAT VEC AG_V(log)(VEC x) {
     MASK subnormal = LESS(x, NUMBER(BY_TYPE(FLT_MIN, DBL_MIN)));
-    return AG_V(normal_log)(SELECT(subnormal, TIMES(0x1p64, x), x), SELECT(subnormal, NUMBER(LOG_BIAS + 64), NUMBER(LOG_BIAS)));
+    return AG_V(normal_log)(SELECT(subnormal, TIMES(0x1p64, x), x),
+                            SELECT(subnormal, NUMBER(LOG_BIAS + 64), NUMBER(LOG_BIAS)));
 }
 
 /* What rounding took from 1 + x comes back through the slope of log. That need only be roughly
