@@ -232,6 +232,6 @@ Test(plan_outlines, shifts_become_strides) {
     EXPECT_PLAN(GRAD(one_slice_twice), AG_LIST(noise(AG_SHAPE(2, 10000))), "add =");
     /* What a maximum is compared with must be computed only once. */
     EXPECT_PLAN(GRAD(largest_product), in,
-                "mul max ne | eq add cast sum | recip | chain chain chain += +=");
+                "mul max | ne eq add cast sum | recip | chain chain chain += +=");
     EXPECT_PLAN(GRAD(costly_neighbours), in, "sin, sin' chain += +=");
 }

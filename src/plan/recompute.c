@@ -23,6 +23,9 @@ typedef struct {
     /* The numbers of the pairs in which it was last in the cone, and last loaded by the reader. */
     int in_cone, loaded;
     ag_buffer *copy; /* in that reader */
+    /* A second computation may fuse other products with its sums, and so round differently. The
+     * gradient of a maximum would then find no element that equals it. */
+    bool compared;
 } usage;
 
 static ag_group many;
@@ -38,6 +41,8 @@ static usage *usage_of(const ag_buffer *x) { return x->note; }
 static void note_readers(const ag_vertex *v) {
     for (int k = 0; k < v->inputs; k++) {
         const ag_buffer *x = v->in[k]->buffer;
+        if (x->writer && v->out->type.dtype == AG_BOOL && x->type.dtype != AG_BOOL)
+            usage_of(x)->compared = true;
         if (!x->writer || x->writer->group == v->group) continue;
         usage *u = usage_of(x);
         bool alone = (!u->reader || u->reader == v->group) && ag_edge_of(v, k) == AG_SAME_INDEX;
@@ -63,7 +68,8 @@ static bool may_repeat(const pair *p, const ag_vertex *v) {
     if (!v || v->group != p->source || v->kind != AG_MAP || v->outputs > 1 || v->per_row)
         return false;
     const ag_group *reader = usage_of(v->out)->reader;
-    return !v->op->heavy && !ag_divides(v->op) && (!reader || reader == p->reader);
+    return !usage_of(v->out)->compared && !v->op->heavy && !ag_divides(v->op) &&
+           (!reader || reader == p->reader);
 }
 
 static bool reads_cone(const pair *p, const ag_vertex *v, int k) {
