@@ -78,6 +78,15 @@ static bool is_ill_conditioned(const ag_noted_step *t, const ag_subject *s) {
     return entries && !(size * ag_largest(entries, a->count) * ag_half_precision(s) < 1);
 }
 
+/* Whether one of a library op's several results has no derivative. Another may then have one along
+ * each line and yet no gradient, as a repeated eigenvalue does, which no difference shows. */
+static bool has_singular_result(const ag_noted_step *t, const ag_subject *s) {
+    if (t->step.outputs < 2 || t->step.op->label) return false;
+    double *v = ag_doubles(s->ctx, s->n), *slope = ag_doubles(s->ctx, s->m);
+    for (int64_t j = 0; v && j < s->n; j++) v[j] = sin((double)j + 1);
+    return v && slope && s->forward(s, s->x, v, slope) && !isfinite(ag_dot(slope, slope, s->m));
+}
+
 /* They carry the user's names. A body that is no pure function may have changed their shapes. */
 static void take_traced_results(ag_probe *p, const ag_noted_step *t) {
     ag_list traced = ag_noted_list(t->step.ctx, t->out, t->step.outputs);
@@ -96,7 +105,9 @@ void ag_audit_step(const ag_noted_step *t, ag_audit_kind kind, ag_report *local)
         ag_survey survey = {local, .of_op = true, .of_library_op = !t->step.op->label};
         if (!ctx->status)
             (kind == AG_AUDIT_PLANS ? ag_survey_compiled : ag_survey_modes)(&survey, &p);
-        if (local->verdict == AG_FAILED && is_ill_conditioned(t, &p.subject)) {
+        if (local->verdict == AG_FAILED &&
+            (is_ill_conditioned(t, &p.subject) ||
+             (local->cause == AG_WRONG_SLOPE && has_singular_result(t, &p.subject)))) {
             ag_report_reset(local);
             local->verdict = AG_UNDECIDED;
         }

@@ -17,6 +17,12 @@ static ag_effort effort(const ag_survey *survey, bool thorough) {
 typedef void second_order_test(const ag_survey *survey, ag_probe *derived, bool narrows,
                                ag_finding *found);
 
+/* A curvature such as log's underflows at a huge input, though times the seeds it would not. */
+static bool may_have_underflowed(const ag_subject *s, const ag_finding *found) {
+    return found->claimed == 0 && found->input >= 0 &&
+           fabs(s->x[found->input]) > (s->single ? 0x1p63 : 0x1p511);
+}
+
 /* Second order is first order of the gradients, and of the tangents. */
 static void compare_second_modes(const ag_survey *survey, ag_probe *derived, bool narrows,
                                  ag_finding *found) {
@@ -27,6 +33,9 @@ static void compare_second_modes(const ag_survey *survey, ag_probe *derived, boo
     for (int k = 0; k < 2; k++) {
         if (found[k].cause == AG_WRONG_SLOPE || found[k].cause == AG_WRONG_TRANSPOSE)
             found[k].cause = AG_WRONG_SECOND_ORDER;
+        if (found[k].cause == AG_WRONG_SECOND_ORDER &&
+            may_have_underflowed(&derived->subject, &found[k]))
+            ag_finding_reset(&found[k], AG_UNDECIDED, AG_NO_CAUSE);
         /* A right rule can have infinite curvature, as x^1.5 has at 0. */
         if (found[k].cause == AG_NOT_FINITE && isinf(found[k].claimed))
             found[k].row.verdict = AG_EXPLAINED;
