@@ -134,7 +134,9 @@ def report_rows(lines: list[Line], faults: list[str]) -> dict[str, float]:
 
 
 def report_targets(ratios: dict[str, float], share: float) -> None:
-    figures = [(row, ratios[row], target) for row, target in ROW_TARGETS.items() if row in ratios]
+    figures: list[tuple[str, float, float]] = [
+        (row, ratios[row], target) for row, target in ROW_TARGETS.items() if row in ratios
+    ]
     for what, rows, target in (
         ("all models", MODELS, ALL_MODELS_TARGET),
         ("scans", SCANS, SCANS_TARGET),

@@ -459,7 +459,7 @@ double ag_estimate_unrolled(const ag_program *p, int lanes) {
         const ag_instruction *in = &p->code.at[v];
         bool has_lanes = in->extent != AG_UNIFORM;
         if (ag_info_of(in)->kind == AG_KIND_FUNCTION)
-            ns += 8 * (has_lanes ? vectors : 1.0 / lanes);
+            ns += has_lanes ? 6 * vectors : 8.0 / lanes;
         else if (in->opcode == AG_OP_REDUCE_ROWS)
             ns += 1.5 + 0.3 * vectors, moves = 25;
         else if (has_lanes && ag_info_of(in)->kind != AG_KIND_PRIMITIVE && !is_table(p, v))
