@@ -77,9 +77,14 @@ static void widen_scale(double *scale, ag_dtype dtype, const column *derivative,
 }
 
 /* Native code rounds the cubic of gelu_tanh once less, and an exponential magnifies that. The
- * derivatives of erfcx are those of a quotient of two long polynomials, whose terms cancel. */
-static double magnification(ag_unary_rule rule, double x) {
-    return rule == AG_RULE_gelu_tanh ? fmin(x * x, 1000) : rule == AG_RULE_erfcx ? 4 : 1;
+ * derivatives of erfcx are those of a quotient of two long polynomials, whose terms cancel. So
+ * do the two waves of j0 and j1 near a zero, where their amplitude is the measure. */
+static double size_of_terms(ag_unary_rule rule, double x, double y) {
+    if ((rule == AG_RULE_j0 || rule == AG_RULE_j1) && fabs(x) > 2)
+        return fmax(fabs(y), sqrt(M_2_PI / fabs(x)));
+    return fabs(y) * (rule == AG_RULE_gelu_tanh ? fmin(x * x, 1000)
+                      : rule == AG_RULE_erfcx   ? 4
+                                                : 1);
 }
 
 static ag_expansion deepest_expansion(void) {
@@ -124,7 +129,7 @@ Test(rules, unary_ones_at_each_compiled_order) {
                 for (int k = 0; k < POINTS; k++) {
                     double y = real_at(dtype, &expected, k);
                     bool open = order > 1 && isnan(y) && isnan(real_at(dtype, &value, k));
-                    slack[k] = open ? NAN : fmax(scale[k], fabs(y) * magnification(rule, point(k)));
+                    slack[k] = open ? NAN : fmax(scale[k], size_of_terms(rule, point(k), y));
                 }
                 check_expansion(rule, order, dtype, &x, &expected, scale, slack);
                 check_derivative(rule, order, dtype, POINTS, &x, &expected, order ? 16 : 0, slack);
