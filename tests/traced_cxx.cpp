@@ -5,13 +5,14 @@
 
 #include <algorithm>
 #include <cstring>
+#include <vector>
 
 namespace {
 
 struct branching {
     template <class T> void operator()(const T *x, T *y) const {
-        T sorted[] = {x[0], x[1], x[2]};
-        std::sort(sorted, sorted + 3);
+        std::vector<T> sorted(x, x + 3);
+        std::sort(sorted.begin(), sorted.end());
         y[0] = sorted[0] < 0 || !(sorted[2] > 2) ? std::exp(sorted[1]) : std::max(x[0], 0.5) * x[1];
         y[1] = ((x[0] > 0) - (x[0] < 0)) * x[2] + x[1] * (x[1] > 0);
         y[2] = ag::where(x[0] < x[1], 1, 2) * x[2] + std::fdim(x[0], x[1]);

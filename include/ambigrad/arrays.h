@@ -9,7 +9,7 @@
 #include "types.h"
 
 /** A borrowed array to read, of rank 0 to 3, with no gaps between its elements. */
-typedef struct {
+typedef struct { // NOLINT(*.Padding): initialisers rely on this order
     const double *data;
     int rank;
     int64_t shape[3];
@@ -17,7 +17,7 @@ typedef struct {
 } ag_input;
 
 /** As ag_input, to write. If `data` is NULL, that result is not wanted. */
-typedef struct {
+typedef struct { // NOLINT(*.Padding)
     double *data;
     int rank;
     int64_t shape[3];

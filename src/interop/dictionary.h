@@ -22,7 +22,7 @@ struct ag_dict {
 bool ag_enter_dict(const char *op, const ag_dict *dict);
 
 static inline ag_code ag_status_of_dict(const ag_dict *dict) {
-    return dict ? dict->ctx->status : AG_ERROR_ARGUMENT;
+    return dict ? ag_status(dict->ctx) : AG_ERROR_ARGUMENT;
 }
 
 #define AG_HOLD_FOR_DICT(dict, refusal) AG_HOLD_OR_RETURN((dict) ? (dict)->ctx : NULL, refusal)

@@ -91,7 +91,8 @@ static void save(const ag_file *out, const ag_dict *dict) {
 
 ag_code ag_save_safetensors(const char *path, ag_dict *dict) {
     AG_HOLD_FOR_DICT(dict, AG_ERROR_STATE);
-    if (!ag_enter_dict("save_safetensors", dict)) return ag_status_of_dict(dict);
+    if (!dict || !dict->ctx || !ag_enter_dict("save_safetensors", dict))
+        return ag_status_of_dict(dict);
     ag_file out = {dict->ctx, "save_safetensors", path ? path : "", NULL};
     size_t height = out.ctx->height;
     if (!path)

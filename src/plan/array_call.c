@@ -92,6 +92,7 @@ static const double *copy_to_columns(const double *rows, const ag_output *y) {
             last = y->shape[y->rank - 1];
     for (int64_t i = 0; i < first; i++)
         for (int64_t j = 0; j < middle; j++)
+            // NOLINTNEXTLINE(clang-analyzer-core.uninitialized.Assign): the plan has written them
             for (int64_t k = 0; k < last; k++) y->data[i + first * (j + middle * k)] = *rows++;
     return rows;
 }

@@ -232,7 +232,8 @@ static ag_graph *record(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slo
                                        .apply = apply,
                                        .notice = notice,
                                        .drop_unused = drop_unused};
-    ag_graph *graph = ag_usable(ctx) ? ag_graph_new(ctx) : NULL;
+    if (!ag_usable(ctx)) return NULL;
+    ag_graph *graph = ag_graph_new(ctx);
     size_t height = ctx->height;
     recorder *r = graph ? ag_level_begin(ctx, &kind, sizeof *r) : NULL;
     if (!r) return NULL;

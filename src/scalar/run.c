@@ -84,6 +84,7 @@ static void one_hvp(ag_code_workspace *w, const ag_strided *in, double *out) {
     RUN_BODY(taped_dual);
     for (int64_t i = 0; i < m; i++) rest[i] = ag_dual_lift(element(in[1], i));
     if (ag_taped_dual_backward_n(w->inner, m, y, rest)) return;
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every step has a first result
     for (int64_t i = 0; i < n; i++) out[i] = ag_taped_dual_gradient(w->inner, x[i]).tangent[0];
 }
 

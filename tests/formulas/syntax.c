@@ -165,7 +165,7 @@ Test(formula_syntax, nesting_has_a_limit_and_length_none) {
     }
     repeated("sum(reshape(x, (1, 1))) + ", 1000, "x", "", text);
     EXPECT_SAME(ag_math(ctx, text, "x", one), SCALAR(1001));
-    memcpy(text + 13000, "@", 1);
+    text[13000] = '@';
     EXPECT_ERROR(ag_math(ctx, text, "x", one), AG_ERROR_ARGUMENT, "at column 13001 of\n    ...");
 }
 

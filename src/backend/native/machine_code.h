@@ -17,7 +17,7 @@ typedef struct {
     ag_machine_op op : 8;
     int operands : 8;
     int total : 8; /* the register that it adds to */
-    int8_t shift;  /* in bits */
+    uint8_t shift; /* in bits */
     int32_t operand[3];
     ag_machine_operand memory; /* that it names or stores to */
 } ag_machine_instruction;

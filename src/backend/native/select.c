@@ -118,7 +118,7 @@ static int32_t value_of(selector *s, ag_value v) {
     case AG_OP_SHIFT_LEFT:
     case AG_OP_SHIFT_RIGHT:
         return add(s, (ag_machine_instruction){AG_COMPUTE_REGISTER, same[in->opcode], 1,
-                                               .shift = (int8_t)in->rule, .operand = {x[0]}});
+                                               .shift = in->rule, .operand = {x[0]}});
     case AG_OP_SELECT:
         if (is_plain_zero(s->p, in->operand[2])) return binary(s, AG_MACHINE_AND, x[0], x[1]);
         return compute(s, AG_MACHINE_SELECT, x[0], x[1], x[2]);

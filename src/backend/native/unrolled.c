@@ -421,7 +421,7 @@ static const ag_program *inlined(const ag_program *p, ag_bump_allocator memory) 
     if (!chosen || !ag_find_phases(p, memory, &c.order)) return NULL;
     sorted_list list[BATCH_KINDS] = {{0}};
     for (ag_value v = first_call; v < p->code.count; v++) list_for_batches(&c, v, list);
-    if (c.failed) return NULL;
+    if (c.failed || !list[CALLS].at) return c.failed ? NULL : p;
     const sorted *next = list[CALLS].at, *end = next + list[CALLS].count;
     qsort(list[CALLS].at, (size_t)list[CALLS].count, sizeof *next, by_keys);
     while (next < end) {
