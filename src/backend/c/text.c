@@ -165,7 +165,7 @@ const char *ag_c_beats(ag_c_unit *u, ag_dtype dtype, const char *next, const cha
 static const char *real_literal(ag_c_unit *u, double number, bool single) {
     if (isnan(number)) return "NAN";
     if (isinf(number)) return number < 0 ? "-INFINITY" : "INFINITY";
-    char text[32];
+    char text[40];
     for (int digits = single ? 6 : 15; digits <= 17; digits++) {
         snprintf(text, sizeof text, "%.*g", digits, number);
         if ((single ? strtof(text, NULL) : strtod(text, NULL)) == number) break;
