@@ -4,6 +4,7 @@
 #include "support/compare.h"
 
 #include <math.h>
+#include <string.h>
 
 /* Of each entry; and of the largest one, which bounds the error of a sum that cancels. */
 static const double RELATIVE_TOLERANCE = 1e-11, TOLERANCE_OF_LARGEST = 1e-13;
@@ -12,11 +13,6 @@ static void call_on_arrays(void *user) {
     const plan_call *c = user;
     ag_call_arrays(c->plan, (ag_inputs){c->in, c->row->input_count},
                    (ag_outputs){c->out, c->row->result_count});
-}
-
-static void call_on_tensors(void *user) {
-    const plan_call *c = user;
-    ag_call(c->plan, row_inputs(c->row), (ag_slots){c->row->out, c->row->result_count});
 }
 
 /* A row-major tensor's own elements. */
@@ -28,18 +24,15 @@ static ag_output array_of(ag_tensor *x) {
     return array;
 }
 
-/* Calls go through ag_call_arrays(), unless the result has more axes than that takes. */
 side plan_side(plan_call *call, control_row *row) {
     *call = (plan_call){.row = row, .plan = ag_compile(row->function)};
-    side ours = {.name = "ambigrad", .call = call_on_tensors, .user = call};
-    if (ag_rank(row->out[0]) > 2) return ours;
     for (int k = 0; k < row->result_count; k++) call->out[k] = array_of(row->out[k]);
     for (int k = 0; k < row->input_count; k++) {
         ag_output array = array_of(row->in[k]);
-        call->in[k] = (ag_input){array.data, array.rank, .shape = {array.shape[0], array.shape[1]}};
+        call->in[k] = (ag_input){array.data, array.rank, .shape = {0}};
+        memcpy(call->in[k].shape, array.shape, sizeof array.shape);
     }
-    ours.call = call_on_arrays;
-    return ours;
+    return (side){.name = "ambigrad", .call = call_on_arrays, .user = call};
 }
 
 side hand_side(peer_call *call, const plan_call *ours, const hand_peer *peer) {
