@@ -156,16 +156,20 @@ static void NAME(scatter)(const ag_panels *work, char *const *panel, int64_t wid
         NAME(scatter_line)(work, panel, (TOTAL *)panel[AG_RESULTS]);
     } else if (wide_enough || !scratch || has_few_repeats(work, panel, scratch)) {
         NAME(scatter_pass)(0, work, panel, width, NULL);
+    } else if (line && work->range <= 4 * work->length) {
+        ELEMENT *restrict out = (ELEMENT *)panel[AG_RESULTS];
+        TOTAL *sums = scratch;
+        const int64_t range = work->range;
+        for (int64_t i = 0; i < range; i++) sums[i] = out[i];
+        NAME(scatter_line)(work, panel, sums);
+        for (int64_t i = 0; i < range; i++) out[i] = (ELEMENT)sums[i];
     } else if (work->range <= 4 * work->length) {
         ELEMENT *out = (ELEMENT *)panel[AG_RESULTS];
         const int64_t along = work->along[AG_RESULTS], sideways = work->sideways[AG_RESULTS];
         TOTAL *sums = scratch;
         for (int64_t i = 0; i < work->range; i++)
             for (int64_t c = 0; c < width; c++) sums[i * width + c] = out[i * along + c * sideways];
-        if (line)
-            NAME(scatter_line)(work, panel, sums);
-        else
-            NAME(scatter_pass)(2, work, panel, width, sums);
+        NAME(scatter_pass)(2, work, panel, width, sums);
         for (int64_t i = 0; i < work->range; i++)
             for (int64_t c = 0; c < width; c++)
                 out[i * along + c * sideways] = (ELEMENT)sums[i * width + c];
