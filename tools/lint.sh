@@ -5,7 +5,7 @@ set -u
 cd "$(dirname "$0")/.." || exit
 build=${1:-build}
 checks=("${@:2}")
-[ ${#checks[@]} -gt 0 ] || checks=(format layers macros symbols python tidy)
+[ ${#checks[@]} -gt 0 ] || checks=(format layers links macros symbols python tidy)
 python_tools=${LINT_TOOLS:-$build/lint}
 
 sources() { git ls-files --cached --others --exclude-standard -- "$@"; }
@@ -16,6 +16,8 @@ none() { ! grep .; }
 check_format() { sources '*.c' '*.h' '*.inc' '*.cpp' '*.hpp' | xargs clang-format --dry-run -Werror; }
 
 check_tidy() { tools/tidy.py "$build"; }
+
+check_links() { sources '*.md' | xargs tools/check_links.py; }
 
 check_python() {
     if [ ! -x "$python_tools/bin/mypy" ]; then
