@@ -22,6 +22,7 @@ target_compile_options(bench_choosing PRIVATE -fno-math-errno ${native})
 check_c_compiler_flag(-mprefer-vector-width=512 AG_HAS_VECTOR_WIDTH)
 set(widest $<$<BOOL:${AG_HAS_VECTOR_WIDTH}>:-mprefer-vector-width=512>)
 set_property(SOURCE control/manual.c PROPERTY COMPILE_OPTIONS -O3 ${native})
+set_property(SOURCE networks/wave_by_hand.c PROPERTY COMPILE_OPTIONS -O3 ${native} ${widest})
 set_property(SOURCE control/heston.c control/libor.c PROPERTY COMPILE_OPTIONS -O2 ${native})
 set_property(SOURCE control/fused.c PROPERTY COMPILE_OPTIONS -O3 ${native} ${widest}
                                              -fno-math-errno -fopenmp-simd)

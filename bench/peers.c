@@ -1,6 +1,7 @@
 /* Times ambigrad on the workloads, and prints a JSON line a row, as python/run.py does for a peer.
  * `extra_bytes` is the most memory in use beyond the inputs and results. */
 #include "support/compare.h"
+#include "support/fingerprint.h"
 #include "support/timing.h"
 #include "support/workloads.h"
 
@@ -13,7 +14,7 @@ static const char usage[] =
     "  REGEX     picks rows by their names, WORKLOAD/MODE/SIZE\n"
     "  --scale   multiplies each workload's first size\n"
     "  --programs  times the further programs instead of the headline's workloads\n"
-    "  --budget   the time spent on each row after warm-up (0.5)\n"
+    "  --budget   the time spent on each row after warm-up (0.2)\n"
     "  --plan    also writes each compiled row's plan to standard error\n";
 
 typedef struct {
@@ -58,18 +59,19 @@ static bool time_row(const char *name, const workload *w, bool large, bench_mode
     timing time = measure(compiled ? call_in_place : call_afresh, &t, how.budget);
     size_t peak = ag_memory(ctx).peak_bytes;
     int first = t.row.first_derivative;
-    double norm = joint_norm((ag_list){t.results + first, t.row.out_count - first});
+    fingerprint derivative = fingerprint_of((ag_list){t.results + first, t.row.out_count - first});
     if (compiled && how.print_plan) ag_print_plan(stderr, t.row.function, t.row.in, AG_PLAN_TEXT);
 
     printf("{\"row\": \"%s\", \"peer\": \"%s\"", name, compiled ? "ambigrad" : "ambigrad-eager");
-    bool good = ag_status(ctx) == AG_OK && norm < 1e300;
+    bool good = ag_status(ctx) == AG_OK;
     if (good) {
-        printf(", \"seconds\": %.6g, \"first_call\": %.6g, \"norm\": %.17g, \"extra_bytes\": %zu",
-               time.seconds, time.first_call, norm, peak > expected ? peak - expected : 0);
+        printf(", \"seconds\": %.6g, \"first_call\": %.6g, \"extra_bytes\": %zu, ", time.seconds,
+               time.first_call, peak > expected ? peak - expected : 0);
+        print_fingerprint(derivative);
         if (t.row.flops > 0) printf(", \"flops\": %.0f", t.row.flops);
         printf(", \"dtype\": \"%s\"", dtype_name(w->dtype));
     } else {
-        print_error_field(ag_status(ctx) ? ag_message(ctx) : "the derivative is not finite");
+        print_error_field(ag_message(ctx));
     }
     printf("}\n");
     fflush(stdout);
@@ -83,7 +85,7 @@ int main(int argc, char **argv) {
         {"eager", no_argument, NULL, 'e'},       {"compiled", no_argument, NULL, 'c'},
         {"plan", no_argument, NULL, 'p'},        {"programs", no_argument, NULL, 'P'},
         {"help", no_argument, NULL, 'h'},        {NULL, 0, NULL, 0}};
-    settings how = {.scale = 1, .budget = 0.5};
+    settings how = {.scale = 1, .budget = 0.2};
     const workload *suite = workloads;
     bool eager = false, compiled = false;
     for (int option; (option = getopt_long(argc, argv, "h", options, NULL)) != -1;) {

@@ -1,6 +1,7 @@
 /* The benchmark's small rows give the derivatives that JAX gives, eager and compiled. */
 #include "support/workloads.h"
 #include "support/compare.h"
+#include "support/fingerprint.h"
 
 #include <criterion/criterion.h>
 #include <math.h>
@@ -37,8 +38,9 @@ static void check_row(const workload *w, bench_mode mode, bool compiled) {
     ag_call(compiled ? ag_compile(row.function) : row.function, row.in,
             (ag_slots){row.out, row.out_count});
     phrase name = say("%s/%s", w->name, mode_name(mode));
-    double norm =
-        joint_norm((ag_list){row.out + row.first_derivative, row.out_count - row.first_derivative});
+    double norm = fingerprint_of((ag_list){row.out + row.first_derivative,
+                                           row.out_count - row.first_derivative})
+                      .norm;
     double expected = reference_norm(name.text);
     cr_expect_leq(fabs(norm / expected - 1), w->dtype == AG_F32 ? 1e-5 : 1e-10,
                   "%s, %s: the norm is %.12g, not %.12g %s", name.text,

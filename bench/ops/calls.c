@@ -4,7 +4,6 @@
 #include "support/timing.h"
 #include "support/workloads.h"
 
-#include <math.h>
 #include <string.h>
 
 const char *const mode_names[MODES] = {"value", "jvp", "vjp"};
@@ -66,12 +65,6 @@ static tensors seeds_for(const program *p, int result, call_mode mode) {
     return seeds;
 }
 
-static measurement checked(ag_ctx *ctx, double seconds, ag_list results) {
-    double norm = joint_norm(results);
-    if (!isfinite(norm)) ag_fail(ctx, "the result is not finite");
-    return (measurement){seconds, norm};
-}
-
 measurement time_eagerly(const program *p, int result, call_mode mode, double budget) {
     static bool (*const calls[])(void *) = {call_value, call_jvp, call_vjp};
     timed_call c = {.p = p,
@@ -80,7 +73,7 @@ measurement time_eagerly(const program *p, int result, call_mode mode, double bu
                     .out.count = mode == VJP ? p->wrt_count : 1};
     c.mark = ag_mark_now(p->ctx);
     double seconds = measure(calls[mode], &c, budget).seconds;
-    return checked(p->ctx, seconds, list_of(&c.out));
+    return (measurement){seconds, fingerprint_of(list_of(&c.out))};
 }
 
 static ag_tensor *step_body(ag_list in, void *user) {
@@ -108,5 +101,6 @@ measurement time_compiled(const program *p, int result, call_mode mode, double b
     for (int k = 0; k < c.out.count; k++) c.out.at[k] = ag_copy(c.out.at[k]);
     double seconds = measure(call_compiled, &c, budget).seconds;
     int values = mode != VALUE;
-    return checked(p->ctx, seconds, (ag_list){c.out.at + values, c.out.count - values});
+    return (measurement){seconds,
+                         fingerprint_of((ag_list){c.out.at + values, c.out.count - values})};
 }

@@ -2,6 +2,7 @@
 #ifndef BENCH_OPS_CALLS_H
 #define BENCH_OPS_CALLS_H
 
+#include "support/fingerprint.h"
 #include "support/program.h"
 
 #include <regex.h>
@@ -18,7 +19,7 @@ extern const char *const mode_names[MODES];
 
 typedef struct {
     double seconds;
-    double norm; /* of the value, or else of the derivatives */
+    fingerprint results; /* of the value, or else of the derivatives */
 } measurement;
 
 /* The result number `result` of the program's one step. */

@@ -86,16 +86,16 @@ static ag_tensor *make_operand(ag_ctx *ctx, int stream, operand o, const char *v
     return strcmp(view, "row") == 0 ? ag_at(x, 0) : x;
 }
 
-static void print_direct_time(const program *p, double norm, double budget) {
+static void print_direct_time(const program *p, fingerprint ours, double budget) {
     const char *op = p->steps->op;
     if (strcmp(op, "matmul") != 0 && strcmp(op, "conv2d") != 0) return;
     ag_tensor *a = p->inputs[0], *b = p->inputs[1];
     void *result = calloc(ag_count(a), sizeof(double));
     if (!result) return;
     double seconds = (op[0] == 'm' ? time_direct_matmul : time_direct_conv2d)(a, b, result, budget);
-    double direct_norm =
-        joint_norm(AG_LIST(ag_from(p->ctx, ag_dtype_of(a), ag_shape_of(a), result)));
-    if (isfinite(seconds) && fabs(direct_norm - norm) > 1e-5 * norm)
+    fingerprint direct =
+        fingerprint_of(AG_LIST(ag_from(p->ctx, ag_dtype_of(a), ag_shape_of(a), result)));
+    if (isfinite(seconds) && !fingerprints_agree(ours, direct, 1e-5))
         ag_fail(p->ctx, "the direct call gives another result");
     else if (isfinite(seconds))
         printf(", \"direct_seconds\": %.6g", seconds);
@@ -105,8 +105,9 @@ static void print_direct_time(const program *p, double norm, double budget) {
 static void time_mode(const program *p, call_mode mode, input_kind kind, double budget) {
     measurement eager = time_eagerly(p, step_results(p->steps) - 1, mode, budget);
     if (ag_status(p->ctx)) return;
-    printf(", \"seconds\": %.6g, \"norm\": %.17g", eager.seconds, eager.norm);
-    if (mode == VALUE && kind == LARGE) print_direct_time(p, eager.norm, budget);
+    printf(", \"seconds\": %.6g, ", eager.seconds);
+    print_fingerprint(eager.results);
+    if (mode == VALUE && kind == LARGE) print_direct_time(p, eager.results, budget);
 }
 
 static phrase step_text(const timed_op *op, input_kind kind) {

@@ -59,11 +59,12 @@ static void add_inputs(program *p, const math_row *row, int size, const settings
 static void print_times(const program *p, int result, call_mode mode, double budget) {
     measurement eager = time_eagerly(p, result, mode, budget);
     measurement compiled = time_compiled(p, result, mode, budget);
-    if (fabs(eager.norm - compiled.norm) > 1e-4 * eager.norm)
+    if (!fingerprints_agree(eager.results, compiled.results, 1e-4))
         ag_fail(p->ctx, "the eager and the compiled results differ");
     if (ag_status(p->ctx)) return;
-    printf(", \"seconds\": %.6g, \"eager\": %.6g, \"compiled\": %.6g, \"norm\": %.17g",
-           fmin(eager.seconds, compiled.seconds), eager.seconds, compiled.seconds, eager.norm);
+    printf(", \"seconds\": %.6g, \"eager\": %.6g, \"compiled\": %.6g, ",
+           fmin(eager.seconds, compiled.seconds), eager.seconds, compiled.seconds);
+    print_fingerprint(eager.results);
 }
 
 static void time_row(const math_row *row, int size, const settings *how, int *rows, int *failures) {

@@ -1,14 +1,12 @@
 /* From a workload to the rows that are timed. */
 #include "workloads.h"
 
-#include "support/random.h"
-
 #include <math.h>
 
 ag_tensor *stream_tensor(ag_ctx *ctx, int stream, ag_dtype dtype, ag_ints shape, double low,
                          double high) {
     ag_mark mark = ag_mark_now(ctx);
-    rng numbers = {((uint64_t)stream << 32) * RANDOM_INCREMENT};
+    rng numbers = stream_of(stream);
     ag_tensor *x = random_tensor(&numbers, ctx, dtype, shape, low, high);
     ag_collect(mark, AG_LIST(x));
     return x;
@@ -98,14 +96,4 @@ bench_row problem_row(const bench_problem *p, bench_mode mode) {
     row.flops = mode == MODE_HVP ? 3 * p->flops_one_varies + 8 * p->flops_both_vary
                                  : 2 * p->flops_one_varies + 3 * p->flops_both_vary;
     return row;
-}
-
-double joint_norm(ag_list tensors) {
-    double squares = 0;
-    for (int k = 0; k < tensors.count; k++)
-        squares += ag_item(
-            ag_sum(ag_square(ag_abs(ag_cast(
-                       tensors.at[k], ag_dtype_of(tensors.at[k]) >= AG_C64 ? AG_C128 : AG_F64))),
-                   AG_ALL_AXES));
-    return sqrt(squares);
 }

@@ -1,9 +1,9 @@
 #include "table.h"
 
+#include "fingerprint.h"
 #include "support/compare.h"
 #include "timing.h"
 
-#include <math.h>
 #include <string.h>
 
 /* The first call makes the results, and later ones write them in place. */
@@ -18,19 +18,20 @@ static bool time_row(const char *name, ag_fn *(*make)(row *r), const int64_t *si
     r.function = make(&r);
     if (!r.eager) r.function = ag_compile(r.function);
     double set_up = seconds_now() - start;
-    timing time = measure(call, &r, 0.5);
+    timing time = measure(call, &r, 0.2);
     size_t peak = ag_memory(r.ctx).peak_bytes;
-    double norm = joint_norm((ag_list){r.out, ag_result_count(r.function)});
+    fingerprint results = fingerprint_of((ag_list){r.out, ag_result_count(r.function)});
     if (plan && !r.eager) ag_print_plan(stderr, r.function, inputs_of(&r), AG_PLAN_TEXT);
-    bool good = !ag_status(r.ctx) && isfinite(norm);
+    bool good = !ag_status(r.ctx);
     printf("{\"row\": \"%s\", \"peer\": \"ambigrad\"", name);
-    if (good)
-        printf(", \"seconds\": %.6g, \"set_up\": %.6g, \"first_call\": %.6g, \"norm\": %.17g, "
-               "\"peak_bytes\": %zu, \"dtype\": \"%s\"",
-               time.seconds, set_up, time.first_call, norm, peak,
-               dtype_name(ag_dtype_of(r.out[0])));
-    else
-        print_error_field(ag_status(r.ctx) ? ag_message(r.ctx) : "the result is not finite");
+    if (good) {
+        printf(", \"seconds\": %.6g, \"set_up\": %.6g, \"first_call\": %.6g, "
+               "\"peak_bytes\": %zu, \"dtype\": \"%s\", ",
+               time.seconds, set_up, time.first_call, peak, dtype_name(ag_dtype_of(r.out[0])));
+        print_fingerprint(results);
+    } else {
+        print_error_field(ag_message(r.ctx));
+    }
     if (good && r.sparse)
         printf(", \"entries\": %lld, \"products\": %lld",
                (long long)ag_pattern_of(r.function).count,

@@ -2,6 +2,8 @@
 #ifndef BENCH_WORKLOADS_H
 #define BENCH_WORKLOADS_H
 
+#include "support/random.h"
+
 #include <ambigrad/ambigrad.h>
 
 enum { MAX_PARAMETERS = 6, MAX_PROBLEM_INPUTS = 2 * MAX_PARAMETERS + 2 };
@@ -48,7 +50,12 @@ extern const workload workloads[WORKLOAD_COUNT], programs[WORKLOAD_COUNT];
 #define WORKLOAD(name, dtype, ...)                                                                 \
     { #name, dtype, __VA_ARGS__, name, name##_inputs }
 
-/* Row-major elements in [low, high), from that stream of random numbers. */
+/* One of the streams of random numbers that python/workloads.py has too. */
+static inline rng stream_of(int stream) {
+    return (rng){((uint64_t)stream << 32) * RANDOM_INCREMENT};
+}
+
+/* Row-major elements in [low, high), from that stream. */
 ag_tensor *stream_tensor(ag_ctx *ctx, int stream, ag_dtype dtype, ag_ints shape, double low,
                          double high);
 
@@ -78,8 +85,5 @@ typedef struct {
 
 const char *mode_name(bench_mode mode);
 bench_row problem_row(const bench_problem *p, bench_mode mode);
-
-/* The 2-norm of all the tensors together. */
-double joint_norm(ag_list tensors);
 
 #endif
