@@ -67,6 +67,15 @@ sanitize:
 	$(call build,$(BUILD)/threads,test_threads,$(SANITIZED)=thread)
 	OMP_NUM_THREADS=3 $(CTEST) $(BUILD)/threads -R '^threads$$'
 
+# Random programs come from seeds, and need neither libFuzzer nor a sanitizer.
+ifeq ($(FUZZ),differential)
+FUZZ_SEED ?= $(shell date +%s)000
+fuzz:
+	@tools/setup.sh tcc
+	$(call build,$(BUILD),test_differential)
+	AG_FUZZ_SECONDS=$(FUZZ_SECONDS) AG_FUZZ_SEED=$(FUZZ_SEED) OMP_WAIT_POLICY=passive \
+	    $(BUILD)/tests/differential --filter 'fuzzer/*'
+else
 fuzz:
 	@tools/setup.sh $(SANITIZER_PACKAGES)
 	$(call build,$(BUILD)/sanitize,fuzz_$(FUZZ),$(SANITIZED)=address)
@@ -74,6 +83,7 @@ fuzz:
 	$(BUILD)/sanitize/tests/fuzz_$(FUZZ) $(BUILD)/corpus/$(FUZZ) -artifact_prefix=$(BUILD)/ \
 	    -max_total_time=$(FUZZ_SECONDS) -max_len=1500 -timeout=30 \
 	    $(addprefix -dict=,$(wildcard tests/$(FUZZ)/*.dict)) $(ARGS)
+endif
 
 # From scratch, since gcovr would count files that are gone. Counting slows the kernels down, so the
 # checker leaves the benchmark's rows out.

@@ -60,6 +60,16 @@ if(NOT AG_TCC OR NOT AG_GCC OR NOT AG_CLANG OR CMAKE_CROSSCOMPILING)
   ag_leave_out(test_export "tcc, gcc and clang")
   list(REMOVE_ITEM programs export)
 endif()
+if(NOT AG_TCC OR CMAKE_CROSSCOMPILING)
+  ag_leave_out(test_differential "tcc")
+  list(REMOVE_ITEM programs differential)
+endif()
+
+# Through these calls, differential/fences.c moves a plan's inner memory against guard pages.
+foreach(name ag_place_buffers ag_plan_run ag_plan_run_steps ag_loop_run ag_run_unrolled
+             ag_run_recurrence)
+  target_link_options(test_differential PRIVATE LINKER:--wrap=${name})
+endforeach()
 
 foreach(name ${programs})
   if(name IN_LIST per_instruction_set)

@@ -2,8 +2,7 @@
 
 #include <stdlib.h>
 
-static ag_tensor *interpret(ag_list in, void *user) {
-    const program *p = user;
+ag_tensor *program_result(const program *p, ag_list in) {
     ag_tensor *registers[MAX_REGISTERS];
     int count = p->input_count;
     if (count < 1 || in.count < count) return ag_fail(p->ctx, "the program lacks inputs");
@@ -16,15 +15,17 @@ static ag_tensor *interpret(ag_list in, void *user) {
     return registers[count - 1];
 }
 
+static ag_tensor *interpret(ag_list in, void *p) { return program_result(p, in); }
+
 ag_fn *program_function(program *p) { return ag_function(p->ctx, interpret, p); }
 
-void program_print(FILE *stream, const program *p) {
+static void print_indented(FILE *stream, const program *p, int indent) {
     int count = p->input_count;
     for (int k = 0; k < count; k++)
-        fprintf(stream, "  r%d: %s\n", k, tensor_type(p->inputs[k]).text);
+        fprintf(stream, "%*sr%d: %s\n", indent, "", k, tensor_type(p->inputs[k]).text);
     for (const program_step *s = p->steps; s < p->steps + p->step_count; s++) {
         count += step_results(s);
-        fprintf(stream, "  r%d = %s", count - 1, s->op);
+        fprintf(stream, "%*sr%d = %s", indent, "", count - 1, s->op);
         for (int k = 0; k < s->operand_count; k++) {
             if (s->operands[k] == NUMBER_OPERAND)
                 fprintf(stream, " %g", s->numbers[k]);
@@ -32,10 +33,17 @@ void program_print(FILE *stream, const program *p) {
                 fprintf(stream, " r%d", s->operands[k]);
         }
         fprintf(stream, "%s\n", s->attribute_text);
+        for (int k = 0; k < s->bodies; k++) print_indented(stream, &s->body[k], indent + 4);
     }
 }
 
+void program_print(FILE *stream, const program *p) { print_indented(stream, p, 2); }
+
 void program_free(program *p) {
+    for (program_step *s = p->steps; s < p->steps + p->step_count; s++) {
+        for (int k = 0; k < s->bodies; k++) program_free(&s->body[k]);
+        free(s->body);
+    }
     free(p->steps);
     p->steps = NULL;
     p->step_count = 0;

@@ -8,7 +8,7 @@
 
 enum { MAX_INPUTS = 64, MAX_REGISTERS = 512, MAX_RANDOM_STEPS = 150 };
 
-typedef struct {
+typedef struct program {
     ag_ctx *ctx; /* owns the inputs */
     ag_tensor *inputs[MAX_INPUTS];
     int input_count;
@@ -27,7 +27,9 @@ static inline ag_list program_inputs(const program *p) {
 }
 static inline ag_ints program_wrt(const program *p) { return (ag_ints){p->wrt, p->wrt_count}; }
 
-/* The program as a function of its context, which borrows `p`. Further inputs are ignored. */
+/* Runs the steps. Further inputs are ignored. */
+ag_tensor *program_result(const program *p, ag_list in);
+/* The same as a function of its context, which borrows `p`. */
 ag_fn *program_function(program *p);
 void program_print(FILE *stream, const program *p);
 /* Frees the steps. */
@@ -45,5 +47,10 @@ typedef struct {
  * result, and values stay moderate and inside each op's domain. The same seed gives the same
  * program. The library runs the steps as they are drawn: check the context for an error. */
 program random_program(ag_ctx *ctx, uint64_t seed, program_options options);
+
+/* The same from a first input of this shape, and also with what plans have passes for: stencils,
+ * layers, lookups of rows, loops and branches. `options.elements` is ignored. With fewer steps, a
+ * seed gives the beginning of the same program. */
+program random_model(ag_ctx *ctx, uint64_t seed, program_options options, ag_ints shape);
 
 #endif

@@ -50,6 +50,18 @@ ag_tensor *random_like(rng *r, ag_tensor *x) {
     return random_tensor(r, ag_context_of(x), ag_dtype_of(x), ag_shape_of(x), -1, 1);
 }
 
+ag_tensor *random_batch(rng *r, ag_tensor *x, int64_t count) {
+    ag_ctx *ctx = ag_context_of(x);
+    ag_ints shape = ag_shape_of(ag_unsqueeze(x, 0));
+    int64_t sizes[AG_MAX_RANK] = {count}, elements = ag_count(x);
+    for (int k = 1; k < shape.count; k++) sizes[k] = shape.at[k];
+    shape.at = sizes;
+    ag_tensor *picks = random_tensor(r, ctx, AG_I64, AG_SHAPE(count * elements), 0, elements);
+    ag_tensor *all = ag_reshape(ag_index_select(ag_reshape(x, AG_SHAPE(-1)), picks, 0), shape);
+    ag_dtype dtype = ag_dtype_of(x);
+    return is_floating(dtype) ? ag_mul(all, random_tensor(r, ctx, dtype, shape, 0.9, 1)) : all;
+}
+
 ag_tensor *random_strides(rng *r, ag_tensor *x) {
     static const int64_t steps[] = {1, 1, 1, -1, 2, -2};
     ag_ints shape = ag_shape_of(x);

@@ -27,6 +27,9 @@ ag_tensor *random_tensor(rng *r, ag_ctx *ctx, ag_dtype dtype, ag_ints shape, dou
                          double high);
 /* The type and shape of `x`, in [-1, 1). */
 ag_tensor *random_like(rng *r, ag_tensor *x);
+/* `count` tensors like `x`, stacked. Each element is one of `x`, and if real up to 10 % smaller, so
+ * it stays in the same domain. */
+ag_tensor *random_batch(rng *r, ag_tensor *x, int64_t count);
 /* The value of `x` in new memory, with axes in a random order, some reversed, and gaps of NaN. */
 ag_tensor *random_strides(rng *r, ag_tensor *x);
 

@@ -68,7 +68,7 @@ static bool read_operands(program_step *step, json_object *args) {
 }
 
 static const op_entry *entry_named(const char *op) {
-    const op_entry *const tables[] = {basic_steps, function_steps, matrix_steps};
+    const op_entry *const tables[] = {basic_steps, function_steps, matrix_steps, flow_steps};
     for (size_t k = 0; k < sizeof tables / sizeof *tables; k++)
         for (const op_entry *entry = tables[k]; entry->name; entry++)
             if (strcmp(op, entry->name) == 0) return entry;

@@ -16,7 +16,7 @@ typedef struct {
 /* clang-format off */
 #define INTEGER_ATTRIBUTES(X)                                                                      \
     X(axis) X(axis0) X(axis1) X(start) X(stop) X(step) X(length) X(before) X(after) X(k) X(ddof)   \
-    X(groups) X(keepdims) X(lower) X(descending) X(right) X(n) X(causal)
+    X(groups) X(keepdims) X(lower) X(descending) X(right) X(n) X(causal) X(scanned) X(segment)
 #define REAL_ATTRIBUTES(X) X(alpha) X(beta) X(scale) X(shift) X(eps) X(value)
 #define LIST_ATTRIBUTES(X) X(axes) X(shape) X(kernel) X(stride) X(padding) X(dilation)
 /* clang-format on */
@@ -32,6 +32,8 @@ typedef struct {
     char spec[96];
     bool has_ignore;
     int64_t ignore;
+    struct program *body; /* of a loop or a branch; see steps_flow.c */
+    int bodies;
 #define FIELD(name) int64_t name;
     INTEGER_ATTRIBUTES(FIELD)
 #undef FIELD

@@ -12,7 +12,7 @@ typedef struct op_entry {
     void (*run)(const program_step *s, ag_tensor **x, ag_tensor **y);
 } op_entry;
 
-extern const op_entry basic_steps[], function_steps[], matrix_steps[];
+extern const op_entry basic_steps[], function_steps[], matrix_steps[], flow_steps[];
 
 static inline ag_ints ints(const int_list *list) { return (ag_ints){list->at, list->count}; }
 
