@@ -13,6 +13,18 @@ int64_t ag_sort_scratch(int64_t length, int64_t wanted);
 void ag_argsort_array(const ag_array *x, int axis, bool descending, const ag_array *out,
                       void *scratch, int threads);
 
+/* Lists in order at most `most` positions of a contiguous line, among which are those of its
+ * `wanted` greatest elements. Gives their number, or -1 if it finds no list so short. `position`
+ * has room for one more. */
+#define AG_MOST_WANTED 128
+#define AG_LONGEST_SHORTLIST (2 * AG_MOST_WANTED + 8)
+typedef int64_t ag_shortlist_kernel(const void *line, int64_t length, int64_t wanted, int64_t most,
+                                    int64_t *position);
+typedef struct {
+    ag_shortlist_kernel *of[AG_DTYPE_COUNT];
+} ag_shortlist_table;
+AG_DECLARE_PER_ISA(ag_shortlist_table, ag_shortlists)
+
 /* For each element of `x`, how many of its line of `sorted` come before it, or if `right`, do not
  * come after it. Lines run along the last axis. */
 void ag_search_sorted_array(const ag_array *sorted, const ag_array *x, bool right,

@@ -78,18 +78,33 @@ int64_t ag_sort_scratch(int64_t length, int64_t wanted) {
     return ag_round_up(2 * capacity_for(length, wanted) * (int64_t)sizeof(item), AG_ALIGNMENT);
 }
 
-/* Whenever the buffer is full, only the wanted items stay, and the last of them is from then on the
- * limit that a newcomer must beat. So a few greatest cost about one comparison for each element. */
+/* As ag_shortlist_kernel, or -1 where none applies. */
+static int64_t shortlist(const ag_panels *work, const void *line, int64_t wanted, int64_t most,
+                         int64_t *position) {
+    ag_shortlist_kernel *kernel = ag_shortlists()->of[work->array[AG_VALUES]->dtype];
+    bool suits = kernel && work->reversed && work->along[AG_VALUES] == 1 &&
+                 wanted <= AG_MOST_WANTED && most < work->length;
+    return suits ? kernel(line, work->length, wanted, most, position) : -1;
+}
+
+/* Without a shortlist, the line passes through the buffer. Whenever that is full, only the wanted
+ * items stay, and the last of them is from then on the limit that a newcomer must beat. So a few
+ * greatest cost about one comparison for each element. */
 #define SORT_KERNEL(name, type, key_of)                                                            \
     static void name(const ag_panels *work, char *const *panel, int64_t width, void *scratch) {    \
         const int64_t wanted = work->array[AG_RESULTS]->shape[work->axis], length = work->length;  \
         const int64_t capacity = capacity_for(length, wanted), stride = work->along[AG_VALUES];    \
         const uint64_t flip = work->reversed ? UINT64_MAX : 0;                                     \
         item *buffer[] = {scratch, (item *)scratch + capacity};                                    \
+        int64_t position[AG_LONGEST_SHORTLIST + 1];                                                \
         for (int64_t c = 0; c < width; c++) {                                                      \
             const type *x = (const type *)panel[AG_VALUES] + c * work->sideways[AG_VALUES];        \
-            int64_t j = 0, count = capacity;                                                       \
-            for (; j < capacity; j++) buffer[0][j] = (item){key_of(x[j * stride]) ^ flip, j};      \
+            int64_t listed = shortlist(work, x, wanted, capacity, position);                       \
+            int64_t count = listed < 0 ? capacity : listed, j = listed < 0 ? capacity : length;    \
+            for (int64_t i = 0; i < count; i++) {                                                  \
+                int64_t at = listed < 0 ? i : position[i];                                         \
+                buffer[0][i] = (item){key_of(x[at * stride]) ^ flip, at};                          \
+            }                                                                                      \
             for (sort_items(buffer, count); j < length; sort_items(buffer, count)) {               \
                 const uint64_t limit = buffer[0][wanted - 1].key;                                  \
                 const type bar = x[buffer[0][wanted - 1].position * stride];                       \
