@@ -7,6 +7,7 @@
 typedef struct {
     const ag_attention_head *head;
     int64_t first, count, vectors; /* of the queries */
+    int64_t blind;                 /* how many of those vectors see none of the present keys */
     REAL scale;
     VEC *free; /* the rest of the scratch */
 } AG_V(block_of);
@@ -18,8 +19,8 @@ static BLOCK AG_V(begin_block)(const ag_attention_head *h, int64_t first, char *
                    first,
                    count,
                    ag_ceil_div(count, LANES),
-                   (REAL)(1 / sqrt((double)h->depth)),
-                   (VEC *)scratch};
+                   .scale = (REAL)(1 / sqrt((double)h->depth)),
+                   .free = (VEC *)scratch};
 }
 
 static VEC *AG_V(new_panel)(BLOCK *b, int64_t rows) {
@@ -55,8 +56,10 @@ static void AG_V(store_panel)(const BLOCK *b, const VEC *panel, int64_t columns,
 /* Sets or adds to a panel of m rows the product of a[m, k] and another panel. */
 static void AG_V(times_panel)(const BLOCK *b, int64_t m, int64_t k, ag_matrix a, const VEC *panel,
                               VEC *to, bool add) {
-    ag_gemm product = {m,       b->vectors * LANES, k, a, AG_V(as_matrix)(panel), (char *)to,
-                       QUERIES, .add = add};
+    int64_t n = (b->vectors - b->blind) * LANES;
+    ag_gemm product = {
+        m,       n,         k, a, AG_V(as_matrix)(panel + b->blind), (char *)(to + b->blind),
+        QUERIES, .add = add};
     ag_products_of(BY_TYPE(AG_F32, AG_F64))->gemm(&product, b->free);
 }
 
@@ -64,14 +67,21 @@ static void AG_V(times_panel)(const BLOCK *b, int64_t m, int64_t k, ag_matrix a,
 static void AG_V(add_panel_times)(const BLOCK *b, int64_t key, int64_t keys, const VEC *panel,
                                   ag_matrix x, int64_t columns, char *to) {
     to += key * columns * sizeof(REAL);
-    x = AG_V(rows_from)(x, b->first);
-    ag_gemm product = {keys, columns, b->count, AG_V(as_matrix)(panel),
-                       x,    to,      columns,  .add = true};
+    x = AG_V(rows_from)(x, b->first + b->blind * LANES);
+    ag_gemm product = {
+        keys,    columns,    b->count - b->blind * LANES, AG_V(as_matrix)(panel + b->blind), x, to,
+        columns, .add = true};
     ag_products_of(BY_TYPE(AG_F32, AG_F64))->gemm(&product, b->free);
 }
 
-static int64_t AG_V(keys_seen)(const BLOCK *b) {
-    return b->head->causal ? ag_min64(b->head->keys, b->first + b->count) : b->head->keys;
+/* How many keys from `key` on are to be taken next, or 0 at the end. Under a causal mask, the first
+ * half of the queries is left out from where it sees nothing. */
+static int64_t AG_V(next_keys)(BLOCK *b, int64_t key) {
+    int64_t end = ag_min64(b->head->keys, key + AG_KEYS_AT_ONCE), middle = b->first + QUERIES / 2;
+    if (!b->head->causal) return end - key;
+    b->blind = key < middle ? 0 : VECTORS / 2;
+    end = ag_min64(end, b->first + b->count);
+    return (key < middle ? ag_min64(end, middle) : end) - key;
 }
 
 /* Makes the scores that a causal mask hides -inf, for vector v of the queries. Returns how many of
@@ -94,10 +104,14 @@ static int64_t AG_V(mask_scores)(const BLOCK *b, int64_t key, int64_t keys, int6
 static void AG_V(weigh)(const BLOCK *b, int64_t keys, VEC *scores, VEC *peak, VEC *total, VEC *sums,
                         int64_t rows_of_sums) {
     VEC largest = *peak, sum = {0}, scale = NUMBER(b->scale);
-    for (int64_t j = 0; j < keys; j++) largest = AG_V(larger)(scores[j * VECTORS], largest);
+    /* In pairs, which halves the chain of comparisons. */
+    for (int64_t j = 0; j < keys; j += 2) {
+        VEC next = scores[ag_min64(j + 1, keys - 1) * VECTORS];
+        largest = AG_V(larger)(AG_V(larger)(scores[j * VECTORS], next), largest);
+    }
     for (int64_t j = 0; j < keys; j++)
-        sum += scores[j * VECTORS] = AG_V(exp)((scores[j * VECTORS] - largest) * scale);
-    VEC shrink = AG_V(exp)((*peak - largest) * scale);
+        sum += scores[j * VECTORS] = AG_V(decay)((largest - scores[j * VECTORS]) * scale);
+    VEC shrink = AG_V(decay)((largest - *peak) * scale);
     *total = AG_V(fused)(*total, shrink, sum);
     for (int64_t i = 0; i < rows_of_sums; i++) sums[i * VECTORS] *= shrink;
     *peak = largest;
@@ -110,10 +124,9 @@ static void AG_V(attend)(const ag_attention_head *h, int64_t first, char *scratc
     VEC *peak = AG_V(new_panel)(&b, 1), *total = AG_V(new_panel)(&b, 1);
     for (int64_t v = 0; v < VECTORS; v++)
         peak[v] = NUMBER(BY_TYPE(-FLT_MAX, -DBL_MAX)), total[v] = (VEC){0};
-    for (int64_t key = 0, end = AG_V(keys_seen)(&b); key < end; key += AG_KEYS_AT_ONCE) {
-        int64_t keys = ag_min64(AG_KEYS_AT_ONCE, end - key);
+    for (int64_t key = 0, keys; (keys = AG_V(next_keys)(&b, key)); key += keys) {
         AG_V(times_panel)(&b, keys, h->depth, AG_V(rows_from)(h->k, key), q, scores, false);
-        for (int64_t v = 0; v < b.vectors; v++) {
+        for (int64_t v = b.blind; v < b.vectors; v++) {
             int64_t seen = AG_V(mask_scores)(&b, key, keys, v, scores + v);
             AG_V(weigh)(&b, seen, scores + v, peak + v, total + v, sums + v, key ? h->width : 0);
         }
@@ -144,15 +157,15 @@ static void AG_V(pull_attention)(const ag_attention_head *h, int64_t first, char
             sum = AG_V(fused)(mean[i], g[i], sum);
         mean[v] = sum;
     }
-    for (int64_t key = 0, end = AG_V(keys_seen)(&b); key < end; key += AG_KEYS_AT_ONCE) {
-        int64_t keys = ag_min64(AG_KEYS_AT_ONCE, end - key);
+    for (int64_t key = 0, keys; (keys = AG_V(next_keys)(&b, key)); key += keys) {
         AG_V(times_panel)(&b, keys, h->depth, AG_V(rows_from)(h->k, key), q, weights, false);
         AG_V(times_panel)(&b, keys, h->width, AG_V(rows_from)(h->v, key), g, slopes, false);
-        for (int64_t v = 0; v < b.vectors; v++) {
+        for (int64_t v = b.blind; v < b.vectors; v++) {
             int64_t j = v, seen = AG_V(mask_scores)(&b, key, keys, v, weights + v);
+            VEC largest = peak[v], part = share[v], centre = mean[v], scale = NUMBER(b.scale);
             for (; j < seen * VECTORS; j += VECTORS) {
-                weights[j] = AG_V(exp)((weights[j] - peak[v]) * b.scale) * share[v];
-                slopes[j] = (slopes[j] - mean[v]) * b.scale * weights[j];
+                VEC weight = weights[j] = AG_V(decay)((largest - weights[j]) * scale) * part;
+                slopes[j] = (slopes[j] - centre) * scale * weight;
             }
             for (; j < keys * VECTORS; j += VECTORS) slopes[j] = (VEC){0};
         }
