@@ -304,6 +304,14 @@ PROGRAM(taylor_mode_over_a_gradient) {
     return total_at((driven){ag_taylor(gradient, AG_WRT(0), 2), 2}, subject_point(c));
 }
 
+BODY(long_attention, ag_sum(ag_attention(in.at[0], in.at[0], in.at[0], true), AG_ALL_AXES))
+
+PROGRAM(attention_as_a_sum_over_blocks) {
+    ag_tensor *x = ag_unsqueeze(ag_linspace(c, AG_F64, -1, 1, 65), 1);
+    ag_fn *gradient = ag_grad(ag_function(c, long_attention, NULL), AG_WRT(0));
+    return total(ag_eval(ag_jvp(gradient, AG_WRT(0)), AG_LIST(x, x)));
+}
+
 BODY(decay, ag_neg(in.at[0]))
 
 PROGRAM(the_adjoint_of_an_ode) {

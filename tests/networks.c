@@ -1,6 +1,8 @@
 /* Attention in blocks against its formula, and the ops that are made of others at larger sizes. */
 #include "support/matrices.h"
 
+#include <omp.h>
+
 SUITE_WITH_CONTEXT(networks);
 
 static ag_tensor *attention(ag_list in, void *causal) {
@@ -61,10 +63,108 @@ Test(networks, attention_in_blocks_works_in_every_mode) {
     cr_expect_eq(ag_count(ag_eval(sparse, AG_LIST(x))), 2L * 8 * 8);
 }
 
-Test(networks, the_gradient_of_attention_needs_no_square_of_the_context) {
-    ag_tensor *x = ag_ones(ctx, AG_F32, AG_SHAPE(1024, 2));
-    ag_eval(ag_grad(ag_function(ctx, self_attention, NULL), AG_WRT(0)), AG_LIST(x));
-    cr_expect_lt(ag_memory(ctx).peak_bytes, sizeof(float) * 1024 * 1024 / 2);
+/* The derivative of `f` along a direction that depends on the input, or its gradient. */
+static ag_tensor *along(ag_list in, void *f) {
+    return ag_eval(f, AG_LIST(in.at[0], ag_cos(in.at[0])));
+}
+
+static ag_tensor *over_two(ag_list in, void *f) {
+    return ag_eval(ag_vmap(f, AG_INTS(0)),
+                   AG_LIST(ag_stack(AG_LIST(in.at[0], ag_sin(in.at[0])), 0)));
+}
+
+/* Applies to a function of one input: g for a gradient, j for a JVP, t for Taylor mode and v for
+ * vmap, from left to right. */
+static ag_fn *nested(ag_ctx *in_ctx, ag_fn *f, const char *modes) {
+    for (; *modes; modes++)
+        if (*modes == 'g')
+            f = ag_grad(ag_function(in_ctx, loss, f), AG_WRT(0));
+        else if (*modes == 'v')
+            f = ag_function(in_ctx, over_two, f);
+        else
+            f = ag_function(in_ctx, along,
+                            *modes == 'j' ? ag_jvp(f, AG_WRT(0)) : ag_taylor(f, AG_WRT(0), 3));
+    return f;
+}
+
+static const char *const nestings[] = {"g",  "j",  "t",  "gj", "jg",  "gg", "jj",
+                                       "tg", "gt", "jv", "vj", "gjv", "ggj"};
+
+typedef struct {
+    ag_body *attend;
+    bool causal;
+    int64_t queries, keys;
+} heads;
+
+/* Takes the queries, keys and values from the rows of one input. */
+static ag_tensor *of_rows(ag_list in, void *user) {
+    heads *h = user;
+    ag_tensor *x = in.at[0], *keys = ag_narrow(x, -2, 0, h->keys);
+    ag_tensor *queries = ag_narrow(ag_flip(x, -2), -2, 0, h->queries);
+    return h->attend(AG_LIST(queries, keys, ag_narrow(ag_cos(keys), -1, 1, 2)), &h->causal);
+}
+
+Test(networks, every_derivative_of_a_long_attention_equals_that_of_its_formula) {
+    static const int64_t lengths[] = {65, 100, 128, 150};
+    rng r = {4};
+    for (size_t trial = 0; trial < 2 * sizeof nestings / sizeof *nestings; trial++) {
+        ag_mark mark = ag_mark_now(ctx);
+        ag_dtype dtype = trial % 5 ? AG_F64 : AG_F32;
+        heads h = {NULL, trial % 3, RANDOM_ITEM(&r, lengths), RANDOM_ITEM(&r, lengths)};
+        ag_tensor *x = random_tensor(&r, ctx, dtype, AG_SHAPE(2, 150, 3), -1.5, 1.5), *found[2];
+        for (int side = 0; side < 2; side++) {
+            h.attend = side ? written_out : attention;
+            ag_fn *f = nested(ctx, ag_function(ctx, of_rows, &h), nestings[trial / 2]);
+            found[side] = ag_eval(trial % 2 && !side ? ag_compile(f) : f, AG_LIST(x));
+        }
+        EXPECT_CLOSE(found[0], found[1], 0, 2000 * rounding_of(dtype) * largest_part(found[1]),
+                     "trial %zu", trial);
+        ag_collect(mark, AG_EMPTY);
+    }
+}
+
+static size_t peak_bytes_of(const char *modes, bool compiled, int64_t length) {
+    ag_ctx *own = ag_ctx_new(NULL);
+    heads h = {attention, true, length, length};
+    ag_fn *f = nested(own, ag_function(own, of_rows, &h), modes);
+    ag_eval(compiled ? ag_compile(f) : f, AG_LIST(ag_ones(own, AG_F32, AG_SHAPE(length, 3))));
+    cr_expect_eq(ag_status(own), AG_OK, "%s", ag_message(own));
+    size_t peak = ag_memory(own).peak_bytes;
+    ag_ctx_free(own);
+    return peak;
+}
+
+/* One square of scores at the longer length would add 3.75 MiB. */
+Test(networks, the_memory_of_attention_is_linear_in_the_context) {
+    for (size_t trial = 0; trial < 2 * sizeof nestings / sizeof *nestings; trial++) {
+        const char *modes = nestings[trial / 2];
+        size_t shorter = peak_bytes_of(modes, trial % 2, 256);
+        size_t longer = peak_bytes_of(modes, trial % 2, 1024);
+        cr_expect(longer <= 4 * shorter && longer < shorter + (3 << 20), "%s: %zu, then %zu bytes",
+                  modes, shorter, longer);
+    }
+}
+
+Test(networks, a_long_attention_does_not_depend_on_the_threads) {
+    rng r = {6};
+    heads h = {attention, false, 300, 260};
+    ag_tensor *x = random_tensor(&r, ctx, AG_F32, AG_SHAPE(300, 3), -1, 1), *found[2];
+    for (int k = 0; k < 2; k++) {
+        omp_set_num_threads(1 + 2 * k);
+        found[k] = ag_eval(nested(ctx, ag_function(ctx, of_rows, &h), "gj"), AG_LIST(x));
+    }
+    EXPECT_CLOSE(found[0], found[1], 0, 0, "on one thread and on three");
+}
+
+Test(networks, the_pattern_of_a_long_attention_keeps_its_heads_apart) {
+    rng r = {5};
+    ag_tensor *x = random_tensor(&r, ctx, AG_F64, AG_SHAPE(2, 66, 1), -1, 1);
+    ag_fn *f = ag_function(ctx, self_attention, NULL);
+    ag_fn *sparse = ag_sparse_hessian(f, AG_WRT(0), AG_LIST(x), (ag_sparse_options){0});
+    cr_expect_eq(ag_count(ag_eval(sparse, AG_LIST(x))), 2L * 66 * 66);
+    ag_report report;
+    ag_check(f, AG_WRT(0), AG_LIST(ag_at(x, 0)), &report);
+    cr_expect_eq(report.verdict, AG_PASSED);
 }
 
 Test(networks, rms_norm_stays_in_range) {

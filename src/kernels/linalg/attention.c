@@ -32,7 +32,7 @@ typedef struct {
 static ag_attention_head head_of(const job *work, int64_t member) {
     ag_attention_head h = work->plan->sizes;
     bool pulls = work->plan->pulls;
-    ag_matrix *in[] = {&h.q, &h.k, &h.v, &h.cotangent, &h.value, &h.normalisers};
+    ag_matrix *in[] = {&h.q, &h.k, &h.v, &h.value, &h.normalisers, &h.cotangent};
     for (int k = 0; k < (pulls ? AG_PULL_INPUTS : 3); k++)
         *in[k] = ag_matrix_at(&work->in[k], member);
     for (int k = 0; k < 2 + pulls; k++) {

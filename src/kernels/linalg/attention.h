@@ -10,15 +10,16 @@
 #define AG_KEYS_AT_ONCE 96
 #define AG_QUERY_BYTES 256
 
-/* The value has the inputs q, k and v, and a second result: two numbers for each query that
- * normalise its scores. The pullback has all six inputs, and gives the gradients of q, k and v. */
-enum { AG_QUERIES, AG_KEYS, AG_VALUES, AG_COTANGENT, AG_ATTENDED, AG_NORMALISERS, AG_PULL_INPUTS };
+/* The value has the inputs q, k and v, and a second result: for each query, its largest
+ * product with a key and the reciprocal of its sum of weights. The pullback has all six inputs, and
+ * gives the gradients of q, k and v. */
+enum { AG_QUERIES, AG_KEYS, AG_VALUES, AG_ATTENDED, AG_NORMALISERS, AG_COTANGENT, AG_PULL_INPUTS };
 
 /* One member of the batch. */
 typedef struct {
     int64_t queries, keys, depth, width;
     bool causal;
-    ag_matrix q, k, v, cotangent, value, normalisers;
+    ag_matrix q, k, v, value, normalisers, cotangent;
     char *result[3];
 } ag_attention_head;
 
