@@ -3,8 +3,8 @@
 
     run.py jax|torch|torch-compile [REGEX] [--scale X]
 
-A row is WORKLOAD/MODE/SIZE. `seconds` is the median call after warm-up, and `norm`
-the 2-norm of the derivative over all its tensors. Every call also returns the
+A row is WORKLOAD/MODE/SIZE. `seconds` is the median call after warm-up, and `norm` and
+`projection` are the derivative's fingerprint. Every call also returns the
 function's value, except in the jacobian and hessian rows. Where a peer has several
 idioms for a row, each is timed and the fastest counts. --scale multiplies each
 workload's first size, for shapes that nobody tuned to.
@@ -24,6 +24,7 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
+from fingerprint import fingerprint
 from workloads import TABLE, Array, Problem
 
 COMMON = "sum mean square sqrt exp log sin cos tanh roll stack swapaxes".split()
@@ -163,14 +164,13 @@ class Torch:
             yield taped
 
 
-def joint_norm(result: list[Array]) -> float:
-    return sum(float(np.square(np.asarray(x, dtype=np.float64)).sum()) for x in result) ** 0.5
-
-
-def measure(call: Call, budget: float = 0.5, norm: Callable = joint_norm) -> dict[str, Any]:
+def measure(call: Callable, budget: float = 0.2, describe: Callable = fingerprint) -> dict[str, Any]:
+    """As support/timing.c does it. `describe` makes further fields of the first call's results."""
     start = time.perf_counter()
     result = call()
     first = time.perf_counter() - start
+    fields = describe(result)
+    del result
     call()
     times: list[float] = []
     deadline = time.perf_counter() + budget
@@ -178,7 +178,7 @@ def measure(call: Call, budget: float = 0.5, norm: Callable = joint_norm) -> dic
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
-    return {"seconds": statistics.median(times), "first_call": first, "norm": norm(result)}
+    return {"seconds": statistics.median(times), "first_call": first, **fields}
 
 
 def arrays(problem: Problem, dtype: str) -> list[list[np.ndarray]]:
