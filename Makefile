@@ -25,7 +25,7 @@ SANITIZED = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None -DAG_SANITIZE
 SANITIZER_PACKAGES = clang libclang-rt-dev libomp-dev llvm
 COVERED = -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-Og --coverage"
 
-.PHONY: all demo test test-huge install docs lint sanitize fuzz coverage mutants bench bench-programs bench-ops bench-sparse bench-solvers bench-control bench-export bench-statistics clean
+.PHONY: all demo test test-huge install docs lint sanitize fuzz coverage mutants bench bench-networks bench-programs bench-ops bench-sparse bench-solvers bench-control bench-export bench-statistics clean
 
 all:
 	@tools/setup.sh @optional
@@ -109,6 +109,11 @@ bench:
 	@tools/setup.sh python3 g++
 	$(call build,$(BUILD),bench_peers bench_peak)
 	$(call compare,peers,compare,$(CORES)) --scale $(SCALE) --chart $(BUILD)/bench/peers.svg
+
+bench-networks:
+	@tools/setup.sh python3 g++
+	$(call build,$(BUILD),bench_networks)
+	$(call compare,networks,compare_networks,$(CORES))
 
 bench-programs bench-ops bench-sparse bench-solvers: bench-%:
 	@tools/setup.sh python3

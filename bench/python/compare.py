@@ -13,26 +13,19 @@ import report
 
 
 def measure(args: argparse.Namespace) -> list[launch.Line]:
-    script, rows = Path(__file__).with_name("run.py"), [args.rows, "--scale", args.scale]
-    commands = {
-        peer: [launch.peer_python(args.peers, peer.split("-")[0]), "-B", script, peer, *rows]
-        for peer in args.against
-    }
+    rows = [args.rows, "--scale", args.scale]
+    commands = {}
+    for peer in [] if args.reuse else args.against:
+        commands |= launch.peer_commands(args.peers, "run.py", peer, rows, loops="rollout")
     commands["ambigrad"] = [args.build / "bench" / "peers", *rows]
     commands["the peak rate"] = [args.build / "bench" / "peak"]
-    lines = []
-    for cores in args.cores:
-        setting = {"cores": cores, "scale": args.scale}
-        lines += [line | setting for line in launch.take_turns(commands, cores, args.passes)]
-        launch.save(args.save, lines)
-    return lines
+    return launch.on_each_core_count(args, commands, scale=args.scale)
 
 
 def main() -> int:
-    parser = launch.argument_parser(__doc__, "peers")
+    parser = launch.argument_parser(__doc__, "peers", cores=[1, 2])
     parser.add_argument("--scale", type=float, default=1, help="multiplies each first size")
-    parser.add_argument("--cores", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--against", nargs="+", choices=report.PEERS, default=list(report.PEERS))
+    launch.add_choice_of_peers(parser, report.PEERS)
     parser.add_argument("--chart", type=Path, default=Path("build/bench/peers.svg"))
     args = parser.parse_args()
 

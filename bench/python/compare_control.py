@@ -191,8 +191,7 @@ def report_solutions(lines: list[Line]) -> list[str]:
 
 
 def main() -> int:
-    parser = launch.argument_parser(__doc__, "control")
-    parser.add_argument("--cores", type=int, default=1)
+    parser = launch.argument_parser(__doc__, "control", cores=1)
     args = parser.parse_args()
 
     lines = launch.load(args.load) if args.load else measure(args)

@@ -59,8 +59,7 @@ def targets_of(line: Line) -> list[list[str]]:
 
 
 def main() -> int:
-    parser = launch.argument_parser(__doc__, "export")
-    parser.add_argument("--cores", type=int, default=1)
+    parser = launch.argument_parser(__doc__, "export", cores=1)
     parser.add_argument("--finite-only", action="store_true", help="export with that option")
     args = parser.parse_args()
 

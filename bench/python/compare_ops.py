@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 import argparse
-import math
 import sys
 import tempfile
 from pathlib import Path
@@ -13,6 +12,7 @@ from statistics import geometric_mean
 import launch
 import report_math
 from launch import Line
+from report import Tolerance, fingerprint_text
 from tables import at_least, at_most, microseconds, print_table, print_targets, times
 
 INPUTS = ("small", "large", "strided", "broadcast")
@@ -60,12 +60,10 @@ def compare(ours: dict[str, Line], theirs: dict[str, Line]) -> tuple[dict[str, f
             faults.append(f"FAULT {row}: {line['error']}")
         elif "error" in peer:
             faults.append(f"PyTorch cannot run {row}: {peer['error']}")
-        elif row.startswith(OTHER_CONVENTION) or math.isclose(
-            line["norm"], peer["norm"], rel_tol=1e-4
-        ):
+        elif row.startswith(OTHER_CONVENTION) or Tolerance(1e-4, 1e-4).allows(line, peer):
             speedups[row] = peer["seconds"] / line["seconds"]
         else:
-            faults.append(f"FAULT {row}: the norms differ, {line['norm']} and {peer['norm']}")
+            faults.append(f"FAULT {row}: {fingerprint_text(line)} against {fingerprint_text(peer)}")
     return speedups, faults
 
 
@@ -126,8 +124,7 @@ def report(lines: list[Line]) -> list[str]:
 
 
 def main() -> int:
-    parser = launch.argument_parser(__doc__, "ops")
-    parser.add_argument("--cores", type=int, default=2)
+    parser = launch.argument_parser(__doc__, "ops", cores=2)
     parser.add_argument("--f64", action="store_true", help="double precision instead of single")
     args = parser.parse_args()
     lines = launch.load(args.load) if args.load else measure(args)

@@ -4,7 +4,6 @@
 from __future__ import annotations
 
 import sys
-from pathlib import Path
 from statistics import geometric_mean
 
 import launch
@@ -54,18 +53,14 @@ def print_report(rows: dict[str, dict[str, Row]]) -> None:
 
 
 def main() -> int:
-    parser = launch.argument_parser(__doc__, "programs")
-    parser.add_argument("--cores", type=int, default=2)
+    parser = launch.argument_parser(__doc__, "programs", cores=2)
     args = parser.parse_args()
 
     lines = launch.load(args.load or [])
     for kind, scale in [] if args.load else SIZES.values():
         options = [f"({args.rows or '.'}).*/{kind}", "--programs", "--scale", scale]
-        jax = [launch.peer_python(args.peers, "jax"), "-B", Path(__file__).with_name("run.py")]
-        commands = {
-            "JAX": [*jax, "jax", *options],
-            "ambigrad": [args.build / "bench" / "peers", *options],
-        }
+        commands = launch.peer_commands(args.peers, "run.py", "jax", options, "kalman|recurrent")
+        commands["ambigrad"] = [args.build / "bench" / "peers", *options]
         found = launch.take_turns(commands, args.cores, args.passes)
         lines += [line | {"cores": args.cores, "scale": scale} for line in found]
         launch.save(args.save, lines)

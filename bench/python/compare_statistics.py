@@ -38,12 +38,8 @@ TOLERANCES = {
     **{(row, "JAX"): 2e-3 for row in RESIDUALS},
 }
 
-# The peers at their best: a malloc that keeps its pages, and XLA's small loops compiled whole.
-MALLOC = "mmap_max=0 trim_threshold=4000000000 top_pad=268435456 arena_max=1"
 ENVIRONMENT = {
-    "GLIBC_TUNABLES": ":".join(f"glibc.malloc.{setting}" for setting in MALLOC.split()),
-    "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false"
-    " --xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000",
+    "XLA_FLAGS": f"--xla_cpu_multi_thread_eigen=false {launch.SMALL_LOOPS}",
     "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
 }
 
@@ -151,8 +147,7 @@ def report_targets(ratios: dict[str, float], share: float) -> None:
 
 
 def main() -> int:
-    parser = launch.argument_parser(__doc__, "statistics")
-    parser.add_argument("--cores", type=int, default=1)
+    parser = launch.argument_parser(__doc__, "statistics", cores=1)
     parser.add_argument("--turns", type=int, default=10, help="of 10 ms, for each side and pass")
     parser.add_argument("--data", help="a folder with posteriordb's data sets; default: drawn data")
     args = parser.parse_args()

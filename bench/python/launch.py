@@ -20,13 +20,27 @@ PACKAGES = {
     "cmdstan": ["--no-deps", "cmdstan"],
     "jax": ["jaxlib=*=cpu*", "jax"],
     "torch": ["pytorch=*=cpu_generic*", "numpy"],
+    "torch-mkl": ["pytorch=*=cpu_mkl*", "numpy"],
+    "torch-2.10": ["pytorch=2.10=cpu_generic*", "numpy"],
 }
+# The environments of a peer that has several builds, each of which wins some rows.
+BUILDS = {"torch": ["torch", "torch-mkl", "torch-2.10"]}
 # The first two force older kernels; the others would override the choice of cores.
 UNSET = {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "OMP_NUM_THREADS", "OMP_WAIT_POLICY"}
+# Every side gets a malloc that keeps its pages. Otherwise page faults take much of the peers' time.
+MALLOC = "mmap_max=0 trim_threshold=4000000000 top_pad=268435456 arena_max=1"
+TUNABLES = {"GLIBC_TUNABLES": ":".join(f"glibc.malloc.{setting}" for setting in MALLOC.split())}
+# With this, XLA compiles a small loop whole.
+SMALL_LOOPS = "--xla_backend_extra_options=xla_cpu_small_while_loop_byte_threshold=1000000"
 
 
-def argument_parser(description: str | None, name: str) -> argparse.ArgumentParser:
+def argument_parser(
+    description: str | None, name: str, cores: int | list[int]
+) -> argparse.ArgumentParser:
+    """`cores` is the default of --cores, which takes several counts if that is a list."""
     parser = argparse.ArgumentParser(description=description)
+    several = "+" if isinstance(cores, list) else None
+    parser.add_argument("--cores", type=int, nargs=several, default=cores)
     parser.add_argument("rows", nargs="?", default="", help="a regular expression")
     parser.add_argument("--build", type=Path, default=Path("build"))
     parser.add_argument("--peers", type=Path, default=Path("build/peers"), help="holds jax, torch")
@@ -34,6 +48,11 @@ def argument_parser(description: str | None, name: str) -> argparse.ArgumentPars
     parser.add_argument("--passes", type=int, default=1, help="each side's fastest pass counts")
     parser.add_argument("--load", type=Path, nargs="+", help="report saved lines; the last wins")
     return parser
+
+
+def add_choice_of_peers(parser: argparse.ArgumentParser, peers: Iterable[str]) -> None:
+    parser.add_argument("--against", nargs="+", choices=list(peers), default=list(peers))
+    parser.add_argument("--reuse", type=Path, help="time only ambigrad, beside these saved lines")
 
 
 def peer_folder(folder: Path, name: str) -> Path:
@@ -52,6 +71,30 @@ def peer_python(folder: Path, name: str) -> Path:
     return peer_folder(folder, name) / "bin" / "python"
 
 
+def peer_commands(
+    folder: Path, script: str, peer: str, options: list[Any], loops: str = ""
+) -> dict[str, list[Any]]:
+    """The ways to run `script PEER ROWS ...` that may be the peer's fastest, by their titles.
+
+    `options` begins with ROWS. JAX runs the rows whose names begin as `loops` once more, with
+    SMALL_LOOPS.
+    """
+
+    def command(environment: str, rows: str, *settings: str) -> list[Any]:
+        python = [peer_python(folder, environment), "-B", Path(__file__).with_name(script)]
+        return ["env", *settings, *python, peer, rows, *options[1:]]
+
+    rows = options[0]
+    if peer == "torch-compile":
+        cache = f"TORCHINDUCTOR_CACHE_DIR={folder.resolve() / 'inductor'}"
+        return {peer: command("torch", rows, cache)}
+    commands = {name: command(name, rows) for name in BUILDS.get(peer, [peer])}
+    if peer == "jax" and loops:
+        picked = f"^(?=.*?(?:{rows}))(?:{loops})"
+        commands["jax with small loops"] = command(peer, picked, f"XLA_FLAGS={SMALL_LOOPS}")
+    return commands
+
+
 def run(command: list[Any], cores: int, given: Iterable[Line] = ()) -> list[Line]:
     """The JSON lines that a command prints. `given` is its input."""
     available = sorted(os.sched_getaffinity(0))
@@ -62,7 +105,7 @@ def run(command: list[Any], cores: int, given: Iterable[Line] = ()) -> list[Line
         input="".join(json.dumps(line) + "\n" for line in given),
         stdout=subprocess.PIPE,
         text=True,
-        env={key: value for key, value in os.environ.items() if key not in UNSET},
+        env={key: value for key, value in os.environ.items() if key not in UNSET} | TUNABLES,
     )
     lines = [json.loads(text) for text in done.stdout.splitlines() if text.startswith("{")]
     explained = done.returncode > 0 and any("error" in line for line in lines)
@@ -79,6 +122,21 @@ def take_turns(commands: dict[str, list[Any]], cores: int, passes: int) -> list[
             print(f"Timing {name} on {cores} core(s)", file=sys.stderr)
             lines += run(command, cores)
     return fastest(lines)
+
+
+def on_each_core_count(
+    args: argparse.Namespace, commands: dict[str, list[Any]], **setting: Any
+) -> list[Line]:
+    """Saves and gives the commands' lines, with those of --reuse for the sides that did not run."""
+    saved, lines = load([args.reuse] if args.reuse else []), []
+    for cores in args.cores:
+        marks = setting | {"cores": cores}
+        timed = [line | marks for line in take_turns(commands, cores, args.passes)]
+        rows, sides = ({line.get(key) for line in timed} for key in ("row", "peer"))
+        alike = (line for line in saved if marks.items() <= line.items())
+        lines += [x for x in alike if x.get("row") in rows and x.get("peer") not in sides] + timed
+        save(args.save, lines)
+    return lines
 
 
 def fastest(lines: list[Line]) -> list[Line]:

@@ -20,6 +20,7 @@ from typing import Any
 import function_rows
 import matrix_rows
 import numpy as np
+from fingerprint import as_numpy, fingerprint
 from run import Call, measure
 from workloads import uniform
 
@@ -64,10 +65,9 @@ def jax_call(f: Callable, arrays: list[np.ndarray], wrt: list[int]) -> Call:
     return lambda: jax.block_until_ready(both(xs, seed))[1:]
 
 
-def norm(results: list[Any], gradients_of: str) -> float:
-    arrays = (x.numpy(force=True) if hasattr(x, "numpy") else np.asarray(x) for x in results)
-    arrays = (matrix_rows.in_our_convention(gradients_of, x) for x in arrays)
-    return sum(float(np.square(np.abs(x), dtype=np.float64).sum()) for x in arrays) ** 0.5
+def gradient_fingerprint(peer: str, op: str, gradients: list[Any]) -> dict[str, float]:
+    arrays = (matrix_rows.in_our_convention(op, as_numpy(x)) for x in gradients)
+    return fingerprint(x.conj() if peer == "jax" else x for x in arrays)
 
 
 def main() -> None:
@@ -88,7 +88,7 @@ def main() -> None:
         wrt = line["wrt"] if "/vjp/" in line["row"] else []
         try:
             call = make_call(partial(ops[op], **attributes), arrays, wrt)
-            result = measure(call, BUDGET, partial(norm, gradients_of=op if wrt else ""))
+            result = measure(call, BUDGET, partial(gradient_fingerprint, peer, op) if wrt else fingerprint)
         except (RuntimeError, NotImplementedError, ValueError) as error:
             result = {"error": f"{type(error).__name__}: {error}"[:200]}
         print(json.dumps({"row": line["row"], "peer": peer, **result}), flush=True)

@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Time one peer on the programs of bench/networks; print a JSON line a row.
 
-FOLDER holds the inputs, as `networks --inputs` saves them. Each of the peer's idioms for a row is
-timed, and the fastest counts. `extra_bytes` is how far a warm call raises the resident memory.
+Each of the peer's idioms for a row is timed, and the fastest counts. `extra_bytes` is how far a
+warm call raises the resident memory.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import argparse
 import ctypes
 import importlib
 import json
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -31,11 +32,12 @@ def part(inputs: Named, prefix: str) -> Named:
     return {name: x for name, x in inputs.items() if name.startswith(prefix)}
 
 
-def load_inputs(folder: Path) -> dict[str, Named]:
+def load_inputs(folder: Path, wanted: str) -> dict[str, Named]:
     rows: dict[str, Named] = defaultdict(dict)
     for path in sorted(folder.glob("*.npy")):
         row, _, name = path.stem.split("-")
-        rows[row][name] = np.load(path)
+        if re.search(wanted, row):
+            rows[row][name] = np.load(path)
     return rows
 
 
@@ -58,10 +60,11 @@ def fingerprints(results: Callable[[], dict[str, list[Array]]]) -> dict[str, Any
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", choices=["jax", "torch", "torch-compile"])
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("rows", help="a regular expression")
+    parser.add_argument("--inputs", type=Path, required=True, help="as `networks --inputs` fills it")
     args = parser.parse_args()
     twins = importlib.import_module(f"networks_{args.peer.split('-')[0]}")
-    for row, inputs in load_inputs(args.folder).items():
+    for row, inputs in load_inputs(args.inputs, args.rows).items():
         found = [
             (measure(call, BUDGET, fingerprints) | {"idiom": idiom}, call)
             for idiom, call in twins.idioms(row, inputs, args.peer)

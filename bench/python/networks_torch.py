@@ -204,7 +204,6 @@ def gradient(f: Callable, v: Named) -> Call:
     return call
 
 
-STEPS = {"gpt": gpt, "resnet": resnet}
 PLAIN = {f.__name__: f for f in (forces, force_loss, attention, optics, topk, ctc, radiance)}
 LOOPS: dict[str, tuple[Callable, Callable]] = {
     "heat3d": (heat3d, diffuse),
@@ -218,12 +217,14 @@ def idioms(row: str, inputs: Named, peer: str) -> Iterator[tuple[str, Call]]:
         return torch.compile(f, dynamic=False) if peer == "torch-compile" else f
 
     prefix = "positions" if row == "forces" else "model."
-    v = tensors(inputs, prefix, channels_last=row in ("resnet", "conv3d"))
-    if row in STEPS:
-        yield "fused optimiser", training(row, prepared(STEPS[row]), v)
+    v = tensors(inputs, prefix)
+    layouts = {"channels first": v, "channels last": tensors(inputs, prefix, channels_last=True)}
+    if row == "gpt":
+        yield "plain", training(row, prepared(gpt), v)
+    elif row == "resnet":
+        yield from ((name, training(row, prepared(resnet), x)) for name, x in layouts.items())
     elif row == "conv3d":
-        yield "channels last", gradient(prepared(conv3d), v)
-        yield "channels first", gradient(prepared(conv3d), tensors(inputs, prefix))
+        yield from ((name, gradient(prepared(conv3d), x)) for name, x in layouts.items())
     elif row == "elasticity":
         for name, by_matmul in ("matmul", True), ("written out", False):
             yield name, gradient(prepared(partial(solid_energy, torch, by_matmul=by_matmul)), v)

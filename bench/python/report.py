@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections import defaultdict
 from dataclasses import dataclass
 from statistics import geometric_mean
@@ -12,11 +11,35 @@ from tables import at_least, at_most, microseconds, print_table, print_targets, 
 
 PEERS = {"jax": "JAX jit", "torch": "PyTorch", "torch-compile": "torch.compile"}
 COMPILED, EAGER = "ambigrad", "ambigrad-eager"
-NORM_TOLERANCE = {"f32": 1e-5, "f64": 1e-10}
 EAGER_WORKLOADS = {"activations", "rosenbrock", "logistic", "mlp"}
 # These are sparse or sequential, and say little about fused tensor code.
 NOT_DENSE_WORKLOADS = ("brusselator", "rollout")
 STREAMED_WORKLOADS = {"activations", "rosenbrock", "options"}
+
+
+def distance(ours: Line, theirs: Line, field: str = "projection") -> float:
+    """Between two fingerprints, relative to the norm. That of the projections estimates how far
+    the entries are apart."""
+    gap = abs(ours[field] - theirs[field])
+    return gap / max(ours["norm"], theirs["norm"]) if gap else 0
+
+
+@dataclass
+class Tolerance:
+    """Errors at right angles to the results leave their norm alone, so it agrees more closely."""
+
+    norm: float
+    projection: float
+
+    def allows(self, ours: Line, theirs: Line) -> bool:
+        return all(distance(ours, theirs, field) <= most for field, most in vars(self).items())
+
+
+TOLERANCES = {"f32": Tolerance(1e-5, 1e-4), "f64": Tolerance(1e-10, 1e-10)}
+
+
+def fingerprint_text(line: Line) -> str:
+    return f"norm {line['norm']:.12g}, projection {line['projection']:.12g}"
 
 
 @dataclass
@@ -50,9 +73,9 @@ class Row:
         extra = line["first_call"] - line["seconds"] if line else 0
         return extra if extra > 0 else None
 
-    def norms_agree(self) -> bool:
+    def agrees(self) -> bool:
         return all(
-            math.isclose(mine["norm"], other["norm"], rel_tol=NORM_TOLERANCE[mine["dtype"]])
+            TOLERANCES[mine["dtype"]].allows(mine, other)
             for ours, mine in self.lines.items()
             if ours.startswith(COMPILED)
             for other in self.lines.values()
@@ -89,11 +112,11 @@ def gather(cores: int, scale: float, lines: list[Line]) -> Run:
         elif line["peer"] not in PEERS:
             run.faults.append(f"{line['row']}: {line['peer']} failed: {line['error']}")
     for row in (Row(name, by_peer) for name, by_peer in rows.items()):
-        if row.norms_agree():
+        if row.agrees():
             run.rows.append(row)
         else:
-            norms = ", ".join(f"{peer} {line['norm']:.12g}" for peer, line in row.lines.items())
-            run.faults.append(f"{row.name}: not compared, since the norms differ: {norms}")
+            found = "; ".join(f"{peer} {fingerprint_text(x)}" for peer, x in row.lines.items())
+            run.faults.append(f"{row.name}: not compared, since the results differ: {found}")
     run.rows.sort(key=lambda row: row.size)
     return run
 
@@ -128,7 +151,7 @@ def cells(run: Run, row: Row) -> list[str]:
 def targets(run: Run) -> list[list[str]]:
     found = []
     large, small = run.speedups("large"), run.speedups("small")
-    for size, ratios, goal in (("large", large, 2), ("small", small, 8)):
+    for size, ratios, goal in (("large", large, 3.5), ("small", small, 25)):
         if ratios:
             what = f"{len(ratios)} {size} rows against the fastest peer, geometric mean"
             found.append(at_least(what, geometric_mean(ratios.values()), goal))
@@ -136,14 +159,15 @@ def targets(run: Run) -> list[list[str]]:
     for kind, special in (("", False), (" of brusselator and rollout", True)):
         if names := [name for name in every if name.startswith(NOT_DENSE_WORKLOADS) == special]:
             worst = min(names, key=every.__getitem__)
-            found.append(at_least(f"the worst row{kind}, {worst}", every[worst], 1))
+            found.append(at_least(f"the worst row{kind}, {worst}", every[worst], 1.15))
     start_ups = [(row.start_up("jax"), row.start_up(COMPILED)) for row in run.rows]
     if planning := [theirs / ours for theirs, ours in start_ups if theirs and ours]:
         what = f"recording and planning against JAX, {len(planning)} rows, geometric mean"
         found.append(at_least(what, geometric_mean(planning), 20))
     for row in (row for row in run.rows if row.size == "large" and COMPILED in row.lines):
-        if row.workload == "mlp" and (share := share_of_peak(run, row)):
-            found.append(at_least(f"share of the peak FLOP rate, {row.name}", share, 75, "%"))
+        if row.workload in ("mlp", "attention") and (share := share_of_peak(run, row)):
+            what = f"share of the peak FLOP rate, {row.name}"
+            found.append(at_least(what, share, 85 if run.cores == 1 else 80, "%"))
         if row.workload in STREAMED_WORKLOADS:
             extra = row.lines[COMPILED]["extra_bytes"] / 1024
             found.append(at_most(f"extra memory, {row.name}", extra, 256 * run.cores, " KiB"))

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from statistics import geometric_mean
 
 from launch import Line
+from report import Tolerance, fingerprint_text
 from tables import at_least, microseconds, print_table, print_targets, times
 
 SIZES = ("small", "large", "batched")
@@ -15,14 +15,14 @@ PEERS = {"torch": "PyTorch", "jax": "JAX"}
 def fastest_peer(ours: Line, peers: list[Line], notes: list[str]) -> Line | None:
     """Of the peers that ran the row and agree with us. It is a fault if all that ran disagree."""
     ran = [line for line in peers if "error" not in line]
-    agreeing = [line for line in ran if math.isclose(line["norm"], ours["norm"], rel_tol=1e-3)]
+    agreeing = [line for line in ran if Tolerance(1e-3, 1e-3).allows(ours, line)]
     for line in peers:
         where = f"{PEERS[line['peer']]} on {line['row']}"
         if "error" in line:
             notes.append(f"{where}: {line['error']}")
         elif line not in agreeing:
             fault = "" if agreeing else "FAULT "
-            notes.append(f"{fault}{where}: the norms differ, {ours['norm']} and {line['norm']}")
+            notes.append(f"{fault}{where}: {fingerprint_text(line)}, not {fingerprint_text(ours)}")
     return min(agreeing, key=lambda line: line["seconds"], default=None)
 
 

@@ -11,6 +11,7 @@ import json
 import re
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -66,6 +67,17 @@ def casadi_swing_up(ca: Any, n: int, hessian: bool) -> tuple[list[Array], Array,
     return [x, weight, multipliers], lagrangian, values
 
 
+@dataclass
+class Reordered:
+    """CasADi's entries in the order of ours, which is found only when they are read."""
+
+    entries: np.ndarray
+    order: np.ndarray
+
+    def numpy(self, force: bool) -> np.ndarray:
+        return self.entries[self.order]
+
+
 def casadi_idioms(row: str, size: int) -> Iterator[Call]:
     """Its matrix and its scalar virtual machine, on buffers, so that Python converts nothing."""
     import casadi as ca
@@ -80,14 +92,17 @@ def casadi_idioms(row: str, size: int) -> Iterator[Call]:
         matrix = ca.tril(ca.hessian(y, inputs[0])[0]) if hessian else ca.jacobian(y, inputs[0])
         function = ca.Function("derivative", inputs, [matrix])
         buffer, evaluate = function.buffer()
-        entries = [np.zeros(matrix.nnz())]
+        entries = np.zeros(matrix.nnz())
         for k, value in enumerate(values):
             buffer.set_arg(k, value.data)
-        buffer.set_res(0, entries[0].data)
+        buffer.set_res(0, entries.data)
 
-        def call(evaluate: Callable = evaluate, entries: list[Any] = entries) -> list[Any]:
+        by_rows = np.lexsort(matrix.sparsity().get_triplet()[::-1])
+        found = [Reordered(entries, by_rows)]
+
+        def call(evaluate: Callable = evaluate, found: list[Any] = found) -> list[Any]:
             evaluate()
-            return entries
+            return found
 
         yield call
 

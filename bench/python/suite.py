@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import geometric_mean
 
 import launch
@@ -19,14 +18,13 @@ class Suite:
     script: str  # times one peer
     peers: dict[str, str]  # with their titles
     targets: Callable[[dict[str, Row]], list[list[str]]]  # besides those of speed
+    loops: str = ""  # the rows in which JAX has loops
 
 
 def measure(suite: Suite, args: argparse.Namespace) -> list[launch.Line]:
-    script = Path(__file__).with_name(suite.script)
-    commands = {
-        title: [launch.peer_python(args.peers, peer), "-B", script, peer, args.rows]
-        for peer, title in suite.peers.items()
-    }
+    commands = {}
+    for peer in suite.peers:
+        commands |= launch.peer_commands(args.peers, suite.script, peer, [args.rows], suite.loops)
     commands["ambigrad"] = [args.build / "bench" / suite.program, args.rows]
     lines = launch.take_turns(commands, args.cores, args.passes)
     launch.save(args.save, lines)
@@ -34,8 +32,7 @@ def measure(suite: Suite, args: argparse.Namespace) -> list[launch.Line]:
 
 
 def compare(suite: Suite, description: str | None) -> int:
-    parser = launch.argument_parser(description, suite.program)
-    parser.add_argument("--cores", type=int, default=2)
+    parser = launch.argument_parser(description, suite.program, cores=2)
     args = parser.parse_args()
 
     lines = launch.load(args.load) if args.load else measure(suite, args)
@@ -46,12 +43,12 @@ def compare(suite: Suite, description: str | None) -> int:
     for line in lines:
         if line["row"] in rows:
             rows[line["row"]].lines[line["peer"]] = line
-    faults += [f"{name}: the norms differ" for name, row in rows.items() if not row.norms_agree()]
+    faults += [f"{name}: the results differ" for name, row in rows.items() if not row.agrees()]
     ratios = {
         name: ratio
         for name, row in rows.items()
         for peer in suite.peers
-        if row.norms_agree() and (ratio := row.speedup(COMPILED, peer))
+        if row.agrees() and (ratio := row.speedup(COMPILED, peer))
     }
     print("Microseconds a call.\n")
     print_table(

@@ -125,15 +125,10 @@ def row_call(line: dict[str, Any]) -> Call:
     return lambda: list(torch.autograd.grad(f(*xs), leaves, cotangent))
 
 
-def norm(results: list[Tensor]) -> float:
-    parts = (torch.view_as_real(x.resolve_conj()) if x.is_complex() else x for x in results)
-    return sum(float(x.double().square().sum()) for x in parts) ** 0.5
-
-
 def main() -> None:
     for line in map(json.loads, sys.stdin):
         try:
-            result = measure(row_call(line), BUDGET, norm)
+            result = measure(row_call(line), BUDGET)
         except (RuntimeError, NotImplementedError) as error:
             result = {"error": f"{type(error).__name__}: {error}"[:200]}
         print(json.dumps({"row": line["row"], "peer": "torch", **result}), flush=True)
