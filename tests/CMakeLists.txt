@@ -16,7 +16,7 @@ target_compile_options(test_support PRIVATE -ffp-contract=off)
 ag_programs(test bench_support test_support PkgConfig::TEST_LIBRARIES)
 
 # These run once for each instruction set, and report a skip for one that the machine lacks.
-set(per_instruction_set cases accuracy functions products linear_algebra decompositions fourier networks windows scalar_functions address_space native unrolling programs)
+set(per_instruction_set cases accuracy axes functions products linear_algebra decompositions fourier networks windows scalar_functions address_space native unrolling programs)
 set(instruction_sets portable)
 foreach(isa avx2 avx512)
   if(TARGET ag_${isa})

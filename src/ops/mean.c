@@ -1,5 +1,7 @@
 /* The mean, which is finite wherever its elements are, though their sum may not be. */
+#include "ops/moments.h"
 #include "ops/patterns.h"
+#include "ops/recorded.h"
 #include "ops/reduce_ops.h"
 
 #include <math.h>
@@ -17,10 +19,15 @@ static bool is_finite(ag_tensor *y) {
 }
 
 /* The sum of exact shares cannot overflow, but would lose the bits of tiny elements. A plan cannot
- * look at its result and try again, so it has both sums. */
+ * look at its result and try again, so it has both sums, or else a kernel that can. */
 static void expand(const ag_step *step, ag_tensor **out) {
     ag_tensor *x = step->in.at[0];
     uint32_t mask = (uint32_t)step->attr.at[0];
+    if (x->level && ag_is_stored(x) && !ag_reduces_short_rows(x->type, mask) &&
+        ag_suits_moments(x, mask, true)) {
+        out[0] = ag_reshaped(ag_reduce_moments(x, mask, true).at[AG_MEAN], step->type[0]);
+        return;
+    }
     bool keepdims = step->type->rank == x->rank;
     double n = (double)ag_reduced_count(x->type, mask);
     ag_tensor *sum = ag_reduce(AG_SUM, x, mask, keepdims);

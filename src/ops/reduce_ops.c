@@ -27,6 +27,10 @@ int64_t ag_reduced_count(ag_type type, uint32_t mask) {
     return count;
 }
 
+bool ag_reduces_short_rows(ag_type type, uint32_t mask) {
+    return (mask & (mask + 1)) == 0 && ag_reduced_count(type, mask) <= AG_LONGEST_ROW;
+}
+
 static void reduce_array(ag_ctx *ctx, ag_reduction how, const ag_array *x, uint32_t mask,
                          char *out) {
     _Alignas(AG_ALIGNMENT) char memory[AG_SHORT_LOOP_BYTES];

@@ -16,6 +16,9 @@ ag_type ag_reduced_type(ag_type type, uint32_t mask, bool keepdims, int64_t *sha
 /* How many elements meet in each result. */
 int64_t ag_reduced_count(ag_type type, uint32_t mask);
 
+/* Whether the axes are the last ones, and make rows that a fused loop can reduce and then use. */
+bool ag_reduces_short_rows(ag_type type, uint32_t mask);
+
 /* Takes no bools, and complex numbers only in a sum. A product is not differentiable this way. */
 ag_tensor *ag_reduce(ag_reduction how, ag_tensor *x, uint32_t mask, bool keepdims);
 
@@ -42,10 +45,15 @@ void ag_pull_slopes(const ag_pull *p, ag_tensor **gradient);
 /* The `reach` hook of a reduction on which every element has an effect. */
 void ag_reach_of_reduction(const ag_pull *p, const ag_steepness *steepness, ag_tensor **reach);
 
-/* These keep the axes. The sum of squares over `divisor`, or its root, and their slopes, overflow
+/* These keep the axes. The sum of squares, the variance, their roots and all their slopes overflow
  * and underflow only where the result does. */
-ag_tensor *ag_reduce_squares(ag_tensor *x, uint32_t mask, double divisor, bool root);
+ag_tensor *ag_reduce_squares(ag_tensor *x, uint32_t mask, bool root);
+ag_tensor *ag_reduce_variance(ag_tensor *x, uint32_t mask, int64_t ddof, bool root);
 ag_tensor *ag_reduce_exponentials(ag_tensor *x, uint32_t mask); /* logsumexp */
+
+/* The first element of each line, as a constant. Measuring from it loses nothing to a large offset,
+ * and gives exact zeros for equal elements. */
+ag_tensor *ag_first_of(ag_tensor *x, uint32_t mask);
 
 /* The maximum as a constant, for a formula out of which it cancels; 0 if there is none. */
 ag_tensor *ag_peak(ag_tensor *x, uint32_t mask);

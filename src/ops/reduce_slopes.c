@@ -1,9 +1,12 @@
 /* Reductions whose derivative is stated as slopes: max and min, sums of squares, and logsumexp.
- * An attribute is the mask of axes, the kind, and for squares the divisor. */
+ * An attribute is the mask of axes, the kind, and for squares the divisor and whether they are
+ * centred. */
 #include "ops/elementwise.h"
+#include "ops/moments.h"
 #include "ops/reduce_ops.h"
 #include "ops/steep.h"
 #include "ops/tensor_instance.h"
+#include "ops/view_ops.h"
 
 #include <float.h>
 #include <math.h>
@@ -12,6 +15,7 @@ typedef enum { EXTREME, SQUARES, ROOT_OF_SQUARES, EXPONENTIALS } kind;
 
 static uint32_t mask_of(ag_ints attr) { return (uint32_t)attr.at[0]; }
 static double divisor_of(ag_ints attr) { return ag_number_of(attr.at[2]); }
+static bool is_centred(ag_ints attr) { return attr.count > 3 && attr.at[3]; }
 static bool is_single(const ag_tensor *x) { return ag_dtype_of(x) == AG_F32; }
 
 static ag_tensor *total(ag_tensor *x, ag_ints attr) {
@@ -24,6 +28,13 @@ ag_tensor *ag_ties(ag_tensor *x, ag_tensor *best) {
 
 ag_tensor *ag_peak(ag_tensor *x, uint32_t mask) {
     return ag_count(x) ? ag_reduce(AG_MAX, ag_stop_gradient(x), mask, true) : ag_scalar_like(x, 0);
+}
+
+ag_tensor *ag_first_of(ag_tensor *x, uint32_t mask) {
+    ag_tensor *first = ag_stop_gradient(x);
+    for (int d = 0; first && x->count && d < x->rank; d++)
+        if (ag_reduces(mask, x->rank, d)) first = ag_narrowed(first, d, 0, 1);
+    return first;
 }
 
 static ag_tensor *within(ag_tensor *x, double low, double high) {
@@ -41,29 +52,71 @@ static ag_tensor *powers(ag_tensor *x, ag_ints attr) {
     return ag_exp(ag_minimum(ag_sub(x, within(ag_peak(x, mask_of(attr)), -largest, largest)), 1));
 }
 
-/* An element's slope is its weight times the factor of its result. */
+static bool suits_moments(const ag_tensor *x, ag_ints attr) {
+    return ag_suits_moments(x, mask_of(attr), is_centred(attr));
+}
+
+static ag_moments moments_of(ag_tensor *x, ag_ints attr) {
+    return ag_reduce_moments(x, mask_of(attr), is_centred(attr));
+}
+
+/* What is squared: the elements, or half their deviations from the mean. Neither the differences of
+ * halves nor the sum of their exact shares can overflow. */
+static ag_tensor *terms_of(ag_tensor *x, ag_ints attr) {
+    if (!is_centred(attr)) return x;
+    ag_tensor *half = ag_mul(x, 0.5);
+    if (suits_moments(x, attr)) {
+        ag_moments m = moments_of(x, attr);
+        return ag_sub(ag_sub(half, ag_mul(m.at[AG_MEAN], 0.5)),
+                      ag_mul(m.at[AG_MEAN_RESIDUAL], 0.5));
+    }
+    double n = (double)ag_reduced_count(x->type, mask_of(attr)), share = ag_exact_share(n);
+    half = ag_sub(half, ag_mul(ag_first_of(x, mask_of(attr)), 0.5));
+    ag_tensor *middle = ag_div(total(ag_mul(half, share), attr), n * share);
+    /* One infinite element makes every term NaN. */
+    ag_tensor *fixed = ag_stop_gradient(middle);
+    return ag_sub(half, ag_add(middle, ag_sub(fixed, fixed)));
+}
+
+static double divisor_of_terms(ag_ints attr) {
+    return is_centred(attr) ? divisor_of(attr) / 4 : divisor_of(attr);
+}
+
+/* A term's slope is its weight times the factor of its result. */
 typedef struct {
     ag_tensor *weight, *factor;
 } slopes;
 
-/* x / |x|. `y` may have overflowed or lost bits, so it only brings x near 1. The bound lies far
- * beyond every finite element, and lets infinite ones share the slope. */
+/* The terms over their norm. `y` may have overflowed or lost bits, so it only brings them near 1.
+ */
 static slopes direction(ag_tensor *x, ag_tensor *y, ag_ints attr) {
-    double bound = is_single(x) ? 0x1p40 : 0x1p400;
-    ag_tensor *u = within(ag_mul(x, ag_inverse_scale(y, 0)), -bound, bound);
-    ag_tensor *size = total(ag_square(u), attr);
-    return (slopes){u, ag_where(ag_eq(size, 0), 0,
-                                ag_div(ag_off_pole(AG_RULE_rsqrt, size), sqrt(divisor_of(attr))))};
+    bool by_kernel = suits_moments(x, attr);
+    ag_moments m = by_kernel ? moments_of(x, attr) : (ag_moments){0};
+    ag_tensor *scale =
+        by_kernel ? ag_mul(m.at[AG_SCALE], is_centred(attr) ? 2 : 1) : ag_inverse_scale(y, 0);
+    double bound = ag_scaled_infinity(x->dtype);
+    ag_tensor *u = within(ag_mul(terms_of(x, attr), scale), -bound, bound);
+    ag_tensor *size = by_kernel ? m.at[AG_SCALED_SQUARES] : total(ag_square(u), attr);
+    ag_tensor *factor = ag_div(ag_off_pole(AG_RULE_rsqrt, size), sqrt(divisor_of_terms(attr)));
+    return (slopes){u, ag_where(ag_eq(size, 0), 0, factor)};
 }
 
 static slopes slopes_of(ag_tensor *x, ag_tensor *y, ag_ints attr) {
     y = ag_with_axes(y, x->type, mask_of(attr));
     if (attr.at[1] == ROOT_OF_SQUARES) return direction(x, y, attr);
     if (attr.at[1] == SQUARES)
-        return (slopes){ag_mul(x, 2 / divisor_of(attr)), ag_scalar_like(x, 1)};
+        return (slopes){ag_mul(terms_of(x, attr), 2 / divisor_of_terms(attr)),
+                        ag_scalar_like(x, 1)};
     ag_tensor *share =
         attr.at[1] == EXTREME ? ag_convert(ag_ties(x, y), x->dtype) : powers(x, attr);
     return (slopes){share, ag_off_pole(AG_RULE_recip, total(share, attr))};
+}
+
+/* The slopes of centred terms add up to 0, so nothing flows back through the mean. */
+static slopes slopes_of_elements(ag_tensor *x, ag_tensor *y, ag_ints attr) {
+    slopes s = slopes_of(x, y, attr);
+    if (is_centred(attr)) s.factor = ag_mul(s.factor, 0.5);
+    return s;
 }
 
 /* Whether the slopes of a norm are differentiated again where it may be 0. */
@@ -75,7 +128,7 @@ static bool at_cusp(ag_tensor *y, ag_ints attr) {
 static ag_tensor *tangent_of(ag_binary_rule product, ag_list in, ag_ints attr) {
     ag_tensor *y = in.at[1];
     slopes s = slopes_of(in.at[0], y, attr);
-    ag_tensor *sum = total(ag_binary(product, in.at[2], s.weight), attr);
+    ag_tensor *sum = total(ag_binary(product, terms_of(in.at[2], attr), s.weight), attr);
     ag_tensor *tangent = ag_binary(product, sum, s.factor);
     return ag_reshaped(at_cusp(y, attr) ? ag_cusp(y, sum, tangent) : tangent, y->type);
 }
@@ -86,7 +139,7 @@ static ag_tensor *weighted_sum(ag_list in, ag_ints attr) {
 }
 
 static ag_tensor *weighted_spread(ag_list in, ag_ints attr) {
-    slopes s = slopes_of(in.at[0], in.at[1], attr);
+    slopes s = slopes_of_elements(in.at[0], in.at[1], attr);
     ag_tensor *cotangent = ag_with_axes(in.at[2], in.at[0]->type, mask_of(attr));
     return ag_chain(ag_chain(cotangent, s.factor), s.weight);
 }
@@ -132,7 +185,7 @@ static bool at_pole(const ag_step *step, unsigned varied, ag_tensor *const *out)
 static void pull_at_cusp(const ag_pull *p, const ag_steepness *steepness, ag_tensor *reach,
                          ag_tensor **gradient) {
     (void)steepness;
-    slopes s = slopes_of(p->step.in.at[0], p->out[0], p->step.attr);
+    slopes s = slopes_of_elements(p->step.in.at[0], p->out[0], p->step.attr);
     ag_tensor *factor = ag_where(p->out[0], s.factor, INFINITY);
     gradient[0] = ag_chain(ag_chain_at_pole(p->cotangent[0], factor, reach), s.weight);
 }
@@ -140,10 +193,20 @@ static void pull_at_cusp(const ag_pull *p, const ag_steepness *steepness, ag_ten
 static const ag_steep_rules steep = {at_pole, push_steep, pull_at_cusp,
                                      .reach = ag_reach_of_reduction};
 
-static ag_tensor *plain_squares(ag_list in, ag_ints attr) {
-    ag_tensor *y = total(ag_square(in.at[0]), attr);
-    if (divisor_of(attr) != 1) y = ag_div(y, divisor_of(attr));
+/* The result for this sum of squares. */
+static ag_tensor *finished(ag_tensor *sum, ag_ints attr) {
+    ag_tensor *y = divisor_of(attr) == 1 ? sum : ag_div(sum, divisor_of(attr));
     return attr.at[1] == ROOT_OF_SQUARES ? ag_sqrt(y) : y;
+}
+
+/* The result for terms that `y` has been computed from `scale` times too large. */
+static ag_tensor *unscaled(ag_tensor *y, ag_tensor *scale, ag_ints attr) {
+    y = ag_div(y, scale);
+    return attr.at[1] == ROOT_OF_SQUARES ? y : ag_div(y, scale);
+}
+
+static ag_tensor *plain_squares(ag_list in, ag_ints attr) {
+    return finished(total(ag_square(in.at[0]), attr), attr);
 }
 
 /* Squares of f32 cannot leave the range of f64. Extreme f64 are scaled by a power of two. */
@@ -154,24 +217,46 @@ static ag_tensor *careful_squares(ag_list in, ag_ints attr) {
     ag_tensor *size = ag_peak(ag_abs(x), mask_of(attr));
     ag_tensor *scale =
         ag_where(ag_gt(size, 0x1p400), 0x1p-600, ag_where(ag_lt(size, 0x1p-400), 0x1p600, 1.0));
-    ag_tensor *y = ag_div(plain_squares(AG_LIST(ag_mul(x, scale)), attr), scale);
-    return attr.at[1] == ROOT_OF_SQUARES ? y : ag_div(y, scale);
+    return unscaled(plain_squares(AG_LIST(ag_mul(x, scale)), attr), scale, attr);
+}
+
+static double extreme_of(ag_reduction how, const ag_tensor *y) {
+    union {
+        float f32;
+        double f64;
+    } found;
+    ag_reducer_for(how, y->dtype)->rows(1, y->count, y->data, &found);
+    return is_single(y) ? found.f32 : found.f64;
 }
 
 /* Whether no square behind `y` can have overflowed, or lost bits that matter. */
-static bool is_moderate(ag_tensor *y) {
+static bool is_moderate(const ag_tensor *y) {
     if (!y || y->level || !y->row_major) return false;
-    for (int64_t k = 0; k < y->count; k++) {
-        double size = is_single(y) ? ((const float *)y->data)[k] : ((const double *)y->data)[k];
-        if (!(size > (is_single(y) ? 1e-15 : 1e-140) && size < INFINITY)) return false;
-    }
-    return true;
+    return !y->count || (extreme_of(AG_MIN, y) > (is_single(y) ? 1e-15 : 1e-140) &&
+                         extreme_of(AG_MAX, y) < INFINITY);
 }
 
 /* A plan cannot look at its result and try again. */
+static ag_tensor *squares_of_terms(ag_list terms, ag_ints attr) {
+    ag_tensor *y = terms.at[0] && !terms.at[0]->level ? ag_fused(plain_squares, terms, attr) : NULL;
+    return is_moderate(y) ? y : ag_fused(careful_squares, terms, attr);
+}
+
+static ag_tensor *centred_squares(ag_list in, ag_ints attr) {
+    return squares_of_terms(AG_LIST(terms_of(in.at[0], attr)),
+                            AG_INTS(attr.at[0], attr.at[1], ag_word_of(divisor_of_terms(attr))));
+}
+
 static void expand_squares(const ag_step *step, ag_tensor **out) {
-    if (!step->in.at[0]->level) out[0] = ag_fused(plain_squares, step->in, step->attr);
-    if (!is_moderate(out[0])) out[0] = ag_fused(careful_squares, step->in, step->attr);
+    ag_ints attr = step->attr;
+    if (suits_moments(step->in.at[0], attr)) {
+        ag_moments m = moments_of(step->in.at[0], attr);
+        out[0] = unscaled(finished(m.at[AG_SCALED_SQUARES], attr), m.at[AG_SCALE], attr);
+    } else if (is_centred(attr)) {
+        out[0] = ag_fused(centred_squares, step->in, attr);
+    } else {
+        out[0] = squares_of_terms(step->in, attr);
+    }
 }
 
 static ag_tensor *log_of_powers(ag_list in, ag_ints attr) {
@@ -194,10 +279,16 @@ static ag_tensor *apply(const ag_op *op, ag_tensor *x, ag_ints attr) {
         .reads = ag_reads_all, .batch = ag_batch_leading                                           \
     }
 
-ag_tensor *ag_reduce_squares(ag_tensor *x, uint32_t mask, double divisor, bool root) {
-    static const ag_op ops[] = {OP("var", expand_squares), OP("norm", expand_squares)};
+ag_tensor *ag_reduce_squares(ag_tensor *x, uint32_t mask, bool root) {
+    static const ag_op op = OP("norm", expand_squares);
+    return apply(&op, x, AG_INTS(mask, root ? ROOT_OF_SQUARES : SQUARES, ag_word_of(1), false));
+}
+
+ag_tensor *ag_reduce_variance(ag_tensor *x, uint32_t mask, int64_t ddof, bool root) {
+    static const ag_op ops[] = {OP("var", expand_squares), OP("std", expand_squares)};
+    double divisor = x ? fmax((double)ag_reduced_count(x->type, mask) - (double)ddof, 0) : 0;
     return apply(&ops[root], x,
-                 AG_INTS(mask, root ? ROOT_OF_SQUARES : SQUARES, ag_word_of(divisor)));
+                 AG_INTS(mask, root ? ROOT_OF_SQUARES : SQUARES, ag_word_of(divisor), true));
 }
 
 ag_tensor *ag_reduce_exponentials(ag_tensor *x, uint32_t mask) {

@@ -98,7 +98,7 @@ ag_tensor *ag_prod(ag_tensor *x, ag_axes axes) {
 }
 
 static ag_tensor *squares_formula(ag_list in, ag_ints attr) {
-    return ag_reduce_squares(in.at[0], mask_of(attr), 1, false);
+    return ag_reduce_squares(in.at[0], mask_of(attr), false);
 }
 
 ag_tensor *ag_norm(ag_tensor *x, ag_axes axes) {
@@ -106,7 +106,7 @@ ag_tensor *ag_norm(ag_tensor *x, ag_axes axes) {
     uint32_t mask = 0;
     ag_tensor *operand = begin("norm", x, axes.axes, 0, &mask);
     if (!operand) return NULL;
-    ag_tensor *y = finish("norm", x, axes, mask, ag_reduce_squares(operand, mask, 1, true));
+    ag_tensor *y = finish("norm", x, axes, mask, ag_reduce_squares(operand, mask, true));
     return ag_note_radicand(y, squares_formula, AG_LIST(operand), AG_INTS(mask));
 }
 
@@ -141,15 +141,6 @@ ag_tensor *ag_log_softmax(ag_tensor *x, int axis) {
     return composite("log_softmax", log_softmax_formula, x, AG_KEEP_AXES(axis), 0, 0);
 }
 
-/* Measuring from the first element loses nothing to a large offset, and gives exact zeros for
- * equal elements. */
-static ag_tensor *first_of(ag_tensor *x, uint32_t mask) {
-    ag_tensor *first = ag_stop_gradient(x);
-    for (int d = 0; first && x->count && d < x->rank; d++)
-        if (ag_reduces(mask, x->rank, d)) first = ag_narrowed(first, d, 0, 1);
-    return first;
-}
-
 /* Of elements that are far from overflow. */
 static ag_tensor *row_mean(ag_tensor *x) {
     return x ? ag_div(ag_reduce(AG_SUM, x, 1, true), (double)ag_reduced_count(x->type, 1)) : NULL;
@@ -169,7 +160,7 @@ static ag_tensor *normalised_rows(ag_tensor *x, double eps, bool centred) {
  * so only rows that need it are halved. */
 static ag_tensor *layer_norm_formula(ag_list in, ag_ints attr) {
     double eps = ag_number_of(attr.at[1]) / 4;
-    ag_tensor *x = in.at[0], *first = first_of(x, 1), *half = ag_scalar_like(x, 0.5);
+    ag_tensor *x = in.at[0], *first = ag_first_of(x, 1), *half = ag_scalar_like(x, 0.5);
     if (eps == 0) half = ag_where(ag_gt(ag_abs(first), 1), half, 1);
     return normalised_rows(ag_sub(ag_mul(x, half), ag_mul(first, half)), eps, true);
 }
@@ -203,33 +194,25 @@ ag_tensor *ag_rms_norm(ag_tensor *x, double eps) {
     return composite("rms_norm", rms_norm_formula, x, AG_KEEP_AXES(-1), 0, ag_word_of(eps));
 }
 
-/* Neither the differences of halves nor the sum of their exact shares can overflow. */
-static ag_tensor *dispersion(ag_tensor *x, ag_ints attr, bool root) {
-    uint32_t mask = mask_of(attr);
-    double n = (double)ag_reduced_count(x->type, mask), share = ag_exact_share(n);
-    ag_tensor *half = ag_mul(x, 0.5);
-    half = ag_sub(half, first_of(half, mask));
-    ag_tensor *middle = ag_div(ag_reduce(AG_SUM, ag_mul(half, share), mask, true), n * share);
-    return ag_reduce_squares(ag_sub(half, middle), mask, fmax(n - (double)attr.at[1], 0) / 4, root);
+static ag_tensor *var_formula(ag_list in, ag_ints attr) {
+    return ag_reduce_variance(in.at[0], mask_of(attr), attr.at[1], false);
 }
 
-static ag_tensor *var_formula(ag_list in, ag_ints attr) {
-    return dispersion(in.at[0], attr, false);
+static ag_tensor *dispersion(const char *op, ag_tensor *x, ag_axes axes, int64_t ddof, bool root) {
+    AG_HOLD_FOR_OP(x);
+    uint32_t mask = 0;
+    ag_tensor *operand = begin(op, x, axes.axes, 0, &mask);
+    if (!operand) return NULL;
+    ag_tensor *y = finish(op, x, axes, mask, ag_reduce_variance(operand, mask, ddof, root));
+    return root ? ag_note_radicand(y, var_formula, AG_LIST(operand), AG_INTS(mask, ddof)) : y;
 }
 
 ag_tensor *ag_var(ag_tensor *x, ag_axes axes, int64_t ddof) {
-    return composite("var", var_formula, x, axes, 0, ddof);
+    return dispersion("var", x, axes, ddof, false);
 }
 
-static ag_tensor *std_formula(ag_list in, ag_ints attr) { return dispersion(in.at[0], attr, true); }
-
 ag_tensor *ag_std(ag_tensor *x, ag_axes axes, int64_t ddof) {
-    uint32_t mask = 0;
-    ag_list in = AG_LIST(begin("std", x, axes.axes, 0, &mask));
-    if (!in.at[0]) return NULL;
-    ag_ints attr = AG_INTS(mask, ddof);
-    ag_tensor *y = finish("std", x, axes, mask, ag_fused_root(std_formula, in, attr));
-    return ag_note_radicand(y, var_formula, in, attr);
+    return dispersion("std", x, axes, ddof, true);
 }
 
 static ag_tensor *first_extreme(const char *op, ag_reduction how, ag_tensor *x, ag_axes axes) {

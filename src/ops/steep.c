@@ -3,6 +3,7 @@
 
 #include "core/evaluate.h"
 #include "ops/elementwise.h"
+#include "ops/recorded.h"
 
 #include <ambigrad/scalar/zeros.h>
 
@@ -42,7 +43,7 @@ static bool may_have_element(ag_tensor *x, const double *number) {
     if (!x || !x->count) return false;
     ag_dtype dtype = x->dtype;
     while (x->value) x = x->value;
-    if (x->level) return true;
+    if (x->level) return !(number && *number <= 0 && ag_is_known_positive(x));
     /* The level that finds sparsity wraps sets, and no zero of a slope changes a pattern. */
     if (x->dtype != dtype) return false;
     x = densely(x);

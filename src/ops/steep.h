@@ -1,7 +1,8 @@
 /* Derivatives past an infinite slope, where the chain rule meets zero times infinity.
  *
  * A tracked tensor is steep if it comes from an op at a pole, as sqrt is at 0. Eagerly the values
- * tell; a recording has none, so there every op that has a pole counts as being at it. All other
+ * tell; a recording has none, so there an op that has a pole counts as being at it, unless its
+ * operand is known to be positive (ops/recorded.h). All other
  * tensors take the ordinary rules, in which any zero wins. On steep ones, only a zero that says
  * "does not depend" wins over an infinite slope before it (see scalar/zeros.h):
  *
@@ -52,7 +53,7 @@ static inline bool ag_is_at_pole(const ag_step *step, unsigned varied, ag_tensor
  * What the levels below differentiate becomes steep too: to them a norm looks smooth at 0. */
 void ag_mark_steep(ag_tensor *result, const ag_step *step);
 
-/* Both look through all wrappers, and say yes if a recording hides the values. */
+/* Both look through all wrappers, and say yes if a recording hides the answer. */
 bool ag_may_hold(ag_tensor *x, double number);
 bool ag_may_be_non_finite(ag_tensor *x);
 
