@@ -147,7 +147,6 @@ void ag_schedule_scan(ag_scheduler *b, int32_t unit) {
                 ag_owned_array(ctx, steps, sizeof *c.column),
                 .known = {0}};
     if (!c.pass || !c.copy || !c.in_state || !c.column) return;
-    c.pass->is_pass = true;
     copy_pass(&c);
     if (!ctx->status && c.pass->result.count) add_scan(&c);
     for (int input = 0; input < AG_PASS_INPUTS; input++) ag_release(ctx, c.given[input].at);

@@ -114,28 +114,6 @@ static void place_inputs(ag_scheduler *b) {
     }
 }
 
-static bool is_zero(const ag_schedule *s, ag_register r) {
-    const ag_schedule_step *step = &s->step.at[r];
-    return step->action == AG_MAKE_NUMBER && ag_number_of(s->word.at[step->first_word]) == 0;
-}
-
-static bool multiplies_by_zero(const ag_schedule *s) {
-    for (int64_t r = 0, k = 0; r < s->step.count; k += s->step.at[r++].operands)
-        if (s->step.at[r].action == AG_OPERATE && s->step.at[r].op == AG_DO_mul &&
-            (is_zero(s, s->operand.at[k]) || is_zero(s, s->operand.at[k + 1])))
-            return true;
-    return false;
-}
-
-/* Constant matrices are often half zeros. A plan drops their products only if no result can show
- * the sign of a zero, and adding 0 sees to that. */
-static ag_register collect_results(ag_scheduler *b) {
-    ag_register x[] = {ag_collect_all(b, b->t->result.at, (int32_t)b->t->result.count), 0};
-    if (b->ctx->status || b->t->is_pass || !multiplies_by_zero(b->s)) return x[0];
-    x[1] = ag_add_number(b, 0);
-    return ag_add_operation(b, AG_DO_add, x);
-}
-
 static void release_arrays(ag_ctx *ctx, void *block) {
     ag_schedule *s = block;
     for (int64_t k = 0; k < s->child.count; k++) ag_release(ctx, s->child.at[k]);
@@ -156,7 +134,7 @@ ag_schedule *ag_schedule_of(ag_ctx *ctx, const ag_trace *t, bool has_lanes) {
     if (!b.place) return NULL;
     place_inputs(&b);
     for (int32_t k = 0; k < g.tasks && !ctx->status; k++) schedule_task(&b, &g.task[k]);
-    if (!ctx->status) s->result = collect_results(&b);
+    if (!ctx->status) s->result = ag_collect_all(&b, t->result.at, (int32_t)t->result.count);
     if (!ctx->status) s->step.at[s->result].last_use = INT32_MAX;
     /* The tables of a replay are views of the words. */
     if (s->word.at) ag_header_of(s->word.at)->constant = true;

@@ -81,7 +81,6 @@ typedef struct {
     AG_GROWING(double) constant;
     AG_GROWING(ag_term) result;
     int inputs;
-    bool is_pass; /* of a recurrence, so that more is computed from its results */
     int64_t guards;
 } ag_trace;
 

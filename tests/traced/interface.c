@@ -120,6 +120,7 @@ Test(traced, a_product_with_zero_keeps_nan_and_a_sign_that_shows) {
     for (int k = 0; k < 2; k++, f = compiled) {
         EXPECT_SAME(ag_eval(f, AG_LIST(REALS(1, -2))), REALS(-2, -INFINITY));
         EXPECT_SAME(ag_eval(f, AG_LIST(REALS(INFINITY, 2))), REALS(NAN, INFINITY));
+        EXPECT_SAME(ag_recip(ag_eval(f, AG_LIST(REALS(-1, -0.0)))), REALS(-INFINITY, 0));
     }
 }
 
