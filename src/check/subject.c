@@ -108,13 +108,17 @@ double ag_typical_slope(const double *g, int64_t n) {
     return largest > 0 ? fmax(geometric_mean(g, n), fmin(largest, 1)) : 1;
 }
 
+static bool may_move(const ag_subject *s, int64_t j) {
+    return isfinite(s->x[j]) && !(s->holds_huge && ag_is_huge(s, s->x[j]));
+}
+
 double *ag_relative_direction(const ag_subject *s) {
     double *v = ag_doubles(s->ctx, s->n), largest = ag_largest(s->x, s->n);
     double tiny = s->single ? FLT_MIN : DBL_MIN, at_zero = largest < tiny ? 1 : fmin(largest, 1);
     uint64_t state = 1;
     for (int64_t j = 0; v && j < s->n; j++) {
         double size = fabs(s->x[j]) < tiny ? at_zero : s->x[j];
-        v[j] = isfinite(size) ? draw(&state) * ag_binade(size) : 0;
+        v[j] = may_move(s, j) ? draw(&state) * ag_binade(size) : 0;
     }
     return v;
 }
@@ -131,7 +135,7 @@ double *ag_balanced_direction(const ag_subject *s, const double *w, const double
     for (int64_t j = 0; j < s->n; j++) {
         double x = fabs(s->x[j]), size = ag_larger(1, x);
         if (g && fabs(g[j]) * size > effect) size = ag_larger(shortest * x, effect / fabs(g[j]));
-        v[j] = isfinite(x) ? draw(&state) * ag_binade(size) : 0;
+        v[j] = may_move(s, j) ? draw(&state) * ag_binade(size) : 0;
     }
     return v;
 }
@@ -140,7 +144,7 @@ double *ag_long_direction(const ag_subject *s) {
     double *v = ag_doubles(s->ctx, s->n), length = ag_largest(s->y, s->m);
     uint64_t state = 5;
     for (int64_t j = 0; v && j < s->n; j++)
-        if (isfinite(s->x[j])) v[j] = draw(&state) * ag_binade(ag_larger(length, fabs(s->x[j])));
+        if (may_move(s, j)) v[j] = draw(&state) * ag_binade(ag_larger(length, fabs(s->x[j])));
     return v;
 }
 

@@ -25,9 +25,10 @@ struct ag_subject {
     const double *jacobian; /* `m` rows of `n`, if all claimed entries are at hand */
     /* The slopes in so many first inputs are weighted sums, in which a fault looks smaller. */
     int64_t diluted_inputs;
-    bool coarse;   /* its rules need hold only as far as single precision or a solver does */
-    bool lenient;  /* each output is measured against a typical one, not against itself */
-    bool exacting; /* each slope that is not 0 is measured against itself alone */
+    bool coarse;     /* its rules need hold only as far as single precision or a solver does */
+    bool lenient;    /* each output is measured against a typical one, not against itself */
+    bool holds_huge; /* no direction moves an input that ag_is_huge names */
+    bool exacting;   /* each slope that is not 0 is measured against itself alone */
 };
 
 /* A stand-in for `original`, whose flags may be changed. */
@@ -66,6 +67,11 @@ bool ag_row_merge(ag_row *first, ag_row second);
 void ag_finding_merge(ag_finding *first, const ag_finding *second);
 
 static inline double ag_epsilon(const ag_subject *s) { return s->single ? 0x1p-23 : 0x1p-52; }
+
+/* Whether a curvature such as that of log or 1/x may underflow at this input. */
+static inline bool ag_is_huge(const ag_subject *s, double x) {
+    return isfinite(x) && fabs(x) > (s->single ? 0x1p31 : 0x1p255);
+}
 
 /* Half of the digits. Agreement to this is all that is ever asked. */
 static inline double ag_half_precision(const ag_subject *s) {

@@ -17,10 +17,28 @@ static ag_effort effort(const ag_survey *survey, bool thorough) {
 typedef void second_order_test(const ag_survey *survey, ag_probe *derived, bool narrows,
                                ag_finding *found);
 
-/* A curvature such as log's underflows at a huge input, though times the seeds it would not. */
-static bool may_have_underflowed(const ag_subject *s, const ag_finding *found) {
-    return found->claimed == 0 && found->input >= 0 &&
-           fabs(s->x[found->input]) > (s->single ? 0x1p63 : 0x1p511);
+static bool has_huge_input(const ag_subject *s) {
+    for (int64_t j = 0; j < s->n; j++)
+        if (ag_is_huge(s, s->x[j])) return true;
+    return false;
+}
+
+static bool is_wrong(const ag_finding *found) {
+    return found->cause == AG_WRONG_SLOPE || found->cause == AG_WRONG_TRANSPOSE;
+}
+
+/* The curvature of log at 1e200 underflows, though times a step of that size it would show. So a
+ * fault counts only if it stays when the huge inputs are held still. */
+static void rule_out_underflow(const ag_subject *s, ag_effort how, ag_finding *found) {
+    ag_subject_copy held = ag_copy_subject(s);
+    ag_finding again[2];
+    held.subject.holds_huge = true;
+    ag_compare_modes(&held.subject, how, again, again + 1);
+    for (int k = 0; k < 2; k++)
+        if (is_wrong(&again[k]))
+            found[k] = again[k];
+        else if (is_wrong(&found[k]))
+            ag_finding_reset(&found[k], AG_UNDECIDED, AG_NO_CAUSE);
 }
 
 /* Second order is first order of the gradients, and of the tangents. */
@@ -30,12 +48,10 @@ static void compare_second_modes(const ag_survey *survey, ag_probe *derived, boo
     derived->subject.lenient = !survey->of_op;
     ag_effort how = narrows ? effort(survey, false) : (ag_effort){.narrows = AG_SKIPPED};
     ag_compare_modes(&derived->subject, how, found, found + 1);
+    if ((is_wrong(found) || is_wrong(found + 1)) && has_huge_input(&derived->subject))
+        rule_out_underflow(&derived->subject, how, found);
     for (int k = 0; k < 2; k++) {
-        if (found[k].cause == AG_WRONG_SLOPE || found[k].cause == AG_WRONG_TRANSPOSE)
-            found[k].cause = AG_WRONG_SECOND_ORDER;
-        if (found[k].cause == AG_WRONG_SECOND_ORDER &&
-            may_have_underflowed(&derived->subject, &found[k]))
-            ag_finding_reset(&found[k], AG_UNDECIDED, AG_NO_CAUSE);
+        if (is_wrong(&found[k])) found[k].cause = AG_WRONG_SECOND_ORDER;
         /* A right rule can have infinite curvature, as x^1.5 has at 0. */
         if (found[k].cause == AG_NOT_FINITE && isinf(found[k].claimed))
             found[k].row.verdict = AG_EXPLAINED;

@@ -40,6 +40,22 @@ Test(scales, badly_scaled_inputs) {
     EXPECT_SHARP(ag_log, REALS(1e-100, 1e100));
 }
 
+BODY_OF_X(logarithm, ag_log(x))
+BODY_OF_X(frozen_rule, ag_div(in.at[2], ag_stop_gradient(x)))
+
+Test(scales, a_curvature_that_underflows_raises_no_alarm_and_hides_no_fault) {
+    ag_tensor *(*ops[])(ag_tensor *) = {ag_log, ag_log1p, ag_cbrt, ag_recip, ag_rsqrt};
+    for (int64_t n = 2; n <= 32; n *= 4) {
+        ag_tensor *x = ag_exp10(ag_linspace(ctx, AG_F64, -100, 200, n));
+        for (size_t k = 0; k < sizeof ops / sizeof *ops; k++) {
+            ag_report r = checked(ag_function(ctx, op_body, &(scaled_rule){ops[k], 1}), x);
+            cr_expect(r.verdict == AG_PASSED || says(r, AG_UNDECIDED, AG_NO_CAUSE, ""), "%zu", k);
+        }
+    }
+    EXPECT_REPORT(checked(with_rules("r", logarithm, frozen_rule, NULL), REALS(1, 1e200)),
+                  AG_FAILED, AG_WRONG_SECOND_ORDER, "r");
+}
+
 Test(scales, near_the_edge_of_a_domain) {
     for (int digits = 2; digits <= 8; digits += 2) {
         double near = pow(10, -digits);
