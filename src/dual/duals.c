@@ -9,9 +9,11 @@ struct ag_duals {
 };
 
 void ag_mark_infinite(ag_ctx *ctx, ag_list tangents) {
-    for (int k = 0; ag_runs_eagerly(ctx) && k < tangents.count; k++)
-        if (tangents.at[k] && ag_may_be_non_finite(tangents.at[k]))
-            tangents.at[k]->steepness = AG_STEEP;
+    for (int k = 0; ag_runs_eagerly(ctx) && k < tangents.count; k++) {
+        if (!tangents.at[k] || !ag_may_be_non_finite(tangents.at[k])) continue;
+        /* A vmap unwraps the tangent on its way into the function, so each layer needs the mark. */
+        for (ag_tensor *x = tangents.at[k]; x; x = x->value) x->steepness = AG_STEEP;
+    }
 }
 
 bool ag_push(const ag_step *tracked, const ag_step *step, ag_tensor *const *tangent,
