@@ -10,11 +10,11 @@
 #include "types.h"
 
 /** @name Interpolation at the points `x`, of any shape. `knots` and `values` are vectors of one
- * length, which is at least 1. The knots must ascend; that is not checked. Past the ends the end
+ * length, which is at least 1. Unless the knots ascend, all results are NaN. Past the ends the end
  * value holds. All three operands have derivatives. @{ */
 /** Linear. At a knot it has the slope of the piece to the right. Two equal knots make a jump. */
 AG_API ag_tensor *ag_interp(ag_tensor *x, ag_tensor *knots, ag_tensor *values);
-/** The natural cubic spline. No two knots may be equal. */
+/** The natural cubic spline. Two equal knots give NaN too. */
 AG_API ag_tensor *ag_interp_cubic(ag_tensor *x, ag_tensor *knots, ag_tensor *values);
 /** @} */
 

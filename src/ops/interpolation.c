@@ -3,6 +3,8 @@
 #include "ops/elementwise.h"
 #include "ops/view_ops.h"
 
+#include <math.h>
+
 /* Up to so many comparisons, a plan counts the knots before each point, and so can be unrolled. */
 #define FEW_COMPARISONS 2048
 
@@ -67,11 +69,20 @@ static ag_tensor *pieces_of(ag_tensor *points, ag_tensor *knots) {
     return ag_cast(ag_sum(passed, AG_AXES(0)), AG_I64);
 }
 
+/* The values, or NaN if the knots do not ascend. That is no error, so that it stays in its lane. */
+static ag_tensor *values_if_ordered(ag_tensor *knots, ag_tensor *values, bool strictly) {
+    if (knots->count < 2) return values;
+    ag_tensor *narrowest = ag_min(differences(ag_stop_gradient(knots)), AG_ALL_AXES);
+    ag_tensor *ordered = strictly ? ag_gt(narrowest, 0) : ag_ge(narrowest, 0);
+    return ag_mul(values, ag_where(ordered, 1.0, NAN));
+}
+
 /* On (x, knots, values). The attribute says whether it is cubic. */
 static ag_tensor *interpolated(ag_list in, ag_ints attr) {
-    ag_tensor *knots = in.at[1], *values = in.at[2], *coefficient[3];
+    ag_tensor *knots = in.at[1], *coefficient[3];
+    ag_tensor *values = values_if_ordered(knots, in.at[2], attr.at[0]);
     ag_tensor *points = ag_reshaped(in.at[0], (ag_type){0, 1, &in.at[0]->count});
-    if (!points) return NULL;
+    if (!points || !values) return NULL;
     int degree = fit_pieces(knots, values, attr.at[0], coefficient);
     ag_tensor *piece = pieces_of(points, knots), *rise = NULL;
     ag_tensor *distance = ag_sub(points, ag_gather(ag_pad_edge(knots, 0, 1, 0), piece, 0));
