@@ -1,8 +1,8 @@
 /** @file
  * Writing a function as plain C, for a controller or for CasADi. docs/export.md has the details.
  *
- *     ag_export_c(ag_jacobian(f, AG_WRT(0), AG_AUTO), AG_LIST(x), "slopes",
- * (ag_export_options){0});
+ *     ag_fn *jacobian = ag_jacobian(f, AG_WRT(0), AG_AUTO);
+ *     ag_export_c(jacobian, AG_LIST(x), "slopes", (ag_export_options){0});
  *
  * writes slopes.c and slopes.h, which need a C99 compiler and libm, and nothing of this library.
  */

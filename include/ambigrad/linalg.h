@@ -1,8 +1,9 @@
 /** @file
  * Products and linear algebra, real and complex, batched over the leading axes, which broadcast.
  *
- * Each result belongs to the operands' context. An op fails on shapes that do not fit. A singular
- * or indefinite matrix gives NaN or inf, and is no error; so does a derivative that does not exist.
+ * Each result belongs to the operands' context. An op fails on shapes that do not fit. A value or
+ * a derivative that does not exist, such as the inverse of a singular matrix or the Cholesky factor
+ * of an indefinite one, is NaN or inf, and no error.
  * A prime is the conjugate transpose. An op that reads one triangle gives only that a gradient.
  *
  * An op with several results sets those whose place is not NULL; to NULL if it fails.
@@ -35,12 +36,14 @@ AG_API ag_tensor *ag_inv(ag_tensor *a);
 
 /** The determinant, whose derivatives are right at a singular matrix too. */
 AG_API ag_tensor *ag_det(ag_tensor *a);
-/** The logarithm of the absolute determinant. Fails on a complex matrix; see ag_slogdet(). */
+/** log |det a|, which is finite for an indefinite matrix too. Fails on a complex matrix; see
+ * ag_slogdet(). */
 AG_API ag_tensor *ag_logdet(ag_tensor *a);
 /** The determinant as a sign (of size 1, or 0) and the logarithm of its size. */
 AG_API ag_code ag_slogdet(ag_tensor *a, ag_tensor **sign, ag_tensor **logarithm);
 
-/** The lower triangle l with l l' = a. Reads only the lower triangle of `a`. */
+/** The lower triangle l with l l' = a. Reads only the lower triangle of `a`, so the gradient is
+ * lower triangular too. */
 AG_API ag_tensor *ag_cholesky(ag_tensor *a);
 /** Ascending eigenvalues, and eigenvectors in columns, of the Hermitian matrix that has the lower
  * triangle of `a`. The vectors of a repeated value have no derivative. */

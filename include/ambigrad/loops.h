@@ -19,9 +19,9 @@ typedef struct {
     int carried;   /**< the number of tensors in the state */
     int scanned;   /**< the number of inputs of which each step gets one slice; may be 0 */
     int64_t steps; /**< may be left 0 if an input is scanned: its first axis then decides */
-    int64_t
-        segment; /**< the steps between checkpoints; by default, a plan has none while the states of
-                    all steps fit in 32 MiB; otherwise about the root of their number */
+    /** The steps between checkpoints. By default that is about the square root of their number,
+     * but a plan has no checkpoints while the states of all steps fit in 32 MiB. */
+    int64_t segment;
 } ag_scan_options;
 
 /** A loop. From `step`: (state, slices, parameters) -> (next state, outputs) it makes
