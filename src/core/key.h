@@ -46,4 +46,9 @@ void *ag_cache_find(ag_ctx *ctx, const ag_key *key);
 /* Keeps a reference to `block` until newer entries push it out. */
 void ag_cache_store(ag_ctx *ctx, const ag_key *key, void *block);
 
+/* The same for a block that holds so many bytes of tables. Together those take no more than
+ * AG_CACHED_BYTES, unless the latest few do by themselves. */
+#define AG_CACHED_BYTES ((int64_t)64 << 20)
+void ag_cache_store_large(ag_ctx *ctx, const ag_key *key, void *block, int64_t held_bytes);
+
 #endif

@@ -130,6 +130,8 @@ struct ag_op {
     /* Frees what a state holds, also after a failed `prepare`. If an op has this, eager calls look
      * its state up in a cache (about 50 ns); if not, they prepare each time. */
     void (*discard)(void *state);
+    /* Optional with `discard`: the size of what it would free, if that can be large. */
+    int64_t (*held_bytes)(const void *state);
     size_t state_bytes;
     /* Optional for `run`: inner plan number `k` of a prepared call, for a printer or a back end to
      * enter. Past the last, its plan is NULL. */

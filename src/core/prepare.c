@@ -34,6 +34,8 @@ ag_prepared *ag_prepare_cached(const ag_frame *frame) {
     }
     for (int k = 0; k < frame->outputs; k++) ag_key_add_type(&key, frame->out[k].type);
     ag_prepared *prepared = ag_cache_find(frame->ctx, &key);
-    if (!prepared && (prepared = prepare(frame))) ag_cache_store(frame->ctx, &key, prepared);
+    if (prepared || !(prepared = prepare(frame))) return prepared;
+    int64_t held = frame->op->held_bytes ? frame->op->held_bytes(prepared->state) : 0;
+    ag_cache_store_large(frame->ctx, &key, prepared, held);
     return prepared;
 }

@@ -41,6 +41,10 @@ static int64_t prepare(const ag_frame *frame, void *state) {
 
 static void discard(void *state) { ag_fourier_discard(state); }
 
+static int64_t held_bytes(const void *state) {
+    return ((const ag_fourier_plan *)state)->table_bytes;
+}
+
 static bool run(const ag_frame *frame) {
     char *x, *scratch = ag_row_major_inputs(frame, &x);
     ag_fourier_run(frame->state, x, frame->out->data, scratch);
@@ -73,6 +77,7 @@ static const ag_op fourier_op = {.name = "fourier",
                                  .write_c = write_c,
                                  .prepare = prepare,
                                  .discard = discard,
+                                 .held_bytes = held_bytes,
                                  .state_bytes = sizeof(ag_fourier_plan),
                                  .push = ag_linear_push,
                                  .pull = pull,

@@ -19,8 +19,9 @@ static double complex root_of_unity(int sign, int64_t k, int64_t n) {
     return turned[quarters % 4] + sign * turned[(quarters + 3) % 4] * I;
 }
 
-static void *new_table(const ag_fourier_plan *plan, int64_t numbers) {
+static void *new_table(ag_fourier_plan *plan, int64_t numbers) {
     int64_t bytes = 2 * numbers * ag_dtype_size(plan->transform.real_dtype);
+    plan->table_bytes += bytes;
     return aligned_alloc(AG_ALIGNMENT, (size_t)ag_round_up(bytes, AG_ALIGNMENT));
 }
 

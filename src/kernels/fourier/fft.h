@@ -50,7 +50,7 @@ typedef struct {
     void *coarse, *fine;
     void *chirp, *filter; /* for Bluestein: of length n, and the spectrum to multiply by */
     int capacity;
-    int64_t lanes, work, thread_bytes;
+    int64_t lanes, work, thread_bytes, table_bytes;
 } ag_fourier_plan;
 
 typedef struct {
