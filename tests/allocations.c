@@ -120,6 +120,64 @@ PROGRAM(order_tables_and_rotations) {
     return total(ag_eval(gradient, AG_LIST(ag_linspace(c, AG_F64, 1, 0.2, 5))));
 }
 
+static ag_tensor *matrix_functions(ag_list in, void *user) {
+    (void)user;
+    ag_tensor *x = in.at[0],
+              *a = ag_add(ag_matmul(x, ag_transpose(x, 0, 1)), ag_diag_embed(ag_at(x, 0)));
+    ag_tensor *values, *vectors, *sign, *logarithm;
+    ag_eigh(ag_sqrtm(a), &values, &vectors);
+    ag_slogdet(ag_lstsq(ag_inv(a), ag_polar(a)), &sign, &logarithm);
+    return ag_sum(
+        AG_MATH(vectors * values * det(a) + sign * logarithm, vectors, values, a, sign, logarithm),
+        AG_ALL_AXES);
+}
+
+/* The larger matrix goes to LAPACK. */
+PROGRAM(small_and_large_matrices) {
+    ag_fn *gradient = ag_grad(ag_function(c, matrix_functions, NULL), AG_WRT(0));
+    double sum = 0;
+    for (int64_t n = 3; n <= 33; n += 30)
+        sum += total(ag_eval(
+            gradient, AG_LIST(ag_uniform(ag_integer(c, 1), AG_F64, AG_SHAPE(n, n), 0.1, 1))));
+    return sum;
+}
+
+static ag_tensor *signals(ag_list in, void *user) {
+    ag_ctx *c = ag_context_of(in.at[0]);
+    ag_tensor *x = ag_pad_edge(in.at[0], 0, 1, 3), *line = ag_reshape(x, AG_SHAPE(1, 1, 8));
+    ag_tensor *cube = ag_reshape(ag_conv1d(line, ag_narrow(line, 2, 0, 1), (ag_conv1d_options){0}),
+                                 AG_SHAPE(1, 1, 2, 2, 2));
+    ag_tensor *y =
+        ag_reshape(ag_conv3d(cube, cube, (ag_conv3d_options){.padding = {0, 0, 1}}), AG_SHAPE(3));
+    y = ag_interp(ag_gammainc(y, ag_gammaincc(2, y)), in.at[0], ag_rms_norm(in.at[0], 0.1));
+    y = ag_mul(ag_abs(ag_ifft(ag_rfft(y, 0), 0)), ag_at(ag_searchsorted(in.at[0], y, true), 0));
+    return ag_math(c, user, "y", AG_LIST(y));
+}
+
+PROGRAM(signals_and_a_formula_from_text) {
+    ag_fn *f = ag_function(c, signals, (void *)"sum(y[0:2] ** 2 > 0 ? y : -y)");
+    return total(ag_eval(ag_compile(ag_grad(f, AG_WRT(0))), AG_LIST(subject_point(c))));
+}
+
+/* Large enough for the passes that lay out stencils, short axes, lookups and rows. */
+static ag_tensor *stencil_and_layers(ag_list in, void *user) {
+    (void)user;
+    ag_tensor *x = in.at[0], *padded = ag_pad(ag_sin(x), 0, 1, 1);
+    int64_t rows = ag_size(x, 0);
+    ag_tensor *smooth = ag_add(ag_narrow(padded, 0, 0, rows), ag_narrow(padded, 0, 2, rows));
+    ag_tensor *steps = ag_sub(ag_narrow(x, 0, 1, rows - 1), ag_narrow(x, 0, 0, rows - 1));
+    ag_tensor *wide = ag_tanh(ag_matmul(ag_mul(smooth, ag_norm(x, AG_KEEP_AXES(1))), in.at[1]));
+    ag_tensor *index = ag_arange(ag_context_of(x), AG_I64, (double)rows - 1, -1, -1);
+    wide = ag_index_add(wide, index, ag_index_select(wide, index, 0), 0);
+    return ag_add(ag_mean(ag_square(wide), AG_ALL_AXES), ag_sum(ag_square(steps), AG_ALL_AXES));
+}
+
+PROGRAM(a_large_plan) {
+    ag_fn *f = ag_compile(ag_grad(ag_function(c, stencil_and_layers, NULL), AG_WRT(0, 1)));
+    return total(ag_eval(f, AG_LIST(ag_full(c, AG_F32, AG_SHAPE(6000, 3), 0.5),
+                                    ag_full(c, AG_F32, AG_SHAPE(3, 16), 0.1))));
+}
+
 /* Past eight items, the library's temporary lists leave the stack. */
 enum { MANY = 9 };
 

@@ -4,6 +4,8 @@
 #include "support/compare.h"
 #include "support/subjects.h"
 
+#include <ambigrad/scalar.h>
+
 #include <dlpack/dlpack.h>
 #include <math.h>
 #include <pthread.h>
@@ -101,6 +103,27 @@ static void call_on_many_shapes(ag_ctx *own, int thread, void *gradient) {
     }
 }
 
+AG_BODY(counted_down, y[0] = x[0]; while (ag_gt(y[0], 1)) y[0] = ag_sub(y[0], 1);)
+
+/* More paths than a function keeps plans or schedules for. */
+static void call_on_many_paths(ag_ctx *own, int thread, void *compiled) {
+    for (int k = 0; k < 60; k++) {
+        ag_tensor *x = ag_full(own, AG_F64, AG_SCALAR, 0.5 + (7 * k + thread / 2) % 24);
+        expect_close(own, total_at((driven){compiled, 1}, x), 0.5, 0, "a plan", "many paths");
+    }
+}
+
+/* Each thread has a dictionary and a file of its own. */
+static void save_and_load(ag_ctx *own, int thread, void *shared) {
+    phrase path = say("%s/from_thread%d.safetensors", BUILD_FOLDER, thread);
+    ag_dict *state = ag_dict_new(own);
+    ag_put(state, ag_share(own, shared), "x%d", thread);
+    ag_save_safetensors(path.text, state);
+    ag_tensor *x = ag_get(ag_load_safetensors(own, path.text), "x%d", thread);
+    expect_close(own, ag_item(ag_math(own, "sum(x)", "x", AG_LIST(x))), 3, 0, "a sum", "a file");
+    remove(path.text);
+}
+
 /* Large enough for fused row ops, for oneDNN or OpenBLAS, and for the library's own threads. */
 static ag_tensor *network(ag_list in, void *user) {
     (void)user;
@@ -196,6 +219,9 @@ int main(void) {
     call_with_captures(ctx, 0, f);
     on_threads(call_with_captures, f);
     on_threads(export_or_call, f);
+    on_threads(call_on_many_paths,
+               ag_compile(ag_traced_function(ctx, AG_TRACED(counted_down), 1, AG_SCALAR, NULL)));
+    on_threads(save_and_load, ag_ones(ctx, AG_F64, AG_SHAPE(3)));
 
     for (int round = 0; round < 50; round++) {
         exchange e = {0};

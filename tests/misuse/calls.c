@@ -47,6 +47,17 @@ static void check(session *s, ag_fn *f, ag_list in) {
     ag_print_report(s->sink, &report);
 }
 
+static void export_c(session *s, ag_fn *f, ag_list in) {
+    static const char *const names[] = {"misused", "misused", "misused", "sin", "", "a b", NULL};
+    const char *inputs[] = {ONE_OF(s, names), "y"};
+    ag_export_options options = {chance(s, 0.05) ? BUILD_FOLDER "/absent" : BUILD_FOLDER,
+                                 {inputs, chance(s, 0.1) ? between(s, -1, 2) : 0},
+                                 .comment = chance(s, 0.5) ? "*/ \\" : NULL,
+                                 .casadi = chance(s, 0.3) ? "other" : NULL,
+                                 .finite_only = chance(s, 0.5)};
+    ag_export_c(f, in, chance(s, 0.1) ? ONE_OF(s, names) : "misused", options);
+}
+
 void call_function(session *s) {
     ag_fn *f = chance(s, 0.5) ? pick(s, FUNCTIONS) : put(s, FUNCTIONS, any_function(s));
     ag_tensor *x = tensor(s), *given[] = {x, chance(s, 0.3) ? tensor(s) : x, x};
@@ -58,6 +69,7 @@ void call_function(session *s) {
     case 3: ag_print_plan(s->sink, f, in, (ag_plan_format)between(s, 0, 3)); break;
     case 4: ag_pattern_of(f); break;
     case 5: keep(s, ag_eval(f, in)); break;
+    case 6: export_c(s, f, in); break;
     default: call_into_slots(s, f, in);
     }
 }

@@ -55,11 +55,11 @@ static void clear_error(ag_ctx *ctx) {
 
 void act(session *s) {
     static void (*const kinds[])(session *) = {
-        make_tensor,       make_tensor,     read_tensor,      apply_op,        apply_op,
-        apply_op,          apply_op,        write_over_input, use_modes,       use_modes,
-        write_into_saved,  use_scalar_tape, make_function,    make_function,   call_function,
-        call_function,     call_function,   call_over_inputs, mark_or_collect, fail_an_allocation,
-        act_after_an_error};
+        make_tensor,        make_tensor,     read_tensor,      apply_op,        apply_op,
+        apply_op,           apply_op,        write_over_input, use_modes,       use_modes,
+        write_into_saved,   use_scalar_tape, make_function,    make_function,   call_function,
+        call_function,      call_function,   call_over_inputs, mark_or_collect, fail_an_allocation,
+        act_after_an_error, use_dictionary};
     ONE_OF(s, kinds)(s);
     acts_done++;
     acts_failed += has_failed(s);

@@ -44,9 +44,43 @@ static double c_slope(double x, double value) { return (void)x, value; }
 AG_BODY(branching, y[0] = x[0]; if (chance(user, 0.3)) y[1] = ag_mul(x[1], x[3]);)
 AG_KERNEL(product, y[0] = ag_mul(x[0], x[1]);)
 
+/* It branches on its input, and at times reads a value or gives up. */
+static void traced_ag_traced(const ag_traced *x, ag_traced *y, void *user) {
+    y[0] = ag_gt(x[0], 0.5) ? ag_sin(x[1]) : ag_mul(x[2], x[3]);
+    if (chance(user, 0.2)) y[3] = ag_add(x[0], ag_item(x[1]));
+    if (chance(user, 0.05)) ag_fail_body("the body gave up");
+}
+
+static ag_fn *traced_leaf(session *s) {
+    ag_traced_body code = {chance(s, 0.2) ? NULL : "traced",
+                           chance(s, 0.05) ? NULL : traced_ag_traced};
+    ag_fn *f = ag_traced_function(s->ctx, code, chance(s, 0.05) ? -1 : 4, AG_SHAPE(4), (void *)s);
+    return chance(s, 0.1) ? ag_set_user_size(chance(s, 0.5) ? f : pick(s, FUNCTIONS), 0) : f;
+}
+
+static ag_tensor *rate(ag_list in, void *user) {
+    return chance(user, 0.1) ? body(in, user) : ag_neg(in.at[0]);
+}
+
+static ag_tensor *over_times(ag_list in, void *solve) {
+    ag_tensor *times = ag_reshape(in.at[in.count > 1], AG_SHAPE(-1));
+    return ag_eval(solve, AG_LIST(in.at[0], times));
+}
+
+static ag_fn *ode(session *s) {
+    ag_ode_options options = {NULL, chance(s, 0.2) ? real(s) : 0.1, chance(s, 0.2) ? real(s) : 0.1,
+                              chance(s, 0.2) ? real(s) : 0,
+                              chance(s, 0.05) ? -1 : between(s, 1, 4)};
+    ag_fn *solve =
+        ag_ode(chance(s, 0.2) ? pick(s, FUNCTIONS) : ag_function(s->ctx, rate, s), options);
+    return !solve || chance(s, 0.3) ? solve : ag_function(s->ctx, over_times, (void *)solve);
+}
+
 static ag_fn *new_leaf(session *s) {
     ag_ctx *ctx = s->ctx;
-    switch (between(s, 0, 11)) {
+    switch (between(s, 0, 13)) {
+    case 12: return traced_leaf(s);
+    case 13: return ode(s);
     case 1: return ag_function_n(ctx, two_bodies, chance(s, 0.1) ? between(s, -1, 0) : 2, s);
     case 2:
         return ag_custom_unary(ctx, (ag_unary_callbacks){NULL, exp, chance(s, 0.1) ? NULL : c_slope,
@@ -76,8 +110,24 @@ static ag_ints wrt(session *s) {
 /* Small, since each is a number of steps, products or vectors. */
 static int count(session *s) { return chance(s, 0.05) ? -1 : between(s, 0, 3); }
 
+static ag_tensor *is_below_four(ag_list in, void *user) {
+    return (void)user, ag_lt(ag_sum(in.at[0], AG_ALL_AXES), 4);
+}
+
+static ag_tensor *with_predicate(ag_list in, void *branch) {
+    return ag_eval(branch, AG_LIST(is_below_four(in, NULL), in.at[0], in.at[0]));
+}
+
 static ag_fn *higher_order_op(session *s, ag_fn *f) {
-    switch (between(s, 0, 4)) {
+    switch (between(s, 0, 6)) {
+    case 5: {
+        ag_fn *branch = ag_cond(f, chance(s, 0.5) ? f : operand(s));
+        return !branch || chance(s, 0.3) ? branch
+                                         : ag_function(s->ctx, with_predicate, (void *)branch);
+    }
+    case 6:
+        return ag_while(chance(s, 0.3) ? operand(s) : ag_function(s->ctx, is_below_four, NULL), f,
+                        count(s));
     case 0: return ag_checkpoint(f);
     case 1:
         return ag_custom(f, wrt(s),
@@ -121,6 +171,7 @@ static ag_fn *transformed(session *s, ag_fn *f) {
         ag_hessian, ag_gauss_newton, ag_laplacian, ag_hessian_diagonal, ag_per_example_grad};
     switch (between(s, 0, 15)) {
     case 0: return f;
+    case 15: return ag_taylor(f, wrt(s), chance(s, 0.05) ? AG_MAX_TAYLOR_ORDER + 1 : count(s));
     case 1: return ag_jacobian(f, wrt(s), (ag_mode)between(s, 0, 3));
     case 2: return ag_vmap(f, chance(s, 0.3) ? ints(s, -1, 1) : AG_INTS(0));
     case 3: return chance(s, 0.5) ? ag_lagrangian(f) : ag_gauss_newton_with(f, operand(s), wrt(s));

@@ -42,7 +42,7 @@ static ag_tensor *reduction(session *s, ag_tensor *x) {
     switch (between(s, 0, 7)) {
     case 1: return (chance(s, 0.5) ? ag_std : ag_var)(x, axes, integer(s));
     case 2: return (chance(s, 0.5) ? ag_argmax : ag_argmin)(x, axis(s), axes.keepdims);
-    case 3: return ag_layer_norm(x, real(s));
+    case 3: return (chance(s, 0.5) ? ag_layer_norm : ag_rms_norm)(x, real(s));
     default: return ONE_OF(s, plain)(x, axes);
     }
 }
@@ -168,9 +168,20 @@ static ag_tensor *windows(session *s, ag_tensor *x) {
     return (chance(s, 0.5) ? ag_max_pool2d : ag_avg_pool2d)(image(s, x), options);
 }
 
+static ag_tensor *formula(session *s, ag_tensor *x) {
+    static const char *const texts[] = {"x * y + 1", "x[1] > 0 ? y : -x", "sum(x, 3)", "x +", "z",
+                                        NULL};
+    static const char *const names[] = {"x, y", "x, y", "x, y", "x, x", "x", "", NULL};
+    ag_tensor *y = tensor(s);
+    if (chance(s, 0.3)) return AG_MATH(x[-1] / y, x, y);
+    return ag_math(x ? ag_context_of(x) : s->ctx, ONE_OF(s, texts), ONE_OF(s, names),
+                   AG_LIST(x, y));
+}
+
 ag_tensor *any_op(session *s, ag_tensor *x) {
     static ag_tensor *(*const families[])(session *, ag_tensor *) = {
-        elementwise, elementwise, elementwise, reduction, movement, movement, matrices, windows};
+        elementwise, elementwise, elementwise, reduction, movement,
+        movement,    matrices,    windows,     formula};
     ag_tensor *y = ONE_OF(s, families)(s, x);
     REQUIRE(!x || y || has_failed(s), "NULL without an error");
     REQUIRE(!y || !ag_status(ag_context_of(y)), "a result and an error");

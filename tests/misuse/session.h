@@ -14,7 +14,7 @@ typedef struct {
     int born[ROOM], count;
 } shelf;
 
-enum { TENSORS, FUNCTIONS, TAPES, DUALS, SCALAR_TAPES, SHELVES };
+enum { TENSORS, FUNCTIONS, TAPES, DUALS, SCALAR_TAPES, DICTIONARIES, SHELVES };
 
 typedef struct {
     const uint8_t *next, *end;
@@ -71,6 +71,7 @@ void write_over_input(session *s);
 void use_modes(session *s);
 void write_into_saved(session *s);
 void use_scalar_tape(session *s);
+void use_dictionary(session *s);
 void make_function(session *s);
 void call_function(session *s);
 void call_over_inputs(session *s);

@@ -67,6 +67,7 @@ static ag_tensor *new_tensor(session *s) {
     case 7: return ag_normal(ag_cast(tensor(s), AG_I64), dtype(s), shape(s), real(s), real(s));
     case 8: return ag_full_like(tensor(s), real(s));
     case 9: return ag_share(ctx, chance(s, 0.3) ? s->stranger : tensor(s));
+    case 13: return ag_split_seed(chance(s, 0.5) ? tensor(s) : ag_integer(ctx, 1), integer(s));
     case 10:
     case 11: return wrapped(s);
     case 12: return lent(s, chance(s, 0.1) ? s->stranger : tensor(s));

@@ -122,6 +122,10 @@ static ag_fn *scalar_function(ag_ctx *ctx) {
     return ag_scalar_function(ctx, AG_BODIES(neighbours), N, AG_SHAPE(N), NULL);
 }
 
+static ag_fn *traced_function(ag_ctx *ctx) {
+    return ag_traced_function(ctx, AG_TRACED(neighbours), N, AG_SHAPE(N), NULL);
+}
+
 /* With this many inputs and results, reverse mode keeps the recording of its one run. */
 enum { WIDE = 3 * N };
 AG_BODY(many_neighbours, for (int i = 0; i < WIDE; i++) y[i] = ag_mul(x[i], x[(i + 1) % WIDE]);)
@@ -218,6 +222,9 @@ static ag_tensor *reduced(ag_list in, void *user) {
                     0);
 }
 
+BODY(in_order, ag_mul(ag_cumprod(ag_sort(in.at[0], 0, true), 0), ag_gammainc(2, in.at[0])))
+
+static ag_fn *order_and_special(ag_ctx *ctx) { return FN(in_order); }
 static ag_fn *linear_algebra(ag_ctx *ctx) { return FN(factorised); }
 static ag_fn *decompositions(ag_ctx *ctx) { return FN(decomposed); }
 static ag_fn *fourier_and_attention(ag_ctx *ctx) { return FN(attended); }
@@ -243,6 +250,7 @@ const subject subjects[] = {NAMED(custom_jvp),
                             NAMED(fixed_point),
                             NAMED(ode),
                             NAMED(scalar_function),
+                            NAMED(traced_function),
                             NAMED(wide_scalar_function),
                             NAMED(extern_typed),
                             NAMED(formula),
@@ -250,6 +258,7 @@ const subject subjects[] = {NAMED(custom_jvp),
                             NAMED(linear_algebra),
                             NAMED(decompositions),
                             NAMED(fourier_and_attention),
+                            NAMED(order_and_special),
                             NAMED(windows),
                             NAMED(indexing),
                             NAMED(reductions)};
