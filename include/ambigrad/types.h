@@ -15,6 +15,14 @@
 #define AG_API __attribute__((visibility("default")))
 #endif
 
+/* A variable of each thread. The quickest model keeps a library from being loaded by dlopen, except
+ * under glibc, which holds some room for that. */
+#ifdef __GLIBC__
+#define AG_THREAD_LOCAL_ __thread __attribute__((tls_model("initial-exec")))
+#else
+#define AG_THREAD_LOCAL_ __thread
+#endif
+
 /* A copy of a list's items that outlasts the caller's statement, or NULL if there is no memory. */
 AG_API const void *ag_keep_list_(const void *items, size_t bytes, int serial);
 

@@ -3,6 +3,9 @@
 #define AG_CORE_PLAIN_LOCALE_H
 
 #include <locale.h>
+#ifdef __APPLE__
+#include <xlocale.h> /* for locale_t */
+#endif
 
 static inline void ag_restore_locale(const locale_t *callers) {
     if (*callers) freelocale(uselocale(*callers));

@@ -20,7 +20,7 @@ typedef struct copy {
     max_align_t items[];
 } copy;
 
-static __thread copy **buckets __attribute__((tls_model("initial-exec")));
+static AG_THREAD_LOCAL_ copy **buckets;
 static pthread_key_t at_thread_exit;
 static bool has_key;
 

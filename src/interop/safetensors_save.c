@@ -13,7 +13,7 @@ static bool add_field(json_object *object, const char *key, json_object *value) 
 }
 
 static json_object *list_of(const int64_t *integers, int count) {
-    json_object *list = json_object_new_array_ext(AG_MAX_RANK);
+    json_object *list = json_object_new_array();
     for (int k = 0; list && k < count; k++) {
         json_object *item = json_object_new_int64(integers[k]);
         if (item && json_object_array_add(list, item) == 0) continue;

@@ -1,7 +1,7 @@
 /* The rare case of traps.h, in which the user has enabled a trap. */
 #include "kernels/traps.h"
 
-__thread ag_thread_state ag_this_thread;
+AG_THREAD_LOCAL_ ag_thread_state ag_this_thread;
 
 void ag_mask_traps(void) {
     feholdexcept(&ag_this_thread.users);

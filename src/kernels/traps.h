@@ -4,6 +4,8 @@
 #ifndef AG_KERNELS_TRAPS_H
 #define AG_KERNELS_TRAPS_H
 
+#include <ambigrad/types.h>
+
 #include <fenv.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -16,7 +18,7 @@ typedef struct {
 } ag_thread_state;
 
 /* Its address also tells one thread from another. */
-extern __thread ag_thread_state ag_this_thread __attribute__((tls_model("initial-exec")));
+extern AG_THREAD_LOCAL_ ag_thread_state ag_this_thread;
 
 /* Reading the control register is cheap and writing it is not, so it is written only if this holds.
  */

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-static __thread bool path_is_doubted __attribute__((tls_model("initial-exec")));
+static AG_THREAD_LOCAL_ bool path_is_doubted;
 
 bool ag_doubt_path(bool doubted) {
     bool before = path_is_doubted;

@@ -3,9 +3,9 @@
 
 #include <ambigrad/scalar.h>
 
-__thread const ag_running_body *ag_this_body;
+AG_THREAD_LOCAL_ const ag_running_body *ag_this_body;
 
-static __thread struct {
+static AG_THREAD_LOCAL_ struct {
     bool waiting;
     char message[AG_MESSAGE_BYTES / 2];
 } by_hand;

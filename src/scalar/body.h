@@ -11,7 +11,7 @@ typedef struct {
     const char *name; /* may be NULL */
 } ag_running_body;
 
-extern __thread const ag_running_body *ag_this_body __attribute__((tls_model("initial-exec")));
+extern AG_THREAD_LOCAL_ const ag_running_body *ag_this_body;
 
 /* AG_CALL_BACK for a statement that runs a body. */
 #define AG_CALL_BODY(ctx, op, name, ...)                                                           \

@@ -24,9 +24,9 @@ static const ag_scalar_tape no_tape = {.base = 1};
 #define NO_TAPE ((ag_scalar_tape *)&no_tape)
 
 _Static_assert(AG_TAPED_TYPES == 8, "each type starts without a tape");
-__thread ag_scalar_tape *ag_open_tapes_[AG_TAPED_TYPES] = {NO_TAPE, NO_TAPE, NO_TAPE, NO_TAPE,
-                                                           NO_TAPE, NO_TAPE, NO_TAPE, NO_TAPE};
-static __thread uint32_t recordings __attribute__((tls_model("initial-exec")));
+AG_THREAD_LOCAL_ ag_scalar_tape *ag_open_tapes_[AG_TAPED_TYPES] = {
+    NO_TAPE, NO_TAPE, NO_TAPE, NO_TAPE, NO_TAPE, NO_TAPE, NO_TAPE, NO_TAPE};
+static AG_THREAD_LOCAL_ uint32_t recordings;
 
 /* The upper half of a bare slot counts the thread's recordings, from a start that is its own. */
 #define STAMP_MASK ((uint32_t)(AG_BARE_SLOT_(UINT64_MAX) >> 32))

@@ -43,7 +43,7 @@ typedef struct {
     const char *refusal; /* the first; it becomes an error when the body has returned */
 } tracer;
 
-static __thread tracer *open_tracer __attribute__((tls_model("initial-exec")));
+static AG_THREAD_LOCAL_ tracer *open_tracer;
 static atomic_uint serials;
 
 /* Where an op on a scalar of a trace that is not open on its thread leaves that trace's serial. */
@@ -160,7 +160,7 @@ double ag_traced_item(ag_traced x) {
 
 /* A trace that is already lost only has to end, and by chance any loop does. */
 static bool toss_coin(void) {
-    static __thread uint64_t tosses;
+    static AG_THREAD_LOCAL_ uint64_t tosses;
     return ag_hash_word(ag_hash_word(0, ++tosses), 0) >> 63;
 }
 

@@ -37,12 +37,12 @@ AG_API
 #else
 extern AG_API
 #endif
-__thread ag_scalar_tape *ag_open_tapes_[AG_TAPED_TYPES] __attribute__((tls_model("initial-exec")));
+AG_THREAD_LOCAL_ ag_scalar_tape *ag_open_tapes_[AG_TAPED_TYPES];
 
 /* With AVX-512, gcc 12 may load the place of a thread's variable into a mask register, in a way
  * that no linker takes for a static library. So the load is spelled out. */
 static inline __attribute__((always_inline)) ag_scalar_tape *ag_open_tape_(int type) {
-#if defined(__AVX512F__) && defined(__LP64__) && defined(__ELF__) && !defined(__clang__)
+#if defined(__AVX512F__) && defined(__LP64__) && defined(__GLIBC__) && !defined(__clang__)
     ag_scalar_tape **open;
     __asm__("movq ag_open_tapes_@gottpoff(%%rip), %0\n\taddq %%fs:0, %0" : "=r"(open) : : "cc");
     return open[type];

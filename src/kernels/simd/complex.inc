@@ -19,8 +19,8 @@ AG_FLAT VEC pair(REAL re, REAL im) { return (VEC){AG_EACH_BLOCK(AG_V(PAIR))}; }
 AG_FLAT VEC spread(const char *element) {
     return pair(((const REAL *)element)[0], ((const REAL *)element)[1]);
 }
-AG_FLAT VEC swapped(VEC z) { return __builtin_shufflevector(z, z, AG_EACH_BLOCK(AG_V(SWAPPED))); }
-AG_FLAT VEC real_twice(VEC z) { return __builtin_shufflevector(z, z, AG_EACH_BLOCK(AG_V(FIRST))); }
+AG_FLAT VEC swapped(VEC z) { return AG_SHUFFLE(z, z, AG_EACH_BLOCK(AG_V(SWAPPED))); }
+AG_FLAT VEC real_twice(VEC z) { return AG_SHUFFLE(z, z, AG_EACH_BLOCK(AG_V(FIRST))); }
 AG_FLAT VEC imag_twice(VEC z) { return real_twice(swapped(z)); }
 AG_FLAT VEC conjugate(VEC z) { return (VEC)((BITS)z ^ (BITS)pair(0, -0.0F)); }
 AG_FLAT MASK in_either_part(MASK mask) { return mask | (MASK)swapped((VEC)mask); }

@@ -16,6 +16,13 @@
 
 #include "vector.h"
 
+/* The listed lanes of a and b, as many as each has. gcc before 12 has only an older form. */
+#if __has_builtin(__builtin_shufflevector)
+#define AG_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define AG_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (__typeof__((a) == (b))){__VA_ARGS__})
+#endif
+
 typedef float block_f32 __attribute__((vector_size(16)));
 typedef double block_f64 __attribute__((vector_size(16)));
 enum { block_lanes_f32 = 4, block_lanes_f64 = 2 };
@@ -82,8 +89,13 @@ AG_INLINE vec_f32 join_blocks(const char *from, int64_t bytes) {
 #define AG_EVENS_f64(i) 4 * i, 4 * i + 2
 #define AG_ODDS_f32(i) 8 * i + 1, 8 * i + 3, 8 * i + 5, 8 * i + 7
 #define AG_ODDS_f64(i) 4 * i + 1, 4 * i + 3
+#if __has_builtin(__builtin_shufflevector)
 #define AG_BLOCK_f32(v, i) __builtin_shufflevector(v, v, 4 * i, 4 * i + 1, 4 * i + 2, 4 * i + 3)
 #define AG_BLOCK_f64(v, i) __builtin_shufflevector(v, v, 2 * i, 2 * i + 1)
+#else
+#define AG_BLOCK_f32(v, i) ((block_f32){v[4 * i], v[4 * i + 1], v[4 * i + 2], v[4 * i + 3]})
+#define AG_BLOCK_f64(v, i) ((block_f64){v[2 * i], v[2 * i + 1]})
+#endif
 
 #define AG_TYPED(name) name##_f32
 #include "shuffle.inc"

@@ -2,22 +2,22 @@
  * undefined here; the includer of shuffle.h may have an AG_V of its own. */
 
 AG_INLINE AG_TYPED(vec) AG_TYPED(zip_low)(AG_TYPED(vec) a, AG_TYPED(vec) b) {
-    return __builtin_shufflevector(a, b, AG_EACH_BLOCK(AG_TYPED(AG_ZIP_LOW)));
+    return AG_SHUFFLE(a, b, AG_EACH_BLOCK(AG_TYPED(AG_ZIP_LOW)));
 }
 AG_INLINE AG_TYPED(vec) AG_TYPED(zip_high)(AG_TYPED(vec) a, AG_TYPED(vec) b) {
-    return __builtin_shufflevector(a, b, AG_EACH_BLOCK(AG_TYPED(AG_ZIP_HIGH)));
+    return AG_SHUFFLE(a, b, AG_EACH_BLOCK(AG_TYPED(AG_ZIP_HIGH)));
 }
 AG_INLINE AG_TYPED(vec) AG_TYPED(weave_low)(AG_TYPED(vec) a, AG_TYPED(vec) b) {
-    return __builtin_shufflevector(a, b, AG_EACH_BLOCK(AG_TYPED(AG_WEAVE_LOW)));
+    return AG_SHUFFLE(a, b, AG_EACH_BLOCK(AG_TYPED(AG_WEAVE_LOW)));
 }
 AG_INLINE AG_TYPED(vec) AG_TYPED(weave_high)(AG_TYPED(vec) a, AG_TYPED(vec) b) {
-    return __builtin_shufflevector(a, b, AG_EACH_BLOCK(AG_TYPED(AG_WEAVE_HIGH)));
+    return AG_SHUFFLE(a, b, AG_EACH_BLOCK(AG_TYPED(AG_WEAVE_HIGH)));
 }
 AG_INLINE AG_TYPED(vec) AG_TYPED(evens)(AG_TYPED(vec) a, AG_TYPED(vec) b) {
-    return __builtin_shufflevector(a, b, AG_EACH_BLOCK(AG_TYPED(AG_EVENS)));
+    return AG_SHUFFLE(a, b, AG_EACH_BLOCK(AG_TYPED(AG_EVENS)));
 }
 AG_INLINE AG_TYPED(vec) AG_TYPED(odds)(AG_TYPED(vec) a, AG_TYPED(vec) b) {
-    return __builtin_shufflevector(a, b, AG_EACH_BLOCK(AG_TYPED(AG_ODDS)));
+    return AG_SHUFFLE(a, b, AG_EACH_BLOCK(AG_TYPED(AG_ODDS)));
 }
 
 AG_INLINE AG_TYPED(block) AG_TYPED(sum_blocks)(AG_TYPED(vec) v) {
