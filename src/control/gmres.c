@@ -2,7 +2,7 @@
  * vectors orthonormal, and starts afresh from the residual when it has `restart` of them. */
 #include "control/gmres.h"
 
-#include <cblas.h>
+#include "control/vectors.h"
 
 typedef struct {
     const ag_gmres_problem *problem;
@@ -38,10 +38,10 @@ static bool extend(solver *s, int k) {
     double *next = vector(s, k + 1), *column = s->triangle + packed(k);
     if (!multiply(s, vector(s, k), next)) return false;
     for (int j = 0; j <= k; j++) {
-        column[j] = cblas_ddot(n, vector(s, j), 1, next, 1);
-        cblas_daxpy(n, -column[j], vector(s, j), 1, next, 1);
+        column[j] = ag_dot_vectors(n, vector(s, j), next);
+        ag_add_to_vector(n, -column[j], vector(s, j), next);
     }
-    double below = cblas_dnrm2(n, next, 1);
+    double below = ag_vector_norm(n, next);
     if (below > 0) divide(n, next, below, next);
     for (int j = 0; j < k; j++) {
         double upper = s->cosine[j] * column[j] + s->sine[j] * column[j + 1];
@@ -68,10 +68,13 @@ static void cycle(solver *s, double residual, double *x) {
     while (k < p->restart && s->products + 1 < p->max_products &&
            fabs(s->rotated[k]) > 0.5 * p->tolerance && extend(s, k))
         k++;
-    if (k == 0) return;
-    cblas_dtpsv(CblasColMajor, CblasUpper, CblasNoTrans, CblasNonUnit, k, s->triangle, s->rotated,
-                1);
-    for (int j = 0; j < k; j++) cblas_daxpy(s->n, s->rotated[j], vector(s, j), 1, x, 1);
+    /* Back substitution gives the weight of each vector. */
+    for (int j = k - 1; j >= 0; j--) {
+        const double *column = s->triangle + packed(j);
+        s->rotated[j] /= column[j];
+        for (int i = 0; i < j; i++) s->rotated[i] -= s->rotated[j] * column[i];
+    }
+    for (int j = 0; j < k; j++) ag_add_to_vector(s->n, s->rotated[j], vector(s, j), x);
 }
 
 ag_gmres_outcome ag_gmres(const ag_gmres_problem *problem, const double *b, double *x,
@@ -87,14 +90,14 @@ ag_gmres_outcome ag_gmres(const ag_gmres_problem *problem, const double *b, doub
     double *right = vector(&s, vectors);
     for (int i = 0; i < n; i++) right[i] = b[i] * problem->weight[i], x[i] = 0;
     /* The system is solved for a right side of norm 1, so that no product overflows or vanishes. */
-    double scale = cblas_dnrm2(n, right, 1), residual = 1, before = INFINITY;
+    double scale = ag_vector_norm(n, right), residual = 1, before = INFINITY;
     for (int i = 0; i < n; i++) s.basis[i] = right[i] /= scale;
     while (residual > problem->tolerance && residual < problem->stalled * before &&
            s.products < problem->max_products) {
         cycle(&s, before = residual, x);
         if (!multiply(&s, x, s.basis)) return (ag_gmres_outcome){NAN, s.products};
         for (int i = 0; i < n; i++) s.basis[i] = right[i] - s.basis[i];
-        residual = cblas_dnrm2(n, s.basis, 1);
+        residual = ag_vector_norm(n, s.basis);
     }
     for (int i = 0; i < n; i++) x[i] *= scale;
     return (ag_gmres_outcome){residual, s.products};

@@ -12,9 +12,9 @@
 
 #include "control/band.h"
 #include "control/gmres.h"
+#include "control/vectors.h"
 #include "core/error.h"
 
-#include <cblas.h>
 #include <float.h>
 
 #define PROBES 3
@@ -70,7 +70,7 @@ static bool weigh_rows(solver *s) {
 
 static double weighted_norm(solver *s, const double *v) {
     for (int i = 0; i < s->n; i++) s->product[i] = s->weight[i] * v[i];
-    return cblas_dnrm2(s->n, s->product, 1);
+    return ag_vector_norm(s->n, s->product);
 }
 
 /* Sets the residual and both errors. Returns false if they are not finite. */
@@ -170,7 +170,7 @@ static bool refine(solver *s) {
         if (!find_correction(s, reduction, &gmres_stalled)) return false;
         if (is_as_good_as_it_gets(s, stalled)) return true;
         if (stalled) return false;
-        cblas_daxpy(s->n, 1, s->correction, 1, s->x, 1);
+        ag_add_to_vector(s->n, 1, s->correction, s->x);
         if (!measure(s)) return false;
         whole = is_solved_as_a_whole(s);
         if (whole && s->row_error <= tolerance) return true;

@@ -2,16 +2,13 @@
 #define __STDC_WANT_IEC_60559_BFP_EXT__ // NOLINT(bugprone-reserved-identifier): for fegetmode
 #include "kernels/parallel.h"
 
-#include "kernels/address_space.h"
 #include "kernels/array.h"
+#include "kernels/team.h"
 #include "kernels/traps.h"
 
 #include <fenv.h>
 #include <omp.h>
-#include <pthread.h>
 #include <stdatomic.h>
-#include <stdlib.h>
-#include <string.h>
 
 /* The whole environment is much slower to switch than its modes, but every C library has it. */
 #ifndef FE_DFL_MODE
@@ -34,15 +31,20 @@ typedef struct {
     int64_t count;
     ag_range_task *task;
     const void *job;
+    int threads;
+    ag_team team;
     femode_t callers;
     ag_thread_state callers_state;
 } range;
 
 static void take_share(void *argument) {
     const range *r = argument;
-    /* The runtime may give fewer threads than were asked for. */
-    int64_t team = omp_get_num_threads(), share = r->count / team, extra = r->count % team;
+    ag_join_team(r->team);
+    /* The team may have fewer threads than the loop wants, or more. */
     int thread = omp_get_thread_num();
+    int64_t busy = ag_min64(omp_get_num_threads(), r->threads);
+    if (thread >= busy) return;
+    int64_t share = r->count / busy, extra = r->count % busy;
     int64_t begin = thread * share + ag_min64(thread, extra);
     int64_t end = begin + share + (thread < extra);
     /* A worker has the rounding and the flushing of whenever it was made, or last used. */
@@ -52,57 +54,22 @@ static void take_share(void *argument) {
     if (thread) fesetmode(&own), ag_this_thread = (ag_thread_state){0};
 }
 
-/* OMP_STACKSIZE is a number and then a unit, which is K if left out. */
-static size_t stack_bytes(void) {
-    const char *setting = getenv("OMP_STACKSIZE");
-    char *unit;
-    size_t bytes = setting ? strtoul(setting, &unit, 10) : 0;
-    if (bytes) {
-        int shift = strpbrk(unit, "Gg") ? 30 : strpbrk(unit, "Mm") ? 20 : 10;
-        return strpbrk(unit, "Bb") ? bytes : bytes << shift;
-    }
-    pthread_attr_t defaults;
-    pthread_attr_init(&defaults);
-    pthread_attr_getstacksize(&defaults, &bytes);
-    pthread_attr_destroy(&defaults);
-    return bytes;
-}
-
-/* libgomp keeps only the threads of the caller's last team. */
-static _Thread_local int kept = 1;
-
-/* The child of a fork() has no other threads, and would wait for that team for ever. Without it,
- * parent and child each start a new one when they need it. */
-static void dismiss_team(void) {
-    if (!omp_pause_resource_all(omp_pause_soft)) kept = 1;
-}
-
-__attribute__((constructor)) static void watch_forks(void) {
-    pthread_atfork(dismiss_team, NULL, NULL);
-}
-
-/* libgomp exits if it cannot start a thread. */
-static int startable(int threads) {
-    while (threads > kept && !ag_can_map((size_t)(threads - kept) * (stack_bytes() + AG_MIB)))
-        threads = (threads + kept) / 2;
-    return kept = threads;
-}
-
 /* What gcc makes of `omp parallel`. Clang's pragma needs its own runtime, which would be a second
  * one beside that of oneDNN and OpenBLAS. */
 void GOMP_parallel(void (*body)(void *), void *argument, unsigned threads, unsigned flags);
 
 void ag_parallel_for(int64_t count, int threads, ag_range_task *task, const void *job) {
-    if (threads <= 1 || count <= 1) {
+    ag_team team = threads > 1 && count > 1 ? ag_team_for(threads) : (ag_team){1, false};
+    if (team.size == 1) {
         task(job, 0, count, 0);
         return;
     }
-    range all = {.count = count, .task = task, .job = job, .callers_state = ag_this_thread};
+    range all = {count, task, job, threads, team, .callers_state = ag_this_thread};
     fegetmode(&all.callers);
 #if defined(__clang__) && !defined(_OPENMP)
-    GOMP_parallel(take_share, &all, (unsigned)startable(threads), 0);
+    GOMP_parallel(take_share, &all, (unsigned)team.size, 0);
 #else
-#pragma omp parallel num_threads(startable(threads))
+#pragma omp parallel num_threads(team.size)
     take_share(&all);
 #endif
 }
