@@ -1,4 +1,5 @@
 /* Each allocation fails in turn: a clean error, no leak, and a context that works afterwards. */
+#include "interop/dlpack.h"
 #include "support/bodies.h"
 #include "support/compare.h"
 #include "support/models.h"
@@ -7,7 +8,6 @@
 #include <ambigrad/scalar.h>
 
 #include <criterion/criterion.h>
-#include <dlpack/dlpack.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -432,6 +432,9 @@ PROGRAM(exchange_and_printing) {
     ag_tensor *back = ag_from_dlpack(c, managed);
     if (managed && !back) managed->deleter(managed);
     ag_write(back, ag_flip(back, 0));
+    ag_versioned_dlpack *versioned = ag_to_dlpack_versioned(back, true);
+    back = ag_from_dlpack_versioned(c, versioned);
+    if (versioned && !back) versioned->deleter(versioned);
 
     char text[4096];
     FILE *stream = fmemopen(text, sizeof text, "w");

@@ -1,7 +1,6 @@
 /* What DLPack means for tapes and plans. numpy_exchange.py tests the formats. */
+#include "interop/dlpack.h"
 #include "support/fixture.h"
-
-#include <dlpack/dlpack.h>
 
 SUITE_WITH_CONTEXT(exchange);
 
@@ -86,4 +85,94 @@ Test(exchange, offsets_bools_and_devices) {
     ag_collect(mark, AG_EMPTY);
     managed.dl_tensor.device.device_type = kDLCUDA;
     EXPECT_ERROR(ag_from_dlpack(ctx, &managed), AG_ERROR_ARGUMENT, "main memory");
+}
+
+static void count_versioned_deletion(ag_versioned_dlpack *managed) {
+    ++*(int *)managed->manager_ctx;
+}
+
+static ag_versioned_dlpack read_only_pair(const double *data, int *deletions) {
+    static int64_t shape[] = {2};
+    return (ag_versioned_dlpack){
+        .version = {1, 7},
+        .manager_ctx = deletions,
+        .deleter = count_versioned_deletion,
+        .flags = DLPACK_FLAG_BITMASK_READ_ONLY,
+        .dl_tensor = {(void *)data, {kDLCPU, 0}, 1, {kDLFloat, 64, 1}, shape}};
+}
+
+Test(exchange, read_only_memory_is_never_written) {
+    static const double data[] = {3, 4}; /* a write would crash */
+    int deletions = 0;
+    ag_versioned_dlpack managed = read_only_pair(data, &deletions);
+    ag_mark mark = ag_mark_now(ctx);
+    ag_tensor *x = ag_from_dlpack_versioned(ctx, &managed), *ones = REALS(1, 1);
+    cr_expect_eq(ag_data(x), data);
+    ag_tensor *targets[] = {x, ag_flip(x, 0), ag_share(ctx, x)};
+    ag_fn *f = ag_function(ctx, times_captured, x);
+    ag_fn *routes[] = {f, ag_compile(f)};
+    for (int k = 0; k < 3; k++) {
+        EXPECT_ERROR(ag_write(targets[k], ones), AG_ERROR_STATE, "read-only");
+        for (int call = 0; call < 4; call++) {
+            ag_tensor *good[] = {ag_copy(x)}, *bad[] = {targets[k]};
+            cr_expect_eq(ag_call(routes[call % 2], AG_LIST(ones), AG_OUT(good)), AG_OK);
+            EXPECT_ERROR(ag_call(routes[call % 2], AG_LIST(ones), AG_OUT(bad)), AG_ERROR_STATE,
+                         "read-only");
+        }
+    }
+
+    DLManagedTensor *copy = ag_to_dlpack(x);
+    cr_expect_neq(copy->dl_tensor.data, data);
+    EXPECT_SAME(ag_from_dlpack(ctx, copy), x);
+    ag_versioned_dlpack *passed_on = ag_to_dlpack_versioned(x, false);
+    cr_expect(passed_on->dl_tensor.data == data &&
+              passed_on->flags == DLPACK_FLAG_BITMASK_READ_ONLY);
+    ag_collect(mark, AG_EMPTY);
+    cr_expect_eq(deletions, 0);
+    passed_on->deleter(passed_on);
+    cr_expect_eq(deletions, 1);
+}
+
+Test(exchange, the_owner_may_change_read_only_memory) {
+    static double data[] = {3, 4};
+    static int deletions;
+    static ag_versioned_dlpack managed;
+    managed = read_only_pair(data, &deletions);
+    ag_tensor *w = ag_from_dlpack_versioned(ctx, &managed);
+    ag_fn *plan = ag_compile(ag_function(ctx, times_captured, w));
+    EXPECT_SAME(ag_eval(plan, AG_LIST(REALS(1, 1))), ag_exp(REALS(3, 4)));
+    ag_tape *tape = ag_tape_begin(ctx);
+    ag_tensor *x = ag_watch(tape, REALS(1, 1)), *y = ag_mul(x, w);
+    data[0] = 9;
+    ag_backward(tape, y, NULL);
+    EXPECT_SAME(ag_gradient(tape, x), REALS(3, 4));
+    EXPECT_SAME(ag_eval(plan, AG_LIST(REALS(1, 1))), ag_exp(REALS(9, 4)));
+}
+
+Test(exchange, a_read_only_loan_is_no_write) {
+    for (int read_only = 0; read_only < 2; read_only++) {
+        ag_tensor *w = REALS(3, 4);
+        ag_tape *tape = ag_tape_begin(ctx);
+        ag_tensor *x = ag_watch(tape, REALS(1, 1)), *y = ag_mul(x, w);
+        EXPECT_ERROR(ag_to_dlpack_versioned(y, read_only), AG_ERROR_STATE, "tracked");
+        ag_versioned_dlpack *lent = ag_to_dlpack_versioned(w, read_only);
+        cr_expect(lent->version.major == 1 && lent->dl_tensor.data == ag_data(w));
+        cr_expect_eq(lent->flags, read_only ? DLPACK_FLAG_BITMASK_READ_ONLY : 0);
+        cr_expect_eq(ag_backward(tape, y, NULL), read_only ? AG_OK : AG_ERROR_STATE);
+        ag_clear_error(ctx);
+        cr_expect_eq(ag_write(w, REALS(5, 6)), AG_OK);
+        EXPECT_SAME(ag_from_dlpack_versioned(ctx, lent), REALS(5, 6));
+    }
+    ag_versioned_dlpack *number = ag_to_dlpack_versioned(ag_number(ctx, 2), false);
+    cr_expect_eq(number->flags, DLPACK_FLAG_BITMASK_READ_ONLY);
+    number->deleter(number);
+}
+
+Test(exchange, another_major_version_stays_the_callers) {
+    int deletions = 0;
+    ag_versioned_dlpack managed = read_only_pair(NULL, &deletions);
+    managed.version.major = 2;
+    EXPECT_ERROR(ag_from_dlpack_versioned(ctx, &managed), AG_ERROR_ARGUMENT, "DLPack 2.7");
+    EXPECT_ERROR(ag_from_dlpack_versioned(ctx, NULL), AG_ERROR_ARGUMENT, "NULL");
+    cr_expect_eq(deletions, 0);
 }

@@ -12,7 +12,7 @@ import sys
 import tempfile
 import unittest
 import weakref
-from ctypes import c_char_p, c_int, c_void_p, py_object
+from ctypes import c_bool, c_char_p, c_int, c_void_p, py_object
 from pathlib import Path
 
 import numpy as np
@@ -30,6 +30,9 @@ ag = load(
         "ag_save_npy": (c_int, c_char_p, c_void_p),
         "ag_from_dlpack": (c_void_p, c_void_p, c_void_p),
         "ag_to_dlpack": (c_void_p, c_void_p),
+        "ag_from_dlpack_versioned": (c_void_p, c_void_p, c_void_p),
+        "ag_to_dlpack_versioned": (c_void_p, c_void_p, c_bool),
+        "ag_write": (c_int, c_void_p, c_void_p),
         "ag_neg": (c_void_p, c_void_p),
     },
 )
@@ -38,7 +41,6 @@ python.PyCapsule_GetPointer.restype = c_void_p
 python.PyCapsule_GetPointer.argtypes = python.PyCapsule_SetName.argtypes = [py_object, c_char_p]
 python.PyCapsule_New.restype = py_object
 python.PyCapsule_New.argtypes = [c_void_p, c_char_p, c_void_p]
-FRESH, USED = b"dltensor", b"used_dltensor"
 
 
 def saved(array: np.ndarray, version: tuple[int, int] | None = None) -> bytes:
@@ -187,20 +189,25 @@ class Files(WithContext):
 
 
 class DLPack(WithContext):
+    FRESH, USED = b"dltensor", b"used_dltensor"  # the names of a capsule
+
     def take(self, array: np.ndarray) -> int | None:
         capsule = array.__dlpack__()
-        tensor = ag.ag_from_dlpack(self.ctx, python.PyCapsule_GetPointer(capsule, FRESH))
+        tensor = ag.ag_from_dlpack(self.ctx, python.PyCapsule_GetPointer(capsule, self.FRESH))
         if tensor:
-            python.PyCapsule_SetName(capsule, USED)
+            python.PyCapsule_SetName(capsule, self.USED)
         return tensor
 
     def give(self, tensor: int | None) -> np.ndarray:
-        managed = ag.ag_to_dlpack(tensor)
+        return self.as_array(ag.ag_to_dlpack(tensor))
+
+    def as_array(self, managed: int | None) -> np.ndarray:
         self.assertTrue(managed, self.error())
+        capsule = python.PyCapsule_New(managed, self.FRESH, None)
 
         class Lender:
             def __dlpack__(self, **_: object) -> object:
-                return python.PyCapsule_New(managed, FRESH, None)
+                return capsule
 
         return np.from_dlpack(Lender())
 
@@ -234,6 +241,36 @@ class DLPack(WithContext):
         self.assertIn("32 bits", self.error())
         del array
         self.assertIsNone(alive())
+
+
+@unittest.skipIf(np.lib.NumpyVersion(np.__version__) < "2.1.0", "NumPy lacks the versioned form")
+class VersionedDLPack(DLPack):
+    FRESH, USED = b"dltensor_versioned", b"used_dltensor_versioned"
+
+    def take(self, array: np.ndarray) -> int | None:
+        capsule = array.__dlpack__(max_version=(1, 0))
+        managed = python.PyCapsule_GetPointer(capsule, self.FRESH)
+        tensor = ag.ag_from_dlpack_versioned(self.ctx, managed)
+        if tensor:
+            python.PyCapsule_SetName(capsule, self.USED)
+        return tensor
+
+    def give(self, tensor: int | None) -> np.ndarray:
+        return self.as_array(ag.ag_to_dlpack_versioned(tensor, False))
+
+    def test_a_read_only_array_stays_so(self) -> None:
+        for array in [np.frombuffer(np.arange(3.0).tobytes()), np.broadcast_to(2.0, (2, 3))]:
+            tensor = self.take(array)
+            back = self.give(tensor)
+            self.same(back, array)
+            self.assertEqual((back.ctypes.data, back.flags.writeable), (array.ctypes.data, False))
+            self.assertNotEqual(ag.ag_write(tensor, ag.ag_neg(tensor)), 0)
+            self.assertIn("read-only", self.error())
+
+    def test_we_can_lend_read_only(self) -> None:
+        lent = self.as_array(ag.ag_to_dlpack_versioned(ag.ag_neg(self.take(np.ones(2))), True))
+        self.same(lent, -np.ones(2))
+        self.assertFalse(lent.flags.writeable)
 
 
 unittest.main(argv=sys.argv[:1])

@@ -142,7 +142,7 @@ void *ag_block_new(ag_ctx *ctx, size_t bytes, ag_finalizer *finalize) {
     header->version = 0;
     header->quarantine = AG_NO_QUARANTINE;
     header->scratch = 0;
-    header->foreign = header->constant = false;
+    header->foreign = header->constant = header->read_only = false;
     return header + 1;
 }
 

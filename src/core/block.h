@@ -44,7 +44,8 @@ typedef struct ag_header {
     uint16_t scratch : 1;    /* has been written in a watched run */
     uint16_t quarantine : 2; /* the ag_quarantine_kind that it is bound for */
     bool foreign;            /* wraps the user's memory */
-    bool constant;           /* is never written */
+    bool constant : 1;       /* is never written */
+    bool read_only : 1;      /* is foreign, and only its owner may write it */
 } ag_header;
 
 /* Multiples of 64 bytes up to 1 KiB, then eight classes for each doubling. */

@@ -24,6 +24,7 @@ static const char *why_not_writable(const ag_tensor *x) {
     if (x->level) return "a tracked tensor cannot be written";
     if (!ag_allows_writes(x->ctx)) return "a plan cannot record a write; return the value instead";
     if (ag_header_of(x->memory)->constant) return "the target is constant; write to an ag_copy";
+    if (ag_header_of(x->memory)->read_only) return "the target is read-only; write to an ag_copy";
     if (overlaps_itself(x)) return "elements of the target share memory; write to an ag_copy";
     return NULL;
 }

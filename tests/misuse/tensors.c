@@ -1,7 +1,7 @@
 /* Making tensors, lending them, and reading them. */
+#include "interop/dlpack.h"
 #include "session.h"
 
-#include <dlpack/dlpack.h>
 #include <string.h>
 
 /* Elements, of any type. */
@@ -35,11 +35,7 @@ static ag_tensor *wrapped(session *s) {
     return x;
 }
 
-/* Through DLPack and back, at times with a field changed on the way. */
-static ag_tensor *lent(session *s, ag_tensor *x) {
-    DLManagedTensor *managed = ag_to_dlpack(x);
-    if (!managed) return NULL;
-    DLTensor *t = &managed->dl_tensor;
+static void change_at_times(session *s, DLTensor *t) {
     switch (between(s, 0, 11)) {
     case 1: t->device.device_type = kDLCUDA; break;
     case 2: t->dtype.lanes = 2; break;
@@ -49,6 +45,24 @@ static ag_tensor *lent(session *s, ag_tensor *x) {
     case 6: t->shape = NULL; break;
     default: break;
     }
+}
+
+static ag_tensor *lent_versioned(session *s, ag_tensor *x) {
+    ag_versioned_dlpack *managed = ag_to_dlpack_versioned(x, chance(s, 0.5));
+    if (!managed) return NULL;
+    change_at_times(s, &managed->dl_tensor);
+    managed->version.major += chance(s, 0.1);
+    ag_tensor *back = ag_from_dlpack_versioned(s->ctx, managed);
+    if (!back) managed->deleter(managed);
+    return back;
+}
+
+/* Through DLPack and back, at times with a field changed on the way. */
+static ag_tensor *lent(session *s, ag_tensor *x) {
+    if (chance(s, 0.5)) return lent_versioned(s, x);
+    DLManagedTensor *managed = ag_to_dlpack(x);
+    if (!managed) return NULL;
+    change_at_times(s, &managed->dl_tensor);
     ag_tensor *back = ag_from_dlpack(s->ctx, managed);
     if (!back) managed->deleter(managed);
     return back;
