@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(ambigrad VERSION 0.1.0 DESCRIPTION "Automatic differentiation for C" LANGUAGES C)
 
 option(AG_DEVELOPER "Build the tests, examples and benchmarks" ${PROJECT_IS_TOP_LEVEL})
-option(AG_MPI "Build ambigrad-mpi too, if MPI is found" ${PROJECT_IS_TOP_LEVEL})
+option(AG_MPI "Look for MPI, and offer the target ambigrad-mpi" ${PROJECT_IS_TOP_LEVEL})
 option(AG_REQUIRE_ALL "Fail if a test or an example lacks its optional library" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)

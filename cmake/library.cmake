@@ -1,6 +1,6 @@
 # The static and the shared library, made from one set of objects.
 file(GLOB_RECURSE common_sources CONFIGURE_DEPENDS src/*.c)
-list(FILTER common_sources EXCLUDE REGEX "/src/(kernels/simd|interop/mpi)/[^/]*$")
+list(FILTER common_sources EXCLUDE REGEX "/src/kernels/simd/[^/]*$")
 file(GLOB simd_sources CONFIGURE_DEPENDS src/kernels/simd/*.c)
 
 # These undo a parent project's -ffast-math or -Ofast, of which gcc's first option leaves two parts.
@@ -42,25 +42,27 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   ag_instruction_set(avx512 -mavx512f -mavx512dq -mavx512bw -mavx512vl -mfma)
 endif()
 
-# Makes a library one that users link, as ambigrad::NAME, and lists it in ag_published.
-function(ag_publish library)
-  string(REPLACE _static "" file ${library})
-  # The run path keeps the OpenMP build of OpenBLAS, whichever one the system prefers.
-  set_target_properties(${library} PROPERTIES OUTPUT_NAME ${file} VERSION ${PROJECT_VERSION}
-                        SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
-                        INSTALL_RPATH $ORIGIN INSTALL_RPATH_USE_LINK_PATH ON)
-  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
-                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-  add_library(ambigrad::${library} ALIAS ${library})
-  set(ag_published ${ag_published} ${library} PARENT_SCOPE)
-endfunction()
-
 add_library(ambigrad SHARED ${objects})
 # Linked with fast math, it would flush subnormal numbers to zero in every process that loads it.
 target_link_options(ambigrad PRIVATE -fno-fast-math -fno-unsafe-math-optimizations -O3)
 add_library(ambigrad_static STATIC ${objects})
-set(ag_published)
 foreach(library ambigrad ambigrad_static)
-  ag_publish(${library})
+  add_library(ambigrad::${library} ALIAS ${library})
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME ambigrad VERSION ${PROJECT_VERSION}
+                        SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
   target_link_libraries(${library} PRIVATE ${ag_link_files} PUBLIC m)
 endforeach()
+
+# The run path finds the dependencies beside the library, or else where the build found them, and so
+# keeps that BLAS whichever one the system prefers. It is the same before and after installing.
+# Otherwise CMake would pad it with empty entries, which stand for the current folder.
+set(run_path $<IF:$<PLATFORM_ID:Darwin>,@loader_path,$ORIGIN>)
+foreach(file ${ag_link_files})
+  get_filename_component(folder ${file} DIRECTORY)
+  if(IS_ABSOLUTE "${folder}" AND NOT folder IN_LIST CMAKE_C_IMPLICIT_LINK_DIRECTORIES)
+    list(APPEND run_path ${folder})
+  endif()
+endforeach()
+set_target_properties(ambigrad PROPERTIES INSTALL_RPATH "${run_path}" BUILD_WITH_INSTALL_RPATH ON)

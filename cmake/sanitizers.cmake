@@ -12,6 +12,8 @@ if(AG_SANITIZE STREQUAL "address")
   set(ag_common_options -O1 -fsanitize-coverage=inline-8bit-counters,pc-table)
   set(ag_avx2_options -O1)
   set(ag_avx512_options -O1)
+  # Open MPI leaks by itself.
+  find_program(MPI_C_COMPILER NAMES mpicc.mpich mpicc)
 elseif(AG_SANITIZE STREQUAL "thread")
   set(sanitizers -fsanitize=thread)
   # LLVM's OpenMP stands in for libgomp, and tells the sanitizer of its barriers through Archer.

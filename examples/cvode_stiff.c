@@ -7,6 +7,10 @@
 #include <nvector/nvector_serial.h>
 #include <sunlinsol/sunlinsol_spgmr.h>
 
+#if SUNDIALS_VERSION_MAJOR < 7
+#define SUN_COMM_NULL NULL
+#endif
+
 #define ARRAY(vector) AG_1D(NV_DATA_S(vector), NV_LENGTH_S(vector))
 
 static ag_tensor *reactions(ag_list in, void *user) {
@@ -35,7 +39,7 @@ int main(void) {
     ag_ctx *ctx = ag_ctx_new(NULL);
     double amounts[] = {1, 0, 0}, t;
     SUNContext sundials;
-    SUNContext_Create(0, &sundials);
+    SUNContext_Create(SUN_COMM_NULL, &sundials);
     N_Vector y = N_VMake_Serial(3, amounts, sundials);
     SUNLinearSolver gmres = SUNLinSol_SPGMR(y, SUN_PREC_NONE, 3, sundials);
     void *cvode = CVodeCreate(CV_BDF, sundials);

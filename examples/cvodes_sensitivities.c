@@ -8,6 +8,10 @@
 #include <sunlinsol/sunlinsol_dense.h>
 #include <sunmatrix/sunmatrix_dense.h>
 
+#if SUNDIALS_VERSION_MAJOR < 7
+#define SUN_COMM_NULL NULL
+#endif
+
 enum { SPECIES = 3, CONSTANTS = 3 };
 
 #define ARRAY(vector) AG_1D(NV_DATA_S(vector), SPECIES)
@@ -62,7 +66,7 @@ static int sensitivity_rates(int count, double t, N_Vector y, N_Vector rate, int
 /* Integrates to `end`, in place. */
 static bool solve(model *m, double end, double *amounts, double sensitivity[CONSTANTS][SPECIES]) {
     SUNContext sundials;
-    SUNContext_Create(0, &sundials);
+    SUNContext_Create(SUN_COMM_NULL, &sundials);
     N_Vector y = N_VMake_Serial(SPECIES, amounts, sundials), s[CONSTANTS];
     for (int k = 0; k < CONSTANTS; k++) s[k] = N_VMake_Serial(SPECIES, sensitivity[k], sundials);
     SUNMatrix matrix = SUNDenseMatrix(SPECIES, SPECIES, sundials);

@@ -1,6 +1,6 @@
 # Each tests/NAME.c is the Criterion program build/tests/NAME. All may use support/, and the
 # benchmark's workloads.
-pkg_check_modules(TEST_LIBRARIES REQUIRED IMPORTED_TARGET criterion mpfr)
+pkg_check_modules(TEST_LIBRARIES REQUIRED IMPORTED_TARGET criterion>=2.4 mpfr>=4.0)
 pkg_check_modules(JSON REQUIRED IMPORTED_TARGET json-c)
 
 file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
@@ -79,6 +79,10 @@ foreach(name ${programs})
     add_dependencies(test_${name} test_on_instruction_set)
   elseif(name STREQUAL "ranks")
     ag_test_on_ranks(${name} test_${name})
+    add_test(NAME harness-lone_rank COMMAND ${MPIEXEC_EXECUTABLE} -n 1 $<TARGET_FILE:test_ranks>)
+    get_test_property(ranks-2 ENVIRONMENT for_two)
+    set_tests_properties(harness-lone_rank PROPERTIES ENVIRONMENT "${for_two}"
+                         PASS_REGULAR_EXPRESSION "FAILED on rank 0: the ranks do not see each other")
   else()
     add_test(NAME ${name} COMMAND test_${name})
   endif()
@@ -106,6 +110,9 @@ endif()
 add_test(NAME example-train_gpt COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/resume_training.sh
          $<TARGET_FILE:example_train_gpt> ${PROJECT_SOURCE_DIR}/LICENSE)
 
+add_test(NAME run_paths COMMAND ${PROJECT_SOURCE_DIR}/tools/run_paths.sh $<TARGET_FILE:ambigrad>
+                                $<TARGET_FILE:example_npy_copy> $<TARGET_FILE:test_cases>)
+
 add_dependencies(test_gradbench bench_gradbench)
 if(TARGET example_fit_nist)
   add_dependencies(test_nist example_fit_nist)
@@ -123,11 +130,11 @@ if(CMAKE_CXX_COMPILER AND NOT CMAKE_CROSSCOMPILING AND NOT AG_SANITIZE)
   enable_language(CXX)
   set_property(DIRECTORY PROPERTY COMPILE_OPTIONS -Wall -Wextra -Wshadow)
   set(cxx_tests operators cxx_lists standard_library traced_cxx)
-  find_package(Eigen3 QUIET NO_MODULE)
+  find_package(Eigen3 3.4 QUIET NO_MODULE)
   if(Eigen3_FOUND)
     list(APPEND cxx_tests eigen)
   else()
-    ag_leave_out(test_eigen "Eigen")
+    ag_leave_out(test_eigen "Eigen 3.4")
   endif()
   foreach(name ${cxx_tests})
     add_executable(test_${name} ${name}.cpp)

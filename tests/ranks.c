@@ -7,6 +7,7 @@
 
 #include <math.h>
 #include <pthread.h>
+#include <stdlib.h>
 #include <string.h>
 
 enum { ROWS = 11, MOST = 8 };
@@ -175,6 +176,11 @@ int main(int argc, char **argv) {
     MPI_Init_thread(&argc, &argv, MPI_THREAD_FUNNELED, &granted);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
+    /* The mpiexec of another MPI starts each process as a job of its own, in which all else passes.
+     */
+    const char *started = getenv("AG_RANKS");
+    expect(!started || strtol(started, NULL, 10) == size, "the ranks do not see each other",
+           say("AG_RANKS is %s, and MPI counts %d", started ? started : "", size).text);
 
     ag_tensor *rows = ag_normal(ag_integer(ctx, 1), AG_F64, AG_SHAPE(ROWS, 3), 0, 1);
     /* Shards of unequal sizes; the first of four is empty. */

@@ -22,8 +22,18 @@ run_quickstarts() {
         *) [[ $libraries == *libambigrad.so.[0-9]* ]] || fail "$program has no versioned soname" ;;
         esac
         "$root/tools/one_openmp.sh" "$program"
+        "$root/tools/run_paths.sh" "$program"
         echo "ok: $program"
     done
+}
+
+# on_two_ranks SUFFIX PROGRAM: only rank 0 prints, so ranks that do not see each other print twice.
+on_two_ranks() {
+    local printed
+    printed=$(OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_btl=self,vader \
+        OMPI_MCA_pml=ob1 OMPI_MCA_rmaps_base_oversubscribe=1 "mpiexec$1" -n 2 "$2")
+    [ "$(grep -c weights <<<"$printed")" = 1 ] || fail "the ranks of $2 do not see each other"
+    echo "ok: $2 under mpiexec$1"
 }
 
 by_cmake() {
@@ -51,12 +61,18 @@ by_pkg_config() {
     done
     run_quickstarts pkg-config
     cc mpi_regression.c $(pkg-config --cflags --libs ambigrad-mpi) -o pkg-config/regression
-    mpiexec.mpich -n 2 pkg-config/regression
+    on_two_ranks "" pkg-config/regression
+    for mpi in .mpich .openmpi; do
+        "mpicc$mpi" -Wall -Wextra -Werror mpi_regression.c $shared -o pkg-config/regression
+        on_two_ranks $mpi pkg-config/regression
+        "mpicxx$mpi" -Wall -Werror -fsyntax-only $(pkg-config --cflags ambigrad) -xc++ - <<<"#include <ambigrad/mpi.h>"
+    done
 }
 
 installed_in() {
-    by_cmake -DCMAKE_PREFIX_PATH="$1"
-    for program in cmake/regression-{ambigrad-mpi,ambigrad-mpi_static}; do mpiexec.mpich -n 2 "$program"; done
+    "$root/tools/run_paths.sh" "$(find "$1" -name libambigrad.so)"
+    by_cmake -DCMAKE_PREFIX_PATH="$1" -DMPI_C_COMPILER="$(command -v mpicc.mpich)"
+    for program in cmake/regression-{ambigrad-mpi,ambigrad-mpi_static}; do on_two_ranks .mpich "$program"; done
     by_pkg_config "$1"
 }
 
