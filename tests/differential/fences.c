@@ -7,35 +7,56 @@
 #include "support/fenced.h"
 #include "support/fuzz.h"
 
+#include <omp.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 fence_counts fenced_so_far;
 int64_t planted_overhang;
 static fence_side side;
 
+/* Memory of an operand. */
 typedef struct stretch {
     struct stretch *next;
     fenced memory;
-    char *data;
-    int64_t offset; /* of an inner buffer, where it was in its workspace; otherwise -1 */
 } stretch;
-static stretch *stretches; /* the latest first */
+static stretch *stretches;
+
+/* An inner buffer, which has pages of its own. All of these are offsets in the workspace. */
+typedef struct moved_buffer {
+    struct moved_buffer *next;
+    int64_t before, now, first_page, guard;
+} moved_buffer;
+
+/* A plan, and for each thread that has run it a workspace with guard pages between its buffers. */
+typedef struct spread_plan {
+    struct spread_plan *next;
+    const ag_arena *arena; /* by which the plan is known */
+    moved_buffer *buffers;
+    int64_t end;
+    fenced workspace[MOST_THREADS];
+} spread_plan;
+static spread_plan *plans; /* the latest first, as are the buffers */
+
+static void *new_record(size_t bytes) {
+    void *record = calloc(1, bytes);
+    REQUIRE(record, "no memory");
+    return record;
+}
 
 static void fill_with_nan(void *memory, int64_t bytes) { memset(memory, 0xFF, (size_t)bytes); }
-
-static char *new_stretch(int64_t bytes, bool at_end, int64_t offset) {
-    stretch *s = malloc(sizeof *s);
-    REQUIRE(s, "no memory");
-    fenced memory = map_fenced(1, bytes);
-    fill_with_nan(memory.first, memory.bytes);
-    *s = (stretch){stretches, memory, against_guard(memory, 0, bytes, at_end), offset};
-    return (stretches = s)->data;
-}
 
 void unmap_all_fences(void) {
     for (stretch *s; (s = stretches); free(s)) {
         stretches = s->next;
         unmap_fenced(s->memory);
+    }
+    for (spread_plan *p; (p = plans); free(p)) {
+        plans = p->next;
+        for (moved_buffer *b; (b = p->buffers); free(b)) p->buffers = b->next;
+        for (int k = 0; k < MOST_THREADS; k++)
+            if (p->workspace[k].first) unmap_fenced(p->workspace[k]);
     }
 }
 
@@ -44,31 +65,69 @@ ag_tensor *fenced_copy(ag_tensor *x, bool at_end, bool constant) {
     ag_span span = ag_span_of(x);
     int64_t bytes = (int64_t)(span.end - span.begin);
     int64_t origin = (int64_t)((uintptr_t)x->data - span.begin);
-    char *copy = memcpy(new_stretch(bytes, at_end, -1), x->data - origin, (size_t)bytes);
+    stretch *s = new_record(sizeof *s);
+    *s = (stretch){stretches, map_fenced(1, bytes)};
+    stretches = s;
+    fill_with_nan(s->memory.first, s->memory.bytes);
+    char *copy =
+        memcpy(against_guard(s->memory, 0, bytes, at_end), x->data - origin, (size_t)bytes);
     return ag_wrap_as(x->ctx, x->dtype, ag_shape_of(x), copy + origin,
                       (ag_layout){x->dims + x->rank, .constant = constant});
 }
 
 void fence_inner_memory(fence_side chosen) { side = chosen; }
 
-void spoil_inner_memory(ag_ctx *ctx) {
-    if (ctx->workspace) fill_with_nan(ctx->workspace, (int64_t)ag_block_capacity(ctx->workspace));
-    for (const stretch *s = stretches; s; s = s->next)
-        if (s->offset >= 0) fill_with_nan(s->memory.first, s->memory.bytes);
+static void spoil_buffers(const spread_plan *p, char *workspace) {
+    for (const moved_buffer *b = p->buffers; workspace && b; b = b->next)
+        fill_with_nan(workspace + b->first_page, b->guard - b->first_page);
 }
 
-/* Its offset becomes its address, so the plan must run with a null base for its workspace. */
-static void move_to_fence(const ag_buffer *buffer, int64_t workspace_bytes) {
+void spoil_inner_memory(ag_ctx *ctx) {
+    if (ctx->workspace) fill_with_nan(ctx->workspace, (int64_t)ag_block_capacity(ctx->workspace));
+    for (const spread_plan *p = plans; p; p = p->next)
+        for (int k = 0; k < MOST_THREADS; k++) spoil_buffers(p, p->workspace[k].first);
+}
+
+static int64_t page_bytes(void) { return sysconf(_SC_PAGESIZE); }
+
+/* Moves it past the `usual_bytes` that all buffers had, unless an earlier writer has done so. */
+static void move_apart(spread_plan *p, const ag_buffer *buffer, int64_t usual_bytes) {
     ag_storage *storage = ag_storage_of(buffer);
-    if (!storage || !storage->stored || storage->address.base != AG_BASE_WORKSPACE) return;
-    int64_t offset = storage->address.offset;
-    if (offset >= workspace_bytes) return; /* moved already, for an earlier writer */
-    if (!storage->in_place) new_stretch(ag_bytes_of(buffer->type), side == AT_END, offset);
-    const stretch *s = stretches;
-    while (s->offset != offset) s = s->next;
-    storage->address.offset =
-        (intptr_t)s->data + (side == AT_END ? planted_overhang : -planted_overhang);
-    fenced_so_far.buffers++;
+    if (!storage || !storage->stored || storage->address.base != AG_BASE_WORKSPACE ||
+        storage->address.offset > usual_bytes)
+        return;
+    if (!storage->in_place) {
+        int64_t bytes = ag_bytes_of(buffer->type),
+                guard = p->end + ag_round_up(bytes, page_bytes());
+        int64_t now = side == AT_END ? guard - bytes + planted_overhang : p->end - planted_overhang;
+        moved_buffer *b = new_record(sizeof *b);
+        *b = (moved_buffer){p->buffers, storage->address.offset, now, p->end, guard};
+        p->buffers = b, p->end = guard + page_bytes();
+        fenced_so_far.buffers++;
+    }
+    /* Once it has moved, no older buffer matches. */
+    for (const moved_buffer *b = p->buffers; b; b = b->next)
+        if (b->before == storage->address.offset) storage->address.offset = b->now;
+}
+
+static void forbid(char *page) {
+    REQUIRE(!mprotect(page, (size_t)page_bytes(), PROT_NONE), "no guard page");
+}
+
+/* NULL if the plan's buffers have not been moved. */
+static char *guarded_workspace(const ag_plan *plan) {
+    spread_plan *p = plans;
+    while (p && p->arena != &plan->arena) p = p->next;
+    if (!p || !p->buffers) return NULL;
+    fenced *own = &p->workspace[omp_get_thread_num()];
+    if (own->first) return own->first;
+    *own = map_fenced(1, plan->workspace_bytes);
+    spoil_buffers(p, own->first);
+    for (const moved_buffer *b = p->buffers; b; b = b->next) {
+        forbid(own->first + b->guard);
+        if (!b->next) forbid(own->first + b->first_page - page_bytes());
+    }
+    return own->first;
 }
 
 /* None of the runs that use it calls another, so one stretch serves all those of a thread. */
@@ -96,16 +155,23 @@ WRAPPED(ag_run_recurrence);
 
 int64_t __wrap_ag_place_buffers(ag_graph *graph, ag_group *groups, ag_arena *constants) {
     int64_t bytes = __real_ag_place_buffers(graph, groups, constants);
+    spread_plan *p = new_record(sizeof *p);
+    *p = (spread_plan){plans, constants, .end = ag_round_up(bytes, page_bytes()) + page_bytes()};
+    plans = p;
     for (const ag_group *group = groups; group && side && !graph->ctx->status; group = group->next)
         for (int i = 0; i < group->vertices; i++)
             for (int k = 0; k < group->vertex[i]->outputs; k++)
-                move_to_fence(&group->vertex[i]->out[k], bytes);
-    return bytes;
+                move_apart(p, &group->vertex[i]->out[k], bytes);
+    return p->buffers ? p->end : bytes;
 }
 
 bool __wrap_ag_plan_run_steps(const ag_plan *plan, ag_ctx *ctx, char *workspace) {
-    if (side) ((char **)(workspace + plan->bases_offset))[AG_BASE_WORKSPACE] = NULL;
-    return __real_ag_plan_run_steps(plan, ctx, workspace);
+    char *guarded = side ? guarded_workspace(plan) : NULL;
+    if (!guarded) return __real_ag_plan_run_steps(plan, ctx, workspace);
+    memcpy(guarded + plan->bases_offset, workspace + plan->bases_offset,
+           (size_t)(plan->workspace_bytes - plan->bases_offset));
+    ag_plan_bind(plan, guarded);
+    return __real_ag_plan_run_steps(plan, ctx, guarded);
 }
 
 /* The linker does not see its call of the function above, which is in the same file. So a plan

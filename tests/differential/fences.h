@@ -5,6 +5,7 @@
 
 #include <ambigrad/ambigrad.h>
 
+enum { MOST_THREADS = 3 };
 typedef enum { UNFENCED, AT_START, AT_END } fence_side;
 
 /* The value and strides of `x`, in wrapped memory whose start or end touches a guard page. */

@@ -22,7 +22,7 @@ Test(planted, one_wrong_element_is_noticed) {
     for (uint64_t seed = 0, tried = 0; tried < 12; seed++) {
         trial *t = trial_new(seed, ALL_STEPS);
         t->p.after_step = spoil_one_element, t->p.user = &t->p;
-        bool gives_value = !t->route[0][0];
+        bool gives_value = !t->route[0][0] && !t->has_special;
         if (gives_value) cr_expect(strstr(judge(t).fault.text, "got"), "seed %d", (int)seed);
         tried += gives_value;
         trial_free(t);

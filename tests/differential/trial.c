@@ -84,15 +84,25 @@ static void draw_arguments(trial *t, rng *r) {
     }
 }
 
+/* Ties, kinks and the conventions about infinities, and so the careful paths of unrolled code. */
+static void plant_special_values(trial *t, rng *r) {
+    t->special = RANDOM_ITEM(r, ((double[]){0, 0, 1, INFINITY, -INFINITY, NAN}));
+    ag_tensor **x = &t->arguments.at[0];
+    double share = isfinite(t->special) ? 0.3 : 1.5 / (double)ag_count(*x);
+    ag_write(*x, ag_masked_fill(*x, ag_lt(random_like(r, *x), 2 * share - 1), t->special));
+}
+
 trial *trial_new(uint64_t seed, int most_steps) {
     trial *t = calloc(1, sizeof *t);
     REQUIRE(t, "no memory");
     rng r = {t->seed = seed};
     r.state = random_bits(&r);
-    t->threads = (int)random_int(&r, 1, 3);
+    t->threads = (int)random_int(&r, 1, MOST_THREADS);
     draw_program(t, &r, most_steps);
     if (!ag_status(t->p.ctx)) draw_routes(t, &r);
     if (!ag_status(t->p.ctx)) draw_arguments(t, &r);
+    t->has_special = !ag_status(t->p.ctx) && random_chance(&r, 0.25);
+    if (t->has_special) plant_special_values(t, &r);
     return t;
 }
 
@@ -113,6 +123,7 @@ void trial_print(FILE *stream, const trial *t) {
     fputs(", mapped", stream);
     for (int k = 0; k < t->arguments.count; k++)
         if (t->axis[k] != AG_UNMAPPED) fprintf(stream, " %d", k);
+    if (t->has_special) fprintf(stream, ", with %g in r0", t->special);
     fputs(":\n", stream);
     program_print(stream, &t->p);
 }

@@ -21,6 +21,8 @@ typedef struct {
     int64_t axis[MAX_ARGUMENTS];  /* for ag_vmap */
     int lanes;                    /* 0 without ag_vmap */
     int threads;
+    bool has_special;
+    double special; /* then some elements of the first input */
 } trial;
 
 /* With at most about so many steps. An error stays in the trial's context, `p.ctx`. */
