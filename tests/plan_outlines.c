@@ -115,7 +115,7 @@ Test(plan_outlines, products_get_cheaper) {
     EXPECT_PLAN(FN(outer_product), in, "mul add");
     EXPECT_PLAN(FN(equal_rows), in, "matmul | =");
     EXPECT_PLAN(FN(column_sums), in, "mul sum");
-    EXPECT_PLAN(FN(three_products), in, "matmul | +matmul | +matmul");
+    EXPECT_PLAN(FN(three_products), in, "matmul | pack | +matmul | +matmul");
     in = AG_LIST(noise(AG_SHAPE(20)), noise(AG_SHAPE(3000, 20)));
     EXPECT_PLAN(GRAD(regression), in, "matmul exp matmul");
 }

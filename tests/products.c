@@ -148,7 +148,7 @@ Test(products, rows_further_apart_than_an_int_counts) {
     x[0] = 1, x[1] = 2, x[apart] = 3, x[apart + 1] = 4 * I;
     ag_array a = {.type = {AG_C64, 2, (int64_t[]){2, 2}}, .stride = (int64_t[]){apart, 1}};
     ag_matmul_plan plan = {0};
-    ag_matmul_prepare(&plan, &a, &a, false);
+    ag_matmul_prepare(&plan, &a, &a, false, false);
     float complex c[4];
     char *scratch = aligned_alloc(AG_ALIGNMENT, plan.scratch_bytes);
     ag_matmul_run(&plan, (char *)x, (char *)x, (char *)c, scratch);
@@ -181,8 +181,8 @@ Test(products, a_shared_matrix_makes_one_product) {
     ag_array vectors = {.type = {AG_F32, 3, (int64_t[]){9, 5, 1}}, .stride = (int64_t[]){5, 1, 1}};
     ag_array rows = {.type = {AG_F32, 3, (int64_t[]){9, 2, 7}}, .stride = (int64_t[]){14, 7, 1}};
     ag_matmul_plan plans[2] = {0};
-    ag_matmul_prepare(&plans[0], &matrix, &vectors, false);
-    ag_matmul_prepare(&plans[1], &rows, &matrix, false);
+    ag_matmul_prepare(&plans[0], &matrix, &vectors, false, false);
+    ag_matmul_prepare(&plans[1], &rows, &matrix, false, false);
     cr_expect(plans[0].batch.count == 1 && plans[0].product.m == 9 && plans[0].product.n == 7);
     cr_expect(plans[1].batch.count == 1 && plans[1].product.m == 18 && plans[1].product.n == 5);
 }

@@ -6,8 +6,6 @@
 
 #include "backend/native/native.h"
 
-#include <stdlib.h>
-
 SUITE_WITH_CONTEXT(recomputation);
 
 enum { ROWS = 512, COLUMNS = 40, FACTORS = 6 };
@@ -27,20 +25,13 @@ static tensors inputs_of(int64_t rows) {
         AG_EMPTY);
 }
 
-static int occurrences(ag_fn *compiled, ag_list in, const char *words) {
-    char *text = plan_text(compiled, in, AG_PLAN_TEXT);
-    int count = 0;
-    for (const char *at = text; (at = strstr(at, words)); at++) count++;
-    free(text);
-    return count;
-}
-
 Test(recomputation, repeats_cheap_ops_on_large_tensors_only) {
     ag_fn *gradient = ag_grad(FN(products), AG_WRT(0)), *compiled = ag_compile(gradient);
     tensors large = inputs_of(ROWS), small = inputs_of(ROWS / 8);
-    cr_expect_eq(occurrences(compiled, list_of(&large), "add(3, "), ag_native_target() ? 2 : 1);
-    cr_expect_eq(occurrences(compiled, list_of(&large), "= tanh"), 1);
-    cr_expect_eq(occurrences(compiled, list_of(&small), "add(3, "), 1);
+    cr_expect_eq(occurrences_in_plan(compiled, list_of(&large), "add(3, "),
+                 ag_native_target() ? 2 : 1);
+    cr_expect_eq(occurrences_in_plan(compiled, list_of(&large), "= tanh"), 1);
+    cr_expect_eq(occurrences_in_plan(compiled, list_of(&small), "add(3, "), 1);
     ag_tensor *expected = ag_eval(gradient, list_of(&large));
     EXPECT_CLOSE(ag_eval(compiled, list_of(&large)), expected, 0, 1e-13 * largest_part(expected),
                  "the gradient");

@@ -64,7 +64,8 @@ static void compose_message(ag_ctx *ctx, const char *op, ag_list operands) {
 void *ag_error(ag_ctx *ctx, ag_code code, const char *op, ag_list operands, const char *format,
                ...) {
     AG_HOLD_OR_RETURN(ctx, NULL);
-    if (ctx->status) return NULL;
+    /* A call in a pipeline's thread has no context. It runs again with one to give its error. */
+    if (!ctx || ctx->status) return NULL;
     ctx->status = code;
     ctx->retryable = false;
     AG_IN_PLAIN_LOCALE;

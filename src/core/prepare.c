@@ -2,6 +2,7 @@
 #include "core/prepare.h"
 
 #include "core/key.h"
+#include "kernels/capacity.h"
 
 static void discard(ag_ctx *ctx, void *block) {
     ag_prepared *prepared = block;
@@ -19,6 +20,13 @@ static ag_prepared *prepare(const ag_frame *frame) {
     if (prepared->scratch_bytes >= 0) return prepared;
     ag_release(frame->ctx, prepared);
     return NULL;
+}
+
+ag_prepared *ag_prepare_for_one_thread(const ag_frame *frame) {
+    ag_prepares_for_one_thread = true;
+    ag_prepared *prepared = prepare(frame);
+    ag_prepares_for_one_thread = false;
+    return prepared;
 }
 
 ag_prepared *ag_prepare_cached(const ag_frame *frame) {

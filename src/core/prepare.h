@@ -14,4 +14,7 @@ typedef struct {
  * payload. */
 ag_prepared *ag_prepare_cached(const ag_frame *frame);
 
+/* The same for a call that gets one thread, and needs scratch memory for no more. */
+ag_prepared *ag_prepare_for_one_thread(const ag_frame *frame);
+
 #endif

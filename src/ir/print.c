@@ -23,6 +23,8 @@ static void print_ints(FILE *stream, const int64_t *ints, int count) {
 static void print_walk(FILE *stream, const ag_program *p, const ag_walk *walk) {
     if (walk->at.base == AG_BASE_POOL)
         fprintf(stream, " array%d", walk->array);
+    else if (walk->at.base == AG_BASE_SLAB)
+        fputs(" slab", stream);
     else
         fprintf(stream, " base%d", walk->at.base);
     if (walk->at.offset) fprintf(stream, "%+" PRId64, walk->at.offset);

@@ -120,8 +120,9 @@ typedef struct {
     };
 } ag_instruction;
 
-/* Base 0 is null, so that a back end can link an array of the pool as an offset from it. */
-enum { AG_BASE_POOL, AG_BASE_WORKSPACE, AG_BASE_INPUTS };
+/* Base 0 is null, so that a back end can link an array of the pool as an offset from it. A pipeline
+ * replaces AG_BASE_SLAB before a back end sees it. */
+enum { AG_BASE_SLAB = -1, AG_BASE_POOL, AG_BASE_WORKSPACE, AG_BASE_INPUTS };
 
 /* An address that is known once a run has bound its bases. */
 typedef struct {

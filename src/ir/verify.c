@@ -5,7 +5,7 @@ static bool is_below(int32_t index, int32_t count) { return index >= 0 && index 
 
 static bool has_memory(const ag_program *p, const ag_walk *walk) {
     return walk->at.base == AG_BASE_POOL ? is_below(walk->array, p->array.count)
-                                         : walk->at.base > 0;
+                                         : walk->at.base >= AG_BASE_SLAB;
 }
 
 static bool has_second_memory(const ag_program *p, const ag_instruction *in,

@@ -11,9 +11,12 @@ static inline int64_t ag_work_of_flops(double multiply_adds, ag_dtype dtype) {
     return work < 1e18 ? (int64_t)work : (int64_t)1e18;
 }
 
+/* Set while a kernel is prepared that will only ever run inside a parallel region. */
+extern _Thread_local bool ag_prepares_for_one_thread;
+
 /* The most threads that any later run of this much work may use, and so needs scratch for. */
 static inline int ag_thread_capacity(int64_t work) {
-    if (work < AG_PARALLEL_WORK) return 1;
+    if (work < AG_PARALLEL_WORK || ag_prepares_for_one_thread) return 1;
     return (int)ag_min64(ag_most_threads(), work / (AG_PARALLEL_WORK / 2));
 }
 

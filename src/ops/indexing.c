@@ -4,6 +4,7 @@
 #include "backend/interpret/map.h"
 #include "kernels/capacity.h"
 #include "kernels/index/lines.h"
+#include "kernels/index/row_sums.h"
 #include "kernels/index/scatter_rows.h"
 #include "ops/in_c/in_c.h"
 #include "ops/patterns.h"
@@ -112,6 +113,16 @@ const ag_op ag_scatter_rows_op = {.name = "scatter_rows",
                                   .run = run_rows,
                                   .prepare = prepare_rows,
                                   .state_bytes = sizeof(int)};
+
+static bool run_row_sums(const ag_frame *frame) {
+    int axis = axis_of(frame);
+    int64_t bad;
+    return ag_add_to_row_sums(&frame->in[2], &frame->in[1], axis, frame->out->shape[axis],
+                              (double *)frame->out->data, &bad) ||
+           out_of_range(frame, bad);
+}
+
+const ag_op ag_scatter_to_sums_op = {.name = "scatter_add", .effects = true, .run = run_row_sums};
 
 static unsigned reads_index(const ag_step *step, unsigned wanted) {
     (void)step, (void)wanted;

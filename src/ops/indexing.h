@@ -20,6 +20,10 @@ extern const ag_op ag_scatter_rows_op;
 enum { AG_ROWS_BASE, AG_ROWS_INDEX, AG_ROWS_TABLE, AG_ROWS_PICK, AG_ROWS_WEIGHT, AG_ROWS_OPERANDS };
 enum { AG_ROWS_AXIS, AG_ROWS_CALLER, AG_ROWS_STRIDE, AG_ROWS_CHAIN, AG_ROWS_ATTRIBUTES };
 
+/* Only for pipelines, on a scatter's operands: adds rows to the doubles that stand in the place of
+ * its result, and leaves the base out. */
+extern const ag_op ag_scatter_to_sums_op;
+
 /* Checks a scatter's (x, index, source), in which the index lists `slices` or single elements.
  * Gives the source in the result's dtype, and sets `*full` to the index; both have the shape of
  * what is placed. NULL on failure. */

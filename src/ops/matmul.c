@@ -7,7 +7,9 @@
 
 static int64_t prepare(const ag_frame *frame, void *state) {
     ag_matmul_plan *plan = state;
-    ag_matmul_prepare(plan, &frame->in[0], &frame->in[1], frame->attr.count > 0);
+    int64_t flags = frame->attr.count ? frame->attr.at[0] : 0;
+    ag_matmul_prepare(plan, &frame->in[0], &frame->in[1], flags & AG_PRODUCT_ADDS,
+                      flags & AG_PRODUCT_PACKED);
     return plan->scratch_bytes;
 }
 
@@ -21,6 +23,14 @@ static bool run(const ag_frame *frame) {
                          frame->scratch) ||
            ag_library_lacks_memory(frame);
 }
+
+static bool run_pack(const ag_frame *frame) {
+    const ag_array *b = frame->in;
+    ag_products_of(b->dtype)->pack(ag_first_matrix(b), b->shape[0], b->shape[1], frame->out->data);
+    return true;
+}
+
+const ag_op ag_pack_op = {.name = "pack", .run = run_pack};
 
 static void pull(const ag_pull *from, ag_tensor **gradient) {
     ag_tensor *a = from->step.in.at[0], *b = from->step.in.at[1], *g = from->cotangent[0];

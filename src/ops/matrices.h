@@ -15,6 +15,15 @@ ag_type ag_product_type(ag_type a, ag_type b, int64_t *shape);
 
 ag_tensor *ag_matrix_product(ag_tensor *a, ag_tensor *b);
 
+/* The bits of the attribute that a plan may give a product. */
+enum {
+    AG_PRODUCT_ADDS = 1,   /* to what its result holds */
+    AG_PRODUCT_PACKED = 2, /* the data of its right operand are a result of ag_pack_op */
+};
+
+/* Only for plans: one real matrix as the panels of kernels/linalg/gemm.h. */
+extern const ag_op ag_pack_op;
+
 /* The product, summed over the batch axes on which `type` has size 1 and both operands do not. */
 ag_tensor *ag_product_to(ag_tensor *a, ag_tensor *b, ag_type type);
 

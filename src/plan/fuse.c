@@ -9,6 +9,7 @@
 #define SEARCH_BUDGET 256
 #define POSITION_GAP ((int64_t)1 << 32)
 #define RECENT_SLOTS 61
+#define LARGE_LOOP 65536
 
 typedef struct {
     ag_graph *graph;
@@ -57,9 +58,19 @@ static void link_before(fuser *f, ag_group *group, ag_group *next, int64_t gap) 
     *(next ? &next->previous : &f->last) = group;
 }
 
+static bool repeats_elements(const ag_ref *x) {
+    for (int d = 0; d < x->type.rank; d++)
+        if (x->type.shape[d] > 1 && !x->stride[d]) return true;
+    return false;
+}
+
 static void enter(fuser *f, ag_vertex *v, ag_group *group) {
     v->group = group;
     group->vertices++;
+    /* In this pass, a buffer's note is the last loop that has read a part of it for each element.
+     */
+    for (int k = 0; k < v->inputs; k++)
+        if (!repeats_elements(v->in[k])) v->in[k]->buffer->note = group;
     for (int k = 0; k <= v->inputs; k++) {
         ag_group *needed = needed_group(v, k);
         if (!needed || needed == group || (group->needs && group->needs->group == needed)) continue;
@@ -92,6 +103,15 @@ static bool try_to_join(fuser *f, ag_vertex *v, ag_group *group) {
     return true;
 }
 
+/* Small loops are joined to save their set-up. Large ones gain only by reading the same memory, and
+ * would otherwise tie steps together that belong in different pipelines. */
+static bool is_worth_joining(const ag_vertex *v, const ag_group *group) {
+    if (v->count < LARGE_LOOP) return true;
+    for (int k = 0; k < v->inputs; k++)
+        if (v->in[k]->buffer->note == group) return true;
+    return !v->inputs || v->kind == AG_PLACE;
+}
+
 static void assign(fuser *f, ag_vertex *v) {
     ag_group **recent = &f->recent[v->count % RECENT_SLOTS];
     if (v->kind != AG_CALL) {
@@ -111,7 +131,8 @@ static void assign(fuser *f, ag_vertex *v) {
         /* Zeros written early would only hold their buffer for longer. */
         bool fills =
             v->kind == AG_PLACE && v->place.overlaps && !v->after && !v->in[0]->buffer->writer;
-        if (!fills && *recent && (*recent)->space.count == v->count && try_to_join(f, v, *recent))
+        if (!fills && *recent && (*recent)->space.count == v->count &&
+            is_worth_joining(v, *recent) && try_to_join(f, v, *recent))
             return;
     }
     ag_group *group = ag_graph_take(f->graph, sizeof *group);
@@ -163,6 +184,8 @@ static void try_to_sink(ag_vertex *v) {
 }
 
 static void sink(ag_graph *graph) {
+    for (ag_vertex *v = graph->first; v; v = v->next)
+        for (int k = 0; k < v->inputs; k++) v->in[k]->buffer->note = NULL;
     for (int k = 0; k < graph->results; k++)
         if (graph->result[k]) graph->result[k]->buffer->note = &many;
     for (ag_vertex *v = graph->last; v; v = v->previous) {
@@ -199,6 +222,7 @@ ag_group *ag_fuse(ag_graph *graph) {
     if (graph->ctx->status) return NULL;
     sink(graph);
     list_vertices(&f);
+    if (!graph->ctx->status && ag_repeat_lookups(graph, f.first)) list_vertices(&f);
     if (!graph->ctx->status && ag_recompute(graph, f.first)) list_vertices(&f);
     assert(graph->ctx->status || ag_groups_are_in_order(graph));
     return graph->ctx->status ? NULL : f.first;

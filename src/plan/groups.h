@@ -35,6 +35,9 @@ typedef struct ag_link {
     ag_group *group;
 } ag_link;
 
+typedef struct ag_pipeline ag_pipeline;
+typedef struct ag_split ag_split;
+
 struct ag_group {
     ag_group *previous, *next; /* in the order of execution */
     int64_t position;          /* grows along that order */
@@ -47,6 +50,8 @@ struct ag_group {
     const ag_group *tried_with; /* the last source for which ag_recompute has looked at it */
     ag_vertex **vertex;
     int vertices;
+    ag_pipeline *pipeline; /* or NULL; see pipeline/pipeline.h */
+    ag_split *split;       /* how that cuts it */
 };
 
 /* The most vertices that fusion puts in one loop. */
@@ -58,6 +63,17 @@ ag_group *ag_fuse(ag_graph *graph);
 /* The end of fusion: lets loops repeat cheap ops of earlier ones, whose results then need not be
  * stored. If it returns true, the groups have new counts of vertices, to be listed again. */
 bool ag_recompute(ag_graph *graph, ag_group *groups);
+
+/* Likewise: each loop looks rows up by itself, so that they are not copied for it. */
+bool ag_repeat_lookups(ag_graph *graph, ag_group *groups);
+
+/* `group` may be new, and not yet in the list. */
+void ag_move_group_before(ag_group *group, ag_group *next);
+
+/* Numbers the groups in the list of this one, and makes their vertices the graph's. Gives the
+ * first.
+ */
+ag_group *ag_list_in_order(ag_graph *graph, ag_group *any);
 
 /* How a vertex of a loop gets an input that the same loop computes. */
 typedef enum { AG_APART, AG_SAME_INDEX, AG_SAME_ROW } ag_edge;

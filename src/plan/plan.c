@@ -3,15 +3,18 @@
 
 #include "kernels/parallel.h"
 #include "plan/flow/flow.h"
+#include "plan/invariants.h"
 #include "plan/lower.h"
+#include "plan/packing.h"
+#include "plan/pipeline/pipeline.h"
 #include "plan/rewrite/rewrite.h"
 #include "plan/unroll/unroll.h"
 
 static void finalize(ag_ctx *ctx, void *block) {
     ag_plan *plan = block;
     for (int k = 0; k < plan->steps; k++) {
-        ag_release(ctx, plan->step[k].prepared);
-        ag_release(ctx, plan->step[k].frame.payload);
+        ag_release_step(ctx, &plan->step[k]);
+        if (plan->step[k].pipeline) ag_release_pipeline(ctx, plan->step[k].pipeline);
     }
     for (ag_capture *c = plan->captures; c; c = c->next) ag_release(ctx, c->memory);
     for (ag_capture *c = plan->constants; c; c = c->next) ag_release(ctx, c->memory);
@@ -19,38 +22,6 @@ static void finalize(ag_ctx *ctx, void *block) {
     for (ag_live_input *x = plan->live; x; x = x->next) ag_release(ctx, x->view);
     ag_release(ctx, plan->graph);
     ag_arena_clear(ctx, &plan->arena);
-}
-
-static void lower_call(ag_graph *graph, const ag_vertex *v, ag_arena *arena, ag_plan_step *step) {
-    ag_ctx *ctx = graph->ctx;
-    size_t count = (size_t)v->inputs + (size_t)v->outputs;
-    ag_array *array = ag_arena_zeroed(ctx, arena, count * sizeof *array);
-    step->address = ag_arena_zeroed(ctx, arena, count * sizeof *step->address);
-    for (int k = 0; array && step->address && k < (int)count; k++) {
-        const ag_ref *ref = k < v->inputs ? v->in[k] : v->out[k - v->inputs].whole;
-        int64_t *stride = ag_arena_words(ctx, arena, ref->stride, ref->type.rank);
-        if (!stride) return;
-        array[k] = (ag_array){.type = ag_arena_type(ctx, arena, ref->type), .stride = stride};
-        if (!ctx->status && ag_is_row_major(&array[k])) ag_row_major_strides(ref->type, stride);
-        bool skipped = k >= v->inputs && v->op->skips_unread && !ref->buffer->live;
-        step->address[k] = skipped ? ag_fixed_address(NULL) : ag_address_of(ref);
-    }
-    ag_ints attr = {ag_arena_words(ctx, arena, v->attr.at, v->attr.count), v->attr.count};
-    if (ctx->status) return;
-    step->frame = (ag_frame){ctx,
-                             AG_EMPTY,
-                             v->op,
-                             array,
-                             array + v->inputs,
-                             v->inputs,
-                             v->outputs,
-                             attr,
-                             ag_retain(v->call.payload),
-                             NULL,
-                             NULL};
-    step->frame.operands = ag_describe_operands(ctx, arena, v->call.operands);
-    step->prepared = ag_prepare_cached(&step->frame);
-    if (step->prepared) step->frame.state = step->prepared->state;
 }
 
 static void keep_capture(ag_graph *graph, ag_plan *plan, const ag_capture *c, ag_capture **list) {
@@ -70,10 +41,15 @@ static void keep_captures(ag_graph *graph, ag_plan *plan) {
         }
 }
 
-static const ag_loop *build_loop(const ag_group *group, ag_module *module, ag_bump_allocator kept) {
+static void build_step(ag_step_builder *b, const ag_group *group, ag_plan_step *step) {
     ag_program program;
-    bool lowered = ag_lower_loop(group, module->assembler.target, module->scratch, &program);
-    return lowered ? ag_translate_loop(&program, module, kept) : NULL;
+    if (group->pipeline) {
+        if (group == group->pipeline->first) ag_build_pipeline(b, group->pipeline, step);
+    } else if (!group->space.count) {
+        ag_build_call(b, group->vertex[0], NULL, step);
+    } else if (ag_lower_loop(group, b->graph->target, b->module->scratch, &program)) {
+        ag_build_loop(b, &program, step);
+    }
 }
 
 static void keep_live_inputs(ag_graph *graph, ag_plan *plan) {
@@ -96,7 +72,6 @@ static void build_steps(ag_graph *graph, ag_group *groups, ag_plan *plan) {
     size_t steps = 0;
     for (const ag_group *group = groups; group; group = group->next) steps++;
     plan->step = ag_arena_zeroed(ctx, &plan->arena, steps * sizeof *plan->step);
-    int64_t scratch = 0, arrays = 0;
     ag_arena of_one_loop = {0}, of_one_kernel = {0};
     ag_arena_user kept = {ctx, &plan->arena}, code = {ctx, &graph->arena},
                   brief = {ctx, &of_one_loop}, briefest = {ctx, &of_one_kernel};
@@ -104,17 +79,11 @@ static void build_steps(ag_graph *graph, ag_group *groups, ag_plan *plan) {
                                       .scratch = ag_arena_allocator(&briefest)},
                         .scratch = ag_arena_allocator(&brief),
                         .clear_scratch = clear_arena};
-    for (const ag_group *group = groups; group && !ctx->status; group = group->next) {
-        ag_plan_step *step = &plan->step[plan->steps++];
-        if (group->space.count)
-            step->loop = build_loop(group, &module, ag_arena_allocator(&kept));
-        else
-            lower_call(graph, group->vertex[0], &plan->arena, step);
-        if (step->loop) scratch = ag_max64(scratch, ag_loop_scratch(step->loop, plan->threads));
-        if (step->prepared) scratch = ag_max64(scratch, step->prepared->scratch_bytes);
-        arrays = ag_max64(arrays, step->frame.inputs + step->frame.outputs);
-        ag_arena_clear(ctx, &of_one_loop);
-    }
+    ag_step_builder b = {graph, kept, &module, {.threads = plan->threads}};
+    for (const ag_group *group = groups; group && !ctx->status; group = group->next)
+        build_step(&b, group, &plan->step[plan->steps++]);
+    ag_arena_clear(ctx, &of_one_loop);
+    int64_t scratch = b.needs.scratch_bytes;
     if (graph->unrolled && !ctx->status) {
         plan->unrolled = ag_compile_unrolled(graph->unrolled, &module, ag_arena_allocator(&kept));
         if (plan->unrolled)
@@ -126,7 +95,7 @@ static void build_steps(ag_graph *graph, ag_group *groups, ag_plan *plan) {
         ag_error(ctx, AG_ERROR_MEMORY, "compile", AG_EMPTY,
                  "no memory for the plan's machine code");
     plan->arrays_offset = plan->scratch_offset + ag_round_up(scratch, AG_ALIGNMENT);
-    plan->bases_offset = plan->arrays_offset + arrays * (int64_t)sizeof(ag_array);
+    plan->bases_offset = plan->arrays_offset + b.needs.arrays * (int64_t)sizeof(ag_array);
     int live = graph->live ? graph->live->position + 1 : 0;
     plan->workspace_bytes =
         plan->bases_offset +
@@ -160,7 +129,10 @@ ag_plan *ag_plan_build(ag_graph *graph, ag_group *groups) {
 ag_group *ag_plan_groups(ag_graph *graph) {
     if (!ag_simplify(graph)) return NULL;
     graph->unrolled = ag_unroll(graph, graph->target = ag_native_target());
-    return ag_unroll_between_flow(graph) && ag_prepare_loops(graph) ? ag_fuse(graph) : NULL;
+    if (!ag_unroll_between_flow(graph) || !ag_prepare_loops(graph)) return NULL;
+    ag_group *groups = ag_share_packed_operands(graph, ag_find_pipelines(graph, ag_fuse(graph)));
+    assert(graph->ctx->status || ag_groups_are_in_order(graph));
+    return groups;
 }
 
 ag_plan *ag_plan_of(ag_ctx *ctx, ag_fn *f, ag_list in, ag_tensor *const *slot) {
@@ -180,23 +152,8 @@ bool ag_plan_is_current(const ag_plan *plan) {
 
 bool ag_calls_impure_op(const ag_plan *plan) {
     for (int k = 0; k < plan->steps; k++)
-        if (!plan->step[k].loop && plan->step[k].frame.op->impure) return true;
+        if (plan->step[k].frame.op && plan->step[k].frame.op->impure) return true;
     return false;
-}
-
-static bool run_call(const ag_plan *plan, const ag_plan_step *step, ag_ctx *ctx, char *workspace) {
-    char *const *bases = (char **)(workspace + plan->bases_offset);
-    ag_array *array = (ag_array *)(workspace + plan->arrays_offset);
-    ag_frame frame = step->frame;
-    for (int k = 0; k < frame.inputs + frame.outputs; k++) {
-        array[k] = frame.in[k];
-        array[k].data = ag_resolve(bases, step->address[k]);
-    }
-    frame.ctx = ctx;
-    frame.in = array;
-    frame.out = array + frame.inputs;
-    frame.scratch = workspace + plan->scratch_offset;
-    return frame.op->run(&frame);
 }
 
 char **ag_plan_bind(const ag_plan *plan, char *workspace) {
@@ -208,32 +165,29 @@ char **ag_plan_bind(const ag_plan *plan, char *workspace) {
     return bases + AG_BASE_INPUTS;
 }
 
-/* Most loops need no more scratch memory for more threads. */
-static int threads_of(const ag_plan *plan, const ag_loop *loop) {
-    int offered = ag_loop_threads(loop);
-    bool fits = offered <= plan->threads ||
-                ag_loop_scratch(loop, offered) == ag_loop_scratch(loop, plan->threads);
-    return fits ? offered : plan->threads;
+static ag_step_memory memory_in(const ag_plan *plan, char *workspace) {
+    return (ag_step_memory){(char **)(workspace + plan->bases_offset),
+                            workspace + plan->scratch_offset,
+                            (ag_array *)(workspace + plan->arrays_offset), plan->threads};
 }
 
-static bool run_step(const ag_plan *plan, const ag_plan_step *step, ag_ctx *ctx, char *workspace,
-                     char *const *bases) {
-    if (!step->loop) return run_call(plan, step, ctx, workspace);
-    ag_loop_run(step->loop, bases, workspace + plan->scratch_offset, threads_of(plan, step->loop));
-    return true;
+static bool run_step(const ag_plan_step *step, ag_ctx *ctx, const ag_step_memory *memory) {
+    return step->pipeline ? ag_run_pipeline(step->pipeline, ctx, memory)
+                          : ag_run_step(step, ctx, memory);
 }
 
 bool ag_plan_run_step(const ag_plan *plan, int k, ag_ctx *ctx, char *workspace) {
-    return run_step(plan, &plan->step[k], ctx, workspace,
-                    (char **)(workspace + plan->bases_offset));
+    ag_step_memory memory = memory_in(plan, workspace);
+    return run_step(&plan->step[k], ctx, &memory);
 }
 
 bool ag_plan_run_steps(const ag_plan *plan, ag_ctx *ctx, char *workspace) {
-    char *const *bases = (char **)(workspace + plan->bases_offset);
-    if (plan->unrolled && ag_run_unrolled(plan->unrolled, bases)) return true;
-    for (const ag_plan_step *step = plan->step; step < plan->step + plan->steps; step++) {
-        if (!run_step(plan, step, ctx, workspace, bases)) return false;
-    }
+    if (plan->unrolled &&
+        ag_run_unrolled(plan->unrolled, (char **)(workspace + plan->bases_offset)))
+        return true;
+    ag_step_memory memory = memory_in(plan, workspace);
+    for (const ag_plan_step *step = plan->step; step < plan->step + plan->steps; step++)
+        if (!run_step(step, ctx, &memory)) return false;
     return true;
 }
 

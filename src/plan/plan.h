@@ -3,18 +3,8 @@
 #ifndef AG_PLAN_PLAN_H
 #define AG_PLAN_PLAN_H
 
-#include "backend/interpret/loop.h"
 #include "backend/native/unrolled.h"
-#include "core/prepare.h"
-#include "plan/groups.h"
-
-/* A loop, or else a call of an op's `run`. */
-typedef struct {
-    const ag_loop *loop;
-    ag_prepared *prepared;
-    ag_frame frame;      /* without a context, data and scratch */
-    ag_address *address; /* of the frame's inputs, then its outputs */
-} ag_plan_step;
+#include "plan/step.h"
 
 typedef struct ag_plan {
     ag_arena arena;
@@ -76,9 +66,10 @@ typedef struct {
     ag_address address;
     int last_use; /* the number of a group */
     const ag_vertex *last_reader;
-    bool read_apart; /* the last group reads it at other indices than its own */
-    bool in_place;   /* it takes over the memory of an input of its loop */
-    ag_value value;  /* in the program of the loop that computes it */
+    bool read_apart;     /* the last group reads it at other indices than its own */
+    bool in_place;       /* it takes over the memory of an input of its loop */
+    ag_pipeline *within; /* the pipeline that it never leaves, where it has room for one slab */
+    ag_value value;      /* in the program of the loop that computes it */
 } ag_storage;
 
 static inline ag_storage *ag_storage_of(const ag_buffer *buffer) { return buffer->note; }

@@ -3,6 +3,7 @@
 #include "plan/compile.h"
 #include "plan/flow/flow.h"
 #include "plan/lower.h"
+#include "plan/pipeline/pipeline.h"
 #include "plan/timing.h"
 
 #include <ambigrad/transforms.h>
@@ -106,6 +107,19 @@ static void print_loop_program(FILE *stream, const subject *s, const ag_group *g
     ag_arena_clear(s->lowers_in, &arena);
 }
 
+static void print_time(FILE *stream, const subject *s, const ag_group *group) {
+    if (s->seconds) fprintf(stream, ", %.2f us", 1e6 * s->seconds[group->number]);
+}
+
+static void print_pipeline(FILE *stream, const subject *s, const ag_pipeline *pipeline,
+                           int indent) {
+    fprintf(stream, "%*spipeline of steps %d to %d, over %lld rows in slabs of %lld", indent, "",
+            pipeline->first->number, pipeline->last->number, (long long)pipeline->rows,
+            (long long)pipeline->slab_rows);
+    print_time(stream, s, pipeline->first);
+    fputc('\n', stream);
+}
+
 static void print_plan(FILE *stream, const subject *s, int indent) {
     const ag_plan *plan = s->plan;
     fprintf(stream, "plan of %d steps, with a workspace of %lld bytes\n", plan->steps,
@@ -120,9 +134,11 @@ static void print_plan(FILE *stream, const subject *s, int indent) {
         ag_print_program(stream, plan->graph->unrolled, indent + INDENT);
     print_inputs(stream, s, indent);
     for (const ag_group *group = plan->groups; group; group = group->next) {
+        if (group->pipeline && group == group->pipeline->first)
+            print_pipeline(stream, s, group->pipeline, indent);
         fprintf(stream, "%*s", indent, "");
         print_heading(stream, group);
-        if (s->seconds) fprintf(stream, ", %.2f us", 1e6 * s->seconds[group->number]);
+        if (!group->pipeline) print_time(stream, s, group);
         if (s->lowers_in && group->space.count) {
             fputc('\n', stream);
             print_loop_program(stream, s, group, indent + INDENT);

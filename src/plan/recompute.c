@@ -171,6 +171,18 @@ static bool repeat_for_readers(pair *p) {
     return changed;
 }
 
+static bool drop_unread(ag_graph *graph, ag_group *groups) {
+    if (graph->ctx->status) return false;
+    ag_graph_begin_pass(graph);
+    for (ag_group *group = groups; group; group = group->next) {
+        for (int i = 0; i < group->vertices; i++) ag_graph_append(graph, group->vertex[i]);
+        group->vertices = 0;
+    }
+    ag_graph_prune(graph);
+    for (ag_vertex *v = graph->first; v; v = v->next) v->group->vertices++;
+    return true;
+}
+
 bool ag_recompute(ag_graph *graph, ag_group *groups) {
     const ag_vertex *large = graph->first;
     while (large && !is_large(large)) large = large->next;
@@ -180,14 +192,45 @@ bool ag_recompute(ag_graph *graph, ag_group *groups) {
     for (p.source = groups; p.source; p.source = p.source->next) changed |= repeat_for_readers(&p);
     for (ag_vertex *v = graph->first; v; v = v->next)
         for (int k = 0; k < v->outputs; k++) v->out[k].note = NULL;
-    if (!changed || graph->ctx->status) return false;
+    return changed && drop_unread(graph, groups);
+}
 
-    ag_graph_begin_pass(graph);
-    for (ag_group *group = groups; group; group = group->next) {
-        for (int i = 0; i < group->vertices; i++) ag_graph_append(graph, group->vertex[i]);
-        group->vertices = 0;
+/* The table must be the smaller, since it now has to live as long as the copy did. */
+static bool is_cheap_lookup(const ag_vertex *v) {
+    return v && v->kind == AG_LOOKUP && ag_bytes_of(v->out->type) >= LEAST_BYTES &&
+           2 * v->in[0]->buffer->count <= v->count;
+}
+
+/* Gives the reader's loop its own lookup, unless it has that already. */
+static ag_vertex *lookup_in(ag_graph *graph, ag_group *reader, const ag_vertex *lookup) {
+    for (int i = 0; i < reader->vertices; i++) {
+        ag_vertex *v = reader->vertex[i];
+        if (v->kind == AG_LOOKUP && v->in[0] == lookup->in[0] && v->in[1] == lookup->in[1])
+            return v;
     }
-    ag_graph_prune(graph);
-    for (ag_vertex *v = graph->first; v; v = v->next) v->group->vertices++;
-    return true;
+    ag_space space = reader->space;
+    ag_vertex model = *lookup;
+    if (!ag_space_admit(&space, &model)) return NULL;
+    ag_vertex **vertex = ag_graph_take(graph, sizeof *vertex * (size_t)(reader->vertices + 1));
+    if (!vertex || !(*vertex = ag_graph_add(graph, &model, &lookup->out->type))) return NULL;
+    memcpy(vertex + 1, reader->vertex, sizeof *vertex * (size_t)reader->vertices++);
+    reader->vertex = vertex, reader->space = space;
+    (*vertex)->group = reader;
+    return *vertex;
+}
+
+bool ag_repeat_lookups(ag_graph *graph, ag_group *groups) {
+    bool changed = false;
+    for (ag_vertex *v = graph->first; v; v = v->next)
+        for (int k = 0; k < v->inputs && !graph->ctx->status; k++) {
+            const ag_ref *x = v->in[k];
+            const ag_vertex *lookup = x->buffer->writer;
+            if (!is_cheap_lookup(lookup) || lookup->group == v->group ||
+                ag_edge_of(v, k) != AG_SAME_INDEX)
+                continue;
+            const ag_vertex *own = lookup_in(graph, v->group, lookup);
+            x = own ? ag_graph_ref(graph, own->out, x->type, x->stride, x->offset) : NULL;
+            if (x) v->in[k] = x, changed = true;
+        }
+    return changed && drop_unread(graph, groups);
 }

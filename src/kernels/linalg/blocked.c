@@ -40,7 +40,7 @@ static ag_matrix matrix_of(ag_plane x) { return (ag_matrix){x.data, x.row, x.str
 /* c[m, n] -= a[m, k] b[k, n] */
 static void subtract_product(workspace w, int64_t m, int64_t n, int64_t k, ag_matrix a, ag_matrix b,
                              ag_matrix c) {
-    ag_gemm product = {m, n, k, a, b, (char *)c.data, c.row_stride, true, true};
+    ag_gemm product = {m, n, k, a, b, (char *)c.data, c.row_stride, true, .negated = true};
     ag_gemm_choose(w.dtype, &product)(&product, w.scratch);
 }
 

@@ -154,6 +154,7 @@ static bool library_wins(ag_dtype dtype, const ag_gemm *p) {
 }
 
 ag_gemm_kernel *ag_gemm_choose(ag_dtype dtype, const ag_gemm *product) {
+    if (product->packed) return ag_products_of(dtype)->gemm;
     switch (dtype) {
     case AG_F32: return library_wins(dtype, product) ? onednn_f32 : ag_products_of(dtype)->gemm;
     case AG_F64: return library_wins(dtype, product) ? openblas_f64 : ag_products_of(dtype)->gemm;
@@ -161,6 +162,12 @@ ag_gemm_kernel *ag_gemm_choose(ag_dtype dtype, const ag_gemm *product) {
     case AG_C128: return product_c128;
     default: return product_i64;
     }
+}
+
+bool ag_gemm_packs(ag_dtype dtype, const ag_gemm *p) {
+    if (!ag_is_real_float(dtype) || p->m == 1 || p->n == 1 || library_wins(dtype, p)) return false;
+    return p->b.column_stride != 1 ||
+           (p->m > AG_GEMM_FEW_ROWS && p->k * p->n * ag_dtype_size(dtype) > AG_GEMM_L1_BYTES);
 }
 
 bool ag_gemm_calls_blas(ag_gemm_kernel *kernel) {

@@ -20,6 +20,9 @@ typedef struct {
     int64_t c_stride;
     bool add;
     bool negated; /* -a takes the place of a; only for f32 and f64 */
+    /* b comes from `pack`, and its column_stride is the number of its rows. Blocks of it have all
+     * those, and start at a multiple of AG_GEMM_PANEL_BYTES. */
+    bool packed;
 } ag_gemm;
 
 typedef void ag_gemm_kernel(const ag_gemm *product, void *scratch);
@@ -34,6 +37,9 @@ typedef struct {
     ag_gemv_kernel *add_gemv_transposed; /* y[columns] += A' x[rows] */
     /* On row-major matrices of vectors, whose strides it ignores; see lanes.h. */
     ag_gemm_kernel *in_lanes;
+    /* Copies b[k, n] into the panels that `gemm` reads, which take k by ag_packed_columns elements.
+     */
+    void (*pack)(ag_matrix b, int64_t k, int64_t n, void *panels);
 } ag_real_products;
 
 typedef struct {
@@ -49,11 +55,19 @@ static inline const ag_real_products *ag_products_of(ag_dtype dtype) {
 enum {
     AG_GEMM_DEPTH = 256,             /* how much of k is packed at a time */
     AG_GEMM_BLOCK_BYTES = 256 << 10, /* the packed block of b, which stays in L2 */
+    AG_GEMM_L1_BYTES = 32 << 10,     /* the most of b that needs no packing */
     AG_GEMM_ROWS = 6,                /* of a tile in registers */
     AG_GEMM_FEW_ROWS = 12,           /* for which packing b does not pay */
     AG_GEMV_FEW_COLUMNS = 64,        /* the most that stay in registers on any instruction set */
     AG_GEMM_PANEL_BYTES = 256,       /* a multiple of a tile's width on every instruction set */
 };
+
+static inline int64_t ag_packed_columns(ag_dtype dtype, int64_t n) {
+    return ag_round_up(n, AG_GEMM_PANEL_BYTES / ag_dtype_size(dtype));
+}
+
+/* Whether a product goes to our kernel, and that would spend time on packing b. */
+bool ag_gemm_packs(ag_dtype dtype, const ag_gemm *product);
 
 /* The fastest kernel for products of these sizes and strides; it is right for smaller sizes too.
  * Takes every type but bool. */
@@ -99,9 +113,8 @@ static inline ag_matrix ag_matrix_from(ag_matrix x, int64_t row, int64_t column,
 
 /* c' = b' a', for a product whose result is one contiguous column. */
 static inline ag_gemm ag_gemm_as_row(const ag_gemm *p) {
-    return (ag_gemm){
-        1,    p->m,   p->k,      ag_matrix_transposed(p->b), ag_matrix_transposed(p->a), p->c,
-        p->m, p->add, p->negated};
+    return (ag_gemm){1,    p->m, p->k,   ag_matrix_transposed(p->b), ag_matrix_transposed(p->a),
+                     p->c, p->m, p->add, .negated = p->negated};
 }
 
 /* The block of up to m by n by k that starts at (i, j, l). Blocks past the first in k add. */
@@ -116,7 +129,8 @@ static inline ag_gemm ag_gemm_block(const ag_gemm *p, int64_t size, const int64_
                      .c = p->c + (i * p->c_stride + j) * size,
                      .c_stride = p->c_stride,
                      .add = p->add || l > 0,
-                     .negated = p->negated};
+                     .negated = p->negated,
+                     .packed = p->packed};
 }
 
 #endif

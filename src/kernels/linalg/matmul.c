@@ -32,7 +32,7 @@ static void merge_batch(ag_matmul_plan *plan) {
 static void cut_inner_axis(ag_matmul_plan *plan) {
     const ag_gemm *p = &plan->product;
     int64_t parts = 1, side = ag_max64(p->m, p->n);
-    if (ag_is_real_float(plan->dtype) && side <= 1024 && p->m * p->n <= 16384)
+    if (ag_is_real_float(plan->dtype) && !p->packed && side <= 1024 && p->m * p->n <= 16384)
         while (parts * plan->batch.count < 32 && p->k / parts >= ag_max64(1024, 4 * side) &&
                plan->work / parts >= AG_PARALLEL_WORK)
             parts *= 2;
@@ -53,9 +53,13 @@ static int fixed_shares(const ag_matmul_plan *plan) {
     return shares;
 }
 
-void ag_matmul_prepare(ag_matmul_plan *plan, const ag_array *a, const ag_array *b, bool add) {
+void ag_matmul_prepare(ag_matmul_plan *plan, const ag_array *a, const ag_array *b, bool add,
+                       bool packed) {
     int64_t m = a->shape[a->rank - 2], k = a->shape[a->rank - 1], n = b->shape[b->rank - 1];
     plan->product = (ag_gemm){m, n, k, ag_first_matrix(a), ag_first_matrix(b), NULL, n, .add = add};
+    if (packed)
+        plan->product.packed = true, plan->product.b.row_stride = 0,
+        plan->product.b.column_stride = k;
     plan->dtype = a->dtype;
     ag_matrix_batch_init(&plan->batch, a, b);
     if (m == 0 || n == 0 || k == 0 || plan->batch.count == 0) return;
@@ -114,7 +118,9 @@ static void choose_tiles(job *work, int threads) {
         for (; wanted % factor == 0; wanted /= factor)
             *(p->m / down >= p->n / across ? &down : &across) *= factor;
     work->extent[0] = tile_side(p->m, down, 2, AG_GEMM_FEW_ROWS);
-    work->extent[1] = tile_side(p->n, across, 16, p->m == 1 ? AG_GEMV_FEW_COLUMNS : 0);
+    work->extent[1] =
+        tile_side(p->n, across, p->packed ? ag_packed_columns(work->plan->dtype, 1) : 16,
+                  p->m == 1 ? AG_GEMV_FEW_COLUMNS : 0);
     work->extent[2] = work->plan->part;
     work->across = ag_ceil_div(p->n, work->extent[1]);
     work->tiles = ag_ceil_div(p->m, work->extent[0]) * work->across;

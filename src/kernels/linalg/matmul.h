@@ -21,8 +21,9 @@ typedef struct {
 } ag_matmul_plan;
 
 /* Fills a zeroed plan for a[..., m, k] and b[..., k, n], whose batch axes broadcast. They have one
- * type, which is not bool. */
-void ag_matmul_prepare(ag_matmul_plan *plan, const ag_array *a, const ag_array *b, bool add);
+ * type, which is not bool. If `packed`, b is one matrix, and comes as panels. */
+void ag_matmul_prepare(ag_matmul_plan *plan, const ag_array *a, const ag_array *b, bool add,
+                       bool packed);
 
 /* Writes or adds the row-major product. `scratch` has plan->scratch_bytes aligned bytes. False if
  * OpenBLAS has no memory. */

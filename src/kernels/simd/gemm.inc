@@ -131,8 +131,9 @@ AG_INLINE int64_t AG_V(pack_columns)(const REAL *b, int64_t stride, int64_t k, R
     return l;
 }
 
-static void AG_V(pack)(ag_matrix matrix, int64_t k, int64_t n, REAL *packed) {
+static void AG_V(pack)(ag_matrix matrix, int64_t k, int64_t n, void *panels) {
     const REAL *b = (const REAL *)matrix.data;
+    REAL *packed = panels;
     int64_t down = matrix.row_stride, along = matrix.column_stride;
     if (along == 1) {
         AG_V(pack_rows)(b, down, k, n, packed);
@@ -198,10 +199,25 @@ static void AG_V(blocks)(const ag_gemm *p, REAL *scratch) {
         }
 }
 
+static void AG_V(packed_blocks)(const ag_gemm *p, REAL *scratch) {
+    const int64_t size = sizeof(REAL);
+    int64_t extent[3] = {p->m, 0, ag_even_part(p->k, AG_GEMM_DEPTH, 4)};
+    extent[1] = ag_even_part(p->n, AG_GEMM_BLOCK_BYTES / (extent[2] * size) / WIDTH * WIDTH, WIDTH);
+    for (int64_t j = 0; j < p->n; j += extent[1])
+        for (int64_t l = 0; l < p->k; l += extent[2]) {
+            ag_gemm block = ag_gemm_block(p, size, (int64_t[]){0, j, l}, extent);
+            block.b =
+                (ag_matrix){block.b.data + l * WIDTH * size, WIDTH, p->b.column_stride * WIDTH};
+            AG_V(strips)(&block, scratch, NULL);
+        }
+}
+
 static void AG_V(gemm)(const ag_gemm *p, void *scratch) {
     ag_gemm row;
     if (p->n == 1 && p->m > 1 && p->c_stride == 1) row = ag_gemm_as_row(p), p = &row;
-    if (p->m == 1 && !p->negated && (p->b.row_stride == 1 || p->b.column_stride == 1))
+    if (p->packed)
+        AG_V(packed_blocks)(p, scratch);
+    else if (p->m == 1 && !p->negated && (p->b.row_stride == 1 || p->b.column_stride == 1))
         AG_V(row_times_matrix)(p, scratch);
     else
         AG_V(blocks)(p, scratch);

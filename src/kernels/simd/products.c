@@ -7,7 +7,7 @@
 /* A tile of AG_GEMM_ROWS by this many vectors fills the registers. */
 #define TILE_VECTORS (AG_VECTOR_BYTES == 64 ? 4 : 2)
 
-#define L1_BYTES ((int64_t)32 << 10)
+#define L1_BYTES ((int64_t)AG_GEMM_L1_BYTES)
 
 /* Runs of contiguous memory that are soon needed. */
 typedef struct {
@@ -41,6 +41,6 @@ static inline void prefetch_share(upcoming *next, int64_t rows, int64_t left) {
 #undef AG_V
 
 const ag_product_table AG_ISA_NAME(ag_product_kernels) = {
-    {gemm_f32, gemv_f32, add_gemv_transposed_f32, gemm_in_lanes_f32},
-    {gemm_f64, gemv_f64, add_gemv_transposed_f64, gemm_in_lanes_f64},
+    {gemm_f32, gemv_f32, add_gemv_transposed_f32, gemm_in_lanes_f32, pack_f32},
+    {gemm_f64, gemv_f64, add_gemv_transposed_f64, gemm_in_lanes_f64, pack_f64},
 };

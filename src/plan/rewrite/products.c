@@ -84,7 +84,7 @@ bool ag_accumulate_product(ag_graph *graph, ag_vertex *v) {
     /* One product is done again in the place of the sum, and adds to the other's buffer. */
     int moved = !term[1]->after;
     ag_vertex adding = *term[moved];
-    adding.attr = AG_INTS(true);
+    adding.attr = AG_INTS(AG_PRODUCT_ADDS);
     ag_buffer *total = term[!moved]->out;
     total->readers = v->out->readers;
     return ag_graph_write(graph, adding, total) && ag_replace(v->out, total->whole);

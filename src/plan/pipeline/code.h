@@ -1,0 +1,46 @@
+/* A built pipeline: what build.c gives run.c.
+ *
+ * Its steps are those of one slab, and name their memory by bases of their own, which are set for
+ * each slab. Base 1 is the thread's memory, where the buffers live that never leave the pipeline.
+ */
+#ifndef AG_PLAN_PIPELINE_CODE_H
+#define AG_PLAN_PIPELINE_CODE_H
+
+#include "plan/pipeline/pipeline.h"
+
+/* Each further base starts somewhere, and moves by some bytes for each slab or copy before. */
+typedef struct {
+    enum { AG_ROWS_OF_SLAB, AG_PART_OF_SLAB, AG_PART_OF_COPY } kind;
+    ag_address start; /* in the plan; for a part of a total, an offset in the scratch memory */
+    int64_t bytes;
+} ag_slab_base;
+
+/* A result that is reduced over all slabs. A loop's has a part for each slab. That of a call would
+ * be too large for this: it has a few copies, each for a range of slabs, which add to it in turn.
+ */
+typedef struct {
+    const ag_plan_step *call; /* among the steps of a whole slab; NULL for a loop */
+    ag_address target;
+    ag_dtype dtype, part_dtype;
+    int64_t count;
+    ag_reduction how;
+    bool adds; /* to what the target holds */
+    /* If it has strides, the target first gets a copy of this, whose data are at `base`. */
+    ag_array start;
+    ag_address base;
+    ag_slab_base parts;
+} ag_total;
+
+struct ag_pipeline_code {
+    ag_plan_step *step, *last_step; /* the second for the last slab, which may be the same */
+    int steps;
+    int64_t slabs, copies, work;
+    AG_VECTOR_OF(ag_slab_base) base;
+    AG_VECTOR_OF(ag_total) total;
+    /* Offsets in the scratch memory. The rest are from the start of a thread's memory. */
+    int64_t progress_offset, threads_offset;
+    int64_t scratch_offset, arrays_offset, bases_offset, thread_bytes;
+    int threads; /* the most that there is memory for */
+};
+
+#endif
