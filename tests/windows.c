@@ -1,4 +1,5 @@
 /* Convolution and pooling against plain loops, on small whole numbers, whose sums are exact. */
+#include "ops/windows.h"
 #include "kernels/image/conv.h"
 #include "kernels/image/pool.h"
 #include "support/fixture.h"
@@ -41,54 +42,62 @@ static void compare_and_free(numbers x[3], ag_dtype dtype, double tolerance, con
         EXPECT_CLOSE(ag_cast(ag_from(ctx, dtype, AG_SHAPE(x[k].count), x[k].typed), AG_F64),
                      ag_from(ctx, AG_F64, AG_SHAPE(x[k].count), x[k].plain), 0, tolerance,
                      "%s, task %d, array %d, window %s", dtype_name(dtype), task, k,
-                     ints_text((ag_ints){(const int64_t *)w, 12}).text);
+                     ints_text((ag_ints){(const int64_t *)w, 18}).text);
         free(x[k].plain), free(x[k].typed);
     }
     ag_collect(mark, AG_EMPTY);
 }
 
 static void count_windows(ag_window *w) {
-    for (int d = 0; d < 2; d++) {
+    for (int d = 0; d < AG_WINDOW_AXES; d++) {
         w->in[d] = ag_max64(w->in[d], ag_window_span(w, d, 1) - 2 * w->padding[d]);
         w->out[d] = (w->in[d] + 2 * w->padding[d] - ag_window_span(w, d, 1)) / w->stride[d] + 1;
     }
 }
 
-static ag_window random_window(rng *r, int64_t side, bool pooling) {
-    ag_window w;
+static ag_window random_window(rng *r, int axes, int64_t side, bool pooling) {
+    ag_window w = AG_UNIT_WINDOW;
     int64_t only = random_chance(r, 0.2) ? 1 + pooling : 0; /* these have paths of their own */
-    for (int d = 0; d < 2; d++) {
+    for (int d = AG_WINDOW_AXES - axes; d < AG_WINDOW_AXES; d++) {
         w.in[d] = random_int(r, 1, side);
-        w.kernel[d] = only ? only : random_int(r, 1, 4);
+        w.kernel[d] = only ? only : random_int(r, 1, axes == 3 ? 3 : 4);
         w.stride[d] = only ? only : random_chance(r, 0.4) ? 1 : random_int(r, 1, 4);
         w.padding[d] = only ? 0 : random_int(r, 0, pooling ? w.kernel[d] / 2 : 3);
-        w.dilation[d] = pooling || random_chance(r, 0.6) ? 1 : random_int(r, 2, 3);
+        w.dilation[d] = pooling || random_chance(r, 0.6) ? 1 : random_int(r, 2, axes == 1 ? 40 : 3);
     }
     count_windows(&w);
     return w;
 }
 
+static int64_t volume(const int64_t *sizes) { return ag_product(sizes, AG_WINDOW_AXES); }
+
 /* The pixel under a tap of a window; -1 in the padding. */
 static int64_t pixel_under(const ag_window *w, int64_t window, int64_t tap) {
-    int64_t i =
-        window / w->out[1] * w->stride[0] + tap / w->kernel[1] * w->dilation[0] - w->padding[0];
-    int64_t j =
-        window % w->out[1] * w->stride[1] + tap % w->kernel[1] * w->dilation[1] - w->padding[1];
-    return i < 0 || i >= w->in[0] || j < 0 || j >= w->in[1] ? -1 : i * w->in[1] + j;
+    int64_t pixel = 0;
+    for (int d = 0; d < AG_WINDOW_AXES; d++) {
+        int64_t i = window / ag_product(w->out + d + 1, AG_WIDTH - d) % w->out[d];
+        int64_t j = tap / ag_product(w->kernel + d + 1, AG_WIDTH - d) % w->kernel[d];
+        int64_t at = i * w->stride[d] + j * w->dilation[d] - w->padding[d];
+        if (at < 0 || at >= w->in[d]) return -1;
+        pixel = pixel * w->in[d] + at;
+    }
+    return pixel;
 }
 
+/* The padding is zeros, which meet the other array as any number does. */
 static void plain_convolution(const ag_conv *c, const numbers x[3]) {
     const ag_window *w = &c->window;
-    int64_t pixels = w->in[0] * w->in[1], windows = w->out[0] * w->out[1], taps = ag_taps(w);
-    for (int64_t at = 0; at < c->images * c->groups * windows * taps; at++) {
-        int64_t slab = at / taps / windows, window = at / taps % windows, tap = at % taps;
-        int64_t pixel = pixel_under(w, window, tap);
-        for (int64_t o = 0; pixel >= 0 && o < c->outputs; o++)
+    int64_t pixels = volume(w->in), windows = volume(w->out), taps = ag_taps(w);
+    for (int64_t at = 0; at < windows * taps; at++) {
+        int64_t window = at / taps, tap = at % taps, pixel = pixel_under(w, window, tap);
+        for (int64_t row = 0; row < c->images * c->groups * c->outputs; row++)
             for (int64_t i = 0; i < c->inputs; i++) {
+                double padding = 0;
                 double *term[] = {
-                    &x[0].plain[(slab * c->inputs + i) * pixels + pixel],
-                    &x[1].plain[((slab % c->groups * c->outputs + o) * c->inputs + i) * taps + tap],
-                    &x[2].plain[(slab * c->outputs + o) * windows + window]};
+                    pixel < 0 ? &padding
+                              : &x[0].plain[(row / c->outputs * c->inputs + i) * pixels + pixel],
+                    &x[1].plain[(row % (c->groups * c->outputs) * c->inputs + i) * taps + tap],
+                    &x[2].plain[row * windows + window]};
                 *term[c->target] += *term[(c->target + 1) % 3] * *term[(c->target + 2) % 3];
             }
     }
@@ -100,58 +109,57 @@ static char *scratch_of(int64_t bytes) {
     return memset(scratch, 0xff, bytes);
 }
 
-/* Returns whether oneDNN did it. */
-static bool check_convolution(rng *r, const ag_conv *c, ag_conv_method method) {
+/* If `wild`, each operand has an infinity. */
+static void check_convolution(rng *r, const ag_conv *c, bool wild) {
     const ag_window *w = &c->window;
-    int64_t count[] = {c->images * c->inputs * w->in[0] * w->in[1],
-                       c->outputs * c->inputs * ag_taps(w),
-                       c->images * c->outputs * w->out[0] * w->out[1]};
+    int64_t count[] = {c->images * c->inputs * volume(w->in), c->outputs * c->inputs * ag_taps(w),
+                       c->images * c->outputs * volume(w->out)};
     numbers x[3];
-    for (ag_conv_role role = 0; role < 3; role++)
+    for (ag_conv_role role = 0; role < 3; role++) {
         x[role] = numbers_new(r, c->dtype, c->groups * count[role], role == c->target);
+        if (wild && role != c->target)
+            set(x[role], c->dtype, random_int(r, 0, x[role].count - 1), INFINITY);
+    }
     ag_conv_plan plan = {0};
-    char *scratch = scratch_of(ag_conv_prepare(&plan, c, method));
-    cr_expect(ag_conv_run(&plan, (char *[]){x[0].typed, x[1].typed, x[2].typed}, scratch));
+    char *scratch = scratch_of(ag_conv_prepare(&plan, c));
+    ag_conv_run(&plan, (char *[]){x[0].typed, x[1].typed, x[2].typed}, scratch);
     plain_convolution(c, x);
     compare_and_free(x, c->dtype, 0, w, c->target);
-    bool onednn = plan.onednn;
-    ag_conv_discard(&plan), free(scratch);
-    return onednn;
+    free(scratch);
 }
 
-Test(windows, convolution_by_columns) {
-    rng r = {1};
-    for (int trial = 0; trial < 900; trial++) {
-        int64_t side = trial % 20 == 1 ? 90
-                       : trial % 5     ? 12
-                                       : 36,
-                channels = side == 12 && trial % 7 < 2 ? 50 : 5;
-        ag_conv c = {trial % 3,
-                     trial / 3 % 2 ? AG_F32 : AG_F64,
-                     random_int(&r, 1, 3),
-                     random_int(&r, 1, 3),
-                     random_int(&r, 1, channels),
-                     random_int(&r, 1, channels),
-                     random_window(&r, side, false)};
-        check_convolution(&r, &c, AG_CONV_BY_COLUMNS);
+/* The largest sizes of a kind of convolution. */
+typedef struct {
+    int64_t images, groups, inputs, outputs, side[3]; /* for one, two and three axes */
+} conv_sizes;
+
+static void check_random_convolutions(uint64_t seed, int trials, conv_sizes most) {
+    rng r = {seed};
+    for (int trial = 0; trial < trials; trial++) {
+        int axes = 1 + trial / 6 % 3;
+        ag_conv c = {.target = trial % 3, .dtype = trial / 3 % 2 ? AG_F32 : AG_F64};
+        c.images = random_int(&r, 1, most.images), c.groups = random_int(&r, 1, most.groups);
+        c.inputs = random_int(&r, 1, most.inputs), c.outputs = random_int(&r, 1, most.outputs);
+        c.window = random_window(&r, axes, most.side[axes - 1], false);
+        check_convolution(&r, &c, trial % 5 == 0);
     }
 }
 
-Test(windows, convolution_by_onednn) {
-    rng r = {2};
-    int done[3] = {0};
-    for (int trial = 0; trial < 120; trial++) {
-        ag_conv c = {trial % 3,
-                     AG_F32,
-                     random_int(&r, 1, 20),
-                     random_int(&r, 1, 2),
-                     8 * random_int(&r, 1, 2),
-                     8 * random_int(&r, 1, 2),
-                     random_window(&r, 10, false)};
-        if (trial % 5 == 0) c.groups = 12, c.inputs = c.outputs = 1;
-        done[c.target] += check_convolution(&r, &c, AG_CONV_BY_ONEDNN);
-    }
-    if (!done[0] || !done[1] || !done[2]) cr_skip_test("oneDNN has no kernels for this processor");
+Test(windows, small_convolutions) {
+    check_random_convolutions(1, 900, (conv_sizes){3, 3, 5, 5, {70, 18, 6}});
+}
+
+Test(windows, convolutions_of_several_bands) {
+    check_random_convolutions(2, 180, (conv_sizes){2, 2, 4, 4, {6000, 100, 24}});
+}
+
+Test(windows, convolutions_of_many_small_images) {
+    check_random_convolutions(3, 180, (conv_sizes){150, 2, 9, 9, {12, 4, 2}});
+}
+
+Test(windows, convolutions_of_many_channels) {
+    check_random_convolutions(4, 90, (conv_sizes){3, 1, 150, 45, {20, 6, 3}});
+    check_random_convolutions(5, 90, (conv_sizes){3, 1, 45, 150, {20, 6, 3}});
 }
 
 static void plain_window(ag_pooling pooling, const ag_window *w, double *image, int64_t window,
@@ -176,9 +184,8 @@ Test(windows, pooling) {
     for (int trial = 0; trial < 1500; trial++) {
         ag_pooling pooling = trial % 5;
         ag_dtype dtype = trial % 2 ? AG_F32 : AG_F64;
-        ag_window w = random_window(&r, trial % 31 ? 40 : 200, true);
-        int64_t planes = random_int(&r, 1, 9), pixels = w.in[0] * w.in[1],
-                windows = w.out[0] * w.out[1];
+        ag_window w = random_window(&r, 2, trial % 31 ? 40 : 200, true);
+        int64_t planes = random_int(&r, 1, 9), pixels = volume(w.in), windows = volume(w.out);
         numbers x[] = {numbers_new(&r, dtype, planes * pixels, pooling >= AG_POOL_PLACE),
                        numbers_new(&r, dtype, planes * windows, pooling < AG_POOL_PLACE),
                        numbers_new(&r, dtype, planes * windows, true)};

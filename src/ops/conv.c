@@ -1,17 +1,16 @@
 /* Three bilinear ops, each of which computes one array of kernels/image/conv.h from the other two,
  * in the order of their roles. They are each other's transposes, so every order of derivative
- * follows. Signals and volumes are made images. */
+ * follows. Each array has three leading axes, and then one to three of the window. */
 #include "kernels/image/conv.h"
 #include "backend/interpret/map.h"
 #include "ops/in_c/in_c.h"
-#include "ops/matrices.h"
 #include "ops/patterns.h"
 #include "ops/view_ops.h"
 #include "ops/windows.h"
 
 #include <inttypes.h>
 
-enum { RANK = 5 };
+enum { MOST_RANK = 3 + AG_WINDOW_AXES };
 
 static ag_conv_role role_of_input(ag_conv_role target, int input) {
     return input + (input >= (int)target);
@@ -27,10 +26,8 @@ static int64_t prepare(const ag_frame *frame, void *state) {
     const int64_t *x = (target == AG_CONV_IMAGE ? frame->out : &frame->in[0])->shape;
     const int64_t *y = (target == AG_CONV_RESULT ? frame->out : &frame->in[1])->shape;
     ag_conv conv = {target, frame->out->dtype, x[0], x[1], x[2], y[2], *ag_window_in(frame->attr)};
-    return ag_scratch_with_inputs(frame, ag_conv_prepare(state, &conv, AG_CONV_FASTEST));
+    return ag_scratch_with_inputs(frame, ag_conv_prepare(state, &conv));
 }
-
-static void discard(void *state) { ag_conv_discard(state); }
 
 static bool run(const ag_frame *frame) {
     if (has_empty_input(frame)) return ag_clear_array(frame->out), true;
@@ -38,7 +35,8 @@ static bool run(const ag_frame *frame) {
     char *in[2], *array[3], *scratch = ag_row_major_inputs(frame, in);
     for (int k = 0; k < 2; k++) array[role_of_input(target, k)] = in[k];
     array[target] = frame->out->data;
-    return ag_conv_run(frame->state, array, scratch) || ag_library_lacks_memory(frame);
+    ag_conv_run(frame->state, array, scratch);
+    return true;
 }
 
 static const ag_op ops[3];
@@ -62,8 +60,8 @@ static void pull(const ag_pull *from, ag_tensor **gradient) {
 
 /* `type` with `size` times as much of one axis. */
 static ag_type widened(ag_type type, int axis, int64_t size, int64_t *shape) {
-    for (int d = 0; d < RANK; d++) shape[d] = type.shape[d] * (d == axis ? size : 1);
-    return (ag_type){type.dtype, RANK, shape};
+    for (int d = 0; d < type.rank; d++) shape[d] = type.shape[d] * (d == axis ? size : 1);
+    return (ag_type){type.dtype, type.rank, shape};
 }
 
 /* The batch joins the axis that the batched arrays have, and no other: one convolution does it. */
@@ -82,14 +80,15 @@ static void batch(const ag_step *step, const bool *batched, int64_t size, ag_ten
         ag_conv_role role = role_of_input(target, k);
         ag_tensor *x = array[role] = step->in.at[k];
         if (!batched[k]) continue;
-        ag_type type = widened((ag_type){x->dtype, RANK, x->shape + 1}, axis[role], size, shape);
+        ag_type type = widened(ag_inner_type(x->type, 1), axis[role], size, shape);
         array[role] = ag_reshaped(ag_move_axis(x, 0, axis[role]), type);
     }
     ag_type type = *step->type;
     ag_tensor *y = compute(target, array, widened(type, axis[target], size, shape), step->attr);
-    for (int d = 0; d <= RANK; d++)
+    for (int d = 0; d <= type.rank; d++)
         shape[d] = d == axis[target] ? size : type.shape[d - (d > axis[target])];
-    *out = ag_move_axis(ag_reshaped(y, (ag_type){type.dtype, RANK + 1, shape}), axis[target], 0);
+    *out =
+        ag_move_axis(ag_reshaped(y, (ag_type){type.dtype, type.rank + 1, shape}), axis[target], 0);
 }
 
 #define OP(role, text)                                                                             \
@@ -98,7 +97,6 @@ static void batch(const ag_step *step, const bool *batched, int64_t size, ag_ten
               .run = run,                                                                          \
               .write_c = ag_convolution_in_c,                                                      \
               .prepare = prepare,                                                                  \
-              .discard = discard,                                                                  \
               .state_bytes = sizeof(ag_conv_plan),                                                 \
               .push = ag_bilinear_push,                                                            \
               .pull = pull,                                                                        \
@@ -107,9 +105,9 @@ static void batch(const ag_step *step, const bool *batched, int64_t size, ag_ten
               .batch = batch}
 
 static const ag_op ops[3] = {
-    OP(AG_CONV_IMAGE, "conv_transpose2d"),
-    OP(AG_CONV_KERNEL, "conv2d_kernel_gradient"),
-    OP(AG_CONV_RESULT, "conv2d"),
+    OP(AG_CONV_IMAGE, "conv_transpose"),
+    OP(AG_CONV_KERNEL, "conv_kernel_gradient"),
+    OP(AG_CONV_RESULT, "conv"),
 };
 
 static bool check_channels(const char *op, ag_list operands, int64_t groups, bool transposed) {
@@ -134,112 +132,70 @@ static bool check_channels(const char *op, ag_list operands, int64_t groups, boo
 
 static int64_t or_one(int64_t setting) { return setting ? setting : 1; }
 
-static ag_tensor *convolve(ag_conv_role target, ag_tensor *x, ag_tensor *kernel,
-                           ag_conv_options options) {
+/* The first `axes` entries of the options count. */
+static ag_tensor *convolve(const char *op, ag_conv_role target, int axes, ag_tensor *x,
+                           ag_tensor *kernel, ag_conv3d_options options) {
     AG_HOLD_FOR_OP(x);
-    const char *op = ops[target].name;
     ag_list operands = AG_LIST(x, kernel);
     bool transposed = target == AG_CONV_IMAGE;
     int64_t groups = or_one(options.groups);
-    if (!ag_enter_images(op, operands, 4) || !check_channels(op, operands, groups, transposed))
+    if (!ag_enter_images(op, operands, 2 + axes) ||
+        !check_channels(op, operands, groups, transposed))
         return NULL;
-    ag_window w;
-    for (int axis = 0; axis < 2; axis++) {
-        w.in[axis] = w.out[axis] = x->shape[2 + axis];
-        w.kernel[axis] = kernel->shape[2 + axis];
-        w.stride[axis] = or_one(options.stride[axis]);
-        w.padding[axis] = options.padding[axis];
-        w.dilation[axis] = or_one(options.dilation[axis]);
+    ag_window w = AG_UNIT_WINDOW;
+    int first = AG_WINDOW_AXES - axes;
+    for (int k = 0; k < axes; k++) {
+        w.in[first + k] = w.out[first + k] = x->shape[2 + k];
+        w.kernel[first + k] = kernel->shape[2 + k];
+        w.stride[first + k] = or_one(options.stride[k]);
+        w.padding[first + k] = options.padding[k];
+        w.dilation[first + k] = or_one(options.dilation[k]);
     }
-    if (!ag_fit_window(op, operands, &w, transposed)) return NULL;
+    if (!ag_fit_window(op, operands, &w, axes, transposed)) return NULL;
 
     ag_dtype dtype = ag_floating(ag_promoted(operands));
     int64_t images = x->shape[0], outputs = kernel->shape[0] / groups, inputs = kernel->shape[1];
-    const int64_t shape[3][RANK] = {{images, groups, inputs, w.in[0], w.in[1]},
-                                    {groups, outputs, inputs, w.kernel[0], w.kernel[1]},
-                                    {images, groups, outputs, w.out[0], w.out[1]}};
+    int64_t shape[3][MOST_RANK] = {
+        {images, groups, inputs}, {groups, outputs, inputs}, {images, groups, outputs}};
+    for (int k = 0; k < axes; k++) {
+        shape[AG_CONV_IMAGE][3 + k] = w.in[first + k];
+        shape[AG_CONV_KERNEL][3 + k] = w.kernel[first + k];
+        shape[AG_CONV_RESULT][3 + k] = w.out[first + k];
+    }
     const int64_t *made = shape[target];
-    ag_type type = {dtype, RANK, made};
+    ag_type type = {dtype, 3 + axes, made};
     if (!ag_check_type(x->ctx, op, operands, type)) return NULL;
     ag_tensor *array[3] = {x, kernel, x};
     for (int k = 0; k < 2; k++) {
         ag_conv_role role = role_of_input(target, k);
         array[role] =
-            ag_reshaped(ag_convert(array[role], dtype), (ag_type){dtype, RANK, shape[role]});
+            ag_reshaped(ag_convert(array[role], dtype), (ag_type){dtype, type.rank, shape[role]});
     }
     ag_tensor *y = compute(target, array, type, ag_window_attr(&w));
-    const int64_t joined[] = {images, groups * made[2], made[3], made[4]};
-    return ag_blame(op, operands, ag_reshaped(y, (ag_type){dtype, 4, joined}));
+    const int64_t joined[] = {images, groups * made[2], made[3], made[4], made[5]};
+    return ag_blame(op, operands, ag_reshaped(y, (ag_type){dtype, 2 + axes, joined}));
 }
 
-ag_tensor *ag_conv2d(ag_tensor *x, ag_tensor *kernel, ag_conv_options options) {
-    return convolve(AG_CONV_RESULT, x, kernel, options);
-}
-
-ag_tensor *ag_conv_transpose2d(ag_tensor *x, ag_tensor *kernel, ag_conv_options options) {
-    return convolve(AG_CONV_IMAGE, x, kernel, options);
-}
-
-/* Checks a convolution over the first `axes` of the options, and gives the first size of its
- * result.
- */
-static bool check_axes(const char *op, ag_list operands, int axes, ag_conv3d_options *o,
-                       int64_t *first_size) {
-    if (!ag_enter_images(op, operands, axes + 2) ||
-        !check_channels(op, operands, or_one(o->groups), false))
-        return false;
-    int64_t in[3], out[3] = {0};
-    for (int axis = 0; axis < axes; axis++) {
-        in[axis] = operands.at[0]->shape[2 + axis];
-        o->stride[axis] = or_one(o->stride[axis]), o->dilation[axis] = or_one(o->dilation[axis]);
-    }
-    ag_window_axes w = {axes,      in,         out,        operands.at[1]->shape + 2,
-                        o->stride, o->padding, o->dilation};
-    bool fits = ag_fit_axes(op, operands, w, false);
-    *first_size = out[0];
-    return fits;
+static ag_conv3d_options of_planes(ag_conv_options o) {
+    return (ag_conv3d_options){{o.stride[0], o.stride[1]},
+                               {o.padding[0], o.padding[1]},
+                               {o.dilation[0], o.dilation[1]},
+                               o.groups};
 }
 
 ag_tensor *ag_conv1d(ag_tensor *x, ag_tensor *kernel, ag_conv1d_options o) {
-    AG_HOLD_FOR_OP(x);
-    ag_list operands = AG_LIST(x, kernel);
     ag_conv3d_options along = {{o.stride}, {o.padding}, {o.dilation}, o.groups};
-    int64_t length;
-    if (!check_axes("conv1d", operands, 1, &along, &length)) return NULL;
-    ag_conv_options row = {{1, o.stride}, {0, o.padding}, {1, o.dilation}, o.groups};
-    ag_tensor *y = ag_conv2d(ag_insert_axes(x, 2, 1), ag_insert_axes(kernel, 2, 1), row);
-    return ag_blame("conv1d", operands,
-                    ag_reshape(y, AG_SHAPE(x->shape[0], kernel->shape[0], length)));
+    return convolve("conv1d", AG_CONV_RESULT, 1, x, kernel, along);
 }
 
-/* [N, depth, C, KD, H, W]: for each plane of the result, the planes under the kernel. */
-static ag_tensor *planes_under_kernel(ag_tensor *x, int64_t taps, int64_t depth,
-                                      const ag_conv3d_options *o) {
-    ag_tensor **planes = ag_extended_list(x->ctx, AG_EMPTY, (int)taps);
-    if (o->padding[0]) x = ag_pad(x, 2, o->padding[0], o->padding[0]);
-    x = ag_move_axis(x, 2, 1);
-    for (int64_t tap = 0; x && planes && tap < taps; tap++) {
-        int64_t first = tap * o->dilation[0];
-        planes[tap] = ag_slice(x, 1, first, first + (depth - 1) * o->stride[0] + 1, o->stride[0]);
-    }
-    return x && planes ? ag_stack((ag_list){planes, (int)taps}, 3) : NULL;
+ag_tensor *ag_conv2d(ag_tensor *x, ag_tensor *kernel, ag_conv_options options) {
+    return convolve("conv2d", AG_CONV_RESULT, 2, x, kernel, of_planes(options));
 }
 
-/* Each plane of the result is an image, whose channels are those planes. */
-ag_tensor *ag_conv3d(ag_tensor *x, ag_tensor *kernel, ag_conv3d_options o) {
-    AG_HOLD_FOR_OP(x);
-    ag_list operands = AG_LIST(x, kernel);
-    int64_t depth;
-    if (!check_axes("conv3d", operands, 3, &o, &depth)) return NULL;
-    const int64_t *v = x->shape, *k = kernel->shape;
-    ag_tensor *images = planes_under_kernel(x, k[2], depth, &o), *y = NULL;
-    ag_conv_options plane = {{o.stride[1], o.stride[2]},
-                             {o.padding[1], o.padding[2]},
-                             {o.dilation[1], o.dilation[2]},
-                             o.groups};
-    if (images)
-        y = ag_conv2d(ag_reshape(images, AG_SHAPE(v[0] * depth, v[1] * k[2], v[3], v[4])),
-                      ag_reshape(kernel, AG_SHAPE(k[0], k[1] * k[2], k[3], k[4])), plane);
-    if (y) y = ag_reshape(y, AG_SHAPE(v[0], depth, k[0], y->shape[2], y->shape[3]));
-    return ag_blame("conv3d", operands, ag_move_axis(y, 1, 2));
+ag_tensor *ag_conv3d(ag_tensor *x, ag_tensor *kernel, ag_conv3d_options options) {
+    return convolve("conv3d", AG_CONV_RESULT, 3, x, kernel, options);
+}
+
+ag_tensor *ag_conv_transpose2d(ag_tensor *x, ag_tensor *kernel, ag_conv_options options) {
+    return convolve("conv_transpose2d", AG_CONV_IMAGE, 2, x, kernel, of_planes(options));
 }

@@ -89,27 +89,29 @@ static ag_tensor *pool(ag_pooling pooling, ag_tensor *x, ag_pool_options options
     ag_list operands = AG_LIST(x);
     ag_ctx *ctx = ag_enter_images(op, operands, 4);
     if (!ctx) return NULL;
-    ag_window w = {.dilation = {1, 1}};
-    for (int axis = 0; axis < 2; axis++) {
-        w.in[axis] = x->shape[2 + axis];
-        w.kernel[axis] = options.kernel[axis];
-        w.stride[axis] = options.stride[axis] ? options.stride[axis] : options.kernel[axis];
-        w.padding[axis] = options.padding[axis];
+    ag_window w = AG_UNIT_WINDOW;
+    bool overpadded = false, whole_plane = true;
+    for (int k = 0; k < 2; k++) {
+        w.in[AG_HEIGHT + k] = x->shape[2 + k];
+        w.kernel[AG_HEIGHT + k] = options.kernel[k];
+        w.stride[AG_HEIGHT + k] = options.stride[k] ? options.stride[k] : options.kernel[k];
+        w.padding[AG_HEIGHT + k] = options.padding[k];
+        overpadded |= options.padding[k] > options.kernel[k] / 2;
+        whole_plane &= options.kernel[k] == x->shape[2 + k] && options.padding[k] == 0;
     }
-    if (!ag_fit_window(op, operands, &w, false)) return NULL;
-    if (2 * w.padding[0] > w.kernel[0] || 2 * w.padding[1] > w.kernel[1])
+    if (!ag_fit_window(op, operands, &w, 2, false)) return NULL;
+    if (overpadded)
         return ag_error(ctx, AG_ERROR_ARGUMENT, op, operands,
                         "the padding %s exceeds half the kernel's size %s",
-                        ag_ints_text((ag_ints){w.padding, 2}).text,
-                        ag_ints_text((ag_ints){w.kernel, 2}).text);
+                        ag_ints_text((ag_ints){options.padding, 2}).text,
+                        ag_ints_text((ag_ints){options.kernel, 2}).text);
     if (ag_taps(&w) > MOST_TAPS)
         return ag_error(ctx, AG_ERROR_LIMIT, op, operands, "a window has more than %d elements",
                         MOST_TAPS);
     /* One window to a plane would fill only one lane. */
-    if (pooling == AG_POOL_MEAN && w.kernel[0] == w.in[0] && w.kernel[1] == w.in[1] &&
-        w.padding[0] == 0 && w.padding[1] == 0)
+    if (pooling == AG_POOL_MEAN && whole_plane)
         return ag_blame(op, operands, ag_mean(x, AG_KEEP_AXES(2, 3)));
-    const int64_t shape[] = {x->shape[0], x->shape[1], w.out[0], w.out[1]};
+    const int64_t shape[] = {x->shape[0], x->shape[1], w.out[AG_HEIGHT], w.out[AG_WIDTH]};
     ag_type type = {ag_floating(x->dtype), 4, shape};
     ag_tensor *out[2];
     ag_dispatch(&(ag_step){&ops[pooling], ctx, AG_LIST(ag_convert(x, type.dtype)),

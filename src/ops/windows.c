@@ -29,38 +29,34 @@ static bool check_setting(const char *op, ag_list operands, const char *name, ag
     return true;
 }
 
-bool ag_fit_axes(const char *op, ag_list operands, ag_window_axes w, bool transposed) {
+bool ag_fit_window(const char *op, ag_list operands, ag_window *w, int axes, bool transposed) {
     static const char *const sides[] = {"depth", "height", "width"};
     ag_ctx *ctx = operands.at[0]->ctx;
-    if (!check_setting(op, operands, "kernel's size", (ag_ints){w.kernel, w.count}, 1) ||
-        !check_setting(op, operands, "stride", (ag_ints){w.stride, w.count}, 1) ||
-        !check_setting(op, operands, "padding", (ag_ints){w.padding, w.count}, 0) ||
-        !check_setting(op, operands, "dilation", (ag_ints){w.dilation, w.count}, 1) ||
-        !check_setting(op, operands, "image's size", (ag_ints){transposed ? w.out : w.in, w.count},
-                       1))
+    int first = AG_WINDOW_AXES - axes;
+    if (!check_setting(op, operands, "kernel's size", (ag_ints){w->kernel + first, axes}, 1) ||
+        !check_setting(op, operands, "stride", (ag_ints){w->stride + first, axes}, 1) ||
+        !check_setting(op, operands, "padding", (ag_ints){w->padding + first, axes}, 0) ||
+        !check_setting(op, operands, "dilation", (ag_ints){w->dilation + first, axes}, 1) ||
+        !check_setting(op, operands, "image's size",
+                       (ag_ints){(transposed ? w->out : w->in) + first, axes}, 1))
         return false;
-    for (int axis = 0; axis < w.count; axis++) {
-        const char *side = sides[3 - w.count + axis];
-        int64_t span = (w.kernel[axis] - 1) * w.dilation[axis] + 1;
+    for (int axis = first; axis < AG_WINDOW_AXES; axis++) {
+        const char *side = sides[axis];
+        int64_t span = ag_window_span(w, axis, 1);
         if (transposed)
-            w.in[axis] = (w.out[axis] - 1) * w.stride[axis] + span - 2 * w.padding[axis];
-        if (w.in[axis] < 1)
+            w->in[axis] = (w->out[axis] - 1) * w->stride[axis] + span - 2 * w->padding[axis];
+        if (w->in[axis] < 1)
             return ag_error(ctx, AG_ERROR_SHAPE, op, operands,
-                            "the padding leaves the result a %s of %" PRId64, side, w.in[axis]);
-        int64_t padded = w.in[axis] + 2 * w.padding[axis];
+                            "the padding leaves the result a %s of %" PRId64, side, w->in[axis]);
+        int64_t padded = w->in[axis] + 2 * w->padding[axis];
         if (span > padded)
             return ag_error(ctx, AG_ERROR_SHAPE, op, operands,
                             "the window's %s (%" PRId64 ") exceeds the padded image's (%" PRId64
                             ")",
                             side, span, padded);
-        w.out[axis] = (padded - span) / w.stride[axis] + 1;
+        w->out[axis] = (padded - span) / w->stride[axis] + 1;
     }
     return true;
-}
-
-bool ag_fit_window(const char *op, ag_list operands, ag_window *w, bool transposed) {
-    ag_window_axes both = {2, w->in, w->out, w->kernel, w->stride, w->padding, w->dilation};
-    return ag_fit_axes(op, operands, both, transposed);
 }
 
 static int64_t copy_bytes(const ag_array *x) {

@@ -13,16 +13,12 @@ static inline const ag_window *ag_window_in(ag_ints attr) { return (const ag_win
 /* ag_enter for real operands of this rank. */
 ag_ctx *ag_enter_images(const char *op, ag_list operands, int rank);
 
-/* Checks a window, and sets `out` from `in`; or, if `transposed`, `in` from `out`. */
-bool ag_fit_window(const char *op, ag_list operands, ag_window *window, bool transposed);
+/* A window of one tap over one pixel, whose last axes are then set. */
+#define AG_UNIT_WINDOW ((ag_window){{1, 1, 1}, {1, 1, 1}, {1, 1, 1}, {1, 1, 1}, {0}, {1, 1, 1}})
 
-/* The same for a window of one to three axes. */
-typedef struct {
-    int count;
-    int64_t *in, *out;
-    const int64_t *kernel, *stride, *padding, *dilation;
-} ag_window_axes;
-bool ag_fit_axes(const char *op, ag_list operands, ag_window_axes window, bool transposed);
+/* Checks the last `axes` of a window, and sets `out` from `in`; or, if `transposed`, `in` from
+ * `out`. */
+bool ag_fit_window(const char *op, ag_list operands, ag_window *window, int axes, bool transposed);
 
 /* For `prepare`: adds room for ag_row_major_inputs to a kernel's scratch, which fails if it is -1.
  */

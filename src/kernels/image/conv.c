@@ -1,215 +1,401 @@
-/* Convolution as matrix products with columns: the windows of a band, laid out by im2col while they
- * fit in the cache. Unlike oneDNN's kernels, this reads and writes NCHW as it is. */
+/* Direct convolution. Each thread stages a band of one array (conv_layout.h), and lists its vectors
+ * for the kernels of conv_tiles.h, which read the weights and write the target where they are.
+ *
+ * With a stride, the image falls into phases, each of which only some taps reach. Each phase of its
+ * gradient is a convolution of its own, which is then added to the image. */
 #include "kernels/image/conv.h"
 
 #include "kernels/capacity.h"
-#include "kernels/vendor/blas_buffers.h"
-#include "kernels/vendor/onednn.h"
+#include "kernels/linalg/gemm.h"
 
 #include <string.h>
 
-/* The columns of a band stay in L2. */
-#define COLUMNS_BYTES (160 << 10)
-
-/* The product for one band of `planes` channels, between the kernel (transposed if it is the
- * target), the columns and the result. */
-static ag_gemm band_product(const ag_conv_plan *plan, const ag_band *band, char *kernel,
-                            char *columns, char *result) {
-    const ag_conv *c = &plan->conv;
-    const ag_window *w = &c->window;
-    int64_t depth = band->planes * ag_taps(w), windows = band->rows * w->out[1];
-    int64_t plane = w->out[0] * w->out[1];
-    ag_matrix k = {kernel, c->inputs * ag_taps(w), 1}, x = {columns, plan->stride, 1};
-    ag_matrix y = {result, plane, 1};
-    if (c->target == AG_CONV_RESULT)
-        return (ag_gemm){c->outputs, windows, depth, k, x, result, plane, .add = false};
-    if (c->target == AG_CONV_IMAGE)
-        return (ag_gemm){depth, windows, c->outputs,   ag_matrix_transposed(k),
-                         y,     columns, plan->stride, .add = false};
-    return (ag_gemm){depth,  c->outputs, windows,     x, ag_matrix_transposed(y),
-                     kernel, c->outputs, .add = false};
-}
+/* So many rows are computed at a time, so that their weights and results stay in L2. */
+#define BLOCK_ROWS 32
 
 static int64_t kernel_elements(const ag_conv *c) {
     return c->groups * c->outputs * c->inputs * ag_taps(&c->window);
 }
 
-static int64_t prepare_columns(ag_conv_plan *plan) {
-    const ag_conv *c = &plan->conv;
-    const ag_window *w = &c->window;
-    int64_t size = ag_dtype_size(c->dtype), taps = ag_taps(w), line = AG_ALIGNMENT / size;
-    plan->chunk = ag_even_part(c->inputs, ag_max64(1, AG_GEMM_DEPTH / taps), 1);
-    plan->chunks = ag_ceil_div(c->inputs, plan->chunk);
-    /* With few outputs the product is light, and the columns had better stay in L1. */
-    int64_t bytes = c->outputs < 16 ? COLUMNS_BYTES / 8 : COLUMNS_BYTES;
-    int64_t windows = ag_min64(1024, ag_max64(64, bytes / size / (plan->chunk * taps)));
-    if (!ag_staging_init(&plan->staging, c->dtype, *w, windows)) return -1;
-    plan->pointwise = taps == 1;
-    for (int axis = 0; axis < 2; axis++)
-        plan->pointwise &= w->stride[axis] == 1 && w->padding[axis] == 0;
-    /* An odd number of cache lines, so that the rows fall into different sets. */
-    plan->stride = plan->pointwise
-                       ? w->in[0] * w->in[1]
-                       : ((ag_ceil_div(plan->staging.rows * w->out[1], line) + 1) | 1) * line;
-    plan->columns_at =
-        ag_offsets_bytes(w) + ag_round_up(plan->chunk * plan->staging.plane, line) * size;
-    plan->gemm_at =
-        plan->columns_at + (plan->pointwise ? 0 : plan->chunk * taps * plan->stride * size);
-    ag_band largest = {.planes = plan->chunk, .rows = plan->staging.rows};
-    ag_gemm product = band_product(plan, &largest, NULL, NULL, NULL);
-    plan->gemm = ag_gemm_choose(c->dtype, &product);
-    plan->thread_bytes = plan->gemm_at + ag_gemm_scratch(c->dtype, &product);
-    if (c->target == AG_CONV_KERNEL) {
-        int64_t most = ag_min64(c->images * plan->staging.bands, plan->work / AG_PARALLEL_WORK * 2);
-        plan->parts = 1;
-        while (2 * plan->parts <= most && plan->parts * c->groups * plan->chunks < 16)
-            plan->parts *= 2;
-    }
-    return plan->capacity * plan->thread_bytes + plan->parts * kernel_elements(c) * size;
+static int64_t terms_bytes(const ag_conv_plan *plan) {
+    int64_t terms = plan->layout.chunk * ag_taps(&plan->conv.window);
+    return ag_round_up(terms * (int64_t)sizeof(ag_conv_term), AG_ALIGNMENT);
 }
 
-/* oneDNN needs no columns, but each array is reordered for it. That pays with one channel to a
- * group, where columns serve no other output, and with many, where the reorders weigh little. Our
- * threads share its work only by whole images. */
-static bool onednn_wins(const ag_conv *c) {
-    int64_t pixels = c->groups * c->inputs * c->window.in[0] * c->window.in[1];
-    if (pixels < 2048) return false; /* its calls take microseconds */
-    if (ag_present_isa() == AG_ISA_PORTABLE) return true;
-    if (c->inputs == 1 && c->outputs == 1) return c->groups >= 8;
-    return c->target != AG_CONV_KERNEL && ag_min64(c->inputs, c->outputs) >= 64 &&
-           ag_taps(&c->window) > 1 && c->images >= 4;
+static int64_t chunks_of(const ag_conv_layout *l) { return ag_ceil_div(l->channels, l->chunk); }
+
+static int64_t strips_of(const ag_conv_plan *plan) {
+    return ag_ceil_div(plan->layout.rows, plan->layout.strip);
 }
 
-int64_t ag_conv_prepare(ag_conv_plan *plan, const ag_conv *c, ag_conv_method method) {
-    plan->conv = *c;
-    /* im2col costs about as much as eight more outputs. */
-    double columns = (double)(c->images * c->groups * c->inputs) * (double)ag_taps(&c->window) *
-                     (double)(c->window.out[0] * c->window.out[1]);
-    plan->work = ag_work_of_flops(columns * (double)(c->outputs + 8), c->dtype);
+/* Scratch holds the terms, what each thread needs, and all parts of the kernel but the first. */
+int64_t ag_conv_prepare(ag_conv_plan *plan, const ag_conv *c) {
+    const ag_conv_layout *l = &plan->layout;
+    if (!ag_conv_choose_layout(&plan->layout, c)) return -1;
+    plan->conv = *c, plan->kernels = ag_convs_of(c->dtype);
+    /* Staging costs about as much as two more rows. */
+    double terms = (double)(c->images * c->groups * l->channels) * (double)ag_taps(&c->window) *
+                   (double)ag_product(c->window.out, AG_WINDOW_AXES);
+    plan->work = ag_work_of_flops(terms * (double)(l->rows + 2), c->dtype);
     plan->capacity = ag_thread_capacity(plan->work);
-    if (c->dtype == AG_F32 &&
-        (method == AG_CONV_FASTEST ? onednn_wins(c) : method == AG_CONV_BY_ONEDNN))
-        plan->onednn = ag_onednn_conv_new(c);
-    return plan->onednn ? ag_onednn_conv_scratch(plan->onednn, plan->capacity)
-                        : prepare_columns(plan);
+    int64_t size = ag_dtype_size(c->dtype), panel_vectors = 0;
+    plan->parts = 1;
+    if (c->target == AG_CONV_KERNEL) {
+        int64_t most = ag_min64(l->bands, plan->work / AG_PARALLEL_WORK * 2);
+        while (2 * plan->parts <= most && plan->parts * c->groups * chunks_of(l) < 16)
+            plan->parts *= 2;
+        panel_vectors = l->wide
+                            ? 2 * l->vectors
+                            : ag_min64(l->vectors, l->panel_vectors) * ag_min64(l->rows, l->strip);
+    }
+    bool dense = l->dense || c->target == AG_CONV_IMAGE;
+    plan->dense_at = plan->staged_bytes = l->chunk * l->staged_pitch * size + AG_ALIGNMENT;
+    plan->panel_at = plan->dense_at + dense * ag_min64(l->rows, BLOCK_ROWS) * l->dense_pitch * size;
+    plan->vectors_at = plan->panel_at + panel_vectors * plan->kernels->lanes * size;
+    plan->thread_bytes =
+        ag_round_up(plan->vectors_at + l->vectors * (int64_t)sizeof(ag_conv_vector), AG_ALIGNMENT);
+    return terms_bytes(plan) + plan->capacity * plan->thread_bytes +
+           (plan->parts - 1) * kernel_elements(c) * size;
 }
-
-void ag_conv_discard(ag_conv_plan *plan) { ag_onednn_conv_free(plan->onednn); }
 
 typedef struct {
     const ag_conv_plan *plan;
-    char *image, *kernel, *result, *scratch;
+    const ag_conv_layout *layout;
+    int64_t size, taps;
+    char *source, *kernel, *unstaged;
+    char *scratch, *parts;
+    ag_conv_term *terms;
+    int64_t source_pitch, unstaged_pitch; /* from channel to channel */
+    int64_t kernel_row_pitch, kernel_channel_pitch;
+    int64_t period[AG_CONV_AXES]; /* the phases along each axis */
+    bool dense, tap_by_tap;
 } job;
+
+/* Steps through all indices below `limit`, the last one fastest. False after the end. */
+static bool advance(int64_t index[AG_CONV_AXES], const int64_t limit[AG_CONV_AXES]) {
+    for (int d = AG_CONV_AXES - 1; d >= 0; index[d--] = 0)
+        if (++index[d] < limit[d]) return true;
+    return false;
+}
+
+/* A phase is named by its first tap along each axis. Gives the number of its taps. */
+static int64_t count_taps(const job *work, const int64_t *phase, int64_t along[AG_CONV_AXES]) {
+    for (int d = 0; d < AG_CONV_AXES; d++)
+        along[d] = ag_ceil_div(work->layout->axis[d].taps - phase[d], work->period[d]);
+    return ag_product(along, AG_CONV_AXES);
+}
+
+/* The terms of a whole chunk, by phase, channel and tap. */
+static void list_terms(const job *work) {
+    const ag_conv_layout *l = work->layout;
+    ag_conv_term *term = work->terms;
+    int64_t phase[AG_CONV_AXES] = {0}, along[AG_CONV_AXES], index[AG_CONV_AXES] = {0};
+    do {
+        int64_t taps = count_taps(work, phase, along);
+        do {
+            *term = (ag_conv_term){0};
+            for (int d = 1; d < AG_CONV_AXES; d++) {
+                int64_t tap = phase[d] + index[d] * work->period[d];
+                term->staged += ag_conv_tap_offset(&l->axis[d], tap);
+                term->kernel = term->kernel * l->axis[d].taps + tap;
+            }
+            term++;
+        } while (advance(index, along));
+        for (int64_t left = (l->chunk - 1) * taps; left > 0; left--, term++)
+            *term = (ag_conv_term){term[-taps].staged + l->staged_pitch,
+                                   term[-taps].kernel + work->kernel_channel_pitch};
+    } while (advance(phase, work->period));
+}
 
 /* What one thread works with. */
 typedef struct {
-    job work;
-    const ag_real_windows *windows;
-    ag_band band;
-    char *scratch;
+    const job *work;
+    ag_box_mover *move;
+    char *staged, *dense, *panel;
+    ag_conv_vector *vectors;
+    int64_t vector_count;
+    int64_t band, start[AG_CONV_AXES], extent[AG_CONV_AXES];
 } worker;
 
 static worker worker_for(const job *work, int thread) {
     const ag_conv_plan *plan = work->plan;
     char *scratch = work->scratch + thread * plan->thread_bytes;
-    return (worker){*work, ag_windows_of(plan->conv.dtype), ag_band_in(&plan->staging, scratch),
-                    scratch};
+    return (worker){work,
+                    ag_windows_of(plan->conv.dtype)->move_box,
+                    scratch,
+                    scratch + plan->dense_at,
+                    scratch + plan->panel_at,
+                    (ag_conv_vector *)(scratch + plan->vectors_at),
+                    .band = -1};
 }
 
-/* Handles one band of one chunk of channels. `slab` counts the groups of all images, and `matrix`
- * those of the kernel, or of all its parts. Unless `add`, this is the first term of the target. */
-static void convolve_band(worker *self, int64_t slab, int64_t matrix, int64_t chunk, int64_t number,
-                          bool add) {
-    const ag_conv_plan *plan = self->work.plan;
-    const ag_conv *c = &plan->conv;
-    const ag_window *w = &c->window;
-    ag_band *band = &self->band;
-    int64_t size = ag_dtype_size(c->dtype), channel = chunk * plan->chunk;
-    band->planes = ag_min64(plan->chunk, c->inputs - channel);
-    ag_select_band(band, number);
-    int64_t plane = w->in[0] * w->in[1] * size, above = band->first * w->out[1] * size;
-    int64_t weights =
-        matrix * c->outputs * c->inputs + channel * (c->target == AG_CONV_KERNEL ? c->outputs : 1);
-    char *image = self->work.image + (slab * c->inputs + channel) * plane;
-    char *result = self->work.result + slab * c->outputs * w->out[0] * w->out[1] * size + above;
-    char *columns = plan->pointwise ? image + above : self->scratch + plan->columns_at;
-    ag_gemm product =
-        band_product(plan, band, self->work.kernel + weights * ag_taps(w) * size, columns, result);
-    product.add = add && c->target != AG_CONV_IMAGE;
-    if (!plan->pointwise) self->windows->fill(band, 0);
-    if (!plan->pointwise && c->target != AG_CONV_IMAGE) {
-        self->windows->stage(band, image);
-        self->windows->im2col(band, columns, plan->stride);
+static void list_vectors(worker *self) {
+    const job *work = self->work;
+    const ag_conv_layout *l = work->layout;
+    int64_t lanes = l->lanes, index[AG_CONV_AXES] = {0}, runs[AG_CONV_AXES];
+    for (int d = 0; d < AG_CONV_AXES; d++) runs[d] = d < l->run_axis ? self->extent[d] : 1;
+    int64_t run = self->extent[l->run_axis] * l->axis[l->run_axis].dense_pitch;
+    ag_conv_vector *next = self->vectors;
+    ag_conv_vector *next_partial = next + ag_product(runs, AG_CONV_AXES) * (run / lanes);
+    bool partial_last = work->plan->conv.target == AG_CONV_KERNEL;
+    do {
+        ag_conv_vector v = {0, 0, lanes};
+        for (int d = 0; d < l->run_axis; d++) {
+            const ag_conv_axis *a = &l->axis[d];
+            v.staged += index[d] * a->pitch;
+            v.unstaged += index[d] * (work->dense ? a->dense_pitch : a->unstaged.pitch);
+        }
+        for (int64_t left = run; left > 0; left -= lanes, v.staged += lanes, v.unstaged += lanes) {
+            v.lanes = ag_min64(lanes, left);
+            *(partial_last && left < lanes ? next_partial++ : next++) = v;
+        }
+    } while (advance(index, runs));
+    self->vector_count = (partial_last ? next_partial : next) - self->vectors;
+}
+
+/* Staging never writes the padding. So that is cleared once, and again where it moves. */
+static void select_band(worker *self, int64_t band) {
+    if (band == self->band) return;
+    bool resized = false, padding_moves = self->band < 0;
+    self->band = band;
+    for (int d = AG_CONV_AXES - 1; d >= 0; d--) {
+        const ag_conv_axis *a = &self->work->layout->axis[d];
+        int64_t start = 0, extent = a->extent;
+        if (extent < a->positions) {
+            int64_t count = ag_ceil_div(a->positions, extent);
+            start = band % count * extent, band /= count;
+            extent = ag_min64(extent, a->positions - start);
+            int64_t first = start * a->source.step + a->lowest;
+            padding_moves |=
+                first < 0 || first + (extent - 1) * a->source.step + a->span >= a->source.size;
+        }
+        resized |= extent != self->extent[d];
+        self->start[d] = start, self->extent[d] = extent;
     }
-    plan->gemm(&product, self->scratch + plan->gemm_at);
-    if (!plan->pointwise && c->target == AG_CONV_IMAGE) {
-        if (!add) memset(image, 0, band->planes * plane);
-        self->windows->col2im(band, columns, plan->stride);
-        self->windows->add_staged(band, image);
-    }
+    if (resized) list_vectors(self);
+    if (padding_moves) memset(self->staged, 0, self->work->plan->staged_bytes);
 }
 
-/* An item is a band of a slab. */
-static void compute_result(const void *work, int64_t begin, int64_t end, int thread) {
-    worker self = worker_for(work, thread);
-    const ag_conv_plan *plan = self.work.plan;
-    for (int64_t item = begin; item < end; item++) {
-        int64_t slab = item / plan->staging.bands, band = item % plan->staging.bands;
-        for (int64_t chunk = 0; chunk < plan->chunks; chunk++)
-            convolve_band(&self, slab, slab % plan->conv.groups, chunk, band, chunk > 0);
-    }
-}
+/* A box on its way to the mover, with the offsets of its first element. */
+typedef struct {
+    ag_box_axis axis[AG_BOX_RANK];
+    int64_t image, staged;
+} placed_box;
 
-/* An item is a chunk of a slab, since bands overlap in the image. */
-static void compute_image(const void *work, int64_t begin, int64_t end, int thread) {
-    worker self = worker_for(work, thread);
-    const ag_conv_plan *plan = self.work.plan;
-    for (int64_t item = begin; item < end; item++) {
-        int64_t slab = item / plan->chunks, chunk = item % plan->chunks;
-        for (int64_t band = 0; band < plan->staging.bands; band++)
-            convolve_band(&self, slab, slab % plan->conv.groups, chunk, band, band > 0);
-    }
-}
-
-/* An item is a chunk of a group of a part; a part sums over a range of the images' bands. */
-static void compute_kernel_parts(const void *work, int64_t begin, int64_t end, int thread) {
-    worker self = worker_for(work, thread);
-    const ag_conv_plan *plan = self.work.plan;
-    int64_t groups = plan->conv.groups, bands = plan->staging.bands,
-            terms = plan->conv.images * bands;
-    for (int64_t item = begin; item < end; item++) {
-        int64_t matrix = item / plan->chunks, part = matrix / groups;
-        int64_t first = part * terms / plan->parts;
-        for (int64_t term = first; term < (part + 1) * terms / plan->parts; term++)
-            convolve_band(&self, term / bands * groups + matrix % groups, matrix,
-                          item % plan->chunks, term % bands, term > first);
-    }
-}
-
-static void sum_kernel_parts(const ag_conv_plan *plan, char *parts, char *kernel) {
-    const ag_conv *c = &plan->conv;
-    int64_t size = ag_dtype_size(c->dtype), length = kernel_elements(c);
-    int64_t depth = c->inputs * ag_taps(&c->window);
-    ag_add_parts(c->dtype, plan->parts - 1, length, parts + length * size, parts);
-    for (int64_t at = 0; at < length * size; at += c->outputs * depth * size)
-        ag_matrix_copy(c->dtype, (ag_matrix){parts + at, 1, c->outputs}, c->outputs, depth,
-                       kernel + at);
-}
-
-bool ag_conv_run(const ag_conv_plan *plan, char *const array[3], char *scratch) {
-    const ag_conv *c = &plan->conv;
-    int threads = ag_threads_within(plan->capacity, plan->work);
-    if (plan->onednn) return ag_onednn_conv_run(plan->onednn, array, threads, scratch);
-    job work = {plan, array[AG_CONV_IMAGE], array[AG_CONV_KERNEL], array[AG_CONV_RESULT], scratch};
-    int64_t slabs = c->images * c->groups;
-    bool blas = ag_gemm_calls_blas(plan->gemm);
-    if (c->target == AG_CONV_RESULT)
-        return ag_parallel_blas(blas, slabs * plan->staging.bands, threads, compute_result, &work);
-    if (c->target == AG_CONV_IMAGE)
-        return ag_parallel_blas(blas, slabs * plan->chunks, threads, compute_image, &work);
-    work.kernel = scratch + plan->capacity * plan->thread_bytes;
-    int64_t items = plan->parts * c->groups * plan->chunks;
-    if (!ag_parallel_blas(blas, items, threads, compute_kernel_parts, &work)) return false;
-    sum_kernel_parts(plan, work.kernel, array[AG_CONV_KERNEL]);
+/* Sets an axis to the positions `within` that are inside a line, on which position 0 is at
+ * `origin`. False if there are none. */
+static bool place_axis(placed_box *box, int d, ag_conv_line line, int64_t origin,
+                       ag_interval within, int64_t staged_pitch) {
+    within = ag_inside(within, origin, line.step, line.size);
+    if (within.begin >= within.end) return false;
+    box->axis[1 + d] =
+        (ag_box_axis){within.end - within.begin, line.step * line.pitch, staged_pitch};
+    box->image += (origin + within.begin * line.step) * line.pitch;
+    box->staged += within.begin * staged_pitch;
     return true;
+}
+
+/* Stages each copy along the axes from `d` on. */
+static void stage_copies(const worker *self, const placed_box *outer, int d) {
+    const job *work = self->work;
+    const ag_conv_axis *a = &work->layout->axis[d];
+    ag_interval all = {0, a->length - a->extent + self->extent[d]};
+    for (int64_t copy = 0; copy < a->copies; copy++) {
+        placed_box box = *outer;
+        box.staged += copy * a->copy_pitch;
+        int64_t origin = self->start[d] * a->source.step + ag_conv_copy_origin(a, copy);
+        if (!place_axis(&box, d, a->source, origin, all, a->pitch)) continue;
+        if (d + 1 < AG_CONV_AXES)
+            stage_copies(self, &box, d + 1);
+        else
+            self->move(AG_BOX_STAGE, box.axis, work->source + box.image * work->size,
+                       self->staged + box.staged * work->size);
+    }
+}
+
+/* Gives how many channels the chunk has. */
+static int64_t stage_chunk(const worker *self, int64_t group, int64_t channel) {
+    const ag_conv_layout *l = self->work->layout;
+    int64_t pitch = self->work->source_pitch, count = ag_min64(l->chunk, l->channels - channel);
+    placed_box box = {{{count, pitch, l->staged_pitch}},
+                      .image = (group * l->channels + channel) * pitch};
+    stage_copies(self, &box, 0);
+    return count;
+}
+
+/* Moves one phase of some rows of the band between the unstaged array and the dense band. Clearing
+ * takes all phases. */
+static void move_unstaged(const worker *self, ag_box_move move, int64_t group, ag_interval rows,
+                          const int64_t *phase) {
+    const job *work = self->work;
+    const ag_conv_layout *l = work->layout;
+    placed_box box = {{{rows.end - rows.begin, work->unstaged_pitch, l->dense_pitch}},
+                      .image = (group * l->rows + rows.begin) * work->unstaged_pitch};
+    for (int d = 0; d < AG_CONV_AXES; d++) {
+        const ag_conv_axis *a = &l->axis[d];
+        ag_conv_line line = a->unstaged;
+        ag_interval within = {0, self->extent[d]};
+        int64_t origin = self->start[d] * line.step;
+        if (move == AG_BOX_CLEAR) {
+            within.end = a->extent == a->positions ? line.size : within.end * line.step;
+            line.step = 1;
+        } else {
+            origin += ag_conv_landing(a, phase[d]);
+            if (work->tap_by_tap)
+                within = ag_inside(within, self->start[d] + ag_conv_reach(a, phase[d]), 1,
+                                   a->source.size);
+        }
+        if (!place_axis(&box, d, line, origin, within, move == AG_BOX_CLEAR ? 0 : a->dense_pitch))
+            return;
+    }
+    self->move(move, box.axis, work->unstaged + box.image * work->size,
+               self->dense + box.staged * work->size);
+}
+
+/* The product for some rows and the staged chunk, without its terms. */
+static ag_conv_product product_of(const worker *self, char *kernel, int64_t group, ag_interval rows,
+                                  int64_t channel) {
+    const job *work = self->work;
+    const ag_conv_layout *l = work->layout;
+    int64_t weight = group * l->rows * l->channels * work->taps +
+                     rows.begin * work->kernel_row_pitch + channel * work->kernel_channel_pitch;
+    int64_t element = (group * l->rows + rows.begin) * work->unstaged_pitch;
+    for (int d = 0; d < AG_CONV_AXES; d++) element += self->start[d] * l->axis[d].unstaged.pitch;
+    return (ag_conv_product){.staged = self->staged,
+                             .kernel = kernel + weight * work->size,
+                             .unstaged =
+                                 work->dense ? self->dense : work->unstaged + element * work->size,
+                             .kernel_pitch = work->kernel_row_pitch,
+                             .unstaged_pitch = work->dense ? l->dense_pitch : work->unstaged_pitch,
+                             .rows = rows.end - rows.begin,
+                             .terms = work->terms,
+                             .vector_count = self->vector_count,
+                             .vectors = self->vectors};
+}
+
+static void convolve_block(const worker *self, int64_t group, ag_interval rows, int64_t channel,
+                           int64_t channels) {
+    const job *work = self->work;
+    ag_conv_product p = product_of(self, work->kernel, group, rows, channel);
+    if (!work->dense) {
+        p.term_count = channels * work->taps, p.add = channel > 0;
+        work->plan->kernels->convolve(&p);
+        return;
+    }
+    int64_t phase[AG_CONV_AXES] = {0}, along[AG_CONV_AXES];
+    if (channel == 0) move_unstaged(self, AG_BOX_CLEAR, group, rows, phase);
+    do {
+        int64_t taps = count_taps(work, phase, along);
+        p.term_count = channels * taps;
+        work->plan->kernels->convolve(&p);
+        move_unstaged(self, AG_BOX_ADD, group, rows, phase);
+        p.terms += work->layout->chunk * taps;
+    } while (advance(phase, work->period));
+}
+
+/* The items of both tasks are numbered with the strips of rows last. Takes those from `*item` on
+ * that differ only in the strip, and gives their rows. `rest` gets the rest of their number. */
+static ag_interval take_strips(const ag_conv_plan *plan, int64_t *item, int64_t end,
+                               int64_t *rest) {
+    int64_t strips = strips_of(plan), first = *item % strips, height = plan->layout.strip;
+    int64_t count = ag_min64(strips - first, end - *item);
+    *rest = *item / strips, *item += count;
+    return (ag_interval){first * height, ag_min64((first + count) * height, plan->layout.rows)};
+}
+
+/* An item is a strip of a group of a band. */
+static void compute_unstaged(const void *opaque, int64_t item, int64_t end, int thread) {
+    worker self = worker_for(opaque, thread);
+    const ag_conv_plan *plan = self.work->plan;
+    for (int64_t slab; item < end;) {
+        ag_interval rows = take_strips(plan, &item, end, &slab);
+        int64_t group = slab % plan->conv.groups;
+        select_band(&self, slab / plan->conv.groups);
+        for (int64_t channel = 0; channel < plan->layout.channels; channel += plan->layout.chunk) {
+            int64_t channels = stage_chunk(&self, group, channel);
+            for (int64_t row = rows.begin; row < rows.end; row += BLOCK_ROWS)
+                convolve_block(&self, group,
+                               (ag_interval){row, ag_min64(row + BLOCK_ROWS, rows.end)}, channel,
+                               channels);
+        }
+    }
+}
+
+static void correlate_strip(const worker *self, ag_conv_product *p) {
+    const ag_conv_layout *l = self->work->layout;
+    const ag_real_convs *kernels = self->work->plan->kernels;
+    if (l->wide) {
+        kernels->correlate_wide(p, self->vector_count / self->extent[0], self->panel);
+        return;
+    }
+    int64_t part = ag_even_part(self->vector_count, l->panel_vectors, 1);
+    for (int64_t left = self->vector_count; left > 0; left -= part, p->add = true) {
+        p->vector_count = ag_min64(part, left);
+        kernels->correlate(p, self->panel);
+        p->vectors += p->vector_count;
+    }
+}
+
+/* An item is a strip of a chunk of a group of a part; a part sums over a range of bands. */
+static void compute_kernel(const void *opaque, int64_t item, int64_t end, int thread) {
+    static const int64_t only_phase[AG_CONV_AXES];
+    const job *work = opaque;
+    worker self = worker_for(work, thread);
+    const ag_conv_plan *plan = work->plan;
+    const ag_conv_layout *l = work->layout;
+    for (int64_t rest, chunks = chunks_of(l); item < end;) {
+        ag_interval rows = take_strips(plan, &item, end, &rest);
+        int64_t channel = rest % chunks * l->chunk, group = rest / chunks % plan->conv.groups;
+        int64_t part = rest / chunks / plan->conv.groups, first = part * l->bands / plan->parts;
+        char *kernel = part ? work->parts + (part - 1) * kernel_elements(&plan->conv) * work->size
+                            : work->kernel;
+        for (int64_t band = first; band < (part + 1) * l->bands / plan->parts; band++) {
+            select_band(&self, band);
+            int64_t channels = stage_chunk(&self, group, channel);
+            for (int64_t row = rows.begin; row < rows.end; row += l->strip) {
+                ag_interval strip = {row, ag_min64(row + l->strip, rows.end)};
+                ag_conv_product p = product_of(&self, kernel, group, strip, channel);
+                p.term_count = channels * work->taps, p.add = band > first;
+                if (work->dense) move_unstaged(&self, AG_BOX_STAGE, group, strip, only_phase);
+                correlate_strip(&self, &p);
+            }
+        }
+    }
+}
+
+void ag_conv_run(const ag_conv_plan *plan, char *const array[3], char *scratch) {
+    const ag_conv *c = &plan->conv;
+    const ag_conv_layout *l = &plan->layout;
+    bool transposed = c->target == AG_CONV_IMAGE;
+    int64_t taps = ag_taps(&c->window);
+    job work = {plan,
+                l,
+                ag_dtype_size(c->dtype),
+                taps,
+                .source = array[transposed ? AG_CONV_RESULT : AG_CONV_IMAGE],
+                .kernel = array[AG_CONV_KERNEL],
+                .unstaged = array[transposed ? AG_CONV_IMAGE : AG_CONV_RESULT],
+                .scratch = scratch + terms_bytes(plan),
+                .terms = (ag_conv_term *)scratch,
+                .source_pitch = l->axis[1].source.size * l->axis[1].source.pitch,
+                .unstaged_pitch = l->axis[1].unstaged.size * l->axis[1].unstaged.pitch,
+                .kernel_row_pitch = transposed ? taps : c->inputs * taps,
+                .kernel_channel_pitch = transposed ? c->inputs * taps : taps};
+    work.parts = work.scratch + plan->capacity * plan->thread_bytes;
+    /* The zeros around a staged result stand for windows that do not exist, and must not meet a
+     * weight that is not finite. Then each tap is a phase, and is added only where it has a window.
+     */
+    work.tap_by_tap = transposed && !plan->kernels->all_finite(work.kernel, kernel_elements(c));
+    work.dense = l->dense || work.tap_by_tap;
+    for (int d = 0; d < AG_CONV_AXES; d++)
+        work.period[d] = work.tap_by_tap ? l->axis[d].taps : l->axis[d].period;
+    list_terms(&work);
+    int threads = ag_threads_within(plan->capacity, plan->work);
+    int64_t strips = c->groups * strips_of(plan);
+    if (c->target != AG_CONV_KERNEL) {
+        ag_parallel_for(l->bands * strips, threads, compute_unstaged, &work);
+        return;
+    }
+    ag_parallel_for(plan->parts * chunks_of(l) * strips, threads, compute_kernel, &work);
+    ag_add_parts(c->dtype, plan->parts - 1, kernel_elements(c), work.parts, work.kernel);
 }

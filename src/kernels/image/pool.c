@@ -13,12 +13,12 @@ int64_t ag_pool_prepare(ag_pool_plan *plan, ag_pooling pooling, ag_dtype dtype, 
                         const ag_window *w) {
     int64_t size = ag_dtype_size(dtype);
     plan->pooling = pooling, plan->dtype = dtype, plan->planes = planes;
-    plan->work = planes * w->in[0] * w->in[1];
+    plan->work = planes * w->in[AG_HEIGHT] * w->in[AG_WIDTH];
     plan->capacity = ag_thread_capacity(plan->work);
     plan->pairs = true;
-    for (int axis = 0; axis < 2; axis++)
+    for (int axis = AG_HEIGHT; axis <= AG_WIDTH; axis++)
         plan->pairs &= w->kernel[axis] == 2 && w->stride[axis] == 2 && w->padding[axis] == 0;
-    int64_t windows = STAGED_BYTES / size / w->stride[0] / w->stride[1];
+    int64_t windows = STAGED_BYTES / size / w->stride[AG_HEIGHT] / w->stride[AG_WIDTH];
     if (!ag_staging_init(&plan->staging, dtype, *w, windows)) return -1;
     if (plan->pairs) return 0;
     plan->chunk = ag_min64(planes, ag_max64(1, STAGED_BYTES / size / plan->staging.plane));
@@ -35,9 +35,9 @@ typedef struct {
 static job from_plane(job work, int64_t plane) {
     const ag_window *w = &work.plan->staging.window;
     int64_t size = ag_dtype_size(work.plan->dtype);
-    work.image += plane * w->in[0] * w->in[1] * size;
-    work.windows += plane * w->out[0] * w->out[1] * size;
-    if (work.positions) work.positions += plane * w->out[0] * w->out[1] * size;
+    work.image += plane * w->in[AG_HEIGHT] * w->in[AG_WIDTH] * size;
+    work.windows += plane * w->out[AG_HEIGHT] * w->out[AG_WIDTH] * size;
+    if (work.positions) work.positions += plane * w->out[AG_HEIGHT] * w->out[AG_WIDTH] * size;
     return work;
 }
 
@@ -47,13 +47,14 @@ static void pool_chunk(job work, ag_band band) {
     const ag_real_windows *kernels = ag_windows_of(plan->dtype);
     bool transposed = plan->pooling >= AG_POOL_PLACE;
     if (transposed)
-        memset(work.image, 0, band.planes * w->in[0] * w->in[1] * ag_dtype_size(plan->dtype));
+        memset(work.image, 0,
+               band.planes * w->in[AG_HEIGHT] * w->in[AG_WIDTH] * ag_dtype_size(plan->dtype));
     for (int64_t number = 0; number < plan->staging.bands; number++) {
         ag_select_band(&band, number);
         kernels->fill(&band, plan->pooling == AG_POOL_MAX ? -INFINITY : 0);
-        if (!transposed) kernels->stage(&band, work.image);
+        if (!transposed) ag_move_band(AG_BOX_STAGE, plan->dtype, &band, work.image);
         kernels->pool(plan->pooling, &band, work.windows, work.positions);
-        if (transposed) kernels->add_staged(&band, work.image);
+        if (transposed) ag_move_band(AG_BOX_ADD, plan->dtype, &band, work.image);
     }
 }
 

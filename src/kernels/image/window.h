@@ -1,20 +1,22 @@
-/* Windows that slide over planes, for convolution and pooling.
+/* Windows that slide over an image, for convolution and pooling.
  *
- * The rows that a band of windows covers are first staged: padded, and with the columns of each
- * phase of the stride put side by side. Then one tap of a row of windows is a contiguous run, which
- * may be read in whole vectors. */
+ * For pooling, the rows that a band of windows covers are first staged: padded, and with the
+ * columns of each phase of the stride put side by side. Then one tap of a row of windows is a
+ * contiguous run, which may be read in whole vectors. */
 #ifndef AG_KERNELS_IMAGE_WINDOW_H
 #define AG_KERNELS_IMAGE_WINDOW_H
 
-#include "kernels/array.h"
+#include "kernels/image/box.h"
 #include "kernels/isa.h"
 
-/* Pairs are (height, width). `out` counts the windows; none reaches past the padding. */
+enum { AG_DEPTH, AG_HEIGHT, AG_WIDTH, AG_WINDOW_AXES };
+
+/* `out` counts the windows; none reaches past the padding. A plane has a depth of 1. */
 typedef struct {
-    int64_t in[2], out[2], kernel[2], stride[2], padding[2], dilation[2];
+    int64_t in[3], out[3], kernel[3], stride[3], padding[3], dilation[3];
 } ag_window;
 
-static inline int64_t ag_taps(const ag_window *w) { return w->kernel[0] * w->kernel[1]; }
+static inline int64_t ag_taps(const ag_window *w) { return ag_product(w->kernel, AG_WINDOW_AXES); }
 
 /* The padded rows or columns that `count` windows cover. */
 static inline int64_t ag_window_span(const ag_window *w, int axis, int64_t count) {
@@ -49,8 +51,11 @@ ag_band ag_band_in(const ag_staging *staging, char *scratch);
 
 static inline void ag_select_band(ag_band *band, int64_t number) {
     band->first = number * band->staging->rows;
-    band->rows = ag_min64(band->staging->rows, band->staging->window.out[0] - band->first);
+    band->rows = ag_min64(band->staging->rows, band->staging->window.out[AG_HEIGHT] - band->first);
 }
+
+/* Moves the band between its staged planes and `image`, the first of its row-major planes. */
+void ag_move_band(ag_box_move move, ag_dtype dtype, const ag_band *band, char *image);
 
 /* A position is the row-major number of a tap in its window, held in the image's type. */
 typedef enum {
@@ -61,15 +66,10 @@ typedef enum {
     AG_POOL_SPREAD, /* the transpose of AG_POOL_MEAN */
 } ag_pooling;
 
-/* An `image` is the first of a band's planes, which are row-major, as are `windows` and
- * `positions`. `columns` has a row for each plane and tap, with a number for each window; its rows
- * are `stride` apart, which leaves room for a vector after each. */
+/* `image`, `windows` and `positions` are row-major. */
 typedef struct {
     void (*fill)(const ag_band *band, double value);
-    void (*stage)(const ag_band *band, const void *image);
-    void (*add_staged)(const ag_band *band, void *image);
-    void (*im2col)(const ag_band *band, void *columns, int64_t stride);
-    void (*col2im)(const ag_band *band, const void *columns, int64_t stride);
+    ag_box_mover *move_box;
     void (*pool)(ag_pooling pooling, const ag_band *band, void *windows, void *positions);
     /* Pooling without staging, for windows of 2 by 2 that tile their planes. */
     void (*pool_pairs)(ag_pooling pooling, const ag_window *window, int64_t planes, void *image,

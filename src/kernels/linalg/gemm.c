@@ -1,8 +1,8 @@
 /* Which kernel serves a product, and the adapters for oneDNN and OpenBLAS. */
 #include "kernels/linalg/gemm.h"
 
+#include "kernels/address_space.h"
 #include "kernels/move.h"
-#include "kernels/vendor/onednn.h"
 #include "kernels/vendor/serial.h"
 
 #include <cblas.h>
@@ -46,7 +46,8 @@ static enum CBLAS_TRANSPOSE flag(bool transposed) { return transposed ? CblasTra
 
 static bool done_by_onednn(const ag_gemm *p) {
     static atomic_bool has_kernels;
-    if (!has_kernels && !ag_onednn_has_memory()) return false;
+    /* Without room to generate its kernels, it crashes. */
+    if (!has_kernels && !ag_can_map(64 * AG_MIB)) return false;
     ag_blas_layout a = ag_blas_layout_of(p->a, p->m, p->k), b = ag_blas_layout_of(p->b, p->k, p->n);
     int threads = ag_begin_serial();
     dnnl_status_t status =

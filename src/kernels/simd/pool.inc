@@ -57,25 +57,25 @@ AG_INLINE void AG_V(end_windows)(const ag_pooling pooling, REAL *windows, REAL *
 
 /* The first tap that is no padding, for the windows from (row, column) on. */
 AG_INLINE VEC AG_V(first_pixel)(const ag_window *w, int64_t row, int64_t column) {
-    int64_t above = ag_max64(0, w->padding[0] - row * w->stride[0]);
-    VEC tap = AG_V(broadcast)((REAL)(above * w->kernel[1]));
-    int64_t before = w->padding[1] - column * w->stride[1];
+    int64_t above = ag_max64(0, w->padding[AG_HEIGHT] - row * w->stride[AG_HEIGHT]);
+    VEC tap = AG_V(broadcast)((REAL)(above * w->kernel[AG_WIDTH]));
+    int64_t before = w->padding[AG_WIDTH] - column * w->stride[AG_WIDTH];
     if (before <= 0) return tap;
     VEC lane;
     UNROLLED
     for (int i = 0; i < LANES; i++) lane[i] = (REAL)i;
-    return tap + AG_V(larger)((REAL)before - lane * (REAL)w->stride[1], (VEC){0});
+    return tap + AG_V(larger)((REAL)before - lane * (REAL)w->stride[AG_WIDTH], (VEC){0});
 }
 
 AG_INLINE AG_V(pooled)
     AG_V(visit_taps)(const ag_pooling pooling, const ag_window *w, const int64_t *offset,
                      const REAL *run, const REAL share, AG_V(pooled) p) {
     VEC tap = {0};
-    for (int64_t i = 0; i < w->kernel[0]; i++) {
+    for (int64_t i = 0; i < w->kernel[AG_HEIGHT]; i++) {
         /* Each row is summed on its own, which keeps a large window accurate. */
         VEC above = p.value;
         if (pooling == AG_POOL_MEAN) p.value = (VEC){0};
-        for (int64_t j = 0; j < w->kernel[1]; j++, tap += 1)
+        for (int64_t j = 0; j < w->kernel[AG_WIDTH]; j++, tap += 1)
             AG_V(visit)(pooling, &p, share * AG_V(load)(run + *offset++), tap);
         if (pooling == AG_POOL_MEAN) p.value += above;
     }
@@ -92,11 +92,12 @@ AG_INLINE void AG_V(pool_band)(const ag_pooling pooling, const ag_band *band, RE
     for (int64_t tap = 0; tap < passes; tap++)
         for (int64_t plane = 0; plane < band->planes; plane++)
             for (int64_t i = 0; i < band->rows; i++)
-                for (int64_t j = 0; j < w->out[1]; j += LANES) {
-                    int64_t at = (plane * w->out[0] + band->first + i) * w->out[1] + j;
-                    int64_t n = ag_min64(LANES, w->out[1] - j);
-                    REAL *run =
-                        (REAL *)band->staged + plane * s.plane + i * w->stride[0] * s.line + j;
+                for (int64_t j = 0; j < w->out[AG_WIDTH]; j += LANES) {
+                    int64_t at =
+                        (plane * w->out[AG_HEIGHT] + band->first + i) * w->out[AG_WIDTH] + j;
+                    int64_t n = ag_min64(LANES, w->out[AG_WIDTH] - j);
+                    REAL *run = (REAL *)band->staged + plane * s.plane +
+                                i * w->stride[AG_HEIGHT] * s.line + j;
                     AG_V(pooled) p = AG_V(begin_windows)(pooling, windows, positions, at, n, taps);
                     if (pooling >= AG_POOL_PLACE) {
                         VEC part = AG_V(share)(pooling, p, AG_V(broadcast)((REAL)tap));
@@ -139,7 +140,8 @@ AG_INLINE void AG_V(pool_pair_run)(const ag_pooling pooling, REAL *image, int64_
 
 AG_INLINE void AG_V(pool_all_pairs)(const ag_pooling pooling, const ag_window *w, int64_t planes,
                                     REAL *image, REAL *windows, REAL *positions) {
-    int64_t height = w->in[0], width = w->in[1], rows = w->out[0], columns = w->out[1];
+    int64_t height = w->in[AG_HEIGHT], width = w->in[AG_WIDTH], rows = w->out[AG_HEIGHT],
+            columns = w->out[AG_WIDTH];
     if (pooling >= AG_POOL_PLACE && (height | width) % 2)
         memset(image, 0, planes * height * width * sizeof *image);
     for (int64_t plane = 0, at = 0; plane < planes; plane++)

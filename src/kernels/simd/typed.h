@@ -8,6 +8,7 @@
 
 /* Before a loop of constant length over an array that is to live in registers. */
 #define UNROLLED _Pragma("GCC unroll 8")
+#define UNROLLED_WHOLLY _Pragma("GCC unroll 32")
 #define UNROLLED_TWICE _Pragma("GCC unroll 2")
 
 #endif

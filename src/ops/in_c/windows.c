@@ -5,24 +5,28 @@
 #include "kernels/image/conv.h"
 #include "ops/in_c/in_c.h"
 
-/* Opens loops over the windows (p, q). */
-static void over_windows(ag_c_call *call, const ag_window *w) {
-    ag_c_code(call, "for (long p = 0; p < %ld; p++) {\nfor (long q = 0; q < %ld; q++) {",
-              (long)w->out[0], (long)w->out[1]);
+/* Opens loops over the windows (o, p, q), from the axis `first` on. */
+static void over_windows(ag_c_call *call, const ag_window *w, int first) {
+    for (int axis = first; axis < AG_WINDOW_AXES; axis++) {
+        char window = "opq"[axis];
+        ag_c_code(call, "for (long %c = 0; %c < %ld; %c++) {", window, window, (long)w->out[axis],
+                  window);
+    }
 }
 
-/* Opens loops over the taps (a, b) of a window, each of which is at (row, column) of the image. */
-static void over_taps(ag_c_call *call, const ag_window *w) {
-    for (int axis = 0; axis < 2; axis++) {
-        char tap = "ab"[axis];
-        const char *place = axis ? "column" : "row";
+/* The same for the taps (d, a, b) of a window, each of which is at (layer, row, column). */
+static void over_taps(ag_c_call *call, const ag_window *w, int first) {
+    static const char *const places[] = {"layer", "row", "column"};
+    for (int axis = first; axis < AG_WINDOW_AXES; axis++) {
+        char tap = "dab"[axis], window = "opq"[axis];
+        const char *place = places[axis];
         ag_c_code(call,
                   "for (long %c = 0; %c < %ld; %c++) {\n"
                   "const long %s = %ld * %c + %ld * %c - %ld;\n"
                   "if (%s < 0 || %s >= %ld) continue;",
-                  tap, tap, (long)w->kernel[axis], tap, place, (long)w->stride[axis], "pq"[axis],
-                  (long)w -> dilation[axis], tap, (long)w -> padding[axis], place, place,
-                  (long)w -> in[axis]);
+                  tap, tap, (long)w->kernel[axis], tap, place, (long)w->stride[axis], window,
+                  (long)w->dilation[axis], tap, (long)w->padding[axis], place, place,
+                  (long)w->in[axis]);
     }
 }
 
@@ -38,9 +42,17 @@ static void clear(ag_c_call *call, int axes) {
 }
 
 void ag_convolution_in_c(ag_c_call *call) {
-    static const char *const subscripts[] = {[AG_CONV_IMAGE] = "[image][group][in][row][column]",
-                                             [AG_CONV_KERNEL] = "[group][out][in][a][b]",
-                                             [AG_CONV_RESULT] = "[image][group][out][p][q]"};
+    static const char *const channels[] = {[AG_CONV_IMAGE] = "[image][group][in]",
+                                           [AG_CONV_KERNEL] = "[group][out][in]",
+                                           [AG_CONV_RESULT] = "[image][group][out]"};
+    static const char *const places[][AG_WINDOW_AXES] = {
+        [AG_CONV_IMAGE] = {"[layer][row][column]", "[row][column]", "[column]"},
+        [AG_CONV_KERNEL] = {"[d][a][b]", "[a][b]", "[b]"},
+        [AG_CONV_RESULT] = {"[o][p][q]", "[p][q]", "[q]"}};
+    int first = AG_WINDOW_AXES - (call->out->type.rank - 3);
+    const char *subscripts[3];
+    for (int role = 0; role < 3; role++)
+        subscripts[role] = ag_c_string(call->unit, "%s%s", channels[role], places[role][first]);
     ag_conv_role target = call->rule;
     const int64_t *x = (target == AG_CONV_IMAGE ? call->out : &call->in[0])->type.shape;
     const int64_t *y = (target == AG_CONV_RESULT ? call->out : &call->in[1])->type.shape;
@@ -52,8 +64,8 @@ void ag_convolution_in_c(ag_c_call *call) {
               "for (long out = 0; out < %ld; out++) {\n"
               "for (long in = 0; in < %ld; in++) {",
               (long)x[0], (long)x[1], (long)y[2], (long)x[2]);
-    over_windows(call, ag_window_in(call->attr));
-    over_taps(call, ag_window_in(call->attr));
+    over_windows(call, ag_window_in(call->attr), first);
+    over_taps(call, ag_window_in(call->attr), first);
     ag_c_code(call, "$y0%s += $x0%s * $x1%s;", subscripts[target],
               subscripts[target == AG_CONV_IMAGE], subscripts[1 + (target != AG_CONV_RESULT)]);
 }
@@ -77,13 +89,13 @@ void ag_pooling_in_c(ag_c_call *call) {
     };
     ag_c_unit *u = call->unit;
     const ag_window *w = ag_window_in(call->attr);
-    const char *tap = ag_c_string(u, "%ld * a + b", (long)w->kernel[1]);
+    const char *tap = ag_c_string(u, "%ld * a + b", (long)w->kernel[AG_WIDTH]);
     const char *count = ag_c_string(u, "%ld", (long)ag_taps(w));
     ag_c_over_batch(call, call->out->type.rank - 2);
     if (call->rule >= AG_POOL_PLACE) clear(call, 2);
-    over_windows(call, w);
+    over_windows(call, w, AG_HEIGHT);
     if (text[call->rule].before) ag_c_code(call, "%s", text[call->rule].before);
-    over_taps(call, w);
+    over_taps(call, w, AG_HEIGHT);
     const char *at_tap = ag_c_replaced(u, text[call->rule].at_tap, "TAP", tap);
     ag_c_code(call, "%s\n}\n}", ag_c_replaced(u, at_tap, "COUNT", count));
     if (text[call->rule].after)

@@ -1,0 +1,191 @@
+/* Chooses the layout of conv_layout.h that wastes least, in copies and in idle lanes. */
+#include "kernels/image/conv_layout.h"
+
+#include <math.h>
+
+/* A panel of this many vectors stays in L1. A band fills about one. */
+#define PANEL_VECTORS 512
+
+/* The vectors of a band for correlate_wide(). */
+#define WIDE_VECTORS 512
+
+/* A chunk has at most this many terms for each position, so that those of a tile stay in L1, and
+ * this many bytes, which stay in L2. */
+#define CHUNK_TERMS 448
+#define CHUNK_BYTES (320 << 10)
+
+static int64_t floor_div(int64_t a, int64_t b) { return b == 1 ? a : a / b - (a % b < 0); }
+
+int64_t ag_conv_reach(const ag_conv_axis *a, int64_t tap) {
+    int64_t pixel = tap * a->dilation - a->padding;
+    if (a->direction == AG_CONV_FORWARD) return pixel;
+    return a->direction == AG_CONV_GATHER ? -floor_div(pixel, a->unstaged.step) : 0;
+}
+
+int64_t ag_conv_landing(const ag_conv_axis *a, int64_t tap) {
+    if (a->direction == AG_CONV_FORWARD) return 0;
+    return tap * a->dilation - a->padding + ag_conv_reach(a, tap) * a->unstaged.step;
+}
+
+int64_t ag_conv_tap_offset(const ag_conv_axis *a, int64_t tap) {
+    if (a->copy_per_tap) return tap * a->copy_pitch;
+    int64_t shift = ag_conv_reach(a, tap) - a->lowest;
+    if (a->copies == 1) return shift * a->pitch;
+    return shift % a->copies * a->copy_pitch + shift / a->copies * a->pitch;
+}
+
+static int64_t greatest_common_divisor(int64_t a, int64_t b) {
+    return b ? greatest_common_divisor(b, a % b) : a;
+}
+
+/* About how many cycles a vector takes: for a term of all rows, and to be moved. */
+static double term_cycles(int64_t rows) { return 0.5 * (double)ag_max64(rows, 3); }
+#define MOVE_CYCLES 6.0
+
+/* Gathering also computes the taps that no window has, which near the border are most. */
+static bool scatters(const ag_conv_layout *l, int64_t gathered, int64_t windows) {
+    double cycles = term_cycles(l->channels);
+    return (double)gathered * cycles > (double)windows * (cycles + MOVE_CYCLES);
+}
+
+/* Sets all that does not depend on the unfolding. A band has up to `room` positions. */
+static void describe_axes(ag_conv_layout *l, const ag_conv *c, int64_t room, int64_t lanes) {
+    const ag_window *w = &c->window;
+    ag_conv_line image = {1, 1, 1}, result = {1, 1, 1};
+    for (int d = AG_WINDOW_AXES - 1; d >= 0; d--) {
+        ag_conv_axis *a = &l->axis[1 + d];
+        int64_t stride = w->out[d] == 1 ? 1 : w->stride[d];
+        image = (ag_conv_line){w->in[d], image.pitch * image.size, stride};
+        result = (ag_conv_line){w->out[d], result.pitch * result.size, 1};
+        *a = (ag_conv_axis){AG_CONV_FORWARD, w->kernel[d], w->dilation[d], w->padding[d],
+                            image,           result,       .period = 1,    .positions = w->out[d]};
+        if (c->target == AG_CONV_IMAGE) {
+            a->source = result, a->unstaged = image;
+            int64_t gathered = ag_ceil_div(w->in[d], stride);
+            /* Threads would add to the same pixels, unless a band has the whole axis. */
+            if (w->out[d] <= room && scatters(l, gathered, w->out[d])) {
+                a->direction = AG_CONV_SCATTER, a->period = a->taps, a->extent = a->positions;
+                room /= a->extent;
+            } else {
+                a->direction = AG_CONV_GATHER, a->positions = gathered;
+                a->period =
+                    ag_min64(a->taps, stride / greatest_common_divisor(a->dilation, stride));
+            }
+            l->dense |= stride > 1 || a->direction == AG_CONV_SCATTER;
+        }
+        int64_t first = ag_conv_reach(a, 0), last = ag_conv_reach(a, a->taps - 1);
+        a->lowest = ag_min64(first, last), a->span = ag_max64(first, last) - a->lowest;
+    }
+    const ag_conv_line source = l->axis[1].source, unstaged = l->axis[1].unstaged;
+    l->axis[0] = (ag_conv_axis){
+        .taps = 1,
+        .source = {c->images, c->groups * l->channels * source.size * source.pitch, 1},
+        .unstaged = {c->images, c->groups * l->rows * unstaged.size * unstaged.pitch, 1},
+        .period = 1,
+        .positions = c->images};
+    l->bands = l->dense_pitch = 1;
+    for (int d = AG_CONV_AXES - 1; d >= 0; d--) {
+        ag_conv_axis *a = &l->axis[d];
+        if (!a->extent) {
+            a->extent = ag_even_part(a->positions, room, d == AG_CONV_AXES - 1 ? lanes : 1);
+            room = a->extent < a->positions ? 1 : room / a->extent;
+        }
+        l->bands *= ag_ceil_div(a->positions, a->extent);
+        a->dense_pitch = l->dense_pitch, l->dense_pitch *= a->extent;
+    }
+}
+
+/* An axis is also unfolded if that is no larger, as with a wide dilation. */
+static void choose_copies(ag_conv_axis *a, bool unfolded) {
+    int64_t phases = ag_min64(a->source.step, a->span + 1), each = ag_min64(a->taps, a->span + 1);
+    int64_t length = a->extent + a->span / a->source.step;
+    unfolded |= (double)each * (double)a->extent <= (double)phases * (double)length;
+    a->copies = unfolded ? each : phases;
+    a->length = unfolded ? a->extent : length;
+    a->copy_per_tap = unfolded && each == a->taps;
+}
+
+/* Unfolds the axes after `run_axis`. Gives about how many cycles a channel of a band then takes. */
+static double unfold(ag_conv_layout *l, int run_axis, int64_t lanes) {
+    enum { LAST = AG_CONV_AXES - 1 };
+    double taps = 1, moves = 1;
+    for (int d = 0; d <= LAST; d++) {
+        ag_conv_axis *a = &l->axis[d];
+        choose_copies(a, d > run_axis);
+        taps *= (double)a->taps;
+        moves *= (double)a->copies * (double)(d < LAST ? a->length : ag_ceil_div(a->length, lanes));
+    }
+    int64_t run = l->axis[run_axis].dense_pitch * l->axis[run_axis].extent;
+    l->run_axis = run_axis;
+    l->vectors = l->dense_pitch / run * ag_ceil_div(run, l->lanes);
+    if (run_axis == 0) moves += moves / taps * (double)l->rows / (double)l->channels;
+    return (double)l->vectors * taps * term_cycles(l->rows) + moves * MOVE_CYCLES;
+}
+
+/* An odd number of cache lines, so that the channels fall into different sets. */
+static int64_t channel_pitch(int64_t elements, int64_t size) {
+    int64_t line = AG_ALIGNMENT / size;
+    return (ag_ceil_div(elements, line) | 1) * line;
+}
+
+static bool nearly_fills(int64_t count, int64_t unit) {
+    return 8 * count >= 7 * ag_round_up(count, unit);
+}
+
+/* The positions in a vector of correlate_wide(); or 0 if its rows would leave lanes idle, or serve
+ * too few terms to be worth transposing. */
+static int64_t wide_lanes(const ag_conv *c, int64_t lanes) {
+    if (c->target != AG_CONV_KERNEL || c->inputs * ag_taps(&c->window) < 4 * lanes) return 0;
+    bool pairs = c->dtype == AG_F32 && c->window.out[AG_WIDTH] % 2 == 0;
+    if (pairs && nearly_fills(c->outputs, lanes)) return 2;
+    return nearly_fills(c->outputs, 2 * lanes);
+}
+
+/* The planes above and below a band are staged too, so that of a volume is thicker. */
+static int64_t positions_of_band(const ag_conv_layout *l, const ag_conv *c) {
+    int64_t vectors = l->wide ? WIDE_VECTORS : l->panel_vectors;
+    return vectors * l->lanes * (c->window.kernel[AG_DEPTH] > 1 ? 2 : 1);
+}
+
+bool ag_conv_choose_layout(ag_conv_layout *l, const ag_conv *c) {
+    const ag_real_convs *kernels = ag_convs_of(c->dtype);
+    int64_t size = ag_dtype_size(c->dtype), lanes = kernels->lanes;
+    bool transposed = c->target == AG_CONV_IMAGE;
+    l->channels = transposed ? c->outputs : c->inputs;
+    l->rows = transposed ? c->inputs : c->outputs;
+    l->dense = false;
+    int64_t wide = wide_lanes(c, lanes);
+    l->wide = wide > 0;
+    l->lanes = wide ? wide : lanes;
+    l->strip = wide ? 2 * lanes / wide : kernels->tile_rows;
+    l->panel_vectors = PANEL_VECTORS / ag_min64(ag_max64(l->rows, 2), l->strip);
+    describe_axes(l, c, positions_of_band(l, c), lanes);
+
+    int best = AG_CONV_AXES - 1;
+    double least = INFINITY;
+    for (int d = best; d >= 0 && !l->wide; d--) {
+        double cycles = unfold(l, d, lanes);
+        if (cycles <= least && (d > 0 || l->axis[0].extent > 1)) least = cycles, best = d;
+        if (l->axis[d].extent < l->axis[d].positions) break;
+    }
+    unfold(l, best, lanes);
+    l->dense |= best == 0;
+
+    double elements = 1;
+    for (int d = 0; d < AG_CONV_AXES; d++)
+        elements *= (double)l->axis[d].copies * (double)l->axis[d].length;
+    if (elements > 0x1p48) return false;
+    int64_t pitch = 1, phases = 1;
+    for (int d = AG_CONV_AXES - 1; d >= 0; d--)
+        l->axis[d].pitch = pitch, pitch *= l->axis[d].length;
+    for (int d = AG_CONV_AXES - 1; d >= 0; d--) {
+        l->axis[d].copy_pitch = pitch, pitch *= l->axis[d].copies;
+        phases *= l->axis[d].period;
+    }
+    l->staged_pitch = channel_pitch(pitch, size);
+    l->dense_pitch = channel_pitch(l->dense_pitch, size);
+    int64_t most = ag_min64(CHUNK_TERMS / (ag_taps(&c->window) / phases),
+                            CHUNK_BYTES / (l->staged_pitch * size));
+    l->chunk = ag_even_part(l->channels, ag_max64(1, most), 1);
+    return true;
+}
