@@ -1,14 +1,18 @@
 /* Implements prod.h: plain products where they stay in range, and a careful pass elsewhere. */
 #include "kernels/prod.h"
 
+#include "kernels/elementwise.h"
+#include "kernels/move.h"
 #include "kernels/parallel.h"
 #include "kernels/reduce.h"
 
 #include <fenv.h>
+#include <float.h>
 #include <math.h>
 
-/* An item of work has at most this many columns, or whole rows of about as many factors. */
+/* An item of work has at most this many lines, and if they are rows, about so many factors. */
 #define ITEM 1024
+#define FACTORS_IN_ITEM 8192
 #define RANGE_FLAGS (FE_OVERFLOW | FE_UNDERFLOW)
 
 /* size 2^exponent. Two sizes can be multiplied or added without leaving the range. */
@@ -129,29 +133,32 @@ static bool quick_products(const job *j, int64_t first, int64_t count, double *p
     return !fetestexcept(RANGE_FLAGS);
 }
 
-/* Each cofactor of a product that is finite and not zero is a quotient. */
-#define QUOTIENTS(real)                                                                            \
-    static void quotients_##real(int64_t n, int64_t stride, double product, const real *x,         \
-                                 real *y) {                                                        \
-        if (stride == 1)                                                                           \
-            for (int64_t i = 0; i < n; i++) y[i] = (real)(product / x[i]);                         \
-        else                                                                                       \
-            for (int64_t i = 0; i < n * stride; i += stride) y[i] = (real)(product / x[i]);        \
-    }
-QUOTIENTS(float)
-QUOTIENTS(double)
+static void round_products(const job *j, int64_t count, const double *product, char *to) {
+    ag_cast_kernel(AG_F64, j->in->dtype)(count, (char *[]){(char *)product, to}, 0);
+}
 
-static void finish_line(const job *j, int64_t line, double product, wide *scratch) {
-    int64_t at = j->cofactors ? dense_start(j, line) : line;
-    if (!j->cofactors)
-        store(j, at, product);
-    else if (!isnormal(product))
-        careful_line(j, line, scratch);
-    else if (j->single)
-        quotients_float(j->n, j->columns, product, (float *)j->in->data + at, (float *)j->out + at);
-    else
-        quotients_double(j->n, j->columns, product, (double *)j->in->data + at,
-                         (double *)j->out + at);
+/* Each cofactor of a product that is a normal number is a quotient. The products are spread over
+ * the results, a block of rows at a time, and divided there. */
+static void divide_products(const job *j, int64_t first, int64_t count, const double *product,
+                            wide *scratch) {
+    double rounded[ITEM];
+    round_products(j, count, product, (char *)rounded);
+    const ag_dtype dtype = j->in->dtype;
+    const bool by_rows = j->columns == 1;
+    const int64_t rows = by_rows ? count : j->n, length = by_rows ? j->n : count;
+    const int64_t apart = by_rows ? j->n : j->columns, size = ag_dtype_size(dtype);
+    const int64_t block = apart == length ? ag_ceil_div(2L * ITEM, length) : 1;
+    for (int64_t r = 0; r < rows; r += block) {
+        int64_t at = (dense_start(j, first) + r * apart) * size, now = ag_min64(block, rows - r);
+        ag_plane products = {(char *)rounded + (by_rows ? r * size : 0), by_rows, !by_rows};
+        ag_movers()->of[dtype](now, length, &products, &(ag_plane){j->out + at, length, 1});
+        ag_binary_kernel(AG_RULE_div, dtype)(
+            now * length, (char *[]){j->out + at, j->in->data + at, j->out + at}, 0);
+    }
+    const double least = j->single ? FLT_MIN : DBL_MIN, most = j->single ? FLT_MAX : DBL_MAX;
+    for (int64_t k = 0; k < count; k++)
+        if (!(fabs(product[k]) >= least && fabs(product[k]) <= most))
+            careful_line(j, first + k, scratch);
 }
 
 /* The lines that follow each other in memory, and the items that they are cut into. */
@@ -170,10 +177,12 @@ static void perform_items(const void *opaque, int64_t begin, int64_t end, int th
         int64_t within = item % items_in_run(j) * j->each;
         int64_t first = item / items_in_run(j) * run_length(j) + within;
         int64_t count = ag_min64(j->each, run_length(j) - within);
-        if (j->dense && j->operands == 1 && quick_products(j, first, count, product))
-            for (int64_t k = 0; k < count; k++) finish_line(j, first + k, product[k], scratch);
-        else
+        if (!j->dense || j->operands > 1 || !quick_products(j, first, count, product))
             for (int64_t k = 0; k < count; k++) careful_line(j, first + k, scratch);
+        else if (j->cofactors)
+            divide_products(j, first, count, product, scratch);
+        else
+            round_products(j, count, product, j->out + first * ag_dtype_size(j->in->dtype));
     }
     if (raised) fesetexceptflag(&flags, raised);
 }
@@ -184,7 +193,8 @@ static void perform(job j, int threads) {
     j.n = x->shape[x->rank - 2], j.columns = x->shape[x->rank - 1];
     int64_t matrices = ag_product(x->shape, x->rank - 2);
     j.lines = matrices * j.columns;
-    j.each = j.columns == 1 ? ag_ceil_div(ITEM, j.n) : ag_even_part(j.columns, ITEM, 1);
+    j.each = j.columns == 1 ? ag_min64(ag_ceil_div(FACTORS_IN_ITEM, j.n), ITEM)
+                            : ag_even_part(j.columns, ITEM, 1);
     ag_parallel_for((j.columns == 1 ? 1 : matrices) * items_in_run(&j), threads, perform_items, &j);
 }
 

@@ -1,25 +1,85 @@
 /* The assembly op, which builds cat, pad and their kin, and the gradients of slices. */
 #include "backend/interpret/map.h"
+#include "kernels/parallel.h"
 #include "ops/view_ops.h"
+
+/* Parts of short rows share their cache lines. So they are all placed for one block of the first
+ * axis, while that is in the cache, before the next. */
+#define LONGEST_SHORT_ROW 256
+#define BLOCK_BYTES 32768
+#define LEAST_ELEMENTS_OF_PART 512
+
+/* Fills `count` items of the first axis of `whole`, from `first` on. If that is not all of them,
+ * each part must span the axis. */
+static void fill(const ag_step *step, ag_array whole, int64_t first, int64_t count) {
+    const int64_t size = ag_dtype_size(whole.dtype);
+    const bool exact = step->attr.at[0], is_block = whole.rank && count < whole.shape[0];
+    const bool cleared = !exact && step->in.at[0]->count != ag_elements(whole.type);
+    int64_t shape[2][AG_RANK_CAPACITY], stride[AG_RANK_CAPACITY];
+    if (is_block) {
+        for (int d = 0; d < whole.rank; d++) shape[0][d] = d ? whole.shape[d] : count;
+        whole.shape = shape[0], whole.data += first * whole.stride[0] * size;
+    }
+    if (cleared) ag_clear_array(&whole);
+    for (int k = 0; k < step->in.count; k++) {
+        const ag_axis_map *map = ag_assembly_map(step->attr, whole.rank, k);
+        ag_array part = step->in.at[k]->array;
+        if (is_block && step->in.at[k]->count) {
+            for (int d = 0; d < part.rank; d++) shape[1][d] = d ? part.shape[d] : count;
+            part.shape = shape[1], part.data += first * part.stride[0] * size;
+        }
+        ag_array place = {.type = part.type, .stride = stride};
+        place.data =
+            whole.data + ag_map_strides(map, whole.rank, whole.stride, part.type, stride) * size;
+        if (exact || k == 0)
+            ag_copy_array(&part, &place);
+        else
+            ag_map_arrays(ag_binary_kernel(AG_RULE_add, whole.dtype), false,
+                          (const ag_array *[]){&place, &part, &place}, 2, 3);
+    }
+}
+
+/* Whether the first axis of a part is that of the whole, and no other. */
+static bool spans_first_axis(const ag_tensor *part, const ag_axis_map *map, ag_type whole) {
+    bool spans = map->axis == 0 && map->step == 1 && part->shape[0] == whole.shape[0];
+    for (int d = 1; d < whole.rank; d++) spans = spans && map[d].axis != 0;
+    return spans;
+}
+
+/* The items of the first axis in a block, or 0 if blocks do not pay. */
+static int64_t items_in_block(const ag_step *step, const ag_tensor *whole) {
+    if (whole->count < AG_PARALLEL_WORK || whole->shape[whole->rank - 1] > LONGEST_SHORT_ROW)
+        return 0;
+    for (int k = 0; k < step->in.count; k++)
+        if (!spans_first_axis(step->in.at[k], ag_assembly_map(step->attr, whole->rank, k),
+                              whole->type))
+            return 0;
+    int64_t item = whole->count / whole->shape[0];
+    int64_t items = BLOCK_BYTES / ag_dtype_size(whole->dtype) / item;
+    return items * item / step->in.count >= LEAST_ELEMENTS_OF_PART ? items : 0;
+}
+
+typedef struct {
+    const ag_step *step;
+    const ag_array *whole;
+    int64_t items;
+} blocks;
+
+static void fill_blocks(const void *job, int64_t begin, int64_t end, int thread) {
+    const blocks *b = job;
+    (void)thread;
+    for (int64_t first = begin; first < end; first += b->items)
+        fill(b->step, *b->whole, first, ag_min64(b->items, end - first));
+}
 
 static void evaluate(const ag_step *step, ag_tensor **out) {
     ag_tensor *whole = out[0] = ag_tensor_new(step->ctx, step->type[0]);
     if (!whole) return;
-    bool exact = step->attr.at[0];
-    if (!exact && step->in.at[0]->count != whole->count) ag_clear_array(&whole->array);
-    for (int k = 0; k < step->in.count; k++) {
-        const ag_tensor *part = step->in.at[k];
-        int64_t stride[AG_RANK_CAPACITY];
-        int64_t offset = ag_map_strides(ag_assembly_map(step->attr, whole->rank, k), whole->rank,
-                                        whole->stride, part->type, stride);
-        ag_array place = {.type = part->type, .stride = stride};
-        place.data = whole->data + offset * ag_dtype_size(whole->dtype);
-        if (exact || k == 0)
-            ag_copy_array(&part->array, &place);
-        else
-            ag_map_arrays(ag_binary_kernel(AG_RULE_add, whole->dtype), false,
-                          (const ag_array *[]){&place, &part->array, &place}, 2, 3);
-    }
+    blocks b = {step, &whole->array, items_in_block(step, whole)};
+    if (b.items)
+        ag_parallel_for(whole->shape[0], ag_threads_for(whole->count), fill_blocks, &b);
+    else
+        fill(step, whole->array, 0, INT64_MAX);
 }
 
 static void pull(const ag_pull *p, ag_tensor **gradient) {

@@ -5,8 +5,6 @@
 #include "ops/recorded.h"
 #include "ops/reduce_ops.h"
 
-/* A smaller tensor may be part of a plan that unrolls, which a call would prevent. */
-#define FEWEST_ELEMENTS 16384
 /* Each line has a cost of its own, while a formula treats short ones in lanes. */
 #define SHORTEST_LINE 128
 
@@ -50,10 +48,8 @@ const ag_op ag_moments_op = {.name = "moments",
 
 bool ag_suits_moments(const ag_tensor *x, uint32_t mask, bool centred) {
     ag_line_layout layout;
-    bool exports = ag_this_thread.portable;
-    if (x->count < FEWEST_ELEMENTS || exports || !ag_needs_no_rules(x) ||
-        !ag_is_real_float(x->dtype) || !ag_is_row_major(&x->array) ||
-        !ag_lay_out_lines(x->type, mask, &layout) || layout.rows * layout.run < SHORTEST_LINE)
+    if (!ag_suits_kernel(x) || !ag_lay_out_lines(x->type, mask, &layout) ||
+        layout.rows * layout.run < SHORTEST_LINE)
         return false;
     /* A formula must store what it centres too, unless that is whole rows. */
     return ag_is_stored(x) || (centred && !ag_reduces_short_rows(x->type, mask));

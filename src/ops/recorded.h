@@ -3,7 +3,18 @@
 #ifndef AG_OPS_RECORDED_H
 #define AG_OPS_RECORDED_H
 
+#include "kernels/traps.h"
 #include "ops/rules.h"
+
+/* Whether a kernel of dense real numbers, which has neither rules nor a form in C, may take the
+ * place of a formula on `x`. A small tensor may be part of a plan that unrolls, which a call would
+ * prevent. */
+static inline bool ag_suits_kernel(const ag_tensor *x) {
+    const int64_t fewest_elements = 16384;
+    bool exports = ag_this_thread.portable;
+    return x->count >= fewest_elements && !exports && ag_needs_no_rules(x) &&
+           ag_is_real_float(x->dtype) && ag_is_row_major(&x->array);
+}
 
 /* Whether `x` is plain, or a recorded tensor that will lie in memory whatever reads it: an input, a
  * constant or the result of a call. A kernel that takes it then costs no fusion. */

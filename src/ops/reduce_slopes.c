@@ -94,8 +94,12 @@ static slopes direction(ag_tensor *x, ag_tensor *y, ag_ints attr) {
     ag_moments m = by_kernel ? moments_of(x, attr) : (ag_moments){0};
     ag_tensor *scale =
         by_kernel ? ag_mul(m.at[AG_SCALE], is_centred(attr) ? 2 : 1) : ag_inverse_scale(y, 0);
-    double bound = ag_scaled_infinity(x->dtype);
-    ag_tensor *u = within(ag_mul(terms_of(x, attr), scale), -bound, bound);
+    ag_tensor *u = ag_mul(terms_of(x, attr), scale);
+    /* Centred terms are never infinite. Two choices cost less than a maximum and a minimum. */
+    if (!is_centred(attr)) {
+        double bound = ag_scaled_infinity(x->dtype);
+        u = ag_where(ag_gt(u, bound), bound, ag_where(ag_lt(u, -bound), -bound, u));
+    }
     ag_tensor *size = by_kernel ? m.at[AG_SCALED_SQUARES] : total(ag_square(u), attr);
     ag_tensor *factor = ag_div(ag_off_pole(AG_RULE_rsqrt, size), sqrt(divisor_of_terms(attr)));
     return (slopes){u, ag_where(ag_eq(size, 0), 0, factor)};

@@ -1,9 +1,11 @@
 /* The public reductions and row ops. A formula's attribute is a mask of axes, then its own word. */
+#include "backend/interpret/map.h"
 #include "kernels/normalise.h"
 #include "kernels/parallel.h"
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
 #include "ops/order.h"
+#include "ops/recorded.h"
 #include "ops/reduce_ops.h"
 #include "ops/roots.h"
 #include "ops/view_ops.h"
@@ -174,7 +176,9 @@ static ag_tensor *rms_norm_formula(ag_list in, ag_ints attr) {
 }
 
 static bool run_rms_norm(const ag_frame *frame) {
-    const ag_array *x = frame->in;
+    /* A plan's rewrites may have turned the operand into a view. */
+    const ag_array *x = ag_is_row_major(frame->in) ? frame->in : frame->out;
+    if (x != frame->in) ag_copy_array(frame->in, x);
     int64_t count = ag_elements(x->type), length = x->shape[x->rank - 1];
     ag_parallel_for(
         count / length, ag_threads_for(count),
@@ -184,12 +188,15 @@ static bool run_rms_norm(const ag_frame *frame) {
 }
 
 /* The formula scales every row, since a plan cannot see which need it. A kernel can, and takes half
- * the time; it serves where nothing is differentiated or fused. */
+ * the time; it serves where nothing is differentiated, and the operand lies in memory. */
 ag_tensor *ag_rms_norm(ag_tensor *x, double eps) {
-    static const ag_op kernel = {.name = "rms_norm", .run = run_rms_norm};
+    static const ag_op kernel = {
+        .name = "rms_norm", .run = run_rms_norm, .batch = ag_batch_leading};
     AG_HOLD_FOR_OP(x);
     if (!ag_enter(kernel.name, AG_LIST(x))) return NULL;
-    if (ag_all_plain(x->ctx, AG_LIST(x)) && x->row_major && x->rank && ag_is_real_float(x->dtype))
+    bool eager = ag_all_plain(x->ctx, AG_LIST(x));
+    if (eager ? x->row_major && x->rank && ag_is_real_float(x->dtype)
+              : ag_suits_kernel(x) && ag_is_stored(x))
         return ag_apply(&kernel, AG_LIST(x), x->type, AG_INTS(ag_word_of(eps)));
     return composite("rms_norm", rms_norm_formula, x, AG_KEEP_AXES(-1), 0, ag_word_of(eps));
 }

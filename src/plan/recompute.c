@@ -79,10 +79,11 @@ static bool reads_cone(const pair *p, const ag_vertex *v, int k) {
 
 /* What it costs the reader to load a leaf. One that must now live longer takes the place of a
  * stored value, since its memory was used again while still in the cache. */
-static int64_t cost_of_leaf(const pair *p, const ag_buffer *x) {
+static int64_t cost_of_leaf(const pair *p, const ag_buffer *x, const ag_buffer **last_input) {
     int64_t count = p->source->space.count, size = ag_dtype_size(x->type.dtype);
     if (x->origin == AG_FROM_CONSTANT ? !x->memory : x->count < count) return 0;
-    if (!x->writer) return LOAD_COST * size;
+    if (x == *last_input) return 0;
+    if (!x->writer) return *last_input = x, LOAD_COST * size;
     usage *u = usage_of(x);
     if (u->loaded == p->number) return 0;
     u->loaded = p->number;
@@ -98,6 +99,7 @@ static int find_cone(const pair *p, ag_space *space) {
         }
     int64_t saved = 0, added = 0;
     int size = 0;
+    const ag_buffer *last_input = NULL;
     for (int i = p->source->vertices - 1; i >= 0; i--) {
         ag_vertex *v = p->source->vertex[i];
         usage *u = usage_of(v->out);
@@ -111,7 +113,7 @@ static int find_cone(const pair *p, ag_space *space) {
             if (may_repeat(p, x->writer) && ag_ref_is_whole(v->in[k]))
                 usage_of(x)->in_cone = p->number;
             else
-                added += cost_of_leaf(p, x);
+                added += cost_of_leaf(p, x, &last_input);
         }
     }
     /* The costs are rough, so a near tie keeps what there is. */

@@ -3,6 +3,7 @@
 #include "backend/interpret/map.h"
 
 #include "backend/interpret/loop.h"
+#include "kernels/move.h"
 #include "kernels/parallel.h"
 
 #include <stdlib.h>
@@ -10,6 +11,8 @@
 
 /* A run this long pays for a kernel call of its own. */
 #define LONG_RUN 256
+/* A mover may pass over short rows once for each column, so it gets this many elements at most. */
+#define ELEMENTS_IN_MOVE 8192
 
 void ag_memory_order(const ag_array *x, int *order) {
     for (int d = 0; d < x->rank; d++) {
@@ -150,11 +153,49 @@ void ag_map_arrays(ag_kernel *kernel, bool heavy, const ag_array *const *array, 
     if (!run_directly(kernel, cost, array, inputs, count)) run(kernel, cost, array, inputs, count);
 }
 
+typedef struct {
+    ag_dtype dtype;
+    int64_t length;
+    ag_plane from, to;
+} short_rows;
+
+static void move_rows(const void *job, int64_t begin, int64_t end, int thread) {
+    const short_rows *r = job;
+    const int64_t size = ag_dtype_size(r->dtype), most = ELEMENTS_IN_MOVE / r->length;
+    (void)thread;
+    for (int64_t row = begin; row < end; row += most) {
+        ag_plane from = r->from, to = r->to;
+        from.data += row * from.row * size, to.data += row * to.row * size;
+        ag_movers()->of[r->dtype](ag_min64(most, end - row), r->length, &from, &to);
+    }
+}
+
+static bool find_plane(const ag_array *x, ag_type type, int first, ag_plane *plane) {
+    plane->data = x->data;
+    return walks_as_one(x, type, first, type.rank, &plane->stride) &&
+           walks_as_one(x, type, 0, first, &plane->row);
+}
+
+/* The tile loop would move short rows twice: into a tile, and out of it. */
+static bool copy_short_rows(const ag_array *from, const ag_array *to) {
+    for (int first = 1; first < to->rank && from->data != to->data; first++) {
+        short_rows r = {to->dtype, .length = ag_elements(ag_inner_type(to->type, first))};
+        if (r.length < 2 || r.length >= LONG_RUN || !find_plane(from, to->type, first, &r.from) ||
+            !find_plane(to, to->type, first, &r.to) || r.to.stride != 1 || llabs(r.from.stride) > 1)
+            continue;
+        int64_t rows = ag_product(to->shape, first);
+        ag_parallel_for(rows, ag_threads_for(rows * r.length), move_rows, &r);
+        return true;
+    }
+    return false;
+}
+
 void ag_copy_array(const ag_array *from, const ag_array *to) {
     const ag_array *both[] = {from, to};
     ag_kernel *cast = ag_cast_kernel(from->dtype, to->dtype);
     bool copies = from->dtype == to->dtype;
-    if (!run_directly(cast, 1, both, 1, 2)) run(copies ? NULL : cast, 1, both, 1, 2);
+    if (run_directly(cast, 1, both, 1, 2) || (copies && copy_short_rows(from, to))) return;
+    run(copies ? NULL : cast, 1, both, 1, 2);
 }
 
 static void clear_elements(const void *job, int64_t begin, int64_t end, int thread) {

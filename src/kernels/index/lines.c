@@ -1,7 +1,8 @@
 /* Implements lines.h: chooses the panels for each kernel. The inner loops are in lines.inc. */
 #include "kernels/index/lines.h"
 
-#include "kernels/index/panels.h"
+#include "kernels/elementwise.h"
+#include "kernels/index/elements.h"
 #include "kernels/index/scatter_rows.h"
 #include "kernels/move.h"
 #include "kernels/parallel.h"
@@ -11,6 +12,8 @@
 #include <string.h>
 
 #define CUMSUM_WIDTH 512
+#define GATHER_WIDTH 1024
+#define L2_BYTES (1 << 19) /* the share of it that a panel may take */
 
 /* A scatter looks at a sample from the front of each stretch of its indices, to see if they come in
  * runs. For runs shorter than SHORTEST_RUN, a missed branch at each end costs more than it saves.
@@ -18,6 +21,11 @@
 #define STRETCH 2048
 #define SAMPLE 64
 #define SHORTEST_RUN 12
+
+/* Whether the lines of a panel have the same indices, as those of index_select do. */
+static inline bool share_indices(const ag_panels *work, int64_t width) {
+    return width > 1 && work->sideways[AG_INDICES] == 0;
+}
 
 static inline bool moves_whole_rows(const ag_panels *work) {
     return work->width >= AG_SHORTEST_ROW && work->sideways[AG_INDICES] == 0 &&
@@ -45,6 +53,43 @@ static bool has_few_repeats(const ag_panels *work, char *const *panel, uint8_t *
             if (count[i] > AG_SHORT_SUM) return false;
         }
     return true;
+}
+
+AG_INLINED void scatter_pass(ag_element_visitor *visit, const ag_panels *work, char *const *panel,
+                             ag_panel p) {
+    if (!share_indices(work, p.width)) {
+        ag_visit_elements(visit, work, p, AG_VALUES);
+        return;
+    }
+    const ag_panels w = *work;
+    ag_panel dense = p;
+    dense.sideways[AG_VALUES] = dense.sideways[AG_RESULTS] = 1;
+    for (int64_t j = 0; j < w.length; j++) {
+        int64_t i = ((const int64_t *)panel[AG_INDICES])[j * w.along[AG_INDICES]];
+        if (!ag_panel_index(&w, &i)) return;
+        if (moves_whole_rows(&w)) {
+            prefetch_row(&w, panel, j, AG_RESULTS, p.width);
+            for (int64_t c = 0; c < p.width; c++) visit(&dense, j, c, i);
+        } else {
+            for (int64_t c = 0; c < p.width; c++) visit(&p, j, c, i);
+        }
+    }
+}
+
+/* Copies a panel's results of single precision to its wide sums, or back. Lines that are long
+ * enough to have such sums are neighbours in the results. */
+static void convert_panel(const ag_panels *work, const ag_panel *p, bool widens) {
+    const ag_dtype single = work->array[AG_RESULTS]->dtype;
+    const int64_t size = ag_dtype_size(single), along = p->along[AG_RESULTS];
+    const int64_t rows = along == p->width ? 1 : work->range,
+                  length = work->range / rows * p->width;
+    ag_kernel *cast = widens ? ag_cast_kernel(AG_F32, AG_F64) : ag_cast_kernel(AG_F64, AG_F32);
+    for (int64_t r = 0; r < rows; r++) {
+        char *row[] = {(char *)p->scratch + 2 * r * length * size,
+                       p->data[AG_RESULTS] + r * along * size};
+        if (rows > 1) ag_prefetch_row(row[1], AG_ROWS_AHEAD * along * size, length * size);
+        cast(length * size / (int64_t)sizeof(float), (char *[]){row[widens], row[!widens]}, 0);
+    }
 }
 
 static bool starts_with_runs(const int64_t *index, int64_t stride, int64_t count) {
@@ -91,7 +136,11 @@ static int threads_for(const ag_array *indices) {
 bool ag_gather_array(const ag_array *x, const ag_array *index, int axis, const ag_array *out,
                      int64_t *bad) {
     int threads = threads_for(index);
-    ag_panels work = ag_lay_out_panels(x, index, axis, out, 1024);
+    ag_panels work = ag_lay_out_panels(x, index, axis, out, GATHER_WIDTH);
+    /* Indices that differ from line to line read their panel at random, so it should stay in L2. */
+    int64_t fitting = L2_BYTES / ag_dtype_size(x->dtype) / ag_max64(x->shape[axis], 1) / 16 * 16;
+    if (work.across > axis && work.sideways[AG_INDICES] && fitting >= 32)
+        work.width = ag_min64(work.width, fitting);
     work.range = x->shape[axis];
     work.splits = true;
     work.visit = FOR_DTYPE(gather, out->dtype);

@@ -1,5 +1,5 @@
 /* The scatters that do not add: ag_place_array of lines.h. */
-#include "kernels/index/panels.h"
+#include "kernels/index/elements.h"
 #include "kernels/parallel.h"
 
 #include <string.h>
@@ -19,46 +19,14 @@ static inline void keep_greater_i64(char *to, const char *from) {
 KEEP_GREATER(keep_greater_f32, float)
 KEEP_GREATER(keep_greater_f64, double)
 
-/* Places `count` elements, which lie `step` apart in each array. Each goes to the place of its
- * index, on a line of the result that begins where its own steps have led. */
-static inline __attribute__((always_inline)) bool
-place_run(void (*put)(char *, const char *), int64_t size, const ag_panels *work,
-          char *const *panel, const int64_t *first, const int64_t *step, int64_t count) {
-    const int64_t *index = (const int64_t *)panel[AG_INDICES] + first[AG_INDICES];
-    const char *source = panel[AG_VALUES] + first[AG_VALUES] * size;
-    char *line = panel[AG_RESULTS] + first[AG_RESULTS] * size;
-    const int64_t index_step = step[AG_INDICES], source_step = step[AG_VALUES] * size,
-                  line_step = step[AG_RESULTS] * size, stride = work->along[AG_RESULTS] * size;
-    const uint64_t range = (uint64_t)work->range;
-#pragma GCC unroll 4
-    for (int64_t k = 0; k < count; k++) {
-        int64_t i = index[k * index_step];
-        if (__builtin_expect((uint64_t)i >= range, 0) && !ag_panel_index(work, &i)) return false;
-        put(line + k * line_step + i * stride, source + k * source_step);
-    }
-    return true;
-}
-
-/* The inner loop runs along the lines if they are contiguous, and else across them. */
-static inline __attribute__((always_inline)) void place_panel(void (*put)(char *, const char *),
-                                                              int64_t size, const ag_panels *work,
-                                                              char *const *panel, int64_t width) {
-    const int64_t along[] = {work->along[AG_VALUES], work->along[AG_INDICES], 0};
-    const bool by_lines = work->along[AG_RESULTS] == 1 || width == 1;
-    const int64_t *outer = by_lines ? work->sideways : along;
-    for (int64_t k = 0; k < (by_lines ? width : work->length); k++) {
-        const int64_t first[] = {k * outer[0], k * outer[1], k * outer[2]};
-        if (by_lines ? !place_run(put, size, work, panel, first, along, work->length)
-                     : !place_run(put, size, work, panel, first, work->sideways, width))
-            return;
-    }
-}
-
 #define PLACE_KERNEL(name, size, ...)                                                              \
-    static inline void name##_one(char *to, const char *from) { __VA_ARGS__; }                     \
+    AG_INLINED void name##_one(const ag_panel *p, int64_t at, int64_t line, int64_t index) {       \
+        const char *from = p->data[AG_VALUES] + ag_offset_in(p, AG_VALUES, at, line) * (size);     \
+        char *to = p->data[AG_RESULTS] + ag_offset_in(p, AG_RESULTS, index, line) * (size);        \
+        __VA_ARGS__;                                                                               \
+    }                                                                                              \
     static void name(const ag_panels *work, char *const *panel, int64_t width, void *scratch) {    \
-        (void)scratch;                                                                             \
-        place_panel(name##_one, size, work, panel, width);                                         \
+        ag_visit_elements(name##_one, work, ag_panel_of(work, panel, width, scratch), AG_VALUES);  \
     }
 PLACE_KERNEL(overwrite_1, 1, memcpy(to, from, 1))
 PLACE_KERNEL(overwrite_4, 4, memcpy(to, from, 4))

@@ -6,8 +6,11 @@
 
 /* The vectors that are summed side by side, to hide the latency of an addition. */
 #define CHAINS 4
+/* Rounding errors pile up in a long chain of doubles, so it is emptied after so many terms. */
+#define TERMS_IN_CHAIN 16
 /* The rows over which the totals of some columns stay in registers. */
 #define ROWS_AT_ONCE 8
+/* Converting leaves the processor too few loads in flight to keep up with L3. */
 #define BYTES_AHEAD 2048
 
 typedef struct {
@@ -22,6 +25,13 @@ AG_INLINE void add_term(bool centred, vec_f64 x, vec_f64 shift, totals *to) {
 AG_INLINE void add_one_term(bool centred, double x, double shift, double *sum, double *squares) {
     if (centred) x -= shift, *sum += x;
     *squares += x * x;
+}
+
+AG_INLINE void empty_chains(totals *chain, totals *all) {
+    all->sum += (chain[0].sum + chain[1].sum) + (chain[2].sum + chain[3].sum);
+    all->squares += (chain[0].squares + chain[1].squares) + (chain[2].squares + chain[3].squares);
+    UNROLLED
+    for (int u = 0; u < CHAINS; u++) chain[u] = (totals){0};
 }
 
 AG_INLINE double across_lanes(vec_f64 v) {

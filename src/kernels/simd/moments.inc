@@ -3,13 +3,16 @@
 AG_INLINE void AG_V(add_whole)(bool centred, const REAL *x, int64_t rows, int64_t length,
                                int64_t apart, double shift, double *sum, double *squares) {
     const vec_f64 shifts = broadcast_f64(shift);
-    totals chain[CHAINS] = {0};
+    const int64_t step = (int64_t)CHAINS * lanes_f64;
+    const bool has_bits_to_spare = sizeof *x < sizeof(double);
+    totals chain[CHAINS] = {0}, all = {0};
     double last_sum = 0, last_squares = 0;
     for (int64_t r = 0; r < rows; r++) {
         const REAL *row = x + r * apart;
         int64_t k = 0;
-        for (; k + (int64_t)CHAINS * lanes_f64 <= length; k += (int64_t)CHAINS * lanes_f64) {
-            for (size_t at = 0; at < sizeof *row * CHAINS * lanes_f64; at += AG_ALIGNMENT)
+        for (; k + step <= length; k += step) {
+            if (!has_bits_to_spare && k % (TERMS_IN_CHAIN * step) == 0) empty_chains(chain, &all);
+            for (size_t at = 0; at < sizeof *row * (size_t)step; at += AG_ALIGNMENT)
                 __builtin_prefetch((const char *)(row + k) + at + BYTES_AHEAD);
             UNROLLED
             for (int64_t u = 0; u < CHAINS; u++)
@@ -19,10 +22,9 @@ AG_INLINE void AG_V(add_whole)(bool centred, const REAL *x, int64_t rows, int64_
             add_term(centred, AG_V(load_widened)(row + k), shifts, chain);
         for (; k < length; k++) add_one_term(centred, row[k], shift, &last_sum, &last_squares);
     }
-    UNROLLED
-    for (int u = 1; u < CHAINS; u++) chain->sum += chain[u].sum, chain->squares += chain[u].squares;
-    if (centred) *sum += across_lanes(chain->sum) + last_sum;
-    *squares += across_lanes(chain->squares) + last_squares;
+    empty_chains(chain, &all);
+    if (centred) *sum += across_lanes(all.sum) + last_sum;
+    *squares += across_lanes(all.squares) + last_squares;
 }
 
 static void AG_V(whole)(const void *x, int64_t rows, int64_t length, int64_t apart,

@@ -10,34 +10,44 @@ AG_INLINE void AG_V(move_rows)(int64_t rows, int64_t length, ag_plane from, int6
     }
 }
 
-/* Fills each row with one element, by whole vectors. The last of a row overlaps the one before it,
- * and that of a short row runs over into the rows that follow. Returns the rows done. */
-AG_INLINE int64_t AG_V(fill_rows)(int64_t rows, int64_t length, ag_plane from, ag_plane to) {
+/* Fills each row with one element, `part` bytes at a time. The last part of a row overlaps the one
+ * before it. */
+AG_INLINE void AG_V(fill_parts)(size_t part, bool many, int64_t rows, int64_t length, ag_plane from,
+                                ag_plane to) {
     enum { LANES = AG_VECTOR_BYTES / sizeof(AG_V(word)) };
-    if (length < LANES)
-        rows = to.row == length ? ag_max64(rows - ag_ceil_div(LANES, length), 0) : 0;
+    const int64_t count = (int64_t)(part / sizeof(AG_V(word))), last = length - count;
+    const int64_t middle = many ? last : 0;
     for (int64_t r = 0; r < rows; r++) {
-        AG_V(word) vector[LANES], *target = (AG_V(word) *)to.data + r * to.row;
-        for (int k = 0; k < LANES; k++) vector[k] = ((const AG_V(word) *)from.data)[r * from.row];
-        vec_f32 filler = load_f32((const float *)vector);
+        AG_V(word) filler[LANES], *target = (AG_V(word) *)to.data + r * to.row;
+        for (int k = 0; k < count; k++) filler[k] = ((const AG_V(word) *)from.data)[r * from.row];
+        if (last) memcpy(target, filler, part);
 #pragma GCC unroll 4
-        for (int64_t k = 0; k + LANES < length; k += LANES)
-            memcpy(target + k, &filler, sizeof filler);
-        memcpy(target + ag_max64(length - LANES, 0), &filler, sizeof filler);
+        for (int64_t k = count; k < middle; k += count) memcpy(target + k, filler, part);
+        memcpy(target + last, filler, part);
     }
-    return rows;
+}
+
+/* For rows of at least 8 bytes. */
+static void AG_V(fill_rows)(int64_t rows, int64_t length, ag_plane from, ag_plane to) {
+    const int64_t bytes = length * (int64_t)sizeof(AG_V(word));
+    if (bytes >= AG_VECTOR_BYTES)
+        AG_V(fill_parts)(AG_VECTOR_BYTES, true, rows, length, from, to);
+    else if (AG_VECTOR_BYTES > 32 && bytes >= 32)
+        AG_V(fill_parts)(AG_VECTOR_BYTES / 2, false, rows, length, from, to);
+    else if (sizeof(AG_V(word)) == 16 || bytes >= 16)
+        AG_V(fill_parts)(16, false, rows, length, from, to);
+    else
+        AG_V(fill_parts)(8, false, rows, length, from, to);
 }
 
 static void AG_V(move)(int64_t rows, int64_t length, const ag_plane *source,
                        const ag_plane *target) {
     ag_plane from = *source, to = *target;
-    if (to.stride == 1 && from.stride == 0) {
-        int64_t done = AG_V(fill_rows)(rows, length, from, to);
-        from.data += done * from.row * (int64_t)sizeof(AG_V(word));
-        to.data += done * to.row * (int64_t)sizeof(AG_V(word));
-        rows -= done;
-    }
     const int64_t size = sizeof(AG_V(word)), lanes = AG_VECTOR_BYTES / size;
+    if (to.stride == 1 && from.stride == 0 && length * size >= 8) {
+        AG_V(fill_rows)(rows, length, from, to);
+        return;
+    }
     if ((size == 4 || size == 8) && rows == 1) {
         int64_t done = permute((int)size, length, &from, &to);
         from.data += done * from.stride * size, to.data += done * to.stride * size;

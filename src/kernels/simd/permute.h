@@ -13,27 +13,38 @@
  * has moved. */
 AG_INLINE int64_t permute_line(int size, int stride, bool gathers, int64_t length, const char *from,
                                char *to) {
-    const int words = size / 4, lanes = 16 / words;
-    int32_t pick[LONGEST_PERMUTED_STRIDE][16] = {{0}};
-    __mmask16 spread[LONGEST_PERMUTED_STRIDE] = {0}, dense[LONGEST_PERMUTED_STRIDE] = {0};
-#pragma GCC unroll 16
-    for (int word = 0; word < 16; word++) {
-        int far = word / words * stride * words + word % words, part = far / 16;
-        pick[part][gathers ? word : far % 16] = gathers ? far % 16 : word;
-        spread[part] |= 1U << far % 16, dense[part] |= 1U << word;
+    typedef uint32_t numbers __attribute__((vector_size(64)));
+    const numbers word = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    const uint32_t words = (uint32_t)size / 4, period = (uint32_t)stride * words,
+                   lanes = 16 / words;
+    /* For a component of aligned points, the vectors start at the point, so as not to straddle two
+     * cache lines. */
+    uintptr_t strided = (uintptr_t)(gathers ? from : to);
+    const uint32_t lead = strided % 64 / 4 <= period - words ? strided % 64 / 4 : 0;
+    strided -= 4 * (uintptr_t)lead;
+    const numbers far = word / words * period + word % words + lead;
+    __m512i order[LONGEST_PERMUTED_STRIDE];
+    __mmask16 spread[LONGEST_PERMUTED_STRIDE], dense[LONGEST_PERMUTED_STRIDE];
+#pragma GCC unroll 8
+    for (uint32_t part = 0; part < (uint32_t)stride; part++) {
+        numbers place = word + 16 * part + period - lead, point = place / period;
+        numbers within = place - point * period;
+        order[part] = (__m512i)(gathers ? far : (point - 1) * words + within);
+        spread[part] = _mm512_movepi32_mask((__m512i)(within < words));
+        dense[part] = _mm512_movepi32_mask((__m512i)(far / 16 == part));
     }
     int64_t k = 0;
     for (; k + lanes <= length; k += lanes) {
         __m512i v = gathers ? _mm512_setzero_si512() : _mm512_loadu_si512(from + k * size);
 #pragma GCC unroll 8
-        for (int part = 0; part < stride; part++) {
-            int64_t at = k * size * stride + 64L * part;
-            __m512i order = _mm512_loadu_si512(pick[part]);
+        for (int part = 0; part < stride; part++, strided += 64) {
+            void *at = (void *)strided; // NOLINT(*-int-to-ptr)
             if (gathers)
-                v = _mm512_mask_permutexvar_epi32(
-                    v, dense[part], order, _mm512_maskz_loadu_epi32(spread[part], from + at));
+                v = _mm512_mask_permutexvar_epi32(v, dense[part], order[part],
+                                                  _mm512_maskz_loadu_epi32(spread[part], at));
             else
-                _mm512_mask_storeu_epi32(to + at, spread[part], _mm512_permutexvar_epi32(order, v));
+                _mm512_mask_storeu_epi32(at, spread[part],
+                                         _mm512_permutexvar_epi32(order[part], v));
         }
         if (gathers) _mm512_storeu_si512(to + k * size, v);
     }

@@ -4,12 +4,15 @@
 
 #include "kernels/move.h"
 #include "kernels/order/order.h"
-#include "vector.h"
+#include "shuffle.h"
 
 #include <math.h>
 
 /* So many terms at most meet in one lane before they go into the wider accumulator. */
 #define TERMS_PER_LANE 16
+/* Rows of up to so many vectors are reduced together. A fold takes so many of those at a time. */
+#define SHORT_ROW 8
+#define ROWS_IN_FOLD 256
 
 AG_INLINE bool is_extreme(ag_reduction how) { return how == AG_MAX || how == AG_MIN; }
 

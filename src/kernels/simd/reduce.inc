@@ -19,10 +19,10 @@ AG_INLINE VEC AG_V(merge_lanes)(ag_reduction how, VEC a, VEC b) {
 
 AG_INLINE REAL AG_V(across_lanes)(ag_reduction how, VEC v) {
 #pragma GCC unroll 4
-    for (int half = LANES / 2; half; half /= 2) {
+    for (int apart = 1; apart < LANES; apart *= 2) {
         VEC swapped = v;
 #pragma GCC unroll 16
-        for (int k = 0; k < LANES; k++) swapped[k] = v[k ^ half];
+        for (int k = 0; k < LANES; k++) swapped[k] = v[k ^ apart];
         v = AG_V(merge_lanes)(how, v, swapped);
     }
     return v[0];
@@ -48,14 +48,20 @@ AG_INLINE VEC AG_V(merge_many)(ag_reduction how, const REAL *x, int64_t count, i
 }
 
 #ifndef AG_INTEGERS
-/* The maximum or minimum of 1 <= n <= LANES elements. The other lanes repeat the first. */
-AG_INLINE REAL AG_V(few_extreme)(ag_reduction how, const REAL *x, int64_t n) {
+/* The first n lanes of `v`, and `other` in the rest. */
+AG_INLINE VEC AG_V(first_or)(int64_t n, VEC v, REAL other) {
     VEC lane = {0};
 #pragma GCC unroll 16
     for (int k = 0; k < LANES; k++) lane[k] = (REAL)k;
-    VEC v = AG_V(select)(lane < (REAL)n, AG_V(load_part)(x, n), AG_V(broadcast)(*x));
-    return AG_V(across_lanes)(how, v);
+    return AG_V(select)(lane < (REAL)n, v, AG_V(broadcast)(other));
 }
+
+/* The maximum or minimum of 1 <= n <= LANES elements. */
+AG_INLINE REAL AG_V(few_extreme)(ag_reduction how, const REAL *x, int64_t n) {
+    return AG_V(across_lanes)(how, AG_V(first_or)(n, AG_V(load_part)(x, n), *x));
+}
+
+#include "short_rows.inc"
 #endif
 
 AG_INLINE AG_TOTAL AG_V(merge_run)(ag_reduction how, AG_TOTAL total, const REAL *x, int64_t n) {
@@ -92,20 +98,20 @@ AG_INLINE void AG_V(merge_columns)(ag_reduction how, int64_t rows, int64_t lengt
     }
 }
 
-/* Rows shorter than two vectors: LANES of them make one row of whole vectors. */
+/* Rows shorter than two vectors: a few of them make one row of whole vectors. */
 AG_INLINE void AG_V(merge_short_columns)(ag_reduction how, int64_t rows, int64_t length,
                                          const REAL *x, AG_TOTAL *total, int64_t stride) {
-    int64_t wide_rows =
-        length < 2 * LANES && length % LANES && rows >= 4 * LANES ? rows / LANES : 0;
-    if (wide_rows) {
+    int64_t done = 0;
+    if (length < 2 * LANES && length % LANES && rows >= 4 * LANES) {
+        const int64_t joined = LANES >> __builtin_ctzll((uint64_t)length);
         AG_TOTAL wide[2 * LANES * LANES];
-        for (int64_t k = 0; k < LANES * length; k++) wide[k] = NEUTRAL(how);
-        AG_V(merge_columns)(how, wide_rows, LANES * length, x, wide, 1);
-        for (int64_t k = 0; k < LANES; k++)
+        for (int64_t k = 0; k < joined * length; k++) wide[k] = NEUTRAL(how);
+        AG_V(merge_columns)(how, rows / joined, joined * length, x, wide, 1);
+        for (int64_t k = 0; k < joined; k++)
             for (int64_t c = 0; c < length; c++)
                 total[c * stride] = MERGE(how, total[c * stride], wide[k * length + c]);
+        done = rows / joined * joined;
     }
-    int64_t done = wide_rows * LANES;
     AG_V(merge_columns)(how, rows - done, length, x + done * length, total, stride);
 }
 

@@ -12,9 +12,8 @@ static void NAME(rows)(int64_t rows, int64_t length, const void *x, void *out) {
     default: break;
     }
 #ifndef AG_INTEGERS
-    if (is_extreme(HOW) && length > 0 && length <= LANES) {
-        for (int64_t r = 0; r < rows; r++)
-            ((REAL *)out)[r] = AG_V(few_extreme)(HOW, (const REAL *)x + r * length, length);
+    if (length > 0 && length <= SHORT_ROW * LANES) {
+        AG_V(merge_rows_together)(HOW, rows, length, x, out);
         return;
     }
 #endif
@@ -25,6 +24,20 @@ static void NAME(rows)(int64_t rows, int64_t length, const void *x, void *out) {
 
 static void NAME(fold_rows)(int64_t rows, int64_t length, const void *x, void *total,
                             int64_t stride) {
+#ifndef AG_INTEGERS
+    /* Rows below a vector's length add to a sum term by term, in the precision of its total. */
+    if (length >= (HOW == AG_SUM ? LANES : 2) && length <= SHORT_ROW * LANES) {
+        REAL merged[ROWS_IN_FOLD];
+        for (int64_t first = 0; first < rows; first += ROWS_IN_FOLD) {
+            AG_TOTAL *to = (AG_TOTAL *)total + first * stride;
+            int64_t count = ag_min64(ROWS_IN_FOLD, rows - first);
+            NAME(rows)(count, length, (const REAL *)x + first * length, merged);
+            for (int64_t r = 0; r < count; r++)
+                to[r * stride] = MERGE(HOW, to[r * stride], merged[r]);
+        }
+        return;
+    }
+#endif
     for (int64_t r = 0; r < rows; r++) {
         AG_TOTAL *to = (AG_TOTAL *)total + r * stride;
         *to = AG_V(merge_run)(HOW, *to, (const REAL *)x + r * length, length);
