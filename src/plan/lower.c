@@ -6,9 +6,10 @@
 
 #include <assert.h>
 
-/* Machine code takes the elements after the last whole vector one by one. On a short loop that
- * costs more than calling a function's kernel. */
-#define FEWEST_TO_INLINE 512
+/* On a shorter loop a function's kernel is faster. The second is for a processor on which machine
+ * code takes the elements after the last whole vector one by one. */
+#define FEWEST_TO_INLINE 32
+#define FEWEST_TO_INLINE_WITHOUT_PARTS 512
 
 typedef struct {
     ag_builder b;
@@ -168,7 +169,7 @@ static void lower_matrix(lowering *l, const ag_vertex *v) {
     }
 }
 
-bool ag_lower_loop(const ag_group *group, bool native, ag_bump_allocator memory,
+bool ag_lower_loop(const ag_group *group, const ag_target *target, ag_bump_allocator memory,
                    ag_program *program) {
     lowering l = {.group = group};
     int64_t *shape = ag_allocate(memory, AG_RANK_CAPACITY, sizeof *shape);
@@ -176,10 +177,11 @@ bool ag_lower_loop(const ag_group *group, bool native, ag_bump_allocator memory,
         return false;
     ag_program *p = &l.b.program;
     for (int64_t row = 1; row < group->space.row;) row *= shape[p->rank - ++p->row_rank];
+    int fewest = target && target->begin_part ? FEWEST_TO_INLINE : FEWEST_TO_INLINE_WITHOUT_PARTS;
     for (int i = 0; i < group->vertices; i++) {
         const ag_vertex *v = group->vertex[i];
-        bool inlines = !v->per_row && group->space.count >= FEWEST_TO_INLINE;
-        if (native) l.b.expands = inlines ? AG_EXPAND_FUNCTIONS : AG_EXPAND_LIGHT;
+        bool inlines = !v->per_row && group->space.count >= fewest;
+        if (target) l.b.expands = inlines ? AG_EXPAND_FUNCTIONS : AG_EXPAND_LIGHT;
         switch (v->kind) {
         case AG_MAP: lower_map(&l, v); break;
         case AG_REDUCE: lower_reduction(&l, v); break;

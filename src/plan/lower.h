@@ -13,9 +13,9 @@ ag_value ag_lower_element(ag_builder *b, const ag_vertex *v, int k, ag_dtype dty
  * there is no memory. */
 bool ag_finish_program(ag_builder *b);
 
-/* The program of a fused loop, whose buffers have been placed. With `native`, light rules become
+/* The program of a fused loop, whose buffers have been placed. For a `target`, light rules become
  * primitives. False if there is no memory. */
-bool ag_lower_loop(const ag_group *group, bool native, ag_bump_allocator memory,
+bool ag_lower_loop(const ag_group *group, const ag_target *target, ag_bump_allocator memory,
                    ag_program *program);
 
 #endif

@@ -275,6 +275,33 @@ static void skips(ag_assembler *a) {
     }
 }
 
+static void parts(ag_assembler *a) {
+    a->scalar = false; /* only vectors have parts */
+    char type = precision(a);
+    a->target->land(a, a->target->begin_part(a));
+    expect("or $0xffffffff,%%eax; bzhi %%edi,%%eax,%%eax; kmovw %%eax,%%k2; je 0x%x",
+           a->code.count);
+    a->partial = true;
+    for (int indexed = 0; indexed < 2; indexed++) {
+        ag_machine_operand memory = at(0, indexed, 64);
+        phrase text = operand(a, memory);
+        a->target->move(a, 17, memory);
+        expect("vmovup%c %s,%%zmm17%s", type, text.text, indexed ? "{%k2}{z}" : "");
+        a->target->store(a, memory, 17);
+        expect("vmovup%c %%zmm17,%s%s", type, text.text, indexed ? "{%k2}" : "");
+        a->target->compute(a, AG_MACHINE_ADD, 1,
+                           (ag_machine_operand[3]){ag_in_register(2), memory});
+        expect("vaddp%c %s,%%zmm2,%%zmm1%s", type, text.text, indexed ? "{%k2}{z}" : "");
+    }
+    compute_in_registers(a, AG_MACHINE_ADD, 3, 4, 3, 0);
+    expect("vaddp%c %%zmm3,%%zmm4,%%zmm3{%%k2}", type);
+    a->target->land(a, a->target->jump_if_nan(a, 5, 6));
+    expect("vcmpunordp%c %%zmm5,%%zmm5,%%k1{%%k2}; kortestw %%k1,%%k1; jne 0x%x", type,
+           a->code.count);
+    a->partial = false;
+}
+Test(avx512, parts) { check_listings(&ag_avx512_target, parts); }
+
 #define ON_BOTH(name)                                                                              \
     Test(avx2, name) { check_listings(&ag_avx2_target, name); }                                    \
     Test(avx512, name) { check_listings(&ag_avx512_target, name); }

@@ -161,6 +161,32 @@ static void emit_overlapped_loop(kernel *k, int lanes) {
     for (int vector = 0; vector < done.jumps; vector++) target->land(a, done.jump[vector]);
 }
 
+/* Returns the jump that a failed speculation takes, or -1. */
+static int32_t emit_body(kernel *k, const ag_invariants *hoisted) {
+    const ag_target *target = k->a->target;
+    ag_assembled fast = assemble(k, &k->fast, hoisted);
+    if (!fast.jumps) return -1;
+    if (k->frame.source->program->speculative) return fast.jump[0];
+    int32_t done = target->jump(k->a);
+    target->land(k->a, fast.jump[0]);
+    assemble(k, &k->careful, hoisted);
+    target->land(k->a, done);
+    return -1;
+}
+
+/* Whether the elements after the last whole vector go as part of a vector, and not one by one. */
+static bool ends_with_part(const kernel *k) {
+    return k->frame.source->length == AG_ANY_LENGTH && k->a->target->begin_part;
+}
+
+static void emit_part(kernel *k, const ag_invariants *hoisted) {
+    int32_t none_left = k->a->target->begin_part(k->a);
+    k->a->partial = true;
+    emit_body(k, hoisted);
+    k->a->partial = false;
+    k->a->target->land(k->a, none_left);
+}
+
 /* One pass over the elements. Returns the jump that a failed speculation takes, or -1. */
 static int32_t emit_pass(kernel *k, bool scalar, bool loops) {
     ag_assembler *a = k->a;
@@ -177,19 +203,15 @@ static int32_t emit_pass(kernel *k, bool scalar, bool loops) {
     }
     begin_totals(k, bias);
     if (k->overlaps && !scalar) emit_overlapped_loop(k, lanes);
-    ag_invariants hoisted =
-        loops ? ag_hoist_invariants(a, &k->fast, k->totals) : (ag_invariants){.count = 0};
-    int32_t begun = loops ? target->begin_loop(a, lanes) : 0;
-    ag_assembled fast = assemble(k, &k->fast, &hoisted);
-    int32_t failed = fast.jumps ? fast.jump[0] : -1;
-    if (failed >= 0 && !source->program->speculative) {
-        int32_t done = target->jump(a);
-        target->land(a, failed);
-        assemble(k, &k->careful, &hoisted);
-        failed = -1;
-        target->land(a, done);
+    int32_t failed = -1;
+    if (!scalar || !ends_with_part(k)) {
+        ag_invariants hoisted =
+            loops ? ag_hoist_invariants(a, &k->fast, k->totals) : (ag_invariants){.count = 0};
+        int32_t begun = loops ? target->begin_loop(a, lanes) : 0;
+        failed = emit_body(k, &hoisted);
+        if (loops) target->end_loop(a, lanes, begun);
+        if (ends_with_part(k)) emit_part(k, &hoisted);
     }
-    if (loops) target->end_loop(a, lanes, begun);
     end_totals(k, bias);
     return failed;
 }

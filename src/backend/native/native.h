@@ -101,7 +101,7 @@ typedef struct {
 /* For a kernel that takes so many vectors in a call, and so many elements in all. On few, the
  * longer code would not pay for its compilation. */
 static inline int ag_vectors_to_overlap(int64_t vectors, int64_t elements) {
-    return elements < 256 ? 0 : (int)ag_min64(vectors, AG_MOST_OVERLAPPED);
+    return elements < 64 ? 0 : (int)ag_min64(vectors, AG_MOST_OVERLAPPED);
 }
 
 /* Adds a kernel to the module, and returns the bytes that it spills, or -1 if there is no memory.

@@ -85,6 +85,7 @@ typedef struct {
     /* Of the instructions to come: */
     ag_dtype dtype; /* f32 or f64 */
     bool scalar;    /* only lane 0 counts, and memory is one element */
+    bool partial;   /* only the first lanes count; see `begin_part` */
     /* The addresses that a target with short offsets has lately put in spare registers. */
     ag_machine_operand anchor[AG_ANCHORS];
     int anchors_set;
@@ -111,6 +112,10 @@ struct ag_target {
      */
     int32_t (*begin_loop)(ag_assembler *a, int lanes);
     void (*end_loop)(ag_assembler *a, int lanes, int32_t begun);
+    /* Optional: after a loop, chooses as many lanes as elements are left, and jumps if none are. In
+     * `partial` code the other lanes touch no indexed memory, take no jump, and stay as they are in
+     * a register to which something is added. */
+    int32_t (*begin_part)(ag_assembler *a);
     /* Moves the index past so many elements, and gives others back to n. */
     void (*skip)(ag_assembler *a, int passed, int returned);
     /* Adds so many bytes to a pointer register. */

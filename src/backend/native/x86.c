@@ -4,7 +4,7 @@
 #include "backend/native/target.h"
 
 enum { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI, R8, R9, R10, R11, R12, R13, R14, R15 };
-enum { COUNT = RDI, BASES = RSI, INDEX = RCX, TEMPORARY = RAX, MASK = 1 };
+enum { COUNT = RDI, BASES = RSI, INDEX = RCX, TEMPORARY = RAX, MASK = 1, PART = 2 };
 
 /* The first five belong to the function. It must save the others. */
 static const uint8_t pointer_register[] = {RDX, R8, R9, R10, R11, RBX, RBP, R12, R13, R14, R15};
@@ -21,6 +21,8 @@ typedef struct {
     bool wide;          /* the W bit */
     bool reads_element; /* whatever the width of the registers */
     int immediate;
+    /* In partial code. Otherwise an instruction on indexed memory gives zeros past the part. */
+    bool keeps_rest; /* it leaves the lanes past the part alone */
 } encoding;
 
 typedef struct {
@@ -68,6 +70,12 @@ static void load_base(ag_assembler *a, int reg, int32_t base) {
     from_address(a, 0x8B, reg, BASES, base * (int32_t)sizeof(char *));
 }
 
+/* The bits of an EVEX prefix that name a mask, and ask for zeros outside it. */
+static int masking(const ag_assembler *a, encoding e, ag_machine_operand last) {
+    if (!a->partial) return 0;
+    return e.keeps_rest ? PART : ag_in_memory(last) && last.indexed ? 0x80 | PART : 0;
+}
+
 /* An instruction with a VEX or EVEX prefix. An unused `second` register is 0. */
 static void encode(ag_assembler *a, encoding e, int reg, int second, ag_machine_operand last) {
     bool memory = ag_in_memory(last);
@@ -83,7 +91,8 @@ static void encode(ag_assembler *a, encoding e, int reg, int second, ag_machine_
         add_byte(&in, 0x62);
         add_byte(&in, (~(extensions | (reg & 16)) & 0xF0) | (int)e.map);
         add_byte(&in, middle | 4);
-        add_byte(&in, (a->scalar ? 0 : 2) << 5 | broadcasts << 4 | (~second >> 4 & 1) << 3);
+        add_byte(&in, masking(a, e, last) | (a->scalar ? 0 : 2) << 5 | broadcasts << 4 |
+                          (~second >> 4 & 1) << 3);
         unit = broadcasts || e.reads_element ? element_bytes(a) : 64;
     } else if (e.map == MAP_0F && !e.wide && rm < 8) {
         add_byte(&in, 0xC5);
@@ -104,9 +113,8 @@ static void encode(ag_assembler *a, encoding e, int reg, int second, ag_machine_
 
 /* An instruction of SSE's first map, whose prefix tells the type, on whole registers. */
 static encoding packed(const ag_assembler *a, int opcode) {
-    return (encoding){MAP_0F, is_double(a) ? PREFIX_66 : PREFIX_NONE,
-                      opcode, is_evex(a) && is_double(a),
-                      false,  NO_IMMEDIATE};
+    return (encoding){MAP_0F, is_double(a) ? PREFIX_66 : PREFIX_NONE, opcode,
+                      is_evex(a) && is_double(a), .immediate = NO_IMMEDIATE};
 }
 
 /* The same, but in scalar code on one element. */
@@ -118,7 +126,8 @@ static encoding arithmetic(const ag_assembler *a, int opcode) {
 
 /* An instruction of a later map. */
 static encoding extended(const ag_assembler *a, opcode_map map, int opcode, int immediate) {
-    return (encoding){map, PREFIX_66, opcode, is_evex(a) && is_double(a), a->scalar, immediate};
+    return (encoding){
+        map, PREFIX_66, opcode, is_evex(a) && is_double(a), a->scalar, .immediate = immediate};
 }
 
 static void move(ag_assembler *a, int vector, ag_machine_operand from) {
@@ -131,21 +140,23 @@ static void move(ag_assembler *a, int vector, ag_machine_operand from) {
 }
 
 static void store(ag_assembler *a, ag_machine_operand to, int vector) {
-    encode(a, arithmetic(a, 0x11), vector, 0, to);
+    encoding e = arithmetic(a, 0x11);
+    e.keeps_rest = to.indexed;
+    encode(a, e, vector, 0, to);
 }
 
 enum { EQUAL = 0, UNORDERED = 3, NOT_EQUAL = 4, LESS = 0x11, LESS_OR_EQUAL = 0x12 };
 
 static void compare_into(ag_assembler *a, int predicate, int result, const ag_machine_operand *x) {
     encoding e = arithmetic(a, 0xC2);
-    e.immediate = predicate;
+    e.immediate = predicate, e.keeps_rest = true;
     encode(a, e, result, x[0].vector, x[1]);
 }
 
 static void compare(ag_assembler *a, int predicate, int result, const ag_machine_operand *x) {
     compare_into(a, predicate, is_evex(a) ? MASK : result, x);
     if (!is_evex(a)) return;
-    encoding mask_to_vector = {MAP_0F38, PREFIX_F3, 0x38, is_double(a), false, NO_IMMEDIATE};
+    encoding mask_to_vector = {MAP_0F38, PREFIX_F3, 0x38, is_double(a), .immediate = NO_IMMEDIATE};
     encode(a, mask_to_vector, result, 0, ag_in_register(MASK));
 }
 
@@ -200,9 +211,15 @@ static void shift(ag_assembler *a, int direction, int result, const ag_machine_o
     encode(a, e, direction, result, x[0]);
 }
 
+static void add(ag_assembler *a, int result, const ag_machine_operand *x) {
+    encoding e = arithmetic(a, 0x58);
+    e.keeps_rest = x[1].vector == result;
+    encode(a, e, result, x[0].vector, x[1]);
+}
+
 static void compute(ag_assembler *a, ag_machine_op op, int result, const ag_machine_operand *x) {
     switch (op) {
-    case AG_MACHINE_ADD: encode(a, arithmetic(a, 0x58), result, x[0].vector, x[1]); break;
+    case AG_MACHINE_ADD: add(a, result, x); break;
     case AG_MACHINE_SUB: encode(a, arithmetic(a, 0x5C), result, x[0].vector, x[1]); break;
     case AG_MACHINE_MUL: encode(a, arithmetic(a, 0x59), result, x[0].vector, x[1]); break;
     case AG_MACHINE_DIV: encode(a, arithmetic(a, 0x5E), result, x[0].vector, x[1]); break;
@@ -293,7 +310,7 @@ static void bind_code(ag_assembler *a, int pointer, int32_t position) {
     put_relative(a, lea, position);
 }
 
-enum { IF_NOT_ZERO = 0x85, IF_PARITY = 0x8A, IF_LESS = 0x8C, IF_NOT_LESS = 0x8D };
+enum { IF_ZERO = 0x84, IF_NOT_ZERO = 0x85, IF_PARITY = 0x8A, IF_LESS = 0x8C, IF_NOT_LESS = 0x8D };
 
 static int32_t jump_if(ag_assembler *a, int condition, int32_t position) {
     return put_relative(a, (instruction){{0x0F, (uint8_t)condition}, 2}, position);
@@ -348,6 +365,13 @@ static void end_loop(ag_assembler *a, int lanes, int32_t begun) {
     skip(a, 0, lanes);
 }
 
+static int32_t begin_part(ag_assembler *a) {
+    PUT(a, 0x83, 0xC8, 0xFF);                               /* or eax, -1 */
+    PUT(a, 0xC4, 0xE2, (~COUNT & 15) << 3, 0xF5, 0xC0);     /* bzhi eax, eax, edi */
+    PUT(a, 0xC5, 0xF8, 0x92, 0xC0 | PART << 3 | TEMPORARY); /* kmovw */
+    return jump_if(a, IF_ZERO, 0);
+}
+
 #define X86                                                                                        \
     .pointers = sizeof pointer_register, .overwrites = overwrites, .enter = enter, .leave = leave, \
     .bind_base = bind_base, .bind_code = bind_code, .begin_loop = begin_loop,                      \
@@ -361,4 +385,5 @@ const ag_target ag_avx512_target = {.vector_bytes = 64,
                                     .splat_operands = true,
                                     .spill_bias = 128,
                                     .for_comparisons = &ag_avx2_target,
+                                    .begin_part = begin_part,
                                     X86};
