@@ -1,5 +1,6 @@
 /* Small plans run as one unrolled program. A plan falls back on its ordinary steps without a word,
  * so these tests run that program themselves, and look at its size. */
+#include "backend/native/tiles.h"
 #include "plan/plan.h"
 #include "support/bodies.h"
 #include "support/fixture.h"
@@ -211,4 +212,16 @@ Test(unrolling, inlined_circular_functions_leave_huge_arguments_to_the_kernels) 
         EXPECT_CLOSE(ag_eval(ag_compile(f), AG_LIST(far)), ag_eval(f, AG_LIST(far)), 0, 1e-6,
                      "far");
     }
+}
+
+Test(unrolling, the_zeros_of_a_dense_jacobian_are_cleared_at_once) {
+    ag_tensor *x = ag_linspace(ctx, AG_F64, 1, 2, 13);
+    ag_fn *f = ag_sparse_jacobian(ag_function(ctx, neighbours, NULL), AG_WRT(0), AG_LIST(x),
+                                  (ag_sparse_options){.dense = true});
+    const ag_plan *plan = ag_own(ctx, ag_plan_of(ctx, f, AG_LIST(x), NULL));
+    cr_assert(plan && plan->unrolled, "%s", ag_message(ctx));
+    cr_expect_eq(plan->unrolled->clears.count, 1);
+    ag_tensor *stale[] = {ag_copy(ag_full(ctx, AG_F64, AG_SHAPE(13, 13), NAN))};
+    ag_call(ag_compile(f), AG_LIST(x), AG_OUT(stale));
+    EXPECT_SAME(stale[0], ag_eval(f, AG_LIST(x)));
 }

@@ -126,6 +126,8 @@ static bool run_lanes(const ag_unrolled *code, const ag_phase *phase, char *cons
 }
 
 bool ag_run_unrolled(const ag_unrolled *code, char *const *bases) {
+    for (int32_t k = 0; k < code->clears.count; k++)
+        memset(ag_resolve(bases, code->clears.at[k].start), 0, code->clears.at[k].bytes);
     for (int k = 0; k < code->phases; k++)
         if (!(ag_has_lanes(k) ? run_lanes(code, &code->phase[k], bases)
                               : run_stages(&code->phase[k], 1, bases, bases[AG_BASE_WORKSPACE])))

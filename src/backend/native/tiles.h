@@ -2,6 +2,7 @@
 #ifndef AG_BACKEND_NATIVE_TILES_H
 #define AG_BACKEND_NATIVE_TILES_H
 
+#include "backend/native/clears.h"
 #include "backend/native/unrolled.h"
 
 /* The bases of a phase of lanes. A uniform phase has the plan's own. */
@@ -51,6 +52,7 @@ struct ag_unrolled {
     int capacity; /* the most threads */
     const char *tables;
     int64_t shared_bytes, thread_bytes;
+    ag_clears clears; /* come before the phases */
     const ag_phase *phase;
     int phases;
 };

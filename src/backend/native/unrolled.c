@@ -445,8 +445,11 @@ const ag_unrolled *ag_compile_unrolled(const ag_program *p, ag_module *module,
     c.vector_lanes = ag_lanes_of(module->assembler.target, c.code->dtype);
     choose_tile(&c);
     form_batches(&c);
+    const bool *cleared = ag_find_clears(p, c.memory, kept, &c.code->clears);
+    if (!cleared) return NULL;
     /* Backwards, so that each list ends up in the program's order. */
-    for (ag_value v = p->code.count - 1; v >= 0 && !c.failed; v--) place_value(&c, v);
+    for (ag_value v = p->code.count - 1; v >= 0 && !c.failed; v--)
+        if (!cleared[v]) place_value(&c, v);
     fill_tables(&c);
     compile_stages(&c, module);
     return c.failed ? NULL : c.code;
