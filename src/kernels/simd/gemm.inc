@@ -11,7 +11,7 @@ AG_INLINE void AG_V(tile)(const int rows, const int vectors, int64_t last, const
     int64_t down = p->a.row_stride, along = p->a.column_stride, b_stride = p->b.row_stride;
     lane_count rest = AG_V(first_lanes)(last);
     bool whole = __builtin_constant_p(last);
-    VEC sum[AG_GEMM_ROWS][TILE_VECTORS];
+    VEC sum[NARROW_ROWS][TILE_VECTORS];
     UNROLLED
     for (int i = 0; i < rows; i++) {
         UNROLLED
@@ -212,6 +212,41 @@ static void AG_V(packed_blocks)(const ag_gemm *p, REAL *scratch) {
         }
 }
 
+/* Up to half a tile's width leaves registers for more rows. Gives how many rows are done. */
+AG_INLINE int64_t AG_V(narrow_tiles)(const int vectors, int64_t last, ag_gemm p) {
+    int64_t whole = p.m / NARROW_ROWS * NARROW_ROWS;
+    for (int64_t i = 0; i < whole; i += NARROW_ROWS) {
+        AG_V(tile)
+        (NARROW_ROWS, vectors, last, &p, (const REAL *)p.b.data, (REAL *)p.c + i * p.c_stride);
+        p.a = ag_matrix_from(p.a, NARROW_ROWS, 0, sizeof(REAL));
+    }
+    return whole;
+}
+
+/* For a b that is at most half a tile wide, and one block deep. */
+static void AG_V(narrow)(const ag_gemm *whole, REAL *scratch) {
+    ag_gemm p = *whole;
+    if (p.b.column_stride != 1) {
+        AG_V(pack)(p.b, p.k, p.n, scratch);
+        p.b = (ag_matrix){(const char *)scratch, WIDTH, 1};
+    }
+    int64_t done = p.n == LANES        ? AG_V(narrow_tiles)(1, LANES, p)
+                   : p.n < LANES       ? AG_V(narrow_tiles)(1, p.n, p)
+                   : TILE_VECTORS == 2 ? 0
+                   : p.n == 2 * LANES  ? AG_V(narrow_tiles)(2, LANES, p)
+                                       : AG_V(narrow_tiles)(2, p.n - LANES, p);
+    if (!(p.m -= done)) return;
+    p.a = ag_matrix_from(p.a, done, 0, sizeof(REAL));
+    p.c += done * p.c_stride * sizeof(REAL);
+    AG_V(strips)(&p, NULL, NULL);
+}
+
+static bool AG_V(is_narrow)(const ag_gemm *p) {
+    int64_t span = p->k * llabs(p->b.row_stride) * (int64_t)sizeof(REAL);
+    return p->n <= WIDTH / 2 && p->k <= AG_GEMM_DEPTH &&
+           (p->b.column_stride != 1 || span <= L1_BYTES);
+}
+
 static void AG_V(gemm)(const ag_gemm *p, void *scratch) {
     ag_gemm row;
     if (p->n == 1 && p->m > 1 && p->c_stride == 1) row = ag_gemm_as_row(p), p = &row;
@@ -219,6 +254,8 @@ static void AG_V(gemm)(const ag_gemm *p, void *scratch) {
         AG_V(packed_blocks)(p, scratch);
     else if (p->m == 1 && !p->negated && (p->b.row_stride == 1 || p->b.column_stride == 1))
         AG_V(row_times_matrix)(p, scratch);
+    else if (AG_V(is_narrow)(p))
+        AG_V(narrow)(p, scratch);
     else
         AG_V(blocks)(p, scratch);
 }

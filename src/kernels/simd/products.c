@@ -4,8 +4,12 @@
 #include "shuffle.h"
 #include "typed.h"
 
+#include <stdlib.h>
+
 /* A tile of AG_GEMM_ROWS by this many vectors fills the registers. */
 #define TILE_VECTORS (AG_VECTOR_BYTES == 64 ? 4 : 2)
+/* The rows of a tile that is at most half as wide. */
+#define NARROW_ROWS 8
 
 #define L1_BYTES ((int64_t)AG_GEMM_L1_BYTES)
 
