@@ -36,10 +36,10 @@ static bool out_of_range(const ag_frame *frame, int64_t index) {
 
 /* The least of 0 and the indices from `at` on, along `axis` and those after it. */
 static int64_t least_index(const ag_array *index, int axis, const int64_t *at) {
-    if (axis == index->rank) return ag_min64(*at, 0);
+    bool innermost = ag_product(index->shape + axis + 1, index->rank - axis - 1) == 1;
     int64_t least = 0;
-    for (int64_t k = 0; k < index->shape[axis]; k++)
-        least = ag_min64(least, least_index(index, axis + 1, at + k * index->stride[axis]));
+    for (int64_t k = 0; k < index->shape[axis]; k++, at += index->stride[axis])
+        least = ag_min64(least, innermost ? *at : least_index(index, axis + 1, at));
     return least;
 }
 

@@ -68,6 +68,7 @@ struct ag_loop {
     ag_operation *setup, *body; /* `setup` reads what stays the same along `fastest` */
     int setups, length;
     int64_t register_bytes, thread_bytes, totals_bytes;
+    bool is_short_copy;
 };
 
 /* Takes bytes from the front of the loop's memory. */
@@ -93,6 +94,10 @@ void ag_choose_tile(ag_loop *loop, const ag_tile_program *program, int64_t eleme
 
 /* Sets `lead`, `chunks`, `copies`, `phases` and the places of the accumulators. */
 void ag_choose_chunks(ag_loop *loop, const ag_tile_program *program);
+
+/* See copies.c. The first needs the work. */
+bool ag_is_short_copy(const ag_loop *loop, const ag_tile_program *program);
+void ag_run_short_copy(const ag_loop *loop, char *const *bases);
 
 /* How a stream lies in a tile. An invariant one is scattered, but the same in the tiles that
  * follow. */

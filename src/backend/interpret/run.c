@@ -69,6 +69,19 @@ static void enter_tile(ag_cursor *at, const job *work, char *totals) {
     }
 }
 
+/* The streams are at their starts already. */
+static inline void enter_only_tile(ag_cursor *at) {
+    const ag_loop *loop = at->loop;
+    int64_t elements = 1;
+    at->tile = at->chunk = 0, at->rows = 1;
+    for (int d = 0; d < loop->rank; d++) {
+        at->block[d] = 0;
+        elements *= at->extent[d] = loop->shape[d];
+        if (d < loop->row_axis) at->rows = elements;
+    }
+    at->elements = elements;
+}
+
 static void seek(ag_cursor *at, int64_t tile) {
     const ag_loop *loop = at->loop;
     for (int d = loop->rank - 1; d >= 0; d--) {
@@ -116,9 +129,7 @@ static void run_chunks(const void *argument, int64_t begin, int64_t end, int thr
     for (int s = 0; s < loop->streams; s++)
         at.slot[AG_SLOT_STREAMS + s] = stream_start(&loop->stream[s], work, work->totals);
     if (loop->tiles == 1) {
-        at.tile = at.chunk = 0;
-        for (int d = 0; d < loop->rank; d++) at.block[d] = 0;
-        enter_tile(&at, work, work->totals);
+        enter_only_tile(&at);
         run_operations(&at, loop->body, loop->length);
         return;
     }
@@ -180,13 +191,34 @@ static void finish_fold(const void *argument, int64_t begin, int64_t end, int th
         end - begin, (char *[]){total, out + begin * ag_dtype_size(stream->dtype)}, 0);
 }
 
-static void for_each_fold(const job *work, ag_range_task *task, int threads) {
+/* One real sum, as of a loss, costs less than the calls that the others take. */
+static inline bool is_lone_sum(const fold *f) {
+    return f->stream->totals == 1 && f->work->loop->copies == 1 && f->stream->reduction == AG_SUM &&
+           ag_is_real_float(f->stream->dtype);
+}
+
+static inline void finish_lone_sum(const fold *f) {
+    double total = *(double *)accumulator(f, 0, 0);
+    char *out = ag_resolve(f->work->bases, f->stream->at);
+    if (f->stream->dtype == AG_F32)
+        *(float *)out = (float)total;
+    else
+        *(double *)out = total;
+}
+
+static inline void for_each_fold(const job *work, bool finishes, int threads) {
     const ag_loop *loop = work->loop;
     for (int s = 0; loop->totals_bytes && s < loop->streams; s++) {
         int64_t totals = loop->stream[s].totals;
-        if (totals)
-            ag_parallel_for(totals, totals * loop->copies < AG_PARALLEL_WORK ? 1 : threads, task,
-                            &(fold){work, &loop->stream[s]});
+        fold f = {work, &loop->stream[s]};
+        if (!totals) continue;
+        if (!is_lone_sum(&f))
+            ag_parallel_for(totals, totals * loop->copies < AG_PARALLEL_WORK ? 1 : threads,
+                            finishes ? finish_fold : start_fold, &f);
+        else if (finishes)
+            finish_lone_sum(&f);
+        else
+            *(double *)accumulator(&f, 0, 0) = 0;
     }
 }
 
@@ -200,17 +232,18 @@ int64_t ag_loop_scratch(const ag_loop *loop, int threads) {
 }
 
 void ag_loop_run(const ag_loop *loop, char *const *bases, void *scratch, int threads) {
-    job work = {loop, bases, scratch, NULL, 0};
-    if (scratch) work.thread_memory = work.totals + loop->copies * loop->totals_bytes;
-    if (loop->tiles == 1 && !loop->totals_bytes) {
-        run_chunks(&work, 0, 1, 0);
+    if (loop->is_short_copy) {
+        ag_run_short_copy(loop, bases);
         return;
     }
-    for_each_fold(&work, start_fold, threads);
-    for (; work.phase < loop->phases; work.phase++) {
+    job work = {loop, bases, scratch, NULL, 0};
+    if (scratch) work.thread_memory = work.totals + loop->copies * loop->totals_bytes;
+    for_each_fold(&work, false, threads);
+    if (loop->tiles == 1) run_chunks(&work, 0, 1, 0);
+    for (; loop->tiles > 1 && work.phase < loop->phases; work.phase++) {
         int64_t count = loop->phases == 1 ? loop->chunks : (loop->chunks + 1 - work.phase) / 2;
         bool long_enough = threads > 1 && loop->work / threads >= BALANCE_FROM;
         (long_enough ? ag_parallel_balanced : ag_parallel_for)(count, threads, run_chunks, &work);
     }
-    for_each_fold(&work, finish_fold, threads);
+    for_each_fold(&work, true, threads);
 }

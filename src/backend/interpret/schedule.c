@@ -228,6 +228,7 @@ ag_loop *ag_loop_schedule(const ag_tile_program *program, void *memory) {
     loop->length = loop->setups = 0;
     loop->register_bytes = 0;
     loop->work = ag_product(loop->shape, loop->rank) * program->cost;
+    loop->is_short_copy = ag_is_short_copy(loop, program);
 
     scheduler s = {.loop = loop, .program = program};
     s.value = (value *)((char *)memory + ag_loop_bytes(program) - temporary_bytes(program));

@@ -60,6 +60,17 @@ static void move_short_rows(int64_t rows, int64_t bytes, const char *from, int64
         move_ends(32, rows, bytes, from, from_row, to, to_row);
 }
 
+/* Contiguous rows of at least a vector. The last vector of each may overlap the one before it. */
+static void move_long_rows(int64_t rows, int64_t bytes, const char *from, int64_t from_row,
+                           char *to, int64_t to_row) {
+    const int64_t last = bytes - AG_VECTOR_BYTES;
+    for (int64_t r = 0; r < rows; r++, from += from_row, to += to_row) {
+        for (int64_t at = 0; at < last; at += AG_VECTOR_BYTES)
+            memcpy(to + at, from + at, AG_VECTOR_BYTES);
+        memcpy(to + last, from + last, AG_VECTOR_BYTES);
+    }
+}
+
 #define AG_V(name) name##_1
 #include "move.inc"
 #define AG_V(name) name##_4

@@ -63,15 +63,15 @@ static void AG_V(move)(int64_t rows, int64_t length, const ag_plane *source,
         from.data += down * size, to.data += down * to.row * size;
         rows -= down;
     }
-    if (length > 1 && length * size >= 8 && length * size <= 64 && to.stride == 1 &&
-        from.stride == 1) {
+    bool contiguous = length > 1 && to.stride == 1 && from.stride == 1;
+    if (contiguous && length >= lanes) {
+        move_long_rows(rows, length * size, from.data, from.row * size, to.data, to.row * size);
+    } else if (contiguous && length * size >= 8) {
         move_short_rows(rows, length * size, from.data, from.row * size, to.data, to.row * size);
     } else if (length < 8 && rows > length) {
         /* Short rows make a poor inner loop. */
         ag_plane across = {from.data, from.stride, from.row}, down = {to.data, to.stride, to.row};
         AG_V(move_rows)(length, rows, across, across.stride, down, down.stride);
-    } else if (to.stride == 1 && from.stride == 1) {
-        AG_V(move_rows)(rows, length, from, 1, to, 1);
     } else if (to.stride == 1 && from.stride == -1) {
         AG_V(move_rows)(rows, length, from, -1, to, 1);
     } else if (to.stride == 1 && from.stride == 2) {
