@@ -33,12 +33,7 @@ void ag_seal_spans(ag_span_set *set) {
         if (set->more[k].end < set->more[k - 1].end) set->more[k].end = set->more[k - 1].end;
 }
 
-bool ag_meets_spans(const ag_span_set *set, ag_span span) {
-    if (!set->more) {
-        for (int k = 0; k < set->count; k++)
-            if (ag_spans_overlap(set->few[k], span)) return true;
-        return false;
-    }
+bool ag_meets_further_spans(const ag_span_set *set, ag_span span) {
     int before = 0;
     for (int after = set->count; before < after;) {
         int middle = before + (after - before) / 2;
@@ -72,15 +67,13 @@ bool ag_spoil_result(const ag_array *result, const ag_span_set *inputs) {
 }
 
 typedef struct {
-    uintptr_t data;
-    const ag_tensor *tensor;
+    uintptr_t data, end; /* the second is 0 unless the slot is row-major */
     int slot;
 } placed_slot;
 
 /* Strided slots may interleave, as the columns of one matrix do. */
-static bool clash(const ag_tensor *a, const ag_tensor *b) {
-    return a->data == b->data ||
-           (a->row_major && b->row_major && ag_spans_overlap(ag_span_of(a), ag_span_of(b)));
+static inline bool clash(const placed_slot *a, const placed_slot *b) {
+    return a->data == b->data || (a->data < b->end && b->data < a->end);
 }
 
 static void refuse_overlap(ag_ctx *ctx, ag_slots out, int a, int b) {
@@ -94,9 +87,9 @@ static void refuse_overlap(ag_ctx *ctx, ag_slots out, int a, int b) {
 static void check_in_order(ag_ctx *ctx, ag_slots out, placed_slot *given, int count) {
     qsort(given, (size_t)count, sizeof *given, by_address);
     for (int k = 1, dense = 0; k < count && !ctx->status; k++) {
-        if (given[k - 1].tensor->row_major) dense = k - 1;
-        int other = clash(given[k].tensor, given[dense].tensor) ? dense : k - 1;
-        if (clash(given[k].tensor, given[other].tensor))
+        if (given[k - 1].end) dense = k - 1;
+        int other = clash(&given[k], &given[dense]) ? dense : k - 1;
+        if (clash(&given[k], &given[other]))
             refuse_overlap(ctx, out, given[other].slot, given[k].slot);
     }
 }
@@ -110,9 +103,10 @@ bool ag_check_slots_apart(ag_ctx *ctx, ag_slots out) {
     for (int k = 0; given && k < out.count; k++) {
         const ag_tensor *x = ag_slot_is_given(out.at[k]) ? ag_current(out.at[k]) : NULL;
         if (!x || x->level || !x->count) continue;
+        placed_slot next = {(uintptr_t)x->data, x->row_major ? ag_span_of(x).end : 0, k};
         for (int j = 0; !many && j < count; j++)
-            if (clash(x, given[j].tensor)) refuse_overlap(ctx, out, given[j].slot, k);
-        given[count++] = (placed_slot){(uintptr_t)x->data, x, k};
+            if (clash(&next, &given[j])) refuse_overlap(ctx, out, given[j].slot, k);
+        given[count++] = next;
     }
     if (many && given) check_in_order(ctx, out, given, count);
     if (many) ag_release(ctx, given);

@@ -38,7 +38,15 @@ void ag_list_spans(ag_ctx *ctx, ag_span_set *set, ag_list tensors);
 /* Comes between the last addition and the first question. */
 void ag_seal_spans(ag_span_set *set);
 
-bool ag_meets_spans(const ag_span_set *set, ag_span span);
+/* The slow path of ag_meets_spans. */
+bool ag_meets_further_spans(const ag_span_set *set, ag_span span);
+
+static inline bool ag_meets_spans(const ag_span_set *set, ag_span span) {
+    if (set->more) return ag_meets_further_spans(set, span);
+    for (int k = 0; k < set->count; k++)
+        if (ag_spans_overlap(set->few[k], span)) return true;
+    return false;
+}
 
 static inline void ag_free_spans(ag_ctx *ctx, ag_span_set *set) { ag_release(ctx, set->more); }
 

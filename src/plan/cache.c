@@ -43,8 +43,8 @@ static bool matches(const ag_plan_entry *e, ag_list in, ag_tensor *const *slot) 
     for (int k = 0; k < in.count; k++) {
         const ag_tensor *x = ag_current(in.at[k]);
         if (*word++ != header_word(x)) return false;
-        for (int d = 0; d < 2 * x->rank; d++)
-            if (*word++ != x->dims[d]) return false;
+        for (int d = 0; d < 2 * x->rank; d += 2, word += 2)
+            if ((word[0] ^ x->dims[d]) | (word[1] ^ x->dims[d + 1])) return false;
     }
     for (int k = 0; slot && k < e->plan->results; k++)
         if ((e->plan->result[k].rank < 0) != (slot[k] == AG_SKIP)) return false;

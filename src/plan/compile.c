@@ -24,7 +24,11 @@ static void list_what_is_read(const ag_plan *plan, ag_ctx *ctx, ag_list in, ag_s
 /* The tensor in a slot, if the plan can write it directly. */
 static ag_tensor *direct_target(const ag_plan *plan, const ag_span_set *read,
                                 ag_tensor *const *slot, int k) {
-    ag_tensor *target = ag_slot_target(slot, k, plan->result[k]);
+    ag_tensor *target = slot[k];
+    /* The usual slot needs none of the checks that may fail. */
+    if (target->level || !target->row_major || ag_header_of(target->memory)->constant ||
+        !ag_same_type(target->type, plan->result[k]))
+        target = ag_slot_target(slot, k, plan->result[k]);
     bool direct = target && target->row_major && !ag_meets_spans(read, ag_span_of(target)) &&
                   !(plan->captures && ag_meets_spans(read, span_of_block(target->memory)));
     return direct ? target : NULL;
