@@ -138,21 +138,54 @@ AG_INLINE void AG_V(pool_pair_run)(const ag_pooling pooling, REAL *image, int64_
     if (pooling < AG_POOL_PLACE) AG_V(end_windows)(pooling, windows, positions, at, n, 4, p);
 }
 
+/* The `columns` windows of two rows that lie `width` apart. */
+AG_INLINE void AG_V(pool_pair_of_rows)(const ag_pooling pooling, REAL *row, int64_t width,
+                                       REAL *windows, REAL *positions, int64_t at,
+                                       int64_t columns) {
+    int64_t j = 0;
+    for (; j + LANES <= columns; j += LANES)
+        AG_V(pool_pair_run)(pooling, row + 2 * j, width, windows, positions, at + j, LANES);
+    if (j < columns)
+        AG_V(pool_pair_run)(pooling, row + 2 * j, width, windows, positions, at + j, columns - j);
+}
+
+/* Narrow rows leave most lanes empty. So many upper rows are joined into one, and so are the lower
+ * ones. The width is even, and the pairs of rows follow each other without a gap. */
+AG_INLINE void AG_V(pool_narrow_pairs)(const ag_pooling pooling, int64_t pairs, int64_t width,
+                                       REAL *image, REAL *windows, REAL *positions) {
+    enum { JOINED = 1024 };
+    _Alignas(VEC) REAL joined[2 * JOINED];
+    ag_mover *move = ag_movers()->of[sizeof(REAL) == 4 ? AG_F32 : AG_F64];
+    for (int64_t first = 0, count; first < pairs; first += count) {
+        count = ag_min64(pairs - first, JOINED / width);
+        ag_plane apart[2], together[2];
+        for (int64_t i = 0; i < 2; i++) {
+            apart[i] = (ag_plane){(char *)(image + (2 * first + i) * width), 2 * width, 1};
+            together[i] = (ag_plane){(char *)(joined + i * JOINED), width, 1};
+            if (pooling < AG_POOL_PLACE) move(count, width, &apart[i], &together[i]);
+        }
+        int64_t at = first * width / 2, columns = count * width / 2;
+        AG_V(pool_pair_of_rows)(pooling, joined, JOINED, windows, positions, at, columns);
+        for (int i = 0; i < 2 && pooling >= AG_POOL_PLACE; i++)
+            move(count, width, &together[i], &apart[i]);
+    }
+}
+
 AG_INLINE void AG_V(pool_all_pairs)(const ag_pooling pooling, const ag_window *w, int64_t planes,
                                     REAL *image, REAL *windows, REAL *positions) {
     int64_t height = w->in[AG_HEIGHT], width = w->in[AG_WIDTH], rows = w->out[AG_HEIGHT],
             columns = w->out[AG_WIDTH];
-    if (pooling >= AG_POOL_PLACE && (height | width) % 2)
+    bool even = (height | width) % 2 == 0;
+    if (even && width <= LANES) {
+        AG_V(pool_narrow_pairs)(pooling, planes * rows, width, image, windows, positions);
+        return;
+    }
+    if (pooling >= AG_POOL_PLACE && !even)
         memset(image, 0, planes * height * width * sizeof *image);
     for (int64_t plane = 0, at = 0; plane < planes; plane++)
         for (int64_t i = 0; i < rows; i++, at += columns) {
             REAL *row = image + (plane * height + 2 * i) * width;
-            int64_t j = 0;
-            for (; j + LANES <= columns; j += LANES)
-                AG_V(pool_pair_run)(pooling, row + 2 * j, width, windows, positions, at + j, LANES);
-            int64_t rest = columns - j;
-            if (rest > 0)
-                AG_V(pool_pair_run)(pooling, row + 2 * j, width, windows, positions, at + j, rest);
+            AG_V(pool_pair_of_rows)(pooling, row, width, windows, positions, at, columns);
         }
 }
 

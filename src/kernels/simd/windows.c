@@ -1,6 +1,7 @@
 /* Compiles the kernels of image/window.h for one instruction set. */
 #include "kernels/image/window.h"
 
+#include "kernels/move.h"
 #include "shuffle.h"
 #include "typed.h"
 
