@@ -178,6 +178,19 @@ PROGRAM(a_large_plan) {
                                     ag_full(c, AG_F32, AG_SHAPE(3, 16), 0.1))));
 }
 
+/* Enough matrices for a plan to take them apart into their components. */
+static ag_tensor *small_matrices(ag_list in, void *user) {
+    (void)user;
+    ag_tensor *x = ag_index_select(in.at[0], in.at[1], 0);
+    return AG_MATH(sum(det(matmul(x, cat((sin(narrow(x, 2, 1, 1)), narrow(x, 2, 0, 1)), 2)))), x);
+}
+
+PROGRAM(a_plan_of_components) {
+    ag_fn *f = ag_compile(ag_grad(ag_function(c, small_matrices, NULL), AG_WRT(0)));
+    ag_tensor *x = ag_reshape(ag_linspace(c, AG_F64, 1, 2, 4), AG_SHAPE(1, 2, 2));
+    return total(ag_eval(f, AG_LIST(x, ag_zeros(c, AG_I64, AG_SHAPE(512)))));
+}
+
 /* Past eight items, the library's temporary lists leave the stack. */
 enum { MANY = 9 };
 

@@ -1,4 +1,6 @@
 /* Comparisons, selection and the ops made of them. */
+#include "ops/logic.h"
+
 #include "ops/elementwise.h"
 #include "ops/patterns.h"
 
@@ -20,11 +22,11 @@ static ag_kernel *comparison_kernel(const ag_op *op, ag_dtype from, ag_dtype to)
      OPCODE_##text,                                                                                \
      .kernel = comparison_kernel,                                                                  \
      .batch = ag_batch_elementwise},
-static const ag_op comparisons[] = {AG_COMPARISON_OPS(OP)};
+const ag_op ag_comparison_ops[] = {AG_COMPARISON_OPS(OP)};
 
 static ag_tensor *compare(ag_comparison comparison, ag_tensor *a, ag_tensor *b) {
     AG_HOLD_FOR_OP(a);
-    const ag_op *op = &comparisons[comparison];
+    const ag_op *op = &ag_comparison_ops[comparison];
     ag_mapping m;
     ag_list operands = AG_LIST(a, b);
     if (!ag_mapping_begin(&m, op->name, operands)) return NULL;

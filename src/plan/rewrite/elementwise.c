@@ -20,11 +20,11 @@ static const ag_ref *add_map(ag_graph *graph, const ag_op *op, const ag_ref **in
     return v ? v->out[jet ? op->order : 0].whole : NULL;
 }
 
-static bool is_false(const ag_ref *x) {
-    const ag_buffer *buffer = x->buffer;
-    return x->type.dtype == AG_BOOL && buffer->origin == AG_FROM_CONSTANT && !buffer->memory &&
-           !*buffer->data;
+static bool is_one_bool(const ag_ref *x) {
+    return x->type.dtype == AG_BOOL && x->buffer->origin == AG_FROM_CONSTANT && !x->buffer->memory;
 }
+
+static bool is_false(const ag_ref *x) { return is_one_bool(x) && !*x->buffer->data; }
 
 const ag_ref *ag_negated(const ag_ref *x) {
     const ag_vertex *v = x->buffer->writer;
@@ -98,7 +98,8 @@ const ag_ref *ag_graph_map(ag_graph *graph, const ag_op *op, const ag_ref *const
     for (int k = 0; k < inputs; k++)
         x[k] = ag_graph_broadcast(graph, in[k], (ag_type){type.dtype, type.rank, varying});
     if (graph->ctx->status || !x[0]) return NULL;
-    if (op == &ag_where_op && is_false(x[0])) return ag_graph_broadcast(graph, x[2], type);
+    if (op == &ag_where_op && is_one_bool(x[0]))
+        return ag_graph_broadcast(graph, x[is_false(x[0]) ? 2 : 1], type);
     const ag_ref *y = op->family == AG_UNARY    ? unary(graph, op, x[0])
                       : op->family == AG_BINARY ? binary(graph, op->rule, x[0], x[1])
                                                 : add_map(graph, op, x, inputs, type.dtype);

@@ -4,8 +4,7 @@
 
 #include "plan/invariants.h"
 
-/* The fewest axes that walk the elements of `x` in order, innermost first. Returns their number. */
-static int merged_axes(const ag_ref *x, int64_t *size, int64_t *stride) {
+int ag_merged_axes(const ag_ref *x, int64_t *size, int64_t *stride) {
     int axes = 0;
     for (int d = x->type.rank - 1; d >= 0; d--) {
         if (x->type.shape[d] == 1) continue;
@@ -24,7 +23,7 @@ const ag_ref *ag_compose_views(ag_graph *graph, const ag_ref *view, const ag_ref
     if (ag_same_shape(view->type, contents->type) && ag_ref_is_whole(view)) return contents;
     int64_t size[AG_RANK_CAPACITY], step[AG_RANK_CAPACITY], stride[AG_RANK_CAPACITY] = {0};
     int64_t offset = contents->offset, unit = 1;
-    for (int axis = 0, axes = merged_axes(contents, size, step); axis < axes; axis++) {
+    for (int axis = 0, axes = ag_merged_axes(contents, size, step); axis < axes; axis++) {
         int64_t first = view->offset / unit % size[axis], lowest = first, highest = first;
         for (int d = 0; d < view->type.rank; d++) {
             int64_t change = (view->offset + view->stride[d]) / unit % size[axis] - first, extent;

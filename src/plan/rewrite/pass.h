@@ -30,6 +30,9 @@ static inline bool ag_fixes_strides(const ag_vertex *v) {
 /* `by` has the buffer's elements in the same order, in any shape. False if it is NULL. */
 bool ag_replace(ag_buffer *buffer, const ag_ref *by);
 
+/* The fewest axes that walk the elements of `x` in order, innermost first. Returns their number. */
+int ag_merged_axes(const ag_ref *x, int64_t *size, int64_t *stride);
+
 /* What `view` reads, if `contents` holds the elements of its buffer. NULL if no strides can say
  * that, as for a flat view of a broadcast. */
 const ag_ref *ag_compose_views(ag_graph *graph, const ag_ref *view, const ag_ref *contents);

@@ -14,7 +14,7 @@ bool ag_simplify(ag_graph *graph);
  * all of a buffer of its own. */
 bool ag_prepare_loops(ag_graph *graph);
 
-/* The innermost axis of a plain vertex, if ag_prepare_loops may split it for being short; or -1. */
-int ag_short_axis_of(const ag_vertex *v);
+/* Whether a plain vertex has rows so short that ag_prepare_loops is likely to split them. */
+bool ag_has_short_rows(const ag_vertex *v);
 
 #endif

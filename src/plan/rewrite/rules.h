@@ -13,7 +13,7 @@ ag_rewrite_rule ag_product_in_loop;    /* any: a tall matrix times a vector beco
 ag_rewrite_rule ag_flatten_assembly; /* any: an assembly takes over the parts of those within it */
 
 /* Whole passes over the large tensors of a plain graph, which stays plain. False after an error. */
-bool ag_split_short_axes(ag_graph *graph);
+bool ag_split_into_components(ag_graph *graph); /* see plan/components/ */
 bool ag_crop_to_reads(ag_graph *graph);
 bool ag_peel_ends(ag_graph *graph);
 bool ag_shift_within_halos(ag_graph *graph);

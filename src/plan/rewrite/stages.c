@@ -51,7 +51,7 @@ static bool prepare_product(ag_graph *graph, ag_vertex *v) {
 static bool lay_out_large_tensors(ag_graph *graph) {
     const ag_vertex *v = graph->first;
     while (v && v->count < AG_LARGE_TENSOR && !ag_may_have_blocks(v)) v = v->next;
-    return !v || (ag_split_short_axes(graph) && ag_rewrite(graph, ag_flatten_assembly) &&
+    return !v || (ag_split_into_components(graph) && ag_rewrite(graph, ag_flatten_assembly) &&
                   ag_crop_to_reads(graph) && ag_peel_ends(graph) && ag_shift_within_halos(graph));
 }
 

@@ -83,7 +83,7 @@ static bool is_scattered(const ag_ref *x) {
 static double ordinary_ns(const ag_vertex *v, int lanes) {
     double work = work_of(v), scattered = 0;
     double per_vector = v->op->heavy ? 8 : ag_divides(v->op) ? AG_DIVISION_NS : AG_INSTRUCTION_NS;
-    if (ag_short_axis_of(v) >= 0) return 10 + 2 * work / lanes * per_vector;
+    if (ag_has_short_rows(v)) return 10 + 2 * work / lanes * per_vector;
     for (int k = 0; k < v->inputs; k++)
         if (is_scattered(v->in[k])) scattered += 10 + 0.2 * (double)ag_elements(v->in[k]->type);
     if (v->kind == AG_MAP) return 2 + scattered + work / lanes * per_vector;
