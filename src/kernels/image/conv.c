@@ -13,6 +13,9 @@
 /* So many rows are computed at a time, so that their weights and results stay in L2. */
 #define BLOCK_ROWS 32
 
+/* A smaller source is likely to be in L2 already. */
+#define PREFETCHED_BYTES (256 << 10)
+
 static int64_t kernel_elements(const ag_conv *c) {
     return c->groups * c->outputs * c->inputs * ag_taps(&c->window);
 }
@@ -68,7 +71,7 @@ typedef struct {
     int64_t source_pitch, unstaged_pitch; /* from channel to channel */
     int64_t kernel_row_pitch, kernel_channel_pitch;
     int64_t period[AG_CONV_AXES]; /* the phases along each axis */
-    bool dense, tap_by_tap;
+    bool dense, tap_by_tap, prefetches;
 } job;
 
 /* Steps through all indices below `limit`, the last one fastest. False after the end. */
@@ -115,6 +118,7 @@ typedef struct {
     ag_conv_vector *vectors;
     int64_t vector_count;
     int64_t band, start[AG_CONV_AXES], extent[AG_CONV_AXES];
+    ag_upcoming next; /* the source of the next chunk */
 } worker;
 
 static worker worker_for(const job *work, int thread) {
@@ -153,6 +157,21 @@ static void list_vectors(worker *self) {
     self->vector_count = (partial_last ? next_partial : next) - self->vectors;
 }
 
+/* Bands are numbered with the last axis fastest. Takes this axis off `band`, and gives the band's
+ * positions along it. */
+static ag_interval positions_along(const ag_conv_axis *a, int64_t *band) {
+    if (a->extent == a->positions) return (ag_interval){0, a->extent};
+    int64_t count = ag_ceil_div(a->positions, a->extent), start = *band % count * a->extent;
+    *band /= count;
+    return (ag_interval){start, ag_min64(start + a->extent, a->positions)};
+}
+
+/* What some positions cover of the source, and of its padding. */
+static ag_interval covered_by(const ag_conv_axis *a, ag_interval positions) {
+    return (ag_interval){positions.begin * a->source.step + a->lowest,
+                         (positions.end - 1) * a->source.step + a->lowest + a->span + 1};
+}
+
 /* Staging never writes the padding. So that is cleared once, and again where it moves. */
 static void select_band(worker *self, int64_t band) {
     if (band == self->band) return;
@@ -160,20 +179,38 @@ static void select_band(worker *self, int64_t band) {
     self->band = band;
     for (int d = AG_CONV_AXES - 1; d >= 0; d--) {
         const ag_conv_axis *a = &self->work->layout->axis[d];
-        int64_t start = 0, extent = a->extent;
-        if (extent < a->positions) {
-            int64_t count = ag_ceil_div(a->positions, extent);
-            start = band % count * extent, band /= count;
-            extent = ag_min64(extent, a->positions - start);
-            int64_t first = start * a->source.step + a->lowest;
-            padding_moves |=
-                first < 0 || first + (extent - 1) * a->source.step + a->span >= a->source.size;
-        }
-        resized |= extent != self->extent[d];
-        self->start[d] = start, self->extent[d] = extent;
+        ag_interval positions = positions_along(a, &band), covered = covered_by(a, positions);
+        if (a->extent < a->positions)
+            padding_moves |= covered.begin < 0 || covered.end > a->source.size;
+        resized |= positions.end - positions.begin != self->extent[d];
+        self->start[d] = positions.begin, self->extent[d] = positions.end - positions.begin;
     }
     if (resized) list_vectors(self);
     if (padding_moves) memset(self->staged, 0, self->work->plan->staged_bytes);
+}
+
+/* What staging a chunk will read: a run for each image, or for each channel of a single one. Gives
+ * none if they would hold much else. */
+static ag_upcoming source_of(const job *work, int64_t band, int64_t group, int64_t channel) {
+    const ag_conv_layout *l = work->layout;
+    if (!work->prefetches || band == l->bands) return (ag_upcoming){0};
+    int64_t first = (group * l->channels + channel) * work->source_pitch, length = 1, images = 1;
+    for (int d = AG_CONV_AXES - 1; d >= 0; d--) {
+        const ag_conv_axis *a = &l->axis[d];
+        ag_interval read =
+            ag_inside(covered_by(a, positions_along(a, &band)), 0, 1, a->source.size);
+        if (read.begin >= read.end) return (ag_upcoming){0};
+        first += read.begin * a->source.pitch;
+        if (d > 0) length += (read.end - read.begin - 1) * a->source.pitch;
+        images = read.end - read.begin;
+    }
+    if (images * length > 2 * l->staged_pitch) return (ag_upcoming){0};
+    int64_t channels = ag_min64(l->chunk, l->channels - channel), size = work->size;
+    const char *data = work->source + first * size;
+    if (images == 1)
+        return (ag_upcoming){data, channels, work->source_pitch * size, length * size, 0};
+    return (ag_upcoming){data, images, l->axis[0].source.pitch * size,
+                         channels * work->source_pitch * size, 0};
 }
 
 /* A box on its way to the mover, with the offsets of its first element. */
@@ -253,7 +290,7 @@ static void move_unstaged(const worker *self, ag_box_move move, int64_t group, a
 }
 
 /* The product for some rows and the staged chunk, without its terms. */
-static ag_conv_product product_of(const worker *self, char *kernel, int64_t group, ag_interval rows,
+static ag_conv_product product_of(worker *self, char *kernel, int64_t group, ag_interval rows,
                                   int64_t channel) {
     const job *work = self->work;
     const ag_conv_layout *l = work->layout;
@@ -270,10 +307,11 @@ static ag_conv_product product_of(const worker *self, char *kernel, int64_t grou
                              .rows = rows.end - rows.begin,
                              .terms = work->terms,
                              .vector_count = self->vector_count,
-                             .vectors = self->vectors};
+                             .vectors = self->vectors,
+                             .next = &self->next};
 }
 
-static void convolve_block(const worker *self, int64_t group, ag_interval rows, int64_t channel,
+static void convolve_block(worker *self, int64_t group, ag_interval rows, int64_t channel,
                            int64_t channels) {
     const job *work = self->work;
     ag_conv_product p = product_of(self, work->kernel, group, rows, channel);
@@ -309,10 +347,12 @@ static void compute_unstaged(const void *opaque, int64_t item, int64_t end, int 
     const ag_conv_plan *plan = self.work->plan;
     for (int64_t slab; item < end;) {
         ag_interval rows = take_strips(plan, &item, end, &slab);
-        int64_t group = slab % plan->conv.groups;
-        select_band(&self, slab / plan->conv.groups);
+        int64_t groups = plan->conv.groups, group = slab % groups;
+        select_band(&self, slab / groups);
         for (int64_t channel = 0; channel < plan->layout.channels; channel += plan->layout.chunk) {
             int64_t channels = stage_chunk(&self, group, channel);
+            int64_t next = (channel + channels) % plan->layout.channels, next_slab = slab + !next;
+            self.next = source_of(self.work, next_slab / groups, next_slab % groups, next);
             for (int64_t row = rows.begin; row < rows.end; row += BLOCK_ROWS)
                 convolve_block(&self, group,
                                (ag_interval){row, ag_min64(row + BLOCK_ROWS, rows.end)}, channel,
@@ -352,6 +392,7 @@ static void compute_kernel(const void *opaque, int64_t item, int64_t end, int th
         for (int64_t band = first; band < (part + 1) * l->bands / plan->parts; band++) {
             select_band(&self, band);
             int64_t channels = stage_chunk(&self, group, channel);
+            self.next = source_of(work, band + 1, group, channel);
             for (int64_t row = rows.begin; row < rows.end; row += l->strip) {
                 ag_interval strip = {row, ag_min64(row + l->strip, rows.end)};
                 ag_conv_product p = product_of(&self, kernel, group, strip, channel);
@@ -381,6 +422,7 @@ void ag_conv_run(const ag_conv_plan *plan, char *const array[3], char *scratch) 
                 .unstaged_pitch = l->axis[1].unstaged.size * l->axis[1].unstaged.pitch,
                 .kernel_row_pitch = transposed ? taps : c->inputs * taps,
                 .kernel_channel_pitch = transposed ? c->inputs * taps : taps};
+    work.prefetches = c->images * l->axis[0].source.pitch * work.size >= PREFETCHED_BYTES;
     work.parts = work.scratch + plan->capacity * plan->thread_bytes;
     /* The zeros around a staged result stand for windows that do not exist, and must not meet a
      * weight that is not finite. Then each tap is a phase, and is added only where it has a window.

@@ -38,9 +38,10 @@ static int64_t greatest_common_divisor(int64_t a, int64_t b) {
     return b ? greatest_common_divisor(b, a % b) : a;
 }
 
-/* About how many cycles a vector takes: for a term of all rows, and to be moved. */
+/* About how many cycles a vector takes: for a term of all rows, and to be moved to L2 or to L1. */
 static double term_cycles(int64_t rows) { return 0.5 * (double)ag_max64(rows, 3); }
 #define MOVE_CYCLES 6.0
+#define NEAR_MOVE_CYCLES 2.0
 
 /* Gathering also computes the taps that no window has, which near the border are most. */
 static bool scatters(const ag_conv_layout *l, int64_t gathered, int64_t windows) {
@@ -118,8 +119,10 @@ static double unfold(ag_conv_layout *l, int run_axis, int64_t lanes) {
     int64_t run = l->axis[run_axis].dense_pitch * l->axis[run_axis].extent;
     l->run_axis = run_axis;
     l->vectors = l->dense_pitch / run * ag_ceil_div(run, l->lanes);
+    bool in_l1 = moves * (double)l->channels <= PANEL_VECTORS;
     if (run_axis == 0) moves += moves / taps * (double)l->rows / (double)l->channels;
-    return (double)l->vectors * taps * term_cycles(l->rows) + moves * MOVE_CYCLES;
+    return (double)l->vectors * taps * term_cycles(l->rows) +
+           moves * (in_l1 ? NEAR_MOVE_CYCLES : MOVE_CYCLES);
 }
 
 /* An odd number of cache lines, so that the channels fall into different sets. */

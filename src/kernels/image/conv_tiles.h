@@ -3,8 +3,8 @@
 #ifndef AG_KERNELS_IMAGE_CONV_TILES_H
 #define AG_KERNELS_IMAGE_CONV_TILES_H
 
-#include "kernels/array.h"
 #include "kernels/isa.h"
+#include "kernels/prefetch.h"
 
 /* One tap of one staged channel: the offsets of its pixel and of its weight. */
 typedef struct {
@@ -27,7 +27,8 @@ typedef struct {
     int64_t rows, term_count, vector_count;
     const ag_conv_term *terms;
     const ag_conv_vector *vectors;
-    bool add; /* to what is there */
+    bool add;          /* to what is there */
+    ag_upcoming *next; /* is fetched meanwhile */
 } ag_conv_product;
 
 typedef struct {

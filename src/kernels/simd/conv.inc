@@ -65,9 +65,12 @@ AG_INLINE void AG_V(convolve_tile)(const int rows, const int vectors, const ag_c
  * to hide the latency of its sums. */
 static void AG_V(convolve)(const ag_conv_product *p) {
     const ag_conv_vector *at = p->vectors, *end = at + p->vector_count;
-    for (const int wide = 2 * TILE_VECTORS; p->rows == 1 && end - at >= wide; at += wide)
+    for (const int wide = 2 * TILE_VECTORS; p->rows == 1 && end - at >= wide; at += wide) {
+        ag_prefetch_share(p->next, wide, end - at);
         AG_V(convolve_tile)(1, wide, p, at, 0);
+    }
     for (; end - at >= TILE_VECTORS; at += TILE_VECTORS) {
+        ag_prefetch_share(p->next, TILE_VECTORS, end - at);
         FOR_EACH_STRIP(AG_V(convolve_tile), TILE_VECTORS, p, at)
     }
     for (; at < end; at++) {
@@ -151,6 +154,7 @@ AG_INLINE void AG_V(correlate_strip)(const int rows, const ag_conv_product *p, V
         int64_t terms = ag_min64(BATCH_TERMS, p->term_count - first);
         REAL totals[BATCH_TERMS * TILE_ROWS + AG_V(lanes)];
         for (int64_t term = 0; term < terms; term += TILE_VECTORS) {
+            ag_prefetch_share(p->next, TILE_VECTORS, p->term_count - first - term);
             const REAL *x[TILE_VECTORS];
             UNROLLED
             for (int t = 0; t < TILE_VECTORS; t++)
@@ -260,14 +264,16 @@ AG_INLINE void AG_V(correlate_wide_by)(const int width, const ag_conv_product *p
                     AG_V(pack_wide)(width, y + j * width, pitch, height, LANES, to);
                 else
                     AG_V(pack_wide)
-                    (width, y + j * width, pitch, rows, ag_min64(height, run - j) * width, to);
+                (width, y + j * width, pitch, rows, ag_min64(height, run - j) * width, to);
             }
         }
     for (int64_t first = 0; first < p->term_count; first += BATCH_TERMS) {
         VEC totals[BATCH_TERMS][2];
         int64_t terms = ag_min64(BATCH_TERMS, p->term_count - first);
-        for (int64_t t = 0; t < terms; t += WIDE_TILE_TERMS)
+        for (int64_t t = 0; t < terms; t += WIDE_TILE_TERMS) {
+            ag_prefetch_share(p->next, WIDE_TILE_TERMS, p->term_count - first - t);
             AG_V(wide_tile)(width, p, p->terms + first + t, terms - t, panel, totals + t);
+        }
         AG_V(put_wide_totals)(p, totals, first, terms);
     }
 }

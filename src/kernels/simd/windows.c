@@ -7,9 +7,6 @@
 
 #include <math.h>
 
-/* A short row is contiguous, and has one or two parts of a constant width. */
-typedef enum { SHORT_ROW, LONG_ROW, EVEN_ELEMENTS, SINGLE_ELEMENTS } row_kind;
-
 /* Joins the axes that continue each other, so that the inner loops are long. Few rows give way to
  * the longest outer axis. */
 static void simplify_box(const ag_box_axis *given, ag_box_axis *box) {
