@@ -88,7 +88,7 @@ endif
 # From scratch, since gcovr would count files that are gone. Counting slows the kernels down, so the
 # checker leaves the benchmark's rows out.
 coverage:
-	@tools/setup.sh gcovr
+	@tools/setup.sh @optional gcovr
 	rm -rf $(BUILD)/coverage
 	$(call build,$(BUILD)/coverage,library_tests,$(COVERED))
 	CRITERION_TEST_PATTERN='!(quiet/benchmark_workloads)' \

@@ -29,12 +29,7 @@ typedef enum {
  * the number of its child, of steps, and of the elements of each input and of the outputs. The
  * child's result is the next state, and then the outputs. */
 enum { AG_PASS_STATE, AG_PASS_CONSTANTS, AG_PASS_VARIABLES, AG_PASS_SHARED, AG_PASS_INPUTS };
-enum {
-    AG_SCAN_CHILD,
-    AG_SCAN_STEPS,
-    AG_SCAN_SIZES,
-    AG_SCAN_WORDS = AG_SCAN_SIZES + AG_PASS_INPUTS + 1
-};
+enum { AG_SCAN_CHILD, AG_SCAN_STEPS, AG_SCAN_SIZES };
 
 typedef struct {
     ag_action action : 8;

@@ -28,6 +28,17 @@ struct ag_tensor *ag_flipped(unsigned site, const struct ag_op *op, int operand,
         name##_original(step, flipped, out, dout);                                                 \
     }
 
+/* The first order has been flipped by the op's `push`. */
+#define AG_FLIP_PUSH_SERIES(site, name)                                                            \
+    void name(const ag_step *step, int order, ag_tensor *const *tangent, ag_tensor **out,          \
+              ag_tensor **dout) {                                                                  \
+        ag_tensor *flipped[order * step->in.count];                                                \
+        for (int k = 0; k < order * step->in.count; k++)                                           \
+            flipped[k] =                                                                           \
+                order > 1 ? ag_flipped(site, step->op, k % step->in.count, tangent[k]) : tangent[k]; \
+        name##_original(step, order, flipped, out, dout);                                          \
+    }
+
 #define AG_FLIP_PULL(site, name)                                                                   \
     void name(const ag_pull *p, ag_tensor **gradient) {                                            \
         name##_original(p, gradient);                                                              \

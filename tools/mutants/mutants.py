@@ -27,6 +27,7 @@ from rewrite import PROJECT, Site, write_copy
 LEFT_OUT = {
     "address_space",
     "checker",
+    "differential",
     "gradbench",
     "huge",
     "libraries_and_threads",

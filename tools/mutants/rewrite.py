@@ -28,16 +28,30 @@ SHARED_WITH_COMPLEX = "include/ambigrad/scalar/holomorphic.inc"
 USES = [
     ("include/*/scalar/*.inc", r"AG_INNER\((name##_(slope|da|db)|chain)\)\(", "AG_INNER(neg)"),
     ("include/*/scalar/*.inc", r"AG_INNER\(where\)\((?!mask, a\.value)", "AG_INNER(neg)"),
+    ("include/*/scalar/*.inc", r"AG_FN\(incomplete_term_\)\((?!AG_S)", "AG_FN(neg)"),
     ("include/*/scalar/jet.inc", r"ag_double_##name##_(slope|da|db)\(|x\.part_\[k\] \* slope", "-"),
     ("src/kernels/simd/*.inc", r"PLAIN\((name##_(slope|da|db)|chain)\)\((?!VEC )", "-"),
     ("src/kernels/simd/sweep.c", r"\be(\.|->)d[ab]\b", "-"),
     ("src/scalar/sweep.c", r"ag_double_chain\(", "-"),
     ("src/scalar/run.c", r"ag_chain\(", "ag_neg"),
+    ("src/ir/rules.c", r"chain_nested\((?=x)|name##_d[ab]_nested\((?=u)", "neg_nested"),
+    ("src/ir/rules.c", r"partial\[rule\]\[k\]\(", "neg_emitted"),
+    ("src/dual/series.c", r"(?<!\*)\b(product_term|inner_terms|pushed)\(", "ag_neg"),
+    ("src/dual/restated.c", r"\b(power|radius|product)\((?=x\[0\])", "ag_neg"),
+    ("src/control/ode/ode.c", r"(?<!\*)\bleading_chain\(", "ag_neg"),
 ]
 
-# The hooks of ag_op, by their types. The last parameter of the first two receives derivatives.
+# The hooks of ag_op, by their types. The last parameter of the first three receives derivatives.
 HOOKS = {
     "push": ("void ", "const ag_step *", "ag_tensor *const *", "ag_tensor **", "ag_tensor **"),
+    "push_series": (
+        "void ",
+        "const ag_step *",
+        "int ",
+        "ag_tensor *const *",
+        "ag_tensor **",
+        "ag_tensor **",
+    ),
     "pull": ("void ", "const ag_pull *", "ag_tensor **"),
     "pull_sparse": (
         "ag_tensor *",
@@ -48,6 +62,11 @@ HOOKS = {
     ),
     "linearize": ("ag_tensor *", "const ag_step *", "ag_tensor **"),
 }
+# The formulas of an ag_matrix_op. Its hooks flip them as a whole, but not result by result.
+MATRIX_FORMULAS = [
+    ("void ", "const ag_step *", "ag_tensor *const *", "ag_tensor *const *", "ag_tensor **"),
+    ("void ", "const ag_pull *", "ag_tensor *const *", "ag_tensor **"),
+]
 # The rules for infinite slopes have hooks of the same names but other types, and are not flipped.
 STEEP_RULES = r"\bag_steep_rules \w+ = \{[^;]*;"
 
@@ -123,20 +142,40 @@ def flip_uses(source: Source, pattern: str, negate: str) -> int:
     return len(uses)
 
 
-def flip_hooks(source: Source, kind: str) -> int:
-    """Each hook as a whole, and each of its assignments if it has several."""
-    result, *types = map(re.escape, HOOKS[kind])
+def definitions(source: Source, signature: tuple[str, ...]) -> list[re.Match[str]]:
+    """The groups of each are `static` or None, its name, and its parameters' names."""
+    result, *types = map(re.escape, signature)
     parameters = r",\s+".join(rf"{c_type}(\w+)" for c_type in types)
-    heads = list(re.finditer(rf"^(static )?{result}(\w+)\({parameters}\) \{{", source.text, re.M))
+    return list(re.finditer(rf"^(static )?{result}(\w+)\({parameters}\) \{{", source.text, re.M))
+
+
+def flip_assignments(source: Source, head: re.Match[str]) -> None:
+    """Those to a function's last parameter, if there are several."""
+    last = head.groups()[-1]
+    assignments = source.in_body(head, rf"(?:\*{last}|\b{last}\[[^=;]*\]) =\s+([^;]+);")
+    values = [found for found in assignments if found[1] != "NULL"]
+    for value in values if len(values) > 1 else []:
+        source.flip(*value.span(1), source.site(value.start(), f"in {head[2]}"), "(ag_neg)")
+
+
+def flip_hooks(source: Source, kind: str) -> int:
+    """Each hook as a whole, and each of its branches."""
+    heads = definitions(source, HOOKS[kind])
     for head in heads:
-        static, name, last = head[1] or "", head[2], head.groups()[-1]
+        static, name = head[1] or "", head[2]
         wrapper = f"\n{static}AG_FLIP_{kind.upper()}({source.site(head.start(), name)}, {name})"
         end = source.after_closing(head.end() - 1)
         source.insertions += [(head.end(2), "_original"), (end, wrapper)]
-        assignments = source.in_body(head, rf"(?:\*{last}|\b{last}\[[^=;]*\]) =\s+([^;]+);")
-        values = [found for found in assignments if found[1] != "NULL"]
-        for value in values if len(values) > 1 and kind in ("push", "pull") else []:
-            source.flip(*value.span(1), source.site(value.start(), f"in {name}"), "(ag_neg)")
+        if kind in ("push", "pull"):
+            flip_assignments(source, head)
+    return len(heads)
+
+
+def flip_matrix_formulas(source: Source) -> int:
+    heads = [head for signature in MATRIX_FORMULAS for head in definitions(source, signature)]
+    for head in heads:
+        if head[2].endswith(("tangents", "gradients")):
+            flip_assignments(source, head)
     return len(heads)
 
 
@@ -146,6 +185,7 @@ def searches() -> Iterator[tuple[str, Callable[..., int], tuple[str, ...]]]:
         yield files, flip_uses, (pattern, negate)
     for kind in HOOKS:
         yield "src/**/*.c", flip_hooks, (kind,)
+    yield "src/ops/*.c", flip_matrix_formulas, ()
 
 
 def check_hooks_found(sources: dict[str, Source]) -> None:
@@ -154,8 +194,9 @@ def check_hooks_found(sources: dict[str, Source]) -> None:
     exported = {name for _, name in found if name.startswith("ag_")}
     for path, source in sources.items():
         ops = re.sub(STEEP_RULES, "", source.text)
+        parameters = re.findall(r"\w+", " ".join(re.findall(r"#define \w+\(([^)]*)\)", ops)))
         for name in re.findall(rf"\.(?:{'|'.join(HOOKS)}) = (\w+)[,}})]", ops):
-            if (path, name) not in found and name not in exported:
+            if (path, name) not in found and name not in exported and name not in parameters:
                 raise SystemExit(f"{path}: the definition of the hook {name} was not found")
 
 
