@@ -66,8 +66,8 @@ if(NOT AG_TCC OR CMAKE_CROSSCOMPILING)
 endif()
 
 # Through these calls, differential/fences.c moves a plan's inner memory against guard pages.
-foreach(name ag_place_buffers ag_plan_run ag_plan_run_steps ag_loop_run ag_run_unrolled
-             ag_run_recurrence)
+foreach(name ag_place_buffers ag_plan_run ag_plan_run_steps ag_run_step ag_loop_run
+             ag_run_unrolled ag_run_recurrence)
   target_link_options(test_differential PRIVATE LINKER:--wrap=${name})
 endforeach()
 

@@ -153,11 +153,13 @@ Test(taylor, the_cost_is_polynomial_in_the_order) {
 BODY(stirred, ag_tanh(ag_mul(X, ag_roll(X, 1, 0))))
 BODY(doubled, ag_mul(2, ag_sin(X)))
 BODY(is_small, ag_lt(ag_abs(ag_at(X, 0)), 1.2))
+BODY(times_cosine, ag_mul(X, ag_cos(in.at[1])))
 
 static ag_tensor *looping(ag_list in, void *user) {
     (void)user;
     ag_tensor *x = ag_eval(ag_scan(FN(stirred), (ag_scan_options){.carried = 1, .steps = 3}), in);
     x = ag_eval(ag_cond(FN(doubled), FN(stirred)), AG_LIST(is_small(in, NULL), ag_add(x, X)));
+    x = ag_eval(ag_cond(FN(times_cosine), FN(times_cosine)), AG_LIST(is_small(in, NULL), x, X));
     return ag_eval(ag_checkpoint(ag_while(FN(is_small), FN(doubled), 50)), AG_LIST(x));
 }
 

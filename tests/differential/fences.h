@@ -1,5 +1,5 @@
 /* Moves what a plan reads and writes against guard pages: its operands, and through the linker's
- * --wrap also the buffers between its steps and the scratch memory of its generated code. */
+ * --wrap also the buffers between its steps and the scratch memory of each step. */
 #ifndef TESTS_DIFFERENTIAL_FENCES_H
 #define TESTS_DIFFERENTIAL_FENCES_H
 
@@ -23,7 +23,7 @@ void unmap_all_fences(void);
 
 /* What has been fenced so far in this process. */
 typedef struct {
-    _Atomic long buffers, threaded_loops, unrolled_plans, machine_loops;
+    _Atomic long buffers, threaded_loops, steps_on_slabs, unrolled_plans, machine_loops;
 } fence_counts;
 extern fence_counts fenced_so_far;
 

@@ -71,15 +71,12 @@ Test(fuzzer, all_back_ends_agree_on_random_programs) {
         failures++;
     }
     if (seconds)
-        fprintf(stderr,
-                "%ld programs from seed %" PRIu64 ", %ld with an excused element. Fenced: %ld "
-                "buffers, and the runs of %ld threaded loops, %ld unrolled plans and %ld loops in "
-                "machine code.\n",
-                runs, first, excused, fenced_so_far.buffers, fenced_so_far.threaded_loops,
-                fenced_so_far.unrolled_plans, fenced_so_far.machine_loops);
+        fprintf(stderr, "%ld programs from seed %" PRIu64 ", %ld with an excused element.\n", runs,
+                first, excused);
     if (runs < USUAL_RUNS || getenv("AG_FUZZ_SIZE")) return;
     cr_expect_lt(excused, runs / 5);
-    cr_expect(fenced_so_far.buffers && fenced_so_far.threaded_loops);
+    cr_expect(fenced_so_far.buffers && fenced_so_far.threaded_loops &&
+              fenced_so_far.steps_on_slabs);
     if (strcmp(ag_instruction_set(), "portable") != 0)
         cr_expect(fenced_so_far.unrolled_plans && fenced_so_far.machine_loops);
 }
