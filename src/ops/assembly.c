@@ -1,10 +1,12 @@
 /* The assembly op, which builds cat, pad and their kin, and the gradients of slices. */
 #include "backend/interpret/map.h"
 #include "kernels/parallel.h"
+#include "ops/short_assembly.h"
 #include "ops/view_ops.h"
 
 /* Parts of short rows share their cache lines. So they are all placed for one block of the first
- * axis, while that is in the cache, before the next. */
+ * axis, while that is in the cache, before the next. The components of points move faster whole. */
+#define MOST_COMPONENTS 4
 #define LONGEST_SHORT_ROW 256
 #define BLOCK_BYTES 32768
 #define LEAST_ELEMENTS_OF_PART 512
@@ -48,8 +50,9 @@ static bool spans_first_axis(const ag_tensor *part, const ag_axis_map *map, ag_t
 
 /* The items of the first axis in a block, or 0 if blocks do not pay. */
 static int64_t items_in_block(const ag_step *step, const ag_tensor *whole) {
-    if (whole->count < AG_PARALLEL_WORK || whole->shape[whole->rank - 1] > LONGEST_SHORT_ROW)
-        return 0;
+    if (whole->count < AG_PARALLEL_WORK) return 0;
+    int64_t row = whole->shape[whole->rank - 1];
+    if (row <= MOST_COMPONENTS || row > LONGEST_SHORT_ROW) return 0;
     for (int k = 0; k < step->in.count; k++)
         if (!spans_first_axis(step->in.at[k], ag_assembly_map(step->attr, whole->rank, k),
                               whole->type))
@@ -74,7 +77,7 @@ static void fill_blocks(const void *job, int64_t begin, int64_t end, int thread)
 
 static void evaluate(const ag_step *step, ag_tensor **out) {
     ag_tensor *whole = out[0] = ag_tensor_new(step->ctx, step->type[0]);
-    if (!whole) return;
+    if (!whole || ag_assemble_by_shuffles(step, whole)) return;
     blocks b = {step, &whole->array, items_in_block(step, whole)};
     if (b.items)
         ag_parallel_for(whole->shape[0], ag_threads_for(whole->count), fill_blocks, &b);

@@ -124,7 +124,7 @@ static bool run_row_sums(const ag_frame *frame) {
 
 const ag_op ag_scatter_to_sums_op = {.name = "scatter_add", .effects = true, .run = run_row_sums};
 
-static unsigned reads_index(const ag_step *step, unsigned wanted) {
+unsigned ag_reads_index(const ag_step *step, unsigned wanted) {
     (void)step, (void)wanted;
     return AG_INPUT_BIT(1);
 }
@@ -177,7 +177,7 @@ const ag_op ag_gather_op = {.name = "gather",
                             .push = ag_linear_push,
                             .pull_sparse = scatter_sparse,
                             .pattern = ag_gather_pattern,
-                            .reads = reads_index,
+                            .reads = ag_reads_index,
                             .batch = ag_batch_leading};
 
 const ag_op ag_scatter_op = {.name = "scatter_add",
@@ -190,7 +190,7 @@ const ag_op ag_scatter_op = {.name = "scatter_add",
                              .push = ag_linear_push,
                              .pull = pull_scatter,
                              .pattern = ag_scatter_pattern,
-                             .reads = reads_index,
+                             .reads = ag_reads_index,
                              .batch = ag_batch_leading};
 
 /* Checks (x, index, ...), and gives the index in the shape of the elements that it picks. */

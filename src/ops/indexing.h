@@ -34,6 +34,9 @@ ag_tensor *ag_scatter_source(const char *op, ag_list operands, bool slices, int6
  */
 bool ag_refuse_index(const ag_frame *frame, const char *op, bool label, int64_t index);
 
+/* The `reads` hook of an op that is linear in all but its index. */
+unsigned ag_reads_index(const ag_step *step, unsigned wanted);
+
 /* ag_gather along axis 1, which takes no negative index, and whose errors name ag_cross_entropy. */
 ag_tensor *ag_at_labels(ag_tensor *logits, ag_tensor *labels);
 

@@ -30,8 +30,11 @@ static int64_t line_start(lines l, int64_t k) {
     return k / l.stride * l.length * l.stride + k % l.stride;
 }
 
+typedef enum { GATHERS, ADDS, OVERWRITES } indexing;
+
 /* Joins the elements of the first operand with those that the index addresses in `sets`. */
-static void follow_index(ag_dependence *trace, bool scatters) {
+static void follow_index(ag_dependence *trace, indexing how) {
+    const bool scatters = how != GATHERS;
     const ag_step *step = trace->step;
     ag_tensor *index = step->in.at[1];
     lines whole = lines_of(trace, step->in.at[0]), picked = lines_of(trace, index);
@@ -56,17 +59,21 @@ static void follow_index(ag_dependence *trace, bool scatters) {
                 return;
             }
             ag_set *sum = &target[(scatters ? i : j) * to.stride];
+            if (how == OVERWRITES) *sum = AG_ALWAYS_ZERO;
             *sum = ag_union(trace, *sum, source[(scatters ? j : i) * from.stride]);
         }
     }
 }
 
-void ag_gather_pattern(ag_dependence *trace) { follow_index(trace, false); }
+void ag_gather_pattern(ag_dependence *trace) { follow_index(trace, GATHERS); }
 
-void ag_scatter_pattern(ag_dependence *trace) {
+static void scatter_pattern(ag_dependence *trace, indexing how) {
     for (int64_t k = 0; k < trace->step->in.at[0]->count; k++) trace->out[0][k] = trace->in[0][k];
-    follow_index(trace, true);
+    follow_index(trace, how);
 }
+
+void ag_scatter_pattern(ag_dependence *trace) { scatter_pattern(trace, ADDS); }
+void ag_overwrite_pattern(ag_dependence *trace) { scatter_pattern(trace, OVERWRITES); }
 
 /* The last input has the terms. A recurrence has its links before them, and each counts from the
  * second of the two places that it joins. */

@@ -18,6 +18,7 @@ void ag_reduction_pattern(ag_dependence *trace);
 void ag_where_pattern(ag_dependence *trace);
 void ag_gather_pattern(ag_dependence *trace);
 void ag_scatter_pattern(ag_dependence *trace);
+void ag_overwrite_pattern(ag_dependence *trace);
 void ag_cumsum_pattern(ag_dependence *trace);
 void ag_cofactor_pattern(ag_dependence *trace);
 

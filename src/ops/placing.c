@@ -1,5 +1,7 @@
 /* The scatters that overwrite, and that keep the greatest. The operands of both primitives are
  * those of ag_scatter_op, and their one attribute is the axis, from the end. */
+#include "ops/placing.h"
+
 #include "backend/interpret/map.h"
 #include "kernels/index/lines.h"
 #include "ops/elementwise.h"
@@ -9,6 +11,8 @@
 #include "ops/reduce_ops.h"
 #include "ops/steep.h"
 #include "ops/view_ops.h"
+
+#include <float.h>
 
 enum { OVERWRITES, KEEPS_GREATEST };
 
@@ -20,25 +24,44 @@ static bool run(const ag_frame *frame) {
            ag_refuse_index(frame, frame->op->name, false, bad);
 }
 
-/* It has no derivative: see overwritten(). */
-static const ag_op overwrite_op = {.name = "scatter",
-                                   .rule = OVERWRITES,
-                                   .effects = true,
-                                   .run = run,
-                                   .write_c = ag_scatter_in_c,
-                                   .batch = ag_batch_leading};
+static ag_tensor *kept(ag_tensor *mask, ag_tensor *x) { return x ? ag_where(mask, x, 0) : NULL; }
 
-/* Where derivatives may be wanted, only positions are placed, and a gather then moves the values.
- */
 static ag_tensor *overwritten(ag_tensor *x, ag_tensor *index, ag_tensor *source, int axis) {
-    if (!ag_is_floating(x->dtype) || (ag_needs_no_rules(x) && ag_needs_no_rules(source)))
-        return ag_apply(&overwrite_op, AG_LIST(x, index, source), x->type, AG_INTS(axis));
-    ag_type type = ag_retyped(x->type, AG_I64);
-    ag_tensor *position = ag_iota(x->ctx, index->shape[index->rank + axis], -1 - axis);
-    ag_list in = AG_LIST(ag_constant(x->ctx, type, -1), index, ag_broadcast(position, index->type));
-    ag_tensor *winner = ag_apply(&overwrite_op, in, type, AG_INTS(axis));
-    return ag_where(ag_lt(winner, 0), x, ag_gather(source, winner, axis));
+    return x ? ag_apply(&ag_overwrite_op, AG_LIST(x, index, source), x->type, AG_INTS(axis)) : NULL;
 }
+
+/* Which elements of a source no later one overwrites. Each places its own position, and looks
+ * whether that is still there. Where f32 holds the positions exactly, it halves the memory. */
+static ag_tensor *survivors(ag_type result, ag_tensor *index, int axis) {
+    int64_t length = index->shape[index->rank + axis];
+    ag_dtype dtype = length <= 1 << FLT_MANT_DIG ? AG_F32 : AG_I64;
+    ag_tensor *position = ag_cast(ag_iota(index->ctx, length, -1 - axis), dtype);
+    ag_tensor *last = overwritten(ag_constant(index->ctx, ag_retyped(result, dtype), 0), index,
+                                  ag_broadcast(position, index->type), axis);
+    return ag_eq(ag_gather(last, index, axis), position);
+}
+
+static void pull_overwrite(const ag_pull *p, ag_tensor **gradient) {
+    ag_tensor *index = p->step.in.at[1], *cotangent = p->cotangent[0];
+    int axis = (int)p->step.attr.at[0];
+    if (p->wanted[0])
+        gradient[0] =
+            overwritten(cotangent, index, ag_constant(index->ctx, p->in_type[2], 0), axis);
+    if (!p->wanted[2]) return;
+    ag_tensor *survives = survivors(p->in_type[0], index, axis);
+    gradient[2] = kept(survives, ag_gather(cotangent, index, axis));
+}
+
+const ag_op ag_overwrite_op = {.name = "scatter",
+                               .rule = OVERWRITES,
+                               .effects = true,
+                               .run = run,
+                               .write_c = ag_scatter_in_c,
+                               .push = ag_linear_push,
+                               .pull = pull_overwrite,
+                               .reads = ag_reads_index,
+                               .pattern = ag_overwrite_pattern,
+                               .batch = ag_batch_leading};
 
 /* Which elements of x and of the source equal their result, and the share that each such one has.
  */
@@ -57,8 +80,6 @@ static ties ties_of(const ag_step *step, ag_tensor *y) {
     t.share = ag_off_pole(AG_RULE_recip, count);
     return t;
 }
-
-static ag_tensor *kept(ag_tensor *mask, ag_tensor *x) { return x ? ag_where(mask, x, 0) : NULL; }
 
 static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,
                  ag_tensor **out_tangent) {
@@ -125,7 +146,7 @@ static ag_tensor *place(const ag_op *op, ag_list operands, int64_t axis) {
 }
 
 ag_tensor *ag_scatter(ag_tensor *x, ag_tensor *index, ag_tensor *source, int axis) {
-    return place(&overwrite_op, AG_LIST(x, index, source), axis);
+    return place(&ag_overwrite_op, AG_LIST(x, index, source), axis);
 }
 
 ag_tensor *ag_scatter_max(ag_tensor *x, ag_tensor *index, ag_tensor *source, int axis) {

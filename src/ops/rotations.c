@@ -1,5 +1,6 @@
 /* Cross products and rotations in space, as formulas in the components. Near the angle 0 they are
  * series in its square, which takes no root, and so they are smooth there at every order. */
+#include "kernels/cross.h"
 #include "ops/elementwise.h"
 #include "ops/view_ops.h"
 
@@ -29,6 +30,26 @@ static ag_tensor *cross_formula(ag_list in, ag_ints attr) {
     return ag_stack((ag_list){c, 3}, -1);
 }
 
+static bool run_cross(const ag_frame *frame) {
+    int64_t count = ag_elements(frame->out->type);
+    const ag_cross_table *tasks = ag_cross_products();
+    ag_parallel_for(count / 3, ag_threads_for(count),
+                    frame->out->dtype == AG_F32 ? tasks->f32 : tasks->f64,
+                    &(ag_triples){frame->in[0].data, frame->in[1].data, frame->out->data});
+    return true;
+}
+
+/* The formula moves each component by itself. A kernel serves where nothing is differentiated or
+ * fused. */
+static ag_tensor *cross_product(ag_list in) {
+    static const ag_op kernel = {.name = "cross", .run = run_cross};
+    const ag_tensor *a = in.at[0], *b = in.at[1];
+    if (ag_all_plain(a->ctx, in) && a->row_major && b->row_major && ag_is_real_float(a->dtype) &&
+        ag_same_type(a->type, b->type))
+        return ag_apply(&kernel, in, a->type, AG_NO_ATTR);
+    return ag_fused(cross_formula, in, AG_NO_ATTR);
+}
+
 static bool ends_in_threes(const ag_tensor *x, int axes) {
     return x->rank >= axes && x->shape[x->rank - 1] == 3 && x->shape[x->rank - axes] == 3;
 }
@@ -45,7 +66,7 @@ ag_tensor *ag_cross(ag_tensor *a, ag_tensor *b) {
     if (!ag_broadcast_shape(&rank, shape, ag_shape_of(a)) ||
         !ag_broadcast_shape(&rank, shape, ag_shape_of(b)))
         return ag_error(ctx, AG_ERROR_SHAPE, "cross", operands, "the shapes do not broadcast");
-    return ag_blame("cross", operands, ag_fused(cross_formula, operands, AG_NO_ATTR));
+    return ag_blame("cross", operands, cross_product(operands));
 }
 
 /* The sum of term(k) x^k over the first `count` terms. */

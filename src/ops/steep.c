@@ -3,6 +3,7 @@
 
 #include "core/evaluate.h"
 #include "ops/elementwise.h"
+#include "ops/placing.h"
 #include "ops/recorded.h"
 
 #include <ambigrad/scalar/zeros.h>
@@ -71,7 +72,7 @@ bool ag_is_differentiated(const ag_tensor *x) {
 static bool masks(const ag_step *step) {
     const ag_op *op = step->op;
     if (op->family == AG_UNARY) return AG_UNARY_HAS_FLAT_PIECE_(AG_RULE_, op->rule);
-    if (op->family != AG_BINARY) return op == &ag_where_op;
+    if (op->family != AG_BINARY) return op == &ag_where_op || op == &ag_overwrite_op;
     for (int k = 0; AG_IS_PRODUCT_(AG_RULE_, op->rule) && k < 2; k++)
         if (!step->in.at[k]->steepness) return ag_may_hold(step->in.at[k], 0);
     return AG_BINARY_HAS_FLAT_PIECE_(AG_RULE_, op->rule);

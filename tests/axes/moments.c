@@ -2,6 +2,7 @@
  * long double and against the formulas that short tensors take. */
 #include "support/bodies.h"
 #include "support/fixture.h"
+#include "support/nestings.h"
 #include "support/plan_text.h"
 #include "support/random.h"
 
@@ -134,6 +135,41 @@ Test(moments, extreme_lines_give_what_the_formulas_give) {
                          precision, k % 2 ? 1e-37 : 1e-300, "gradient: case %d, compiled %d", k,
                          compiled);
         }
+    }
+}
+
+static ag_tensor *statistics(ag_list in, void *user) {
+    return ag_add(ag_add(line_means(in, user), line_variances(in, user)),
+                  ag_mul(line_deviations(in, user), line_norms(in, user)));
+}
+
+static ag_tensor *statistics_by_sums(ag_list in, void *user) {
+    const ag_axes axes = AG_KEEP_AXES(0);
+    ag_tensor *x = in.at[0], *mean = ag_div(ag_sum(x, axes), ag_size(x, 0));
+    ag_tensor *variance = ag_div(ag_sum(ag_square(ag_sub(x, mean)), axes), ag_size(x, 0));
+    (void)user;
+    return ag_add(ag_add(mean, variance), ag_sqrt(ag_mul(variance, ag_sum(ag_square(x), axes))));
+}
+
+/* The kernel has no derivative, so it must stay out of slopes that are differentiated again. */
+Test(moments, higher_derivatives_and_batches_agree_with_plain_sums) {
+    const char *const nestings[] = {"f", "fc", "ff", "rf", "frc", "rr", "rrc", "rm", "mrc"};
+    ag_list in = AG_LIST(random_tensor(&(rng){4}, ctx, AG_F64, AG_SHAPE(512, 32), -1, 2));
+    for (size_t k = 0; k < sizeof nestings / sizeof *nestings; k++)
+        EXPECT_NO_DIFFERENCE(nesting_difference(FN(statistics), FN(statistics_by_sums), in,
+                                                AG_WRT(0), nestings[k], 1e-11));
+}
+
+BODY(normalised_view, ag_rms_norm(ag_transpose(in.at[0], 0, 1), 1e-5))
+
+Test(moments, a_plan_normalises_stored_rows_by_the_kernel) {
+    ag_tensor *x = random_tensor(&(rng){5}, ctx, AG_F64, AG_SHAPE(150, 200), -1, 1);
+    for (int dense = 0; dense < 2; dense++) {
+        ag_list in = AG_LIST(dense ? ag_transpose(x, 0, 1) : x);
+        char *text = plan_text(ag_compile(FN(normalised_view)), in, AG_PLAN_TEXT);
+        cr_expect_eq(strstr(text, "rms_norm(in0") != NULL, dense, "%s", text);
+        free(text);
+        EXPECT_SAME(ag_eval(ag_compile(FN(normalised_view)), in), normalised_view(in, NULL));
     }
 }
 

@@ -123,6 +123,30 @@ Test(short_rows, pads_and_their_gradients) {
     }
 }
 
+/* Parts of one tensor and of several, flipped, broadcast and with gaps. */
+Test(short_rows, joined_parts_of_every_type_stay_as_they_are) {
+    enum { MOST_PARTS = 4 };
+    rng r = {7};
+    for (int k = 0; k < 90; k++) {
+        ag_mark mark = ag_mark_now(ctx);
+        ag_tensor *part[MOST_PARTS], *x = NULL;
+        const int count = (int)random_int(&r, 2, MOST_PARTS);
+        for (int j = 0; j < count; j++) {
+            if (!x || random_chance(&r, 0.4))
+                x = random_tensor(&r, ctx, k % (AG_C128 + 1), AG_SHAPE(3, 90, 20), -9, 9);
+            ag_tensor *some = ag_narrow(x, 2, random_int(&r, 0, 15), random_int(&r, 0, 5));
+            ag_tensor *views[] = {some, ag_flip(some, 2), ag_slice(some, 2, 0, 5, 2),
+                                  ag_zeros_like(some),
+                                  ag_broadcast_to(ag_at(ag_at(some, 0), 0), ag_shape_of(some))};
+            part[j] = RANDOM_ITEM(&r, views);
+        }
+        ag_tensor *whole = ag_cat((ag_list){part, count}, 2);
+        for (int64_t j = 0, start = 0; j < count; start += ag_size(part[j++], 2))
+            EXPECT_CLOSE(ag_narrow(whole, 2, start, ag_size(part[j], 2)), part[j], 0, 0, "%d", k);
+        ag_collect(mark, AG_EMPTY);
+    }
+}
+
 Test(short_rows, a_column_fills_rows_of_every_size) {
     rng r = {4};
     for (ag_dtype dtype = AG_BOOL; dtype <= AG_C128; dtype++)

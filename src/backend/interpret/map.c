@@ -75,8 +75,7 @@ typedef struct {
     int64_t row[AG_MOST_ARGUMENTS], run_stride[AG_MOST_ARGUMENTS]; /* in bytes */
 } runs;
 
-/* Whether `x` walks through the axes [first, end) of `type` as through one, by `*run_stride`. */
-static bool walks_as_one(const ag_array *x, ag_type type, int first, int end, int64_t *run_stride) {
+bool ag_walks_as_one(const ag_array *x, ag_type type, int first, int end, int64_t *run_stride) {
     int64_t length = 1;
     *run_stride = 1;
     for (int d = end - 1; d >= first; length *= type.shape[d--]) {
@@ -94,9 +93,9 @@ static bool find_runs(runs *r, const ag_array *const *array, int inputs, int fir
     r->splat = 0;
     for (int k = 0; k < r->count; k++) {
         int64_t row = 0, run_stride = 0;
-        if (array[k] && !(walks_as_one(array[k], type, first, type.rank, &run_stride) &&
+        if (array[k] && !(ag_walks_as_one(array[k], type, first, type.rank, &run_stride) &&
                           (run_stride == 1 || (run_stride == 0 && k < inputs)) &&
-                          walks_as_one(array[k], type, 0, first, &row)))
+                          ag_walks_as_one(array[k], type, 0, first, &row)))
             return false;
         int64_t size = array[k] ? ag_dtype_size(array[k]->dtype) : 0;
         r->data[k] = array[k] ? array[k]->data : NULL;
@@ -172,8 +171,8 @@ static void move_rows(const void *job, int64_t begin, int64_t end, int thread) {
 
 static bool find_plane(const ag_array *x, ag_type type, int first, ag_plane *plane) {
     plane->data = x->data;
-    return walks_as_one(x, type, first, type.rank, &plane->stride) &&
-           walks_as_one(x, type, 0, first, &plane->row);
+    return ag_walks_as_one(x, type, first, type.rank, &plane->stride) &&
+           ag_walks_as_one(x, type, 0, first, &plane->row);
 }
 
 /* The tile loop would move short rows twice: into a tile, and out of it. */

@@ -24,4 +24,7 @@ static inline int64_t ag_broadcast_stride(const ag_array *x, int rank, int axis)
 /* Lists the axes of `x` from the largest stride to the smallest; broadcast ones stay in place. */
 void ag_memory_order(const ag_array *x, int *order);
 
+/* Whether `x` walks through the axes [first, end) of `type` as through one, by `*run_stride`. */
+bool ag_walks_as_one(const ag_array *x, ag_type type, int first, int end, int64_t *run_stride);
+
 #endif

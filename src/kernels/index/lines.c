@@ -12,8 +12,9 @@
 #include <string.h>
 
 #define CUMSUM_WIDTH 512
+#define LONG_CHAIN 32
 #define GATHER_WIDTH 1024
-#define L2_BYTES (1 << 19) /* the share of it that a panel may take */
+#define L2_BYTES (1 << 19)
 
 /* A scatter looks at a sample from the front of each stretch of its indices, to see if they come in
  * runs. For runs shorter than SHORTEST_RUN, a missed branch at each end costs more than it saves.
@@ -27,9 +28,8 @@ static inline bool share_indices(const ag_panels *work, int64_t width) {
     return width > 1 && work->sideways[AG_INDICES] == 0;
 }
 
-static inline bool moves_whole_rows(const ag_panels *work) {
-    return work->width >= AG_SHORTEST_ROW && work->sideways[AG_INDICES] == 0 &&
-           work->sideways[AG_VALUES] == 1 && work->sideways[AG_RESULTS] == 1;
+static inline bool has_contiguous_rows(const ag_panels *work) {
+    return work->sideways[AG_VALUES] == 1 && work->sideways[AG_RESULTS] == 1;
 }
 
 /* Asks for the row of `array` that an index a little after number j points at. */
@@ -44,35 +44,48 @@ static inline void prefetch_row(const ag_panels *work, char *const *panel, int64
 
 /* Whether a panel of whole rows has only short sums. Counting costs little beside adding rows. */
 static bool has_few_repeats(const ag_panels *work, char *const *panel, uint8_t *count) {
-    if (work->width == 1 || work->sideways[AG_INDICES]) return false;
-    for (int counting = 0; counting < 2; counting++)
-        for (int64_t j = 0; j < work->length; j++) {
-            int64_t i = ((const int64_t *)panel[AG_INDICES])[j * work->along[AG_INDICES]];
-            if (!ag_panel_index(work, &i)) return false;
-            count[i] = counting ? count[i] + 1 : 0;
-            if (count[i] > AG_SHORT_SUM) return false;
+    if (!share_indices(work, work->width)) return false;
+    const int64_t length = work->length, range = work->range, stride = work->along[AG_INDICES];
+    if (length > AG_SHORT_SUM * range) return false;
+    /* In a long range, a first pass clears only the counts that are hit. */
+    const bool clears_all = range <= AG_ALIGNMENT * length;
+    if (clears_all) memset(count, 0, (size_t)range);
+    for (int counting = clears_all; counting < 2; counting++)
+        for (int64_t j = 0; j < length; j++) {
+            int64_t i = ((const int64_t *)panel[AG_INDICES])[j * stride];
+            if ((uint64_t)i >= (uint64_t)range && !ag_panel_index(work, &i)) return false;
+            if ((count[i] = counting ? count[i] + 1 : 0) > AG_SHORT_SUM) return false;
         }
     return true;
 }
 
-AG_INLINED void scatter_pass(ag_element_visitor *visit, const ag_panels *work, char *const *panel,
-                             ag_panel p) {
-    if (!share_indices(work, p.width)) {
-        ag_visit_elements(visit, work, p, AG_VALUES);
+/* For shared indices and contiguous rows of `width` elements. */
+AG_INLINED void visit_rows(ag_element_visitor *visit, const ag_panels *work, char *const *panel,
+                           ag_panel p, int64_t width, int pointed) {
+    const int64_t length = work->length, range = work->range;
+    p.width = width, p.sideways[AG_VALUES] = p.sideways[AG_RESULTS] = 1;
+    for (int64_t j = 0; j < length; j++) {
+        int64_t i = ((const int64_t *)p.data[AG_INDICES])[j * p.along[AG_INDICES]];
+        if (__builtin_expect((uint64_t)i >= (uint64_t)range, 0) && !ag_panel_index(work, &i))
+            return;
+        if (width >= AG_SHORTEST_ROW) prefetch_row(work, panel, j, pointed, width);
+        for (int64_t c = 0; c < width; c++) visit(&p, j, c, i);
+    }
+}
+
+/* Visits each element of a panel, by the loop that suits it. The indices point into `pointed`. */
+AG_INLINED void visit_panel(ag_element_visitor *visit, const ag_panels *work, char *const *panel,
+                            ag_panel p, int pointed) {
+    if (!share_indices(work, p.width) || !has_contiguous_rows(work)) {
+        ag_visit_elements(visit, work, p, pointed == AG_VALUES ? AG_RESULTS : AG_VALUES);
         return;
     }
-    const ag_panels w = *work;
-    ag_panel dense = p;
-    dense.sideways[AG_VALUES] = dense.sideways[AG_RESULTS] = 1;
-    for (int64_t j = 0; j < w.length; j++) {
-        int64_t i = ((const int64_t *)panel[AG_INDICES])[j * w.along[AG_INDICES]];
-        if (!ag_panel_index(&w, &i)) return;
-        if (moves_whole_rows(&w)) {
-            prefetch_row(&w, panel, j, AG_RESULTS, p.width);
-            for (int64_t c = 0; c < p.width; c++) visit(&dense, j, c, i);
-        } else {
-            for (int64_t c = 0; c < p.width; c++) visit(&p, j, c, i);
-        }
+    /* A loop would cost more than the elements of a point do. */
+    switch (p.width) {
+    case 2: visit_rows(visit, work, panel, p, 2, pointed); break;
+    case 3: visit_rows(visit, work, panel, p, 3, pointed); break;
+    case 4: visit_rows(visit, work, panel, p, 4, pointed); break;
+    default: visit_rows(visit, work, panel, p, p.width, pointed);
     }
 }
 

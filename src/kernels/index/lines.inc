@@ -10,8 +10,10 @@ AG_INLINED void NAME(gather_one)(const ag_panel *p, int64_t at, int64_t line, in
 
 static void NAME(gather)(const ag_panels *work, char *const *panel, int64_t width, void *scratch) {
     const ag_panel p = ag_panel_of(work, panel, width, scratch);
-    if (!share_indices(work, width)) {
-        ag_visit_elements(NAME(gather_one), work, p, AG_RESULTS);
+    /* Rows that are long enough pay for a call each. */
+    const bool contiguous = has_contiguous_rows(work);
+    if (!share_indices(work, width) || width < (contiguous ? AG_SHORTEST_ROW : 32)) {
+        visit_panel(NAME(gather_one), work, panel, p, AG_VALUES);
         return;
     }
     const ag_panels w = *work;
@@ -20,15 +22,13 @@ static void NAME(gather)(const ag_panels *work, char *const *panel, int64_t widt
         if (!ag_panel_index(&w, &i)) return;
         ELEMENT *row = NAME(element)(&p, AG_VALUES, i, 0),
                 *out = NAME(element)(&p, AG_RESULTS, j, 0);
-        if (moves_whole_rows(&w)) {
+        if (contiguous) {
             prefetch_row(&w, panel, j, AG_VALUES, width);
             memcpy(out, row, sizeof *row * (size_t)width);
-        } else if (width >= 32) {
+        } else {
             ag_movers()->of[w.array[AG_RESULTS]->dtype](
                 1, width, &(ag_plane){(char *)row, 0, w.sideways[AG_VALUES]},
                 &(ag_plane){(char *)out, 0, w.sideways[AG_RESULTS]});
-        } else {
-            for (int64_t c = 0; c < width; c++) NAME(gather_one)(&p, j, c, i);
         }
     }
 }
@@ -114,7 +114,7 @@ static void NAME(scatter)(const ag_panels *work, char *const *panel, int64_t wid
         return;
     }
     if (wide_enough || !scratch || has_few_repeats(work, panel, scratch)) {
-        scatter_pass(NAME(add_to_result), work, panel, p);
+        visit_panel(NAME(add_to_result), work, panel, p, AG_RESULTS);
         return;
     }
     /* If the terms are few, only the results that they hit are widened. */
@@ -122,28 +122,31 @@ static void NAME(scatter)(const ag_panels *work, char *const *panel, int64_t wid
     if (widens_all)
         convert_panel(work, &p, true);
     else
-        scatter_pass(NAME(load_sum), work, panel, p);
+        visit_panel(NAME(load_sum), work, panel, p, AG_RESULTS);
     if (width == 1)
         NAME(scatter_line)(work, panel, scratch);
     else
-        scatter_pass(NAME(add_to_sum), work, panel, p);
+        visit_panel(NAME(add_to_sum), work, panel, p, AG_RESULTS);
     if (widens_all)
         convert_panel(work, &p, false);
     else
-        scatter_pass(NAME(store_sum), work, panel, p);
+        visit_panel(NAME(store_sum), work, panel, p, AG_RESULTS);
 }
 
 AG_INLINED void NAME(cumsum_line)(const ELEMENT *restrict x, int64_t x_step, ELEMENT *restrict out,
                                   int64_t out_step, int64_t length) {
     TOTAL sum = 0;
     int64_t j = 0;
-    /* In a wider type, pairs can be added first, which halves the chain of additions. */
+    /* In a wider type, pairs can be added first, which halves the chain of additions. The chains of
+     * short lines overlap anyway. */
     // NOLINTNEXTLINE(misc-redundant-expression)
-    for (; sizeof(TOTAL) > sizeof(ELEMENT) && j + 1 < length; j += 2) {
+    const bool by_pairs = sizeof(TOTAL) > sizeof(ELEMENT) && length >= LONG_CHAIN;
+    for (; by_pairs && j + 1 < length; j += 2) {
         TOTAL a = x[j * x_step], b = x[(j + 1) * x_step];
         out[j * out_step] = (ELEMENT)(sum + a);
         out[(j + 1) * out_step] = (ELEMENT)(sum = sum + (a + b));
     }
+#pragma GCC unroll 4
     for (; j < length; j++) out[j * out_step] = (ELEMENT)(sum = sum + x[j * x_step]);
 }
 
@@ -153,10 +156,9 @@ static void NAME(cumsum)(const ag_panels *work, char *const *panel, int64_t widt
     ELEMENT *restrict out = (ELEMENT *)panel[AG_RESULTS];
     (void)scratch;
     if (width == 1 || (w.sideways[AG_RESULTS] != 1 && w.length >= AG_SHORTEST_LINE)) {
-        for (int64_t c = 0; c < width; c++)
-            NAME(cumsum_line)
-            (x + c * w.sideways[AG_VALUES], w.along[AG_VALUES], out + c * w.sideways[AG_RESULTS],
-             w.along[AG_RESULTS], w.length);
+        for (int64_t c = 0; c < width; c++) NAME(cumsum_line)
+        (x + c * w.sideways[AG_VALUES], w.along[AG_VALUES], out + c * w.sideways[AG_RESULTS],
+         w.along[AG_RESULTS], w.length);
         return;
     }
     TOTAL sums[CUMSUM_WIDTH];

@@ -5,6 +5,7 @@
 #include "kernels/move.h"
 #include "kernels/order/order.h"
 #include "shuffle.h"
+#include "widen.h"
 
 #include <math.h>
 
@@ -47,11 +48,12 @@ AG_INLINE vec_i64 load_i64(const int64_t *from) { return (vec_i64){*from}; }
 #define AG_INTEGERS
 #include "reduce.inc"
 
-#define AG_V(name) name##_f32
+/* The totals of f32 are merged as vectors of f64. */
+#define AG_V(name) name##_f64
 #define AG_TOTAL double
 #include "reduce.inc"
 
-#define AG_V(name) name##_f64
+#define AG_V(name) name##_f32
 #define AG_TOTAL double
 #include "reduce.inc"
 

@@ -82,15 +82,32 @@ AG_INLINE AG_TOTAL AG_V(merge_run)(ag_reduction how, AG_TOTAL total, const REAL 
     return total;
 }
 
+/* Merges each of LANES elements into a total of its own. */
+AG_INLINE void AG_V(merge_each)(ag_reduction how, const REAL *x, AG_TOTAL *total, int64_t stride) {
+#ifndef AG_INTEGERS
+    if (stride == 1) {
+#pragma GCC unroll 2
+        for (int k = 0; k < LANES; k += lanes_f64)
+            store_f64(total + k,
+                      merge_lanes_f64(how, load_f64(total + k), AG_V(load_widened)(x + k)));
+        return;
+    }
+#endif
+    for (int k = 0; k < LANES; k++) total[k * stride] = MERGE(how, total[k * stride], x[k]);
+}
+
 AG_INLINE void AG_V(merge_columns)(ag_reduction how, int64_t rows, int64_t length, const REAL *x,
                                    AG_TOTAL *total, int64_t stride) {
     for (int64_t first = 0; first < rows; first += 4L * TERMS_PER_LANE) {
         int64_t count = ag_min64(rows - first, 4L * TERMS_PER_LANE), c = 0;
         const REAL *block = x + first * length;
-        for (; count > 1 && c + LANES <= length; c += LANES) {
+        for (; count == 1 && c + LANES <= length; c += LANES)
+            AG_V(merge_each)(how, block + c, total + c * stride, stride);
+        for (; c + LANES <= length; c += LANES) {
+            REAL merged[LANES];
             VEC v = AG_V(merge_many)(how, block + c, count, length);
-            for (int k = 0; k < LANES; k++)
-                total[(c + k) * stride] = MERGE(how, total[(c + k) * stride], v[k]);
+            memcpy(merged, &v, sizeof v);
+            AG_V(merge_each)(how, merged, total + c * stride, stride);
         }
         for (int64_t r = 0; c < length && r < count; r++)
             for (int64_t k = c; k < length; k++)
