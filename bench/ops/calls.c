@@ -56,12 +56,24 @@ static bool call_vjp(void *user) {
     return ag_status(p->ctx) == AG_OK;
 }
 
+/* PyTorch's gradients of these ops are views of the cotangent. Ours are too if it is constant; one
+ * that the caller may still write is copied. */
+static bool hands_on_cotangent(const program *p) {
+    return strcmp(p->steps->op, "cat") == 0 || strcmp(p->steps->op, "stack") == 0;
+}
+
+static ag_tensor *as_constant(ag_ctx *ctx, ag_tensor *x) {
+    return ag_wrap_as(ctx, ag_dtype_of(x), ag_shape_of(x), (void *)ag_data(x),
+                      (ag_layout){.constant = true});
+}
+
 static tensors seeds_for(const program *p, int result, call_mode mode) {
     tensors seeds = {.count = mode == VALUE ? 0 : mode == JVP ? p->wrt_count : 1};
     for (int k = 0; k < seeds.count; k++) {
         ag_tensor *like = mode == JVP ? p->inputs[p->wrt[k]] : run_step(p, p->inputs, result);
         seeds.at[k] = stream_tensor(p->ctx, 200 + k, ag_dtype_of(like), ag_shape_of(like), -1, 1);
     }
+    if (mode == VJP && hands_on_cotangent(p)) seeds.at[0] = as_constant(p->ctx, seeds.at[0]);
     return seeds;
 }
 
