@@ -87,6 +87,8 @@ static void draw_arguments(trial *t, rng *r) {
 /* Ties, kinks and the conventions about infinities, and so the careful paths of unrolled code. */
 static void plant_special_values(trial *t, rng *r) {
     t->special = RANDOM_ITEM(r, ((double[]){0, 0, 1, INFINITY, -INFINITY, NAN}));
+    /* An infinite tangent that meets a slope of 0 may give the true derivative or NaN. */
+    if (isinf(t->special) && (t->route[0][0] || t->route[1])) t->special = 0;
     ag_tensor **x = &t->arguments.at[0];
     double share = isfinite(t->special) ? 0.3 : 1.5 / (double)ag_count(*x);
     ag_write(*x, ag_masked_fill(*x, ag_lt(random_like(r, *x), 2 * share - 1), t->special));
