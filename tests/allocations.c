@@ -120,6 +120,17 @@ PROGRAM(order_tables_and_rotations) {
     return total(ag_eval(gradient, AG_LIST(ag_linspace(c, AG_F64, 1, 0.2, 5))));
 }
 
+static ag_tensor *large_statistics(ag_list in, void *user) {
+    (void)user;
+    ag_tensor *x = ag_reshape(in.at[0], AG_SHAPE(-1, 4));
+    return ag_norm(ag_add(ag_mean(x, AG_AXES(0)), ag_std(x, AG_AXES(0), 1)), AG_ALL_AXES);
+}
+
+PROGRAM(moments) {
+    ag_fn *gradient = ag_compile(ag_grad(ag_function(c, large_statistics, NULL), AG_WRT(0)));
+    return total(ag_square(ag_eval(gradient, AG_LIST(ag_linspace(c, AG_F64, 1, 2, 16384)))));
+}
+
 static ag_tensor *matrix_functions(ag_list in, void *user) {
     (void)user;
     ag_tensor *x = in.at[0],

@@ -134,7 +134,9 @@ static ag_tensor *network(ag_list in, void *user) {
     ag_tensor *blurred = ag_conv2d(images, kernel, (ag_conv_options){.groups = 16});
     ag_tensor *pooled = ag_avg_pool2d(blurred, (ag_pool_options){.kernel = {2, 2}});
     ag_tensor *index = ag_arange(ag_context_of(x), AG_I64, 0, 256, 1);
-    return ag_add(ag_mean(ag_square(pooled), AG_ALL_AXES),
+    ag_tensor *spread =
+        ag_std(ag_pad_reflect(ag_reshape(x, AG_SHAPE(-1, 8)), 1, 1, 2), AG_AXES(0), 0);
+    return ag_add(ag_add(ag_mean(ag_square(pooled), AG_ALL_AXES), ag_mean(spread, AG_ALL_AXES)),
                   ag_norm(ag_cumsum(ag_index_select(rows, index, 1), 1), AG_ALL_AXES));
 }
 

@@ -7,6 +7,7 @@
 
 /* Each line has a cost of its own, while a formula treats short ones in lanes. */
 #define SHORTEST_LINE 128
+#define FEW_LINES 32
 
 static ag_line_layout layout_of(const ag_frame *frame) {
     ag_line_layout layout = {0};
@@ -48,9 +49,11 @@ const ag_op ag_moments_op = {.name = "moments",
 
 bool ag_suits_moments(const ag_tensor *x, uint32_t mask, bool centred) {
     ag_line_layout layout;
-    if (!ag_suits_kernel(x) || !ag_lay_out_lines(x->type, mask, &layout) ||
-        layout.rows * layout.run < SHORTEST_LINE)
-        return false;
+    if (!ag_suits_kernel(x) || !ag_lay_out_lines(x->type, mask, &layout)) return false;
+    /* On a small tensor, the ten eager ops that centre it cost more than its elements. */
+    if (x->count < AG_FEWEST_FOR_CALL)
+        return centred && layout.matrices * layout.lines <= FEW_LINES;
+    if (layout.rows * layout.run < SHORTEST_LINE) return false;
     /* A formula must store what it centres too, unless that is whole rows. */
     return ag_is_stored(x) || (centred && !ag_reduces_short_rows(x->type, mask));
 }

@@ -6,14 +6,15 @@
 #include "kernels/traps.h"
 #include "ops/rules.h"
 
+/* A smaller tensor may be part of a plan that unrolls, which a call of a kernel would prevent. */
+#define AG_FEWEST_FOR_CALL 16384
+
 /* Whether a kernel of dense real numbers, which has neither rules nor a form in C, may take the
- * place of a formula on `x`. A small tensor may be part of a plan that unrolls, which a call would
- * prevent. */
+ * place of a formula on `x`. */
 static inline bool ag_suits_kernel(const ag_tensor *x) {
-    const int64_t fewest_elements = 16384;
     bool exports = ag_this_thread.portable;
-    return x->count >= fewest_elements && !exports && ag_needs_no_rules(x) &&
-           ag_is_real_float(x->dtype) && ag_is_row_major(&x->array);
+    return x->count >= (ag_runs_eagerly(x->ctx) ? 1 : AG_FEWEST_FOR_CALL) && !exports &&
+           ag_needs_no_rules(x) && ag_is_real_float(x->dtype) && ag_is_row_major(&x->array);
 }
 
 /* Whether `x` is plain, or a recorded tensor that will lie in memory whatever reads it: an input, a

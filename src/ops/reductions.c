@@ -194,9 +194,7 @@ ag_tensor *ag_rms_norm(ag_tensor *x, double eps) {
         .name = "rms_norm", .run = run_rms_norm, .batch = ag_batch_leading};
     AG_HOLD_FOR_OP(x);
     if (!ag_enter(kernel.name, AG_LIST(x))) return NULL;
-    bool eager = ag_all_plain(x->ctx, AG_LIST(x));
-    if (eager ? x->row_major && x->rank && ag_is_real_float(x->dtype)
-              : ag_suits_kernel(x) && ag_is_stored(x))
+    if (ag_suits_kernel(x) && x->rank && ag_is_stored(x))
         return ag_apply(&kernel, AG_LIST(x), x->type, AG_INTS(ag_word_of(eps)));
     return composite("rms_norm", rms_norm_formula, x, AG_KEEP_AXES(-1), 0, ag_word_of(eps));
 }

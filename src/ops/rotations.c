@@ -40,12 +40,12 @@ static bool run_cross(const ag_frame *frame) {
 }
 
 /* The formula moves each component by itself. A kernel serves where nothing is differentiated or
- * fused. */
+ * fused, and no second run must repeat the same ops. */
 static ag_tensor *cross_product(ag_list in) {
     static const ag_op kernel = {.name = "cross", .run = run_cross};
     const ag_tensor *a = in.at[0], *b = in.at[1];
-    if (ag_all_plain(a->ctx, in) && a->row_major && b->row_major && ag_is_real_float(a->dtype) &&
-        ag_same_type(a->type, b->type))
+    if (ag_all_plain(a->ctx, in) && !a->ctx->watched && a->row_major && b->row_major &&
+        ag_is_real_float(a->dtype) && ag_same_type(a->type, b->type))
         return ag_apply(&kernel, in, a->type, AG_NO_ATTR);
     return ag_fused(cross_formula, in, AG_NO_ATTR);
 }

@@ -1,5 +1,5 @@
-/* mean, var, std and norm on lines that are long enough for the kernel of moments, against sums in
- * long double and against the formulas that short tensors take. */
+/* mean, var, std and norm by the kernel of moments, against sums in
+ * long double and against the formulas. */
 #include "support/bodies.h"
 #include "support/fixture.h"
 #include "support/nestings.h"
@@ -72,10 +72,11 @@ static void expect_by_hand(statistic which, ag_tensor *x, const char *what) {
     }
 }
 
-/* Whole rows, pieces of a row, runs with a tail, short runs, wide columns and narrow ones. */
+/* Whole rows, pieces of a row, runs with a tail, short runs, wide and narrow columns, and a small
+ * tensor. */
 static const int64_t layouts[][4] = {{1, 1, 131, 131}, {1, 1, 1, 40001},  {2, 9, 20, 49},
                                      {1, 45, 130, 3},  {1, 130, 1061, 1}, {2, 3001, 3, 1},
-                                     {1, 17001, 2, 1}};
+                                     {1, 17001, 2, 1}, {2, 3, 5, 2}};
 enum { LAYOUTS = sizeof layouts / sizeof *layouts };
 
 Test(moments, every_layout_keeps_its_accuracy_far_from_zero) {
@@ -93,7 +94,7 @@ Test(moments, every_layout_keeps_its_accuracy_far_from_zero) {
 }
 
 /* A long line whose elements repeat a short one has the same mean and std, and slopes in
- * proportion. The short one takes the formulas. */
+ * proportion. The short one takes the formulas, since it is transposed. */
 BODY(line_means, ag_mean(in.at[0], AG_KEEP_AXES(0)))
 BODY(line_variances, ag_var(in.at[0], AG_KEEP_AXES(0), 0))
 BODY(line_deviations, ag_std(in.at[0], AG_KEEP_AXES(0), 0))
@@ -119,7 +120,7 @@ Test(moments, extreme_lines_give_what_the_formulas_give) {
                                        {NAN, INFINITY, 1, 0},
                                        {1, 2, 3, 4}};
         ag_tensor *few =
-            ag_cast(ag_transpose(ag_from(ctx, AG_F64, AG_SHAPE(LINES, 4), line), 0, 1), dtype);
+            ag_transpose(ag_cast(ag_from(ctx, AG_F64, AG_SHAPE(LINES, 4), line), dtype), 0, 1);
         ag_tensor *many = ag_copy(
             ag_reshape(ag_broadcast_to(few, AG_SHAPE(REPEATS, 4, LINES)), AG_SHAPE(-1, LINES)));
         ag_tensor *seed = ag_ones(ctx, dtype, AG_SHAPE(1, LINES)), *expected[2] = {0};
@@ -158,6 +159,23 @@ Test(moments, higher_derivatives_and_batches_agree_with_plain_sums) {
     for (size_t k = 0; k < sizeof nestings / sizeof *nestings; k++)
         EXPECT_NO_DIFFERENCE(nesting_difference(FN(statistics), FN(statistics_by_sums), in,
                                                 AG_WRT(0), nestings[k], 1e-11));
+}
+
+BODY(total_of, ag_sum(ag_sin(ag_eval(user, in)), AG_ALL_AXES))
+BODY(normalised, ag_rms_norm(in.at[0], 1e-5))
+BODY(crossed, ag_cross(in.at[0], ag_cos(in.at[0])))
+
+/* A checkpoint fails unless its two runs compute alike, though only one may take a kernel. */
+Test(moments, a_checkpoint_may_take_kernels_in_one_run_and_formulas_in_the_other) {
+    ag_fn *const inside[] = {FN(statistics), FN(normalised), FN(crossed),
+                             ag_grad(ag_function(ctx, total_of, FN(statistics)), AG_WRT(0))};
+    for (int k = 0; k < 16; k++) {
+        ag_tensor *x = random_tensor(&(rng){6}, ctx, AG_F64, AG_SHAPE(k % 2 ? 5500 : 4, 3), -1, 1);
+        ag_fn *plain = ag_grad(ag_function(ctx, total_of, inside[k / 4]), AG_WRT(0));
+        ag_fn *kept = ag_grad(ag_function(ctx, total_of, ag_checkpoint(inside[k / 4])), AG_WRT(0));
+        EXPECT_CLOSE(ag_eval(k / 2 % 2 ? ag_compile(kept) : kept, AG_LIST(x)),
+                     ag_eval(plain, AG_LIST(x)), 1e-9, 1e-11, "case %d", k);
+    }
 }
 
 BODY(normalised_view, ag_rms_norm(ag_transpose(in.at[0], 0, 1), 1e-5))
