@@ -91,6 +91,22 @@ Test(products, shapes_that_are_blocked_or_split) {
     }
 }
 
+/* Whole panels of b are packed by the first strip, and a transposed a in bands of rows. */
+Test(products, operands_that_are_packed_on_the_way) {
+    rng r = {7};
+    for (int trial = 0; trial < 16; trial++) {
+        ag_dtype dtype = dtypes[trial % 2];
+        int64_t m = random_int(&r, 11, 63), k = random_int(&r, 130, 300);
+        int64_t n = 64 * random_int(&r, 2, 6) + (trial & 8 ? random_int(&r, 1, 63) : 0);
+        ag_tensor *a = whole_numbers(&r, dtype, AG_SHAPE(1, 1, k, 128));
+        ag_tensor *b = whole_numbers(&r, dtype, AG_SHAPE(1, 1, k, n));
+        a = ag_transpose(ag_narrow(a, 3, 128 - m, m), 2, 3);
+        if (trial & 2) a = ag_copy(a);
+        if (trial & 4) b = ag_flip(b, 2);
+        EXPECT_CLOSE(ag_matmul(a, b), plain_product(a, b, AG_SHAPE(1, 1)), 0, 0, "trial %d", trial);
+    }
+}
+
 Test(products, no_bit_depends_on_the_number_of_threads) {
     static const int64_t sides[][3] = {
         {21, 2100, 17}, {1, 1000, 290}, {97, 300, 97}, {1, 9000, 40}};
@@ -115,18 +131,18 @@ Test(products, libraries_agree_with_own_kernels) {
     rng r = {3};
     for (int trial = 0; trial < 8; trial++) {
         ag_dtype dtype = dtypes[trial % 2];
-        ag_tensor *a = whole_numbers(&r, dtype, AG_SHAPE(1030, 1030)), *b = ag_flip(a, 0);
+        ag_tensor *a = whole_numbers(&r, dtype, AG_SHAPE(330, 330)), *b = ag_flip(a, 0);
         a = trial & 2 ? ag_transpose(a, 0, 1) : a;
         b = trial & 4 ? ag_transpose(ag_copy(b), 0, 1) : ag_copy(b);
         /* No library reads a negative stride. */
-        ag_tensor *own = ag_matmul(ag_flip(ag_narrow(a, 0, 1000, 30), 1), ag_flip(b, 0));
-        EXPECT_CLOSE(ag_narrow(ag_matmul(a, b), 0, 1000, 30), own, 0, 0, "trial %d", trial);
+        ag_tensor *own = ag_matmul(ag_flip(ag_narrow(a, 0, 300, 30), 1), ag_flip(b, 0));
+        EXPECT_CLOSE(ag_narrow(ag_matmul(a, b), 0, 300, 30), own, 0, 0, "trial %d", trial);
     }
 }
 
 Test(products, zero_times_infinity_is_nan_on_every_path) {
     static const int64_t sides[][3] = {
-        {1, 1, 1}, {1, 40, 40}, {40, 40, 1}, {7, 5, 3}, {1024, 1024, 1024}};
+        {1, 1, 1}, {1, 40, 40}, {40, 40, 1}, {7, 5, 3}, {128, 300, 128}};
     for (ag_dtype dtype = AG_F32; dtype <= AG_C128; dtype++)
         for (int trial = 0; trial < (is_complex(dtype) ? 8 : 10); trial++) {
             const int64_t *side = sides[trial / 2];

@@ -64,15 +64,22 @@ static void onednn_f32(const ag_gemm *p, void *scratch) {
     if (!done_by_onednn(p)) ag_products_of(AG_F32)->gemm(p, scratch);
 }
 
-static void openblas_f64(const ag_gemm *p, void *scratch) {
-    (void)scratch;
+static void real_by_blas(ag_dtype dtype, const ag_gemm *p) {
     ag_blas_layout a = ag_blas_layout_of(p->a, p->m, p->k), b = ag_blas_layout_of(p->b, p->k, p->n);
-    int threads = ag_begin_serial();
-    cblas_dgemm(CblasRowMajor, flag(a.transposed), flag(b.transposed), (int)p->m, (int)p->n,
-                (int)p->k, p->negated ? -1 : 1, (const double *)p->a.data, a.leading,
-                (const double *)p->b.data, b.leading, p->add, (double *)p->c, (int)p->c_stride);
+    int m = (int)p->m, n = (int)p->n, k = (int)p->k, threads = ag_begin_serial();
+    if (dtype == AG_F32)
+        cblas_sgemm(CblasRowMajor, flag(a.transposed), flag(b.transposed), m, n, k,
+                    p->negated ? -1 : 1, (const float *)p->a.data, a.leading,
+                    (const float *)p->b.data, b.leading, p->add, (float *)p->c, (int)p->c_stride);
+    else
+        cblas_dgemm(CblasRowMajor, flag(a.transposed), flag(b.transposed), m, n, k,
+                    p->negated ? -1 : 1, (const double *)p->a.data, a.leading,
+                    (const double *)p->b.data, b.leading, p->add, (double *)p->c, (int)p->c_stride);
     ag_end_serial(threads);
 }
+
+static void blas_f32(const ag_gemm *p, void *scratch) { (void)scratch, real_by_blas(AG_F32, p); }
+static void blas_f64(const ag_gemm *p, void *scratch) { (void)scratch, real_by_blas(AG_F64, p); }
 
 static void openblas_complex(ag_dtype dtype, const ag_gemm *p) {
     static const float singles[2][2] = {{0, 0}, {1, 0}};
@@ -141,24 +148,31 @@ static void product_i64(const ag_gemm *p, void *scratch) {
     }
 }
 
-/* The libraries pack both operands, which pays only if every side is long. They may also have
- * instructions that the portable kernels lack. But an OpenBLAS that does not know the processor
- * takes no AVX-512, and off x86-64 oneDNN's product is a reference loop. */
-static bool library_wins(ag_dtype dtype, const ag_gemm *p) {
-#ifndef __x86_64__
-    if (dtype == AG_F32) return false;
+/* The shortest side of a product on which the libraries are as fast as the portable kernel. */
+#define LIBRARY_SIDE 64
+
+/* Off x86-64, oneDNN's product is a reference loop. */
+#ifdef __x86_64__
+#define ONEDNN_IS_TUNED true
+#else
+#define ONEDNN_IS_TUNED false
 #endif
-    ag_isa isa = ag_present_isa();
-    if (dtype == AG_F64 && isa == AG_ISA_AVX512) return false;
-    int64_t side = ag_min64(p->k, ag_min64(p->m, p->n));
-    return side >= (isa == AG_ISA_PORTABLE ? 16 : 1024) && suits_blas(p);
+
+/* With the same instructions, the libraries at best about tie with our kernel (bench/products.c).
+ * But where we have only the portable one they may have better instructions, so they get the ties.
+ */
+static bool library_wins(const ag_gemm *p) {
+    return ag_present_isa() == AG_ISA_PORTABLE &&
+           ag_min64(p->k, ag_min64(p->m, p->n)) >= LIBRARY_SIDE && suits_blas(p);
 }
 
 ag_gemm_kernel *ag_gemm_choose(ag_dtype dtype, const ag_gemm *product) {
     if (product->packed) return ag_products_of(dtype)->gemm;
     switch (dtype) {
-    case AG_F32: return library_wins(dtype, product) ? onednn_f32 : ag_products_of(dtype)->gemm;
-    case AG_F64: return library_wins(dtype, product) ? openblas_f64 : ag_products_of(dtype)->gemm;
+    case AG_F32:
+        if (!library_wins(product)) return ag_products_of(dtype)->gemm;
+        return ONEDNN_IS_TUNED ? onednn_f32 : blas_f32;
+    case AG_F64: return library_wins(product) ? blas_f64 : ag_products_of(dtype)->gemm;
     case AG_C64: return product_c64;
     case AG_C128: return product_c128;
     default: return product_i64;
@@ -166,13 +180,14 @@ ag_gemm_kernel *ag_gemm_choose(ag_dtype dtype, const ag_gemm *product) {
 }
 
 bool ag_gemm_packs(ag_dtype dtype, const ag_gemm *p) {
-    if (!ag_is_real_float(dtype) || p->m == 1 || p->n == 1 || library_wins(dtype, p)) return false;
+    if (!ag_is_real_float(dtype) || p->m == 1 || p->n == 1 || library_wins(p)) return false;
     return p->b.column_stride != 1 ||
            (p->m > AG_GEMM_FEW_ROWS && p->k * p->n * ag_dtype_size(dtype) > AG_GEMM_L1_BYTES);
 }
 
 bool ag_gemm_calls_blas(ag_gemm_kernel *kernel) {
-    return kernel == openblas_f64 || kernel == product_c64 || kernel == product_c128;
+    return kernel == blas_f32 || kernel == blas_f64 || kernel == product_c64 ||
+           kernel == product_c128;
 }
 
 int64_t ag_gemm_scratch(ag_dtype dtype, const ag_gemm *p) {
@@ -182,10 +197,10 @@ int64_t ag_gemm_scratch(ag_dtype dtype, const ag_gemm *p) {
         int64_t sides = ag_min64(p->m, COPIED_SIDE) + ag_min64(p->n, COPIED_SIDE);
         return ag_round_up(sides * ag_min64(p->k, COPIED_SIDE) * size, AG_ALIGNMENT);
     }
-    /* A strip of a and a block of b; a single column may be computed as a row. */
+    /* A band of a and a block of b; a single column may be computed as a row. */
     int64_t depth = ag_min64(p->k, AG_GEMM_DEPTH);
     int64_t columns = ag_min64(p->c_stride == 1 ? ag_max64(p->m, p->n) : p->n, AG_GEMM_BLOCK_BYTES);
-    return ag_round_up(depth * AG_GEMM_ROWS * size, AG_ALIGNMENT) +
+    return depth * AG_GEMM_BAND_BYTES +
            ag_min64(depth * ag_round_up(columns * size, AG_GEMM_PANEL_BYTES), AG_GEMM_BLOCK_BYTES);
 }
 

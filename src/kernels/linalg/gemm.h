@@ -57,9 +57,10 @@ enum {
     AG_GEMM_BLOCK_BYTES = 256 << 10, /* the packed block of b, which stays in L2 */
     AG_GEMM_L1_BYTES = 32 << 10,     /* the most of b that needs no packing */
     AG_GEMM_ROWS = 6,                /* of a tile in registers */
-    AG_GEMM_FEW_ROWS = 12,           /* for which packing b does not pay */
-    AG_GEMV_FEW_COLUMNS = 64,        /* the most that stay in registers on any instruction set */
-    AG_GEMM_PANEL_BYTES = 256,       /* a multiple of a tile's width on every instruction set */
+    AG_GEMM_BAND_BYTES = 192,  /* of each column of a transposed a, that are packed at a time */
+    AG_GEMM_FEW_ROWS = 12,     /* for which packing b does not pay */
+    AG_GEMV_FEW_COLUMNS = 64,  /* the most that stay in registers on any instruction set */
+    AG_GEMM_PANEL_BYTES = 256, /* a multiple of a tile's width on every instruction set */
 };
 
 static inline int64_t ag_packed_columns(ag_dtype dtype, int64_t n) {

@@ -1,12 +1,14 @@
 /* The matrix product, for the type whose suffix AG_V appends. A block of b stays in L2, as panels
  * as wide as a tile; each strip of a few rows of a stays in L1 while it meets all those panels.
- * Elements of a are broadcast, so a needs no packing, whatever its strides. */
+ * Elements of a are broadcast, so it may have any strides; only a transposed one gains by packing.
+ */
 
 #define WIDTH (TILE_VECTORS * LANES)
+#define BAND (AG_GEMM_BAND_BYTES / (int64_t)sizeof(REAL))
 
 /* The last of the tile's vectors holds `last` elements. */
 AG_INLINE void AG_V(tile)(const int rows, const int vectors, int64_t last, const ag_gemm *p,
-                          const REAL *b, REAL *c) {
+                          const REAL *b, REAL *c, side_job side) {
     const REAL *a = (const REAL *)p->a.data;
     int64_t down = p->a.row_stride, along = p->a.column_stride, b_stride = p->b.row_stride;
     lane_count rest = AG_V(first_lanes)(last);
@@ -25,6 +27,12 @@ AG_INLINE void AG_V(tile)(const int rows, const int vectors, int64_t last, const
         for (int64_t v = 0; v < vectors; v++)
             row[v] = whole || v + 1 < vectors ? AG_V(load)(b + v * LANES)
                                               : AG_V(load_first)(b + v * LANES, rest);
+        if (side.kind == PACKS) {
+            UNROLLED
+            for (int64_t v = 0; v < vectors; v++) AG_V(store)((REAL *)side.at + v * LANES, row[v]);
+        }
+        if (side.kind == FETCHES) __builtin_prefetch(side.at, 0, 2);
+        if (side.kind != IDLE) side.at += side.stride;
         UNROLLED
         for (int i = 0; i < rows; i++) {
             VEC weight = AG_V(broadcast)(a[i * down]);
@@ -55,11 +63,11 @@ AG_INLINE void AG_V(strip_of)(const int rows, const ag_gemm *p) {
     REAL *c = (REAL *)p->c;
     int64_t n = p->n;
     for (; n >= WIDTH; n -= WIDTH, b += p->b.column_stride, c += WIDTH)
-        AG_V(tile)(rows, TILE_VECTORS, LANES, p, b, c);
+        AG_V(tile)(rows, TILE_VECTORS, LANES, p, b, c, (side_job){0});
     UNROLLED
     for (int vectors = 1; vectors <= TILE_VECTORS; vectors++) {
         int64_t last = n - (vectors - 1) * LANES;
-        if (last > 0 && last <= LANES) AG_V(tile)(rows, vectors, last, p, b, c);
+        if (last > 0 && last <= LANES) AG_V(tile)(rows, vectors, last, p, b, c, (side_job){0});
     }
 }
 
@@ -74,26 +82,66 @@ static void AG_V(strip)(int64_t rows, const ag_gemm *p) {
     }
 }
 
-static void AG_V(strips)(ag_gemm *p, REAL *packed, upcoming *next) {
-    ag_matrix a = p->a;
+/* A whole strip of whole panels, which reads b where it is, and packs it on the way. */
+static void AG_V(packing_strip)(ag_gemm p, ag_matrix b) {
+    char *panels = (char *)p.b.data;
+    p.b = b;
+    for (int64_t j = 0; j < p.n; j += WIDTH) {
+        side_job side = {PACKS, panels + j * p.k * sizeof(REAL), WIDTH * sizeof(REAL)};
+        AG_V(tile)
+        (AG_GEMM_ROWS, TILE_VECTORS, LANES, &p, (const REAL *)b.data + j, (REAL *)p.c + j, side);
+    }
+}
+
+/* Each tile fetches one cache line of each run, one in each step: many at once would stall it. */
+static void AG_V(fetching_strip)(ag_gemm p, ag_upcoming *next) {
+    for (; p.n >= WIDTH && next->done < next->bytes; p.n -= WIDTH, next->done += AG_ALIGNMENT) {
+        side_job side = {FETCHES, (char *)next->data + next->done, next->stride};
+        AG_V(tile)
+        (AG_GEMM_ROWS, TILE_VECTORS, LANES, &p, (const REAL *)p.b.data, (REAL *)p.c, side);
+        p.b.data += p.b.column_stride * (int64_t)sizeof(REAL), p.c += WIDTH * sizeof(REAL);
+    }
+    if (p.n) AG_V(strip)(AG_GEMM_ROWS, &p);
+}
+
+/* Copies up to a band of the rows of a transposed a. */
+static ag_matrix AG_V(pack_band)(ag_matrix a, int64_t rows, int64_t k, REAL *to) {
+    const REAL *from = (const REAL *)a.data;
+    for (int64_t l = 0; l < k; l++, from += a.column_stride) {
+        UNROLLED_WHOLLY
+        for (int64_t i = 0; i < BAND; i += LANES)
+            if (i < rows)
+                AG_V(store)(to + l * BAND + i, AG_V(get)(from + i, ag_min64(LANES, rows - i)));
+    }
+    return (ag_matrix){(const char *)to, 1, BAND};
+}
+
+/* Fewer than four rows cannot hide the latency of a sum. */
+static inline int64_t AG_V(strip_rows)(int64_t left) {
+    return left >= 10 ? AG_GEMM_ROWS : left > AG_GEMM_ROWS ? (left + 1) / 2 : left;
+}
+
+/* The first strip packs b from `unpacked`, unless that is NULL. `next` is fetched meanwhile. */
+static void AG_V(strips)(ag_gemm *p, REAL *packed, const ag_matrix *unpacked, ag_upcoming *next) {
+    const int64_t size = sizeof(REAL);
+    const ag_matrix a = p->a;
     /* Columns that lie far apart would evict each other from L1. */
-    bool pack = a.row_stride == 1 && p->n > 2 * WIDTH && p->m >= AG_GEMM_ROWS &&
-                a.column_stride * p->k * (int64_t)sizeof(REAL) > 2 * L1_BYTES;
-    for (int64_t i = 0, rows; i < p->m; i += rows, p->c += rows * p->c_stride * sizeof(REAL)) {
-        /* Fewer than four rows cannot hide the latency of a sum. */
-        int64_t left = p->m - i;
-        rows = left >= 10 ? AG_GEMM_ROWS : left > AG_GEMM_ROWS ? (left + 1) / 2 : left;
-        p->a = ag_matrix_from(a, i, 0, sizeof(REAL));
-        if (pack) {
-            int64_t back = ag_max64(0, AG_GEMM_ROWS - left);
-            const REAL *from = (const REAL *)p->a.data - back;
-            for (int64_t l = 0; l < p->k; l++)
-                memcpy(packed + l * AG_GEMM_ROWS, from + l * a.column_stride,
-                       AG_GEMM_ROWS * sizeof(REAL));
-            p->a = (ag_matrix){(const char *)(packed + back), 1, AG_GEMM_ROWS};
+    bool pack = packed && a.row_stride == 1 && a.column_stride * size > AG_GEMM_BAND_BYTES &&
+                p->n > WIDTH && a.column_stride * p->k * size > L1_BYTES;
+    for (int64_t first = 0, end; first < p->m; first = end) {
+        end = pack ? ag_min64(first + BAND, p->m) : p->m;
+        ag_matrix band = ag_matrix_from(a, first, 0, size);
+        if (pack) band = AG_V(pack_band)(band, end - first, p->k, packed);
+        for (int64_t i = first, rows; i < end; i += rows, p->c += rows * p->c_stride * size) {
+            rows = AG_V(strip_rows)(end - i);
+            p->a = ag_matrix_from(band, i - first, 0, size);
+            if (i == 0 && unpacked)
+                AG_V(packing_strip)(*p, *unpacked);
+            else if (next && next->done < next->bytes && rows == AG_GEMM_ROWS)
+                AG_V(fetching_strip)(*p, next);
+            else
+                AG_V(strip)(rows, p);
         }
-        if (next) prefetch_share(next, rows, left);
-        AG_V(strip)(rows, p);
     }
 }
 
@@ -148,20 +196,31 @@ static void AG_V(pack)(ag_matrix matrix, int64_t k, int64_t n, void *panels) {
     }
 }
 
-/* With few rows in a, fetching b costs as much as a tenth of the sums. So a stays in L2 instead,
- * and b passes through L1 a panel at a time, each fetched while the one before is in use. */
-static void AG_V(stream_panels)(const ag_gemm *p, const int64_t *extent, REAL *panel) {
+/* Multiplies the block at `start`, whose b is packed into `panels`, and fetches that of `next`. */
+static void AG_V(packing_block)(const ag_gemm *p, const int64_t *start, const int64_t *next,
+                                const int64_t *extent, REAL *band, REAL *panels) {
     const int64_t size = sizeof(REAL);
+    ag_gemm block = ag_gemm_block(p, size, start, extent);
+    ag_upcoming upcoming = {0};
+    if (next[1] < p->n && next[2] < p->k) {
+        ag_gemm after = ag_gemm_block(p, size, next, extent);
+        upcoming = upcoming_matrix(after.b, after.k, after.n, size);
+    }
+    ag_matrix b = block.b;
+    bool on_the_way = b.column_stride == 1 && block.n % WIDTH == 0 && block.m > AG_GEMM_FEW_ROWS;
+    if (!on_the_way) AG_V(pack)(b, block.k, block.n, panels);
+    block.b = (ag_matrix){(const char *)panels, WIDTH, block.k * WIDTH};
+    AG_V(strips)(&block, band, on_the_way ? &b : NULL, &upcoming);
+}
+
+/* With few rows in a, fetching b costs as much as a tenth of the sums. So a stays in L2 instead,
+ * and b passes by a panel at a time. */
+static void AG_V(stream_panels)(const ag_gemm *p, const int64_t *extent, REAL *panel) {
     for (int64_t l = 0; l < p->k; l += extent[2])
         for (int64_t j = 0; j < p->n; j += WIDTH) {
-            ag_gemm block = ag_gemm_block(p, size, (int64_t[]){0, j, l}, extent);
             bool wraps = j + WIDTH >= p->n;
-            int64_t start[] = {0, wraps ? 0 : j + WIDTH, wraps ? l + extent[2] : l};
-            upcoming next = {0};
-            if (start[2] < p->k) next = upcoming_panel(ag_gemm_block(p, size, start, extent), size);
-            AG_V(pack)(block.b, block.k, block.n, panel);
-            block.b = (ag_matrix){(const char *)panel, WIDTH, 0};
-            AG_V(strips)(&block, NULL, &next);
+            int64_t next[] = {0, wraps ? 0 : j + WIDTH, wraps ? l + extent[2] : l};
+            AG_V(packing_block)(p, (int64_t[]){0, j, l}, next, extent, NULL, panel);
         }
 }
 
@@ -185,17 +244,18 @@ static void AG_V(blocks)(const ag_gemm *p, REAL *scratch) {
             ag_even_part(p->n, AG_GEMM_BLOCK_BYTES / (extent[2] * size) / WIDTH * WIDTH, WIDTH);
     /* The prefetcher follows only a few rows of b at once. */
     if (!pack && !resident && span > 4 * L1_BYTES) extent[2] = 16;
-    REAL *panels = scratch + ag_round_up(extent[2] * AG_GEMM_ROWS, AG_ALIGNMENT / size);
     for (int64_t j = 0; j < p->n; j += extent[1])
         for (int64_t l = 0; l < p->k; l += extent[2]) {
-            ag_gemm block = ag_gemm_block(p, size, (int64_t[]){0, j, l}, extent);
+            bool wraps = l + extent[2] >= p->k;
+            int64_t start[] = {0, j, l},
+                    next[] = {0, wraps ? j + extent[1] : j, wraps ? 0 : l + extent[2]};
             if (pack) {
-                AG_V(pack)(block.b, block.k, block.n, panels);
-                block.b = (ag_matrix){(const char *)panels, WIDTH, block.k * WIDTH};
-            } else {
-                block.b.column_stride = WIDTH;
+                AG_V(packing_block)(p, start, next, extent, scratch, scratch + extent[2] * BAND);
+                continue;
             }
-            AG_V(strips)(&block, scratch, NULL);
+            ag_gemm block = ag_gemm_block(p, size, start, extent);
+            block.b.column_stride = WIDTH;
+            AG_V(strips)(&block, scratch, NULL, NULL);
         }
 }
 
@@ -208,7 +268,7 @@ static void AG_V(packed_blocks)(const ag_gemm *p, REAL *scratch) {
             ag_gemm block = ag_gemm_block(p, size, (int64_t[]){0, j, l}, extent);
             block.b =
                 (ag_matrix){block.b.data + l * WIDTH * size, WIDTH, p->b.column_stride * WIDTH};
-            AG_V(strips)(&block, scratch, NULL);
+            AG_V(strips)(&block, scratch, NULL, NULL);
         }
 }
 
@@ -217,7 +277,8 @@ AG_INLINE int64_t AG_V(narrow_tiles)(const int vectors, int64_t last, ag_gemm p)
     int64_t whole = p.m / NARROW_ROWS * NARROW_ROWS;
     for (int64_t i = 0; i < whole; i += NARROW_ROWS) {
         AG_V(tile)
-        (NARROW_ROWS, vectors, last, &p, (const REAL *)p.b.data, (REAL *)p.c + i * p.c_stride);
+        (NARROW_ROWS, vectors, last, &p, (const REAL *)p.b.data, (REAL *)p.c + i * p.c_stride,
+         (side_job){0});
         p.a = ag_matrix_from(p.a, NARROW_ROWS, 0, sizeof(REAL));
     }
     return whole;
@@ -238,7 +299,7 @@ static void AG_V(narrow)(const ag_gemm *whole, REAL *scratch) {
     if (!(p.m -= done)) return;
     p.a = ag_matrix_from(p.a, done, 0, sizeof(REAL));
     p.c += done * p.c_stride * sizeof(REAL);
-    AG_V(strips)(&p, NULL, NULL);
+    AG_V(strips)(&p, NULL, NULL, NULL);
 }
 
 static bool AG_V(is_narrow)(const ag_gemm *p) {
@@ -273,4 +334,5 @@ static void AG_V(gemm_in_lanes)(const ag_gemm *p, void *scratch) {
         }
 }
 
+#undef BAND
 #undef WIDTH

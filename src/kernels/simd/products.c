@@ -1,6 +1,7 @@
-/* Matrix products in f32 and f64, for the shapes on which oneDNN and OpenBLAS are far from peak. */
+/* Matrix products in f32 and f64: compiles gemm.inc and gemv.inc for one instruction set. */
 #include "kernels/linalg/gemm.h"
 
+#include "kernels/prefetch.h"
 #include "shuffle.h"
 #include "typed.h"
 
@@ -13,23 +14,21 @@
 
 #define L1_BYTES ((int64_t)AG_GEMM_L1_BYTES)
 
-/* Runs of contiguous memory that are soon needed. */
+/* What a tile does besides its sums: each step stores its row of b at `at`, or fetches a cache line
+ * from there. */
 typedef struct {
-    const char *data;
-    int64_t runs, stride, bytes;
-} upcoming;
+    enum { IDLE, PACKS, FETCHES } kind;
+    char *at;
+    int64_t stride;
+} side_job;
 
-static inline upcoming upcoming_panel(ag_gemm p, int64_t size) {
-    if (p.b.column_stride == 1) return (upcoming){p.b.data, p.k, p.b.row_stride * size, p.n * size};
-    return (upcoming){p.b.data, p.b.row_stride == 1 ? p.n : 0, p.b.column_stride * size,
-                      p.k * size};
-}
-
-/* Asks for as large a share of what is left as `rows` is of `left`. */
-static inline void prefetch_share(upcoming *next, int64_t rows, int64_t left) {
-    for (int64_t n = ag_ceil_div(next->runs * rows, left); n > 0;
-         n--, next->runs--, next->data += next->stride)
-        for (int64_t at = 0; at < next->bytes; at += 64) __builtin_prefetch(next->data + at, 0, 2);
+/* The rows or the columns of a matrix, whichever are contiguous. */
+static inline ag_upcoming upcoming_matrix(ag_matrix x, int64_t rows, int64_t columns,
+                                          int64_t size) {
+    if (x.column_stride == 1)
+        return (ag_upcoming){x.data, rows, x.row_stride * size, columns * size, 0};
+    if (x.row_stride != 1) return (ag_upcoming){0};
+    return (ag_upcoming){x.data, columns, x.column_stride * size, rows * size, 0};
 }
 
 #define AG_V(name) name##_f32
