@@ -125,7 +125,7 @@ BODY(bags,
      TOTAL(ag_mul(ag_sum(ag_reshape(ag_index_select(X, Y, 0), AG_SHAPE(50, 4, -1)), AG_AXES(1)),
                   ag_narrow(Z, 0, 0, 50))))
 BODY(messages, ag_index_add(X, Y, ag_mul(ag_index_select(Z, Y, 0), ag_unsqueeze(in.at[3], 1)), 0))
-BODY(rolled, ag_mul(ag_roll(X, 1, 1), Z))
+BODY(rolled, ag_mul(ag_roll(X, 1, 0), Z))
 BODY(joined, ag_cat(AG_LIST(ag_exp(X), ag_cos(Z)), 1))
 
 Test(plan_outlines, moves_join_loops) {
@@ -134,7 +134,7 @@ Test(plan_outlines, moves_join_loops) {
     EXPECT_PLAN(FN(looked_up), in, "positions | lookup exp");
     EXPECT_PLAN(GRAD(bags), in, "positions | scatter_rows");
     EXPECT_PLAN(FN(messages), in, "positions | scatter_rows");
-    EXPECT_PLAN(FN(rolled), in, "roll mul");
+    EXPECT_PLAN(FN(rolled), in, "pieces mul");
     EXPECT_PLAN(FN(joined), in, "exp cos = =");
 }
 
@@ -217,16 +217,16 @@ static ag_tensor *delayed(ag_list in, void *user) {
     return ag_mul(y, ag_cat(AG_LIST(ag_narrow(X, 0, 0, 1), part(y, 0, 0, 1)), 0));
 }
 
-Test(plan_outlines, shifts_become_strides) {
+Test(plan_outlines, shifts_become_loads) {
     ag_list in = AG_LIST(LINE);
     EXPECT_PLAN(FN(sliced_late), in, "exp cos");
     EXPECT_PLAN(FN(joined_twice), in, "exp cos sin = = =");
-    EXPECT_PLAN(FN(smoothed), in, "exp = | = = | add");
-    EXPECT_PLAN(FN(delayed), in, "exp = | = | mul");
+    EXPECT_PLAN(FN(smoothed), in, "exp | pieces pieces add");
+    EXPECT_PLAN(FN(delayed), in, "exp | pieces mul");
     cr_expect_eq(stored_tensors(FN(delayed), in), 1);
     cr_expect_eq(stored_tensors(GRAD(neighbours), in), 0);
     EXPECT_PLAN(GRAD(stencil), AG_LIST(noise(AG_SHAPE(100, 100))),
-                "= | = = | add sin' = | = = | add");
+                "pieces pieces add sin' | pieces pieces add");
     EXPECT_PLAN(ag_value_and_grad(FN(neighbours), AG_WRT(0)), in,
                 "square mul sum mul chain add = | square mul add add mul chain = =");
     EXPECT_PLAN(GRAD(one_slice_twice), AG_LIST(noise(AG_SHAPE(2, 10000))), "add =");

@@ -20,7 +20,7 @@ static void print_ints(FILE *stream, const int64_t *ints, int count) {
     fputc(']', stream);
 }
 
-static void print_walk(FILE *stream, const ag_program *p, const ag_walk *walk) {
+static void print_walk(FILE *stream, const ag_walk *walk, int rank) {
     if (walk->at.base == AG_BASE_POOL)
         fprintf(stream, " array%d", walk->array);
     else if (walk->at.base == AG_BASE_SLAB)
@@ -30,20 +30,34 @@ static void print_walk(FILE *stream, const ag_program *p, const ag_walk *walk) {
     if (walk->at.offset) fprintf(stream, "%+" PRId64, walk->at.offset);
     if (!walk->stride) return;
     fputs(" by ", stream);
-    print_ints(stream, walk->stride, p->rank);
+    print_ints(stream, walk->stride, rank);
+}
+
+static void print_pieces(FILE *stream, const ag_pieces *pieces) {
+    for (const ag_piece *piece = pieces->piece; piece < pieces->piece + pieces->count; piece++) {
+        if (piece > pieces->piece) fputc(',', stream);
+        print_walk(stream, &piece->memory, pieces->rank);
+        if (pieces->period) break;
+        fputs(" from ", stream);
+        print_ints(stream, piece->start, pieces->rank);
+        fputs(" to ", stream);
+        print_ints(stream, piece->end, pieces->rank);
+    }
+    if (pieces->period) fprintf(stream, ", period %" PRId64, pieces->period);
 }
 
 static void print_access(FILE *stream, const ag_program *p, const ag_instruction *in) {
     const ag_access *access = &p->access.at[in->access];
-    print_walk(stream, p, &access->memory);
+    if (in->opcode == AG_OP_LOAD_PIECES)
+        print_pieces(stream, access->pieces);
+    else
+        print_walk(stream, &access->memory, p->rank);
     if (in->opcode == AG_OP_LOAD_ROWS) {
         fprintf(stream, ", rows %" PRId64 " apart at", access->lookup.row_stride);
-        print_walk(stream, p, &access->lookup.positions);
-    } else if (in->opcode == AG_OP_LOAD_ROLLED) {
-        fprintf(stream, ", %" PRId64 " ahead in %" PRId64, access->roll.shift, access->roll.period);
+        print_walk(stream, &access->lookup.positions, p->rank);
     } else if (in->opcode == AG_OP_MATVEC || in->opcode == AG_OP_FOLD_MATVEC) {
         fprintf(stream, ", %" PRId64 " columns, vector", access->matrix.columns);
-        print_walk(stream, p, &access->matrix.vector);
+        print_walk(stream, &access->matrix.vector, p->rank);
     } else if (in->opcode == AG_OP_CLEAR) {
         fprintf(stream, ", %" PRId64 " elements", access->cleared);
     }

@@ -69,9 +69,9 @@
     X(PACK, "pack", 0, LIST, ACROSS)                  /* a uniform value for each lane */          \
     X(LANE, "lane", 1, LANE, ACROSS)                  /* one lane, as a uniform value */           \
     X(LOAD_ROWS, "load_rows", 0, ACCESS, SOURCE)      /* the rows that positions pick */           \
-    X(LOAD_ROLLED, "load_rolled", 0, ACCESS, SOURCE)                                               \
-    X(MATVEC, "matvec", 0, ACCESS, SOURCE) /* each row of a matrix times a vector */               \
-    X(FOLD, "fold", 1, ACCESS, SINK)       /* reduces by `rule` wherever the stride is 0 */        \
+    X(LOAD_PIECES, "load_pieces", 0, ACCESS, SOURCE)  /* see ag_pieces */                          \
+    X(MATVEC, "matvec", 0, ACCESS, SOURCE)            /* each row of a matrix times a vector */    \
+    X(FOLD, "fold", 1, ACCESS, SINK) /* reduces by `rule` wherever the stride is 0 */              \
     X(FOLD_MATVEC, "fold_matvec", 1, ACCESS, SINK) /* sums a matrix's rows, so weighted */         \
     X(CLEAR, "clear", 0, ACCESS, SINK) /* zeros memory just before shared stores reach it */
 
@@ -141,19 +141,37 @@ typedef struct {
     const int64_t *stride; /* in elements, for each axis of the loop; NULL if all are 0 */
 } ag_walk;
 
+/* A box of indices, and the memory that has its elements. The strides are on the axes of the box.
+ */
+typedef struct {
+    ag_walk memory;
+    const int64_t *start, *end;
+} ag_piece;
+
+/* So many elements follow the first period of a table that repeats. */
+#define AG_PERIOD_OVERHANG 4096
+
+/* An array that is made of up to 64 pieces, and that a loop reads in row-major order. A piece hides
+ * those before it, and what none covers may be anything. */
+typedef struct {
+    int rank, count;
+    const int64_t *shape;
+    const ag_piece *piece;
+    int64_t period; /* if not 0, the one piece is a table that repeats after so many elements */
+} ag_pieces;
+
 /* How an instruction touches memory. */
 typedef struct {
     ag_walk memory;
-    int shared;    /* those with the same non-zero number touch the same elements, in order */
-    bool in_place; /* a store over what earlier loads read, at the same indices */
+    int shared;       /* those with the same non-zero number touch the same elements, in order */
+    bool in_place;    /* a store over what earlier loads read, at the same indices */
+    int same_as_base; /* of such a store: another base that may be bound to its memory, or 0 */
     union {
         struct {
             ag_walk positions;
             int64_t row_stride;
-        } lookup; /* LOAD_ROWS */
-        struct {
-            int64_t period, shift;
-        } roll; /* LOAD_ROLLED, of dense memory */
+        } lookup;                /* LOAD_ROWS */
+        const ag_pieces *pieces; /* LOAD_PIECES, whose `memory` is unused */
         struct {
             ag_walk vector;
             int64_t columns;
@@ -184,6 +202,13 @@ typedef struct {
 
 static inline const ag_opcode_info *ag_info_of(const ag_instruction *in) {
     return &ag_opcodes[in->opcode];
+}
+
+/* Where a walk starts. An array of the pool is an offset from the null base. */
+static inline ag_address ag_linked(const ag_program *p, const ag_walk *walk) {
+    ag_address at = walk->at;
+    if (at.base == AG_BASE_POOL) at.offset += (intptr_t)p->array.at[walk->array];
+    return at;
 }
 
 /* Whether it is a product that differs from the plain one only where that is NaN. */

@@ -18,6 +18,12 @@ static bool has_second_memory(const ag_program *p, const ag_instruction *in,
     }
 }
 
+static bool has_all_pieces(const ag_program *p, const ag_pieces *pieces) {
+    for (int k = 0; k < pieces->count; k++)
+        if (!has_memory(p, &pieces->piece[k].memory)) return false;
+    return true;
+}
+
 static bool has_rule(const ag_instruction *in) {
     switch (in->opcode) {
     case AG_OP_UNARY: return in->rule < AG_UNARY_RULE_COUNT;
@@ -43,6 +49,8 @@ static const char *check_entry(const ag_program *p, const ag_instruction *in) {
         if (!is_below(in->access, p->access.count)) return "no such access";
         const ag_access *access = &p->access.at[in->access];
         const ag_walk *memory = &access->memory;
+        if (in->opcode == AG_OP_LOAD_PIECES)
+            return has_all_pieces(p, access->pieces) ? NULL : "no such memory";
         if (!has_memory(p, memory) || !has_second_memory(p, in, access)) return "no such memory";
         bool writes = ag_info_of(in)->kind == AG_KIND_SINK && in->opcode != AG_OP_FOLD_MATVEC;
         return writes && memory->at.base == AG_BASE_POOL ? "a constant is written" : NULL;

@@ -75,6 +75,19 @@ static int64_t prepare_scatter(const ag_frame *frame, void *state) {
                               scatter_threads(frame, state));
 }
 
+static bool run_scatter_in_place(const ag_frame *frame) {
+    int64_t bad;
+    return ag_scatter_array(&frame->in[2], &frame->in[1], axis_of(frame), frame->out,
+                            frame->scratch, *(const int *)frame->state, &bad) ||
+           out_of_range(frame, bad);
+}
+
+const ag_op ag_scatter_in_place_op = {.name = "scatter_add",
+                                      .effects = true,
+                                      .run = run_scatter_in_place,
+                                      .prepare = prepare_scatter,
+                                      .state_bytes = sizeof(int)};
+
 static bool run_scatter(const ag_frame *frame) {
     const ag_array *base = &frame->in[0], *index = &frame->in[1], *source = &frame->in[2];
     int axis = axis_of(frame), threads = *(const int *)frame->state;
@@ -86,8 +99,7 @@ static bool run_scatter(const ag_frame *frame) {
                out_of_range(frame, bad);
     }
     ag_copy_array(base, frame->out);
-    return ag_scatter_array(source, index, axis, frame->out, frame->scratch, threads, &bad) ||
-           out_of_range(frame, bad);
+    return run_scatter_in_place(frame);
 }
 
 static int64_t prepare_rows(const ag_frame *frame, void *state) {

@@ -14,6 +14,9 @@ bool ag_are_labels(ag_ints attr);
 /* Only for plans, on a gather's operands: checks the indices, and makes none negative. */
 extern const ag_op ag_positions_op;
 
+/* Only for plans: a scatter whose result holds the base already. It must not go by rows. */
+extern const ag_op ag_scatter_in_place_op;
+
 /* Only for plans: a scatter whose source is an ag_rows. The operands and attributes that a plain
  * scatter lacks are the fields of that. The weight may be left out. */
 extern const ag_op ag_scatter_rows_op;

@@ -26,6 +26,12 @@ static ag_group *needed_group(const ag_vertex *v, int k) {
     return writer ? writer->group : NULL;
 }
 
+/* The floating vertex that is input k, or NULL. What it needs, its reader needs. */
+static const ag_vertex *floating_input(const ag_vertex *v, int k) {
+    const ag_vertex *writer = k < v->inputs ? v->in[k]->buffer->writer : NULL;
+    return writer && writer->floats ? writer : NULL;
+}
+
 static bool can_share_loop(const ag_vertex *v, int k) {
     if (k < v->inputs) return ag_edge_of(v, k) != AG_APART;
     /* Additions commute; any other write must be complete before the next begins. */
@@ -58,10 +64,14 @@ static void link_before(fuser *f, ag_group *group, ag_group *next, int64_t gap) 
     *(next ? &next->previous : &f->last) = group;
 }
 
-static bool repeats_elements(const ag_ref *x) {
-    for (int d = 0; d < x->type.rank; d++)
-        if (x->type.shape[d] > 1 && !x->stride[d]) return true;
-    return false;
+static void link_needs(fuser *f, const ag_vertex *v, ag_group *group) {
+    for (int k = 0; k <= v->inputs; k++) {
+        if (floating_input(v, k)) link_needs(f, floating_input(v, k), group);
+        ag_group *needed = needed_group(v, k);
+        if (!needed || needed == group || (group->needs && group->needs->group == needed)) continue;
+        ag_link *link = ag_graph_take(f->graph, sizeof *link);
+        if (link) *link = (ag_link){group->needs, needed}, group->needs = link;
+    }
 }
 
 static void enter(fuser *f, ag_vertex *v, ag_group *group) {
@@ -70,13 +80,19 @@ static void enter(fuser *f, ag_vertex *v, ag_group *group) {
     /* In this pass, a buffer's note is the last loop that has read a part of it for each element.
      */
     for (int k = 0; k < v->inputs; k++)
-        if (!repeats_elements(v->in[k])) v->in[k]->buffer->note = group;
+        if (!ag_repeats_elements(v->in[k])) v->in[k]->buffer->note = group;
+    link_needs(f, v, group);
+}
+
+/* Whether all that `v` needs is in the group, or can be before it. */
+static bool is_ready_in(fuser *f, const ag_vertex *v, const ag_group *group) {
     for (int k = 0; k <= v->inputs; k++) {
+        if (floating_input(v, k) && !is_ready_in(f, floating_input(v, k), group)) return false;
         ag_group *needed = needed_group(v, k);
-        if (!needed || needed == group || (group->needs && group->needs->group == needed)) continue;
-        ag_link *link = ag_graph_take(f->graph, sizeof *link);
-        if (link) *link = (ag_link){group->needs, needed}, group->needs = link;
+        if (needed && !(needed == group ? can_share_loop(v, k) : collect_hoists(f, needed, group)))
+            return false;
     }
+    return true;
 }
 
 static bool try_to_join(fuser *f, ag_vertex *v, ag_group *group) {
@@ -85,11 +101,7 @@ static bool try_to_join(fuser *f, ag_vertex *v, ag_group *group) {
     f->search++;
     f->hoists = 0;
     f->budget = SEARCH_BUDGET;
-    for (int k = 0; k <= v->inputs; k++) {
-        ag_group *needed = needed_group(v, k);
-        if (needed && !(needed == group ? can_share_loop(v, k) : collect_hoists(f, needed, group)))
-            return false;
-    }
+    if (!is_ready_in(f, v, group)) return false;
     int64_t distance = group->position - (group->previous ? group->previous->position : 0);
     int64_t gap = distance / (4L * MOST_HOISTED);
     ag_space space = group->space;
@@ -108,7 +120,7 @@ static bool try_to_join(fuser *f, ag_vertex *v, ag_group *group) {
 static bool is_worth_joining(const ag_vertex *v, const ag_group *group) {
     if (v->count < LARGE_LOOP) return true;
     for (int k = 0; k < v->inputs; k++)
-        if (v->in[k]->buffer->note == group) return true;
+        if (v->in[k]->buffer->note == group || floating_input(v, k)) return true;
     return !v->inputs || v->kind == AG_PLACE;
 }
 
@@ -199,6 +211,42 @@ static void sink(ag_graph *graph) {
     }
 }
 
+/* Pieces are only loads, so they float if every reader takes them index for index. Returns whether
+ * there are any. */
+static bool mark_floating(ag_graph *graph) {
+    bool any = false;
+    for (ag_vertex *v = graph->first; v; v = v->next) {
+        any |= v->floats = v->kind == AG_PIECES && !v->out->is_result;
+        for (int k = 0; k < v->inputs; k++)
+            if (floating_input(v, k) && !(ag_reads_in_order(v) && ag_ref_is_whole(v->in[k])))
+                v->in[k]->buffer->writer->floats = false;
+    }
+    return any;
+}
+
+/* Gives a reader its loop's copy of a floating input. The original remembers the latest copy. */
+static void anchor_input(ag_graph *graph, ag_vertex *v, int k) {
+    const ag_ref *x = v->in[k], **latest = &x->buffer->replacement;
+    if (!*latest || (*latest)->buffer->writer->group != v->group) {
+        ag_vertex *copy = ag_graph_add(graph, x->buffer->writer, &x->buffer->type);
+        if (!copy) return;
+        copy->floats = false, copy->per_row = v->per_row, copy->out->live = true;
+        (copy->group = v->group)->vertices++;
+        *latest = copy->out->whole;
+    }
+    x = ag_graph_ref(graph, (*latest)->buffer, x->type, x->stride, 0);
+    if (x) v->in[k] = x;
+}
+
+static void anchor_floating(ag_graph *graph) {
+    for (ag_vertex *v, *next = ag_graph_begin_pass(graph); (v = next);) {
+        next = v->next;
+        for (int k = 0; k < v->inputs; k++)
+            if (floating_input(v, k)) anchor_input(graph, v, k);
+        if (!v->floats) ag_graph_append(graph, v);
+    }
+}
+
 static void list_vertices(fuser *f) {
     int number = 0;
     for (ag_group *group = f->first; group; group = group->next) {
@@ -218,9 +266,12 @@ static void list_vertices(fuser *f) {
 
 ag_group *ag_fuse(ag_graph *graph) {
     fuser f = {.graph = graph};
-    for (ag_vertex *v = graph->first; v && !graph->ctx->status; v = v->next) assign(&f, v);
+    bool has_pieces = mark_floating(graph);
+    for (ag_vertex *v = graph->first; v && !graph->ctx->status; v = v->next)
+        if (!v->floats) assign(&f, v);
     if (graph->ctx->status) return NULL;
     sink(graph);
+    if (has_pieces) anchor_floating(graph);
     list_vertices(&f);
     if (!graph->ctx->status && ag_repeat_lookups(graph, f.first)) list_vertices(&f);
     if (!graph->ctx->status && ag_recompute(graph, f.first)) list_vertices(&f);

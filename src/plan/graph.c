@@ -195,6 +195,7 @@ void ag_graph_append(ag_graph *graph, ag_vertex *v) {
 }
 
 static ag_type domain_of(const ag_vertex *v) {
+    if (v->kind == AG_PIECES) return v->out->type;
     ag_type first = v->inputs ? v->in[0]->type : (ag_type){0};
     if (v->kind == AG_ROW_PRODUCTS || v->kind == AG_WEIGHTED_ROWS) first.rank = 1;
     return v->kind == AG_CALL || v->kind == AG_ASSEMBLE ? (ag_type){0} : first;

@@ -15,6 +15,7 @@
 typedef struct ag_vertex ag_vertex;
 typedef struct ag_ref ag_ref;
 typedef struct ag_group ag_group;
+typedef struct ag_state_routes ag_state_routes;
 
 typedef enum { AG_COMPUTED, AG_FROM_INPUT, AG_FROM_CONSTANT } ag_origin;
 
@@ -55,7 +56,9 @@ typedef enum {
     /* Rows of a table. The inputs are its first row and the rows' positions, each with the shape of
      * the domain, and the attribute is the stride from row to row. */
     AG_LOOKUP,
-    AG_ROLL, /* of a row-major input; the attributes are the period and the shift, in elements */
+    /* An ag_pieces of ir/program.h, whose pieces are the inputs. The attributes are its period, and
+     * then where each piece starts. */
+    AG_PIECES,
     /* The inputs of these two are a matrix and a vector, and the domain is the matrix's rows. */
     AG_ROW_PRODUCTS,  /* each row times the vector */
     AG_WEIGHTED_ROWS, /* the sum of the rows, each times its element of the vector */
@@ -103,6 +106,7 @@ struct ag_vertex {
     /* Set by fusion. */
     bool per_row; /* the domain is the rows of the group's */
     bool by_rows; /* a reduction whose result the rest of the group can use */
+    bool floats;  /* an AG_PIECES of which each loop that reads it gets its own copy */
     ag_group *group;
 };
 
@@ -145,8 +149,10 @@ typedef struct {
     ag_live_input *live;  /* the last first */
     ag_capture *payloads; /* of the calls; their versions mean nothing */
     ag_table vertices, constants, captured;
-    const ag_target *target; /* NULL if the plan is to be interpreted */
-    ag_program *unrolled;    /* all of it as one program, if that is faster; see unroll/ */
+    const ag_target *target;     /* NULL if the plan is to be interpreted */
+    ag_program *unrolled;        /* all of it as one program, if that is faster; see unroll/ */
+    struct ag_mask_table *masks; /* see rewrite/mosaic.c */
+    ag_state_routes *routes;     /* borrowed, if it is a loop's step; see flow/states.h */
 } ag_graph;
 
 /* The bases of a plan are its inputs, then its results, then its live inputs. */
@@ -238,6 +244,10 @@ static inline bool ag_divides(const ag_op *op) {
 /* The mask of an AG_REDUCE; bit 0 is the last axis. */
 static inline uint32_t ag_reduced_axes(const ag_vertex *v) { return (uint32_t)v->attr.at[0]; }
 
+static inline const int64_t *ag_start_of_piece(const ag_vertex *v, int input) {
+    return v->attr.at + 1 + (ptrdiff_t)input * v->in[input]->type.rank;
+}
+
 /* The stride of `x` on an axis of a shape of this rank that it broadcasts to. */
 static inline int64_t ag_ref_stride(const ag_ref *x, int rank, int axis) {
     int own = axis - (rank - x->type.rank);
@@ -253,6 +263,13 @@ bool ag_same_ref(const ag_ref *a, const ag_ref *b);
 /* Whether a view is one run of memory, in order. */
 static inline bool ag_ref_is_dense(const ag_ref *ref) {
     return ag_is_row_major(&(ag_array){.type = ref->type, .stride = ref->stride});
+}
+
+/* Whether a view is a broadcast along some axis. */
+static inline bool ag_repeats_elements(const ag_ref *x) {
+    for (int d = 0; d < x->type.rank; d++)
+        if (x->type.shape[d] > 1 && !x->stride[d]) return true;
+    return false;
 }
 
 /* Whether a view is all of a computed buffer, in order. */

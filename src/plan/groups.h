@@ -98,9 +98,15 @@ static inline bool ag_reads_in_order(const ag_vertex *v) {
     return v->kind == AG_MAP || v->kind == AG_REDUCE || v->kind == AG_PLACE;
 }
 
+/* Whether a vertex stores each element of its buffer, at the index that its loop is at. */
+static inline bool ag_can_overwrite(const ag_vertex *v) {
+    if (v->kind != AG_PLACE) return v->kind == AG_MAP;
+    return ag_ref_is_whole(v->place.target) && !v->place.adds && !v->place.clears;
+}
+
 /* Whether a vertex leaves its result in a register, for others in its loop. */
 static inline bool ag_yields_value(const ag_vertex *v) {
-    return v->kind == AG_MAP || v->kind == AG_LOOKUP || v->kind == AG_ROLL ||
+    return v->kind == AG_MAP || v->kind == AG_LOOKUP || v->kind == AG_PIECES ||
            v->kind == AG_ROW_PRODUCTS || v->by_rows;
 }
 

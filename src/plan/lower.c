@@ -100,7 +100,8 @@ static void define(lowering *l, const ag_vertex *v, ag_buffer *buffer, ag_value 
     ag_vertex writer = {.per_row = v->per_row || v->by_rows};
     ag_ref flat = {buffer, {buffer->type.dtype, 1, &buffer->count}, (int64_t[]){1}, 0};
     emit_sink(l, AG_OP_STORE, &writer, x,
-              (ag_access){walk_of(l, &writer, &flat), .in_place = storage->in_place});
+              (ag_access){walk_of(l, &writer, &flat), .in_place = storage->in_place,
+                          .same_as_base = storage->same_as_base});
 }
 
 static void lower_map(lowering *l, const ag_vertex *v) {
@@ -132,6 +133,10 @@ static void lower_place(lowering *l, const ag_vertex *v) {
     ag_value x = operand(l, v, 0);
     ag_access target = {walk_of(l, v, v->place.target),
                         .shared = v->place.adds || v->place.clears ? v->out->number + 1 : 0};
+    if (!v->after) {
+        target.in_place = ag_storage_of(v->out)->in_place;
+        target.same_as_base = ag_storage_of(v->out)->same_as_base;
+    }
     if (v->place.clears) {
         ag_access whole = target;
         whole.memory.at = ag_storage_of(v->out)->address;
@@ -151,9 +156,20 @@ static void lower_lookup(lowering *l, const ag_vertex *v) {
     define(l, v, v->out, emit_source(l, AG_OP_LOAD_ROWS, v, v->out->type.dtype, rows));
 }
 
-static void lower_roll(lowering *l, const ag_vertex *v) {
-    ag_access rolled = {walk_of(l, v, v->in[0]), .roll = {v->attr.at[0], v->attr.at[1]}};
-    define(l, v, v->out, emit_source(l, AG_OP_LOAD_ROLLED, v, v->out->type.dtype, rolled));
+static void lower_pieces(lowering *l, const ag_vertex *v) {
+    ag_type type = v->attr.at[0] ? v->in[0]->type : v->domain;
+    ag_pieces *pieces = ag_allocate(l->b.memory, 1, sizeof *pieces);
+    ag_piece *piece = ag_allocate(l->b.memory, v->inputs, sizeof *piece);
+    int64_t *end = ag_allocate(l->b.memory, (int64_t)v->inputs * type.rank, sizeof *end);
+    if ((l->b.failed = l->b.failed || !pieces || !piece || !end)) return;
+    *pieces = (ag_pieces){type.rank, v->inputs, type.shape, piece, v->attr.at[0]};
+    for (int k = 0; k < v->inputs; k++, end += type.rank) {
+        piece[k] = (ag_piece){start_of(l, v->in[k]), ag_start_of_piece(v, k), end};
+        piece[k].memory.stride = v->in[k]->stride;
+        for (int d = 0; d < type.rank; d++) end[d] = piece[k].start[d] + v->in[k]->type.shape[d];
+    }
+    define(l, v, v->out,
+           emit_source(l, AG_OP_LOAD_PIECES, v, type.dtype, (ag_access){.pieces = pieces}));
 }
 
 static void lower_matrix(lowering *l, const ag_vertex *v) {
@@ -187,7 +203,7 @@ bool ag_lower_loop(const ag_group *group, const ag_target *target, ag_bump_alloc
         case AG_REDUCE: lower_reduction(&l, v); break;
         case AG_PLACE: lower_place(&l, v); break;
         case AG_LOOKUP: lower_lookup(&l, v); break;
-        case AG_ROLL: lower_roll(&l, v); break;
+        case AG_PIECES: lower_pieces(&l, v); break;
         default: lower_matrix(&l, v);
         }
     }

@@ -2,8 +2,6 @@
 #include "ir/gaps.h"
 #include "plan/pipeline/pipeline.h"
 
-/* From this size on, overwriting an input saves fetching other memory into the cache. */
-#define IN_PLACE_FROM 16384
 #define MOST_SPENT 16
 
 typedef struct {
@@ -81,7 +79,7 @@ static void extend_lifetimes(const ag_group *group) {
 static void note_if_spent(workspace *w, const ag_vertex *v, const ag_buffer *x) {
     ag_storage *storage = ag_storage_of(x);
     if (storage->last_reader != v || storage->read_apart || !is_temporary(storage) ||
-        x->writer->group == v->group || bytes_of(x) < IN_PLACE_FROM || w->spents == MOST_SPENT)
+        x->writer->group == v->group || bytes_of(x) < AG_IN_PLACE_FROM || w->spents == MOST_SPENT)
         return;
     w->spent[w->spents++] = x;
     storage->last_reader = NULL;

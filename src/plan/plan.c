@@ -2,7 +2,7 @@
 #include "plan/plan.h"
 
 #include "kernels/parallel.h"
-#include "plan/flow/flow.h"
+#include "plan/flow/states.h"
 #include "plan/invariants.h"
 #include "plan/lower.h"
 #include "plan/packing.h"
@@ -69,6 +69,7 @@ static void clear_arena(void *owner) {
 static void build_steps(ag_graph *graph, ag_group *groups, ag_plan *plan) {
     ag_ctx *ctx = graph->ctx;
     plan->scratch_offset = ag_place_buffers(graph, groups, &plan->arena);
+    if (graph->routes) ag_overwrite_states(graph, groups);
     size_t steps = 0;
     for (const ag_group *group = groups; group; group = group->next) steps++;
     plan->step = ag_arena_zeroed(ctx, &plan->arena, steps * sizeof *plan->step);

@@ -59,6 +59,9 @@ bool ag_plan_run_steps(const ag_plan *plan, ag_ctx *ctx, char *workspace);
 /* Just one of those steps. */
 bool ag_plan_run_step(const ag_plan *plan, int k, ag_ctx *ctx, char *workspace);
 
+/* From this many bytes on, overwriting an input saves fetching other memory into the cache. */
+#define AG_IN_PLACE_FROM 16384
+
 /* Where a buffer lives, as its note during lowering. */
 typedef struct {
     bool stored; /* in memory, and not only in the registers of its loop */
@@ -68,6 +71,7 @@ typedef struct {
     const ag_vertex *last_reader;
     bool read_apart;     /* the last group reads it at other indices than its own */
     bool in_place;       /* it takes over the memory of an input of its loop */
+    int same_as_base;    /* that input's base, if the plan's caller may give both one place; or 0 */
     ag_pipeline *within; /* the pipeline that it never leaves, where it has room for one slab */
     ag_value value;      /* in the program of the loop that computes it */
 } ag_storage;

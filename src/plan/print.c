@@ -1,7 +1,7 @@
 /* Prints a plan as a list of its steps, or as a Graphviz graph. */
 #include "ops/printing.h"
 #include "plan/compile.h"
-#include "plan/flow/flow.h"
+#include "plan/flow/states.h"
 #include "plan/lower.h"
 #include "plan/pipeline/pipeline.h"
 #include "plan/timing.h"
@@ -58,6 +58,9 @@ static void print_vertex(FILE *stream, const ag_vertex *v) {
     for (int k = 0; k < v->inputs; k++) {
         fputs(k ? ", " : "(", stream);
         print_ref(stream, v->in[k]);
+        if (v->kind == AG_PIECES && !v->attr.at[0])
+            fprintf(stream, " at %s",
+                    ag_ints_text((ag_ints){ag_start_of_piece(v, k), v->domain.rank}).text);
     }
     fprintf(stream, "): %s", ag_type_text(v->out->type).text);
 }
@@ -120,6 +123,21 @@ static void print_pipeline(FILE *stream, const subject *s, const ag_pipeline *pi
     fputc('\n', stream);
 }
 
+static void print_result(FILE *stream, const ag_plan *plan, int k) {
+    const ag_state_routes *routes = plan->graph->routes;
+    const ag_state_route *route = routes && k < routes->count ? &routes->of[k] : NULL;
+    if (!plan->graph->result[k]) {
+        int state = route ? route->donor : 0;
+        while (!route && routes && routes->of[state].stack != k) state++;
+        fprintf(stream, "in%d itself\n", state);
+        return;
+    }
+    print_buffer(stream, plan->graph->result[k]->buffer);
+    fprintf(stream, ": %s", ag_type_text(plan->result[k]).text);
+    if (route && route->kind == AG_OVERWRITING_STATE) fprintf(stream, ", over in%d", route->donor);
+    fputc('\n', stream);
+}
+
 static void print_plan(FILE *stream, const subject *s, int indent) {
     const ag_plan *plan = s->plan;
     fprintf(stream, "plan of %d steps, with a workspace of %lld bytes\n", plan->steps,
@@ -153,8 +171,7 @@ static void print_plan(FILE *stream, const subject *s, int indent) {
     }
     for (int k = 0; k < plan->results; k++) {
         fprintf(stream, "%*sresult %d: ", indent, "", k);
-        print_buffer(stream, plan->graph->result[k]->buffer);
-        fprintf(stream, ": %s\n", ag_type_text(plan->result[k]).text);
+        print_result(stream, plan, k);
     }
 }
 

@@ -70,6 +70,7 @@ static bool admit_reduction(ag_space *space, ag_vertex *v) {
 bool ag_space_admit(ag_space *space, ag_vertex *v) {
     v->per_row = v->count != space->count;
     if (v->per_row && (!space->row || v->count != space->count / space->row)) return false;
+    if (v->kind == AG_PIECES) return true;
     if (v->kind == AG_ROW_PRODUCTS || v->kind == AG_WEIGHTED_ROWS) {
         space->flat = true;
         return !v->per_row && !space->cuts;

@@ -72,12 +72,14 @@ Test(printer, each_kind_of_access_and_rows) {
     ag_walk dense = {{2, -16}, .stride = (int64_t[]){3, 1}}, one = {{1, 64}, .stride = NULL};
     ag_pool_array(&b, "first");
     ag_walk pooled = {{AG_BASE_POOL, 8}, ag_pool_array(&b, "second"), (int64_t[]){1, 0}};
+    const ag_piece halves[] = {{dense, (int64_t[]){0, 0}, (int64_t[]){5, 2}},
+                               {one, (int64_t[]){0, 2}, (int64_t[]){5, 3}}};
     const struct {
         ag_opcode opcode;
         ag_access access;
     } accesses[] = {
         {AG_OP_LOAD_ROWS, {dense, .lookup = {pooled, 3}}},
-        {AG_OP_LOAD_ROLLED, {dense, .roll = {15, 4}}},
+        {AG_OP_LOAD_PIECES, {.pieces = &(ag_pieces){2, 2, b.program.shape, halves, 0}}},
         {AG_OP_MATVEC, {dense, .matrix = {one, 7}}},
         {AG_OP_FOLD_MATVEC, {pooled, .matrix = {one, 7}}},
         {AG_OP_CLEAR, {one, .shared = 1, .cleared = 15}},
@@ -95,7 +97,8 @@ Test(printer, each_kind_of_access_and_rows) {
                 "loop over [5, 3]\n"
                 "  v0 = constant.f64 0\n"
                 "  v1 = load_rows.f64 base2-16 by [3, 1], rows 3 apart at array1+8 by [1, 0]\n"
-                "  v2 = load_rolled.f64 base2-16 by [3, 1], 4 ahead in 15\n"
+                "  v2 = load_pieces.f64 base2-16 by [3, 1] from [0, 0] to [5, 2], base1+64 "
+                "from [0, 2] to [5, 3]\n"
                 "  v3 = matvec.f64 base2-16 by [3, 1], 7 columns, vector base1+64\n"
                 "  fold_matvec.f64 v0, array1+8 by [1, 0], 7 columns, vector base1+64\n"
                 "  clear.f64 base1+64, 15 elements, shared\n"

@@ -1,4 +1,4 @@
-/* A tile's moves, rolls, lookups, folds, clears and matrix products. */
+/* A tile's moves, lookups, folds, clears and matrix products. */
 #include "backend/interpret/cursor.h"
 #include "kernels/linalg/gemm.h"
 #include "kernels/move.h"
@@ -11,28 +11,12 @@ typedef struct {
     const int64_t *extent, *stride;
     int outer;
     int64_t rows, length, row, run_stride, memory_size;
-    char *dense;        /* advances from plane to plane */
-    const char *origin; /* of a roll's memory */
+    char *dense; /* advances from plane to plane */
 } planes;
-
-static void read_rolled(const planes *p, const char *memory, char *dense) {
-    int64_t size = p->memory_size, period = p->op->roll.period, first = (memory - p->origin) / size;
-    for (int64_t k = 0, count; k < p->length; k += count) {
-        int64_t at = first + k * p->run_stride, phase = at % period,
-                from = phase + p->op->roll.shift;
-        if (from >= period) from -= period;
-        count = p->run_stride == 1 ? ag_min64(p->length - k, period - ag_max64(phase, from)) : 1;
-        memcpy(dense + k * size, p->origin + (at - phase + from) * size, (size_t)(count * size));
-    }
-}
 
 static void visit_plane(planes *p, char *memory) {
     const ag_operation *op = p->op;
-    if (op->action == AG_READ_ROLLED) {
-        for (int64_t r = 0; r < p->rows; r++)
-            read_rolled(p, memory + r * p->row * p->memory_size,
-                        p->dense + r * p->length * p->memory_size);
-    } else if (op->action != AG_FOLD) {
+    if (op->action != AG_FOLD) {
         ag_plane strided = {memory, p->row, p->run_stride}, dense = {p->dense, p->length, 1};
         bool reads = op->action == AG_READ;
         ag_movers()->of[op->dtype](p->rows, p->length, reads ? &strided : &dense,
@@ -91,8 +75,8 @@ static void transfer(const ag_cursor *at, const ag_operation *op) {
     p.memory_size = loop->stream[op->stream].size;
     p.dense = ag_pointer_at(at, op->argument[0]);
     char *memory = ag_stream_at(at, op->stream);
-    if (op->action == AG_READ_ROLLED)
-        p.origin = memory - offset_of(at, &loop->stream[op->stream]) * p.memory_size;
+    /* A state that is copied as it is may be given its own memory. */
+    if (op->action == AG_WRITE && p.dense == memory) return;
     visit_planes(&p, loop->first_tiled, memory);
 }
 

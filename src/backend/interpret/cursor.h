@@ -7,9 +7,11 @@
 /* One thread's place in the loop. */
 typedef struct {
     const ag_loop *loop;
+    char *const *bases;
     uintptr_t *slot;
     int64_t block[AG_RANK_CAPACITY], extent[AG_RANK_CAPACITY];
     int64_t elements, rows, tile, chunk;
+    int64_t first; /* the row-major index of the tile's first element */
 } ag_cursor;
 
 static inline char *ag_pointer_at(const ag_cursor *at, ag_pointer pointer) {

@@ -7,7 +7,8 @@
 /* A thread's registers are on its stack if they fit in this, as those of one kernel do. */
 #define AG_STACK_BYTES 51200
 
-/* Each thread has a table of pointers: NULL, its registers, then each stream at the tile. */
+/* Each thread has a table of pointers: NULL, its registers, each stream at the tile, and then the
+ * aims of pieces.h. */
 enum { AG_SLOT_NULL, AG_SLOT_REGISTERS, AG_SLOT_STREAMS };
 
 typedef struct {
@@ -42,9 +43,6 @@ typedef struct {
         ag_native_function *native;
         const ag_reducer *reducer;
         int64_t columns, row_stride, cleared;
-        struct {
-            int64_t period, shift;
-        } roll;
     };
     ag_pointer argument[AG_MOST_ARGUMENTS];
 } ag_operation;
@@ -56,6 +54,7 @@ struct ag_loop {
     int lead;             /* the axis that changes most slowly from tile to tile */
     int fastest;          /* and the one that changes from each tile to the next */
     int64_t whole_blocks; /* the tiles along that one that are not cut short */
+    int64_t index_stride; /* from a tile's row-major index to that of the next along that axis */
     int64_t tiles, work;
     /* Threads take whole chunks of tiles. Unless they own disjoint accumulators, each chunk has a
      * copy of them. If neighbours write the same memory, odd chunks wait for the even ones. */
@@ -67,6 +66,7 @@ struct ag_loop {
     int *fetched, fetches;      /* the streams whose next tile is prefetched during this one */
     ag_operation *setup, *body; /* `setup` reads what stays the same along `fastest` */
     int setups, length;
+    ag_piecewise_read *piecewise; /* a list; they are aimed before the body runs */
     int64_t register_bytes, thread_bytes, totals_bytes;
     bool is_short_copy;
 };
@@ -119,7 +119,9 @@ static inline bool ag_is_matrix_action(ag_action action) {
 
 /* A lookup has a second stream for its positions, and a matrix action for its vector. */
 static inline int ag_streams_of(ag_action action) {
-    if (ag_computes(action) || action == AG_REDUCE_ROWS || action == AG_SPREAD_ROWS) return 0;
+    if (ag_computes(action) || action == AG_REDUCE_ROWS || action == AG_SPREAD_ROWS ||
+        action == AG_READ_PIECES)
+        return 0;
     return action == AG_READ_ROWS || ag_is_matrix_action(action) ? 2 : 1;
 }
 

@@ -30,10 +30,12 @@ typedef enum {
     AG_FOLD,
     AG_CLEAR,
     AG_READ_ROWS,
-    AG_READ_ROLLED,
+    AG_READ_PIECES,
     AG_MATVEC,
     AG_FOLD_MATVEC,
 } ag_action;
+
+typedef struct ag_piecewise_read ag_piecewise_read;
 
 /* Each value is set by one instruction, and numbered from 0. */
 typedef struct {
@@ -44,7 +46,8 @@ typedef struct {
     ag_reduction reduction;
     const int *value; /* inputs, then outputs; AG_NO_VALUE gives a kernel NULL */
     ag_kernel *kernel;
-    ag_access access; /* an array of the pool is an offset from the null base */
+    ag_access access;             /* an array of the pool is an offset from the null base */
+    ag_piecewise_read *piecewise; /* of an AG_READ_PIECES; it becomes a part of the loop */
 } ag_tile_instruction;
 
 typedef struct {

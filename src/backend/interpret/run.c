@@ -1,9 +1,16 @@
 /* The interpreter: runs a scheduled loop tile by tile, with the tiles shared among threads. */
-#include "backend/interpret/cursor.h"
+#include "backend/interpret/pieces.h"
 #include "kernels/parallel.h"
 
 /* The work of one thread from which balancing costs nothing beside it. */
 #define BALANCE_FROM (8L * AG_PARALLEL_WORK)
+
+/* Between these numbers of elements, a thread's share of a stencil's arrays is about the size of
+ * L2.
+ */
+#define TURNS_FROM 16384
+#define TURNS_UP_TO (1 << 20)
+#define PARTS_BACKWARDS 8
 
 typedef struct {
     const ag_loop *loop;
@@ -46,6 +53,16 @@ static void run_prefetching(const ag_cursor *at) {
     }
 }
 
+static inline void run_tile(const ag_cursor *at) {
+    const ag_loop *loop = at->loop;
+    for (const ag_piecewise_read *read = loop->piecewise; read; read = read->next)
+        ag_aim_at_tile(at, read);
+    if (loop->fetches)
+        run_prefetching(at);
+    else
+        run_operations(at, loop->body, loop->length);
+}
+
 static inline uintptr_t stream_start(const ag_stream *stream, const job *work, char *totals) {
     return (uintptr_t)(stream->totals ? totals + stream->totals_offset
                                       : ag_resolve(work->bases, stream->at));
@@ -55,8 +72,10 @@ static void enter_tile(ag_cursor *at, const job *work, char *totals) {
     const ag_loop *loop = at->loop;
     int64_t start[AG_RANK_CAPACITY];
     at->elements = at->rows = 1;
+    at->first = 0;
     for (int d = 0; d < loop->rank; d++) {
         start[d] = at->block[d] * loop->tile[d];
+        at->first = at->first * loop->shape[d] + start[d];
         at->elements *= at->extent[d] = ag_min64(loop->tile[d], loop->shape[d] - start[d]);
         if (d < loop->row_axis) at->rows = at->elements;
     }
@@ -73,7 +92,7 @@ static void enter_tile(ag_cursor *at, const job *work, char *totals) {
 static inline void enter_only_tile(ag_cursor *at) {
     const ag_loop *loop = at->loop;
     int64_t elements = 1;
-    at->tile = at->chunk = 0, at->rows = 1;
+    at->tile = at->chunk = at->first = 0, at->rows = 1;
     for (int d = 0; d < loop->rank; d++) {
         at->block[d] = 0;
         elements *= at->extent[d] = loop->shape[d];
@@ -109,6 +128,7 @@ static inline bool slide(ag_cursor *at) {
 
     if (at->block[loop->fastest] + 1 >= loop->whole_blocks) return false;
     at->block[loop->fastest]++;
+    at->first += loop->index_stride;
     for (const int *s = loop->moving, *end = s + loop->movers; s < end; s++)
         at->slot[AG_SLOT_STREAMS + *s] += (uintptr_t)loop->stream[*s].tile_stride;
     return true;
@@ -123,14 +143,17 @@ static void run_chunks(const void *argument, int64_t begin, int64_t end, int thr
                           : work->thread_memory + thread * loop->thread_bytes;
     ag_cursor at;
     at.loop = loop;
+    at.bases = work->bases;
     at.slot = (uintptr_t *)(registers + loop->register_bytes);
     at.slot[AG_SLOT_NULL] = 0;
     at.slot[AG_SLOT_REGISTERS] = (uintptr_t)registers;
     for (int s = 0; s < loop->streams; s++)
         at.slot[AG_SLOT_STREAMS + s] = stream_start(&loop->stream[s], work, work->totals);
+    for (const ag_piecewise_read *read = loop->piecewise; read; read = read->next)
+        *ag_aim_of(&at, read) = (ag_aim){0};
     if (loop->tiles == 1) {
         enter_only_tile(&at);
-        run_operations(&at, loop->body, loop->length);
+        run_tile(&at);
         return;
     }
     /* Neighbouring chunks of one tile each run as one stretch. */
@@ -148,13 +171,29 @@ static void run_chunks(const void *argument, int64_t begin, int64_t end, int thr
                 run_operations(&at, loop->setup, loop->setups);
             jumped = false;
             do {
-                if (loop->fetches)
-                    run_prefetching(&at);
-                else
-                    run_operations(&at, loop->body, loop->length);
+                run_tile(&at);
             } while (++at.tile < stop && slide(&at));
         }
     }
+}
+
+/* The same from the end, in parts that are long enough for the processor's prefetching. */
+static void run_chunks_backwards(const void *argument, int64_t begin, int64_t end, int thread) {
+    for (int64_t part = ag_ceil_div(end - begin, PARTS_BACKWARDS); end > begin; end -= part)
+        run_chunks(argument, ag_max64(begin, end - part), end, thread);
+}
+
+/* The sweeps of a stencil follow each other over the same arrays. If each starts where the last one
+ * ended, it finds those still in the cache. No result depends on the order of the chunks. */
+static bool turns(const ag_loop *loop, int threads) {
+    if (!loop->piecewise) return false;
+    int64_t share = ag_product(loop->shape, loop->rank) / threads;
+    return share >= TURNS_FROM && share <= TURNS_UP_TO;
+}
+
+static ag_range_task *next_direction(void) {
+    static AG_THREAD_LOCAL_ bool backwards;
+    return (backwards = !backwards) ? run_chunks_backwards : run_chunks;
 }
 
 typedef struct {
@@ -243,7 +282,11 @@ void ag_loop_run(const ag_loop *loop, char *const *bases, void *scratch, int thr
     for (; loop->tiles > 1 && work.phase < loop->phases; work.phase++) {
         int64_t count = loop->phases == 1 ? loop->chunks : (loop->chunks + 1 - work.phase) / 2;
         bool long_enough = threads > 1 && loop->work / threads >= BALANCE_FROM;
-        (long_enough ? ag_parallel_balanced : ag_parallel_for)(count, threads, run_chunks, &work);
+        if (turns(loop, threads))
+            ag_parallel_for(count, threads, next_direction(), &work);
+        else
+            (long_enough ? ag_parallel_balanced : ag_parallel_for)(count, threads, run_chunks,
+                                                                   &work);
     }
     for_each_fold(&work, true, threads);
 }

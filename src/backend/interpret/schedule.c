@@ -1,11 +1,13 @@
 /* Turns a program into a loop: gives each value a place, which is its stream's own memory wherever
  * a tile is contiguous there, and a register otherwise. */
-#include "backend/interpret/layout.h"
+#include "backend/interpret/pieces.h"
 
 /* For all live values of a tile. Not all are touched at once, so it may pass the size of L1. */
 #define TILE_BUDGET 40960
 #define SHORTEST_REGISTER 2048
 #define LONGEST_REGISTER 8192
+/* Most values of a stencil are a few arrays at several offsets, which share their cache lines. */
+#define PIECEWISE_REGISTER 4096
 /* The rows of a matrix that one tile reads must still be in L2 for the transposed product. */
 #define MATRIX_BUDGET 65536
 
@@ -68,6 +70,7 @@ static int64_t survey_values(scheduler *s, int64_t *widest) {
     }
     int64_t bytes =
         ag_min64(ag_max64(TILE_BUDGET / (peak + 2), SHORTEST_REGISTER), LONGEST_REGISTER);
+    if (s->loop->piecewise) bytes = PIECEWISE_REGISTER;
     return ag_min64(most, bytes / 256 * 256 / *widest);
 }
 
@@ -110,9 +113,9 @@ static int vacate_for(scheduler *s, int write) {
     int last = 0;
     for (int i = 0; i < write; i++) {
         ag_address source = code[i].access.memory.at;
-        if (code[i].action != AG_READ || source.base != target.base ||
-            source.offset != target.offset)
-            continue;
+        bool same = (source.base == target.base && source.offset == target.offset) ||
+                    (source.base && source.base == code[write].access.same_as_base);
+        if (code[i].action != AG_READ || !same) continue;
         value *old = &s->value[code[i].value[0]];
         if (old->last_use > write) old->placed = false;
         last = (int)ag_max64(last, old->last_use);
@@ -153,6 +156,21 @@ static void place_in_streams(scheduler *s) {
     }
 }
 
+/* The value of a piecewise read is wherever its aim points. Returns the slots of a thread. */
+static int place_at_aims(scheduler *s) {
+    int slots = AG_SLOT_STREAMS + s->loop->streams;
+    for (int i = 0; i < s->program->length; i++) {
+        const ag_tile_instruction *in = &s->program->code[i];
+        if (!in->piecewise) continue;
+        if (!in->piecewise->period) in->piecewise->canvas = new_register(s);
+        in->piecewise->slot = slots;
+        s->value[in->value[0]].at = (ag_pointer){slots, 0};
+        s->value[in->value[0]].placed = true;
+        slots += AG_SLOTS_OF_AIM;
+    }
+    return slots;
+}
+
 /* Frees the registers of the arguments [first, end) that are last used here and have this size,
  * or any size if it is 0. */
 static void free_registers(scheduler *s, int i, int first, int end, int size) {
@@ -175,10 +193,6 @@ static ag_operation operation_of(const ag_tile_instruction *in, int stream) {
     case AG_REDUCE_ROWS: op.reducer = ag_reducer_for(in->reduction, in->dtype); break;
     case AG_CLEAR: op.cleared = in->access.cleared; break;
     case AG_READ_ROWS: op.row_stride = in->access.lookup.row_stride; break;
-    case AG_READ_ROLLED:
-        op.roll.period = in->access.roll.period;
-        op.roll.shift = in->access.roll.shift;
-        break;
     case AG_MATVEC:
     case AG_FOLD_MATVEC: op.columns = in->access.matrix.columns; break;
     default: break;
@@ -191,6 +205,7 @@ static void schedule_instruction(scheduler *s, int i, int stream) {
     const ag_tile_instruction *in = &s->program->code[i];
     int arguments = in->inputs + in->outputs;
     bool invariant = false;
+    if (in->action == AG_READ_PIECES) return;
     if (in->action == AG_READ || in->action == AG_WRITE) {
         value *v = &s->value[in->value[0]];
         if (v->placed && v->at.slot == AG_SLOT_STREAMS + stream) return;
@@ -227,6 +242,9 @@ ag_loop *ag_loop_schedule(const ag_tile_program *program, void *memory) {
     ag_merge_axes(loop, program);
     loop->length = loop->setups = 0;
     loop->register_bytes = 0;
+    loop->piecewise = NULL;
+    for (const ag_tile_instruction *in = program->code; in < program->code + program->length; in++)
+        if (in->piecewise) in->piecewise->next = loop->piecewise, loop->piecewise = in->piecewise;
     loop->work = ag_product(loop->shape, loop->rank) * program->cost;
     loop->is_short_copy = ag_is_short_copy(loop, program);
 
@@ -247,13 +265,13 @@ ag_loop *ag_loop_schedule(const ag_tile_program *program, void *memory) {
     /* Registers a multiple of 4 KiB apart would look alike to the store buffer. */
     if (s.register_size % 1024 == 0) s.register_size += 2L * AG_ALIGNMENT;
 
+    int64_t table = (int64_t)sizeof(char *) * place_at_aims(&s);
     place_in_streams(&s);
     for (int i = 0, stream = 0; i < program->length; i++) {
         schedule_instruction(&s, i, stream);
         stream += ag_streams_of(program->code[i].action);
     }
     ag_list_fetched_streams(loop);
-    int64_t table = (int64_t)sizeof(char *) * (AG_SLOT_STREAMS + loop->streams);
     loop->thread_bytes = loop->register_bytes + ag_round_up(table, AG_ALIGNMENT);
     return loop;
 }

@@ -40,11 +40,21 @@ static bool folds_across_rows(const ag_loop *loop) {
     return false;
 }
 
+/* Whether tiles of one row are worth their number, since more streams are then used in place. With
+ * pieces to aim at in each tile, a broadcast is better copied. */
+static bool gains_by_rows(const ag_loop *loop, int axis) {
+    int64_t length = ag_product(loop->shape + axis, loop->rank - axis);
+    for (const ag_stream *s = loop->stream; axis && s < loop->stream + loop->streams; s++)
+        if (s->stride[loop->rank - 1] && s->stride[axis - 1] && s->stride[axis - 1] != length)
+            return true;
+    return !loop->piecewise;
+}
+
 void ag_choose_tile(ag_loop *loop, const ag_tile_program *program, int64_t elements,
                     int64_t widest) {
     bool wide = reduces_in_place(loop, program);
     if (wide) elements = TILE_WITHOUT_REGISTERS;
-    int last = loop->rank - 1, across = wide ? -1 : transposed_axis(loop);
+    int last = loop->rank - 1, across = wide || loop->piecewise ? -1 : transposed_axis(loop);
     for (int d = 0; d <= last; d++) loop->tile[d] = 1;
     if (across >= 0) {
         /* A squarish tile uses the whole of each cache line that it loads. */
@@ -60,7 +70,8 @@ void ag_choose_tile(ag_loop *loop, const ag_tile_program *program, int64_t eleme
             }
             inner *= loop->tile[d] = loop->shape[d];
             bool may_end = d < loop->row_axis || (d == loop->row_axis && folds_across_rows(loop));
-            if (!wide && may_end && inner * widest >= LONG_RUN_BYTES) break;
+            if (!wide && may_end && inner * widest >= LONG_RUN_BYTES && gains_by_rows(loop, d))
+                break;
         }
     }
     loop->tiles = 1;
@@ -154,6 +165,8 @@ void ag_choose_chunks(ag_loop *loop, const ag_tile_program *program) {
     for (int d = 0; d < loop->rank; d++)
         if (d != loop->lead && loop->blocks[d] > 1) loop->fastest = d;
     loop->whole_blocks = loop->shape[loop->fastest] / loop->tile[loop->fastest];
+    loop->index_stride = loop->tile[loop->fastest];
+    for (int d = loop->fastest + 1; d < loop->rank; d++) loop->index_stride *= loop->shape[d];
     loop->totals_bytes = 0;
     for (int s = 0; s < loop->streams; s++) {
         loop->stream[s].totals_offset = loop->totals_bytes;

@@ -2,6 +2,7 @@
  * tile, but the primitives of a stage (stages.h) become one native kernel, which keeps them in
  * registers. */
 #include "backend/interpret/native_kernels.h"
+#include "backend/interpret/pieces.h"
 
 #include <assert.h>
 
@@ -29,12 +30,10 @@ static void add(translator *t, ag_tile_instruction in) {
     in.value =
         ag_allocate_copy(t->scratch, in.value, sizeof(int) * (size_t)(in.inputs + in.outputs));
     t->failed = t->failed || !in.value || !AG_APPEND(t->scratch, t->code, in);
-    if (in.action != AG_READ) t->cost += TILE_COST;
+    if (in.action != AG_READ && in.action != AG_READ_PIECES) t->cost += TILE_COST;
 }
 
-static void link_pool(const translator *t, ag_walk *walk) {
-    if (walk->at.base == AG_BASE_POOL) walk->at.offset += (intptr_t)t->p->array.at[walk->array];
-}
+static void link_pool(const translator *t, ag_walk *walk) { walk->at = ag_linked(t->p, walk); }
 
 static void add_action(translator *t, ag_value v);
 
@@ -61,19 +60,22 @@ static void add_action(translator *t, ag_value v) {
                                         [AG_OP_FOLD] = AG_FOLD,
                                         [AG_OP_CLEAR] = AG_CLEAR,
                                         [AG_OP_LOAD_ROWS] = AG_READ_ROWS,
-                                        [AG_OP_LOAD_ROLLED] = AG_READ_ROLLED,
+                                        [AG_OP_LOAD_PIECES] = AG_READ_PIECES,
                                         [AG_OP_MATVEC] = AG_MATVEC,
                                         [AG_OP_FOLD_MATVEC] = AG_FOLD_MATVEC,
                                         [AG_OP_REDUCE_ROWS] = AG_REDUCE_ROWS,
                                         [AG_OP_SPREAD_ROWS] = AG_SPREAD_ROWS};
     const ag_instruction *in = &t->p->code.at[v];
     const ag_opcode_info *info = ag_info_of(in);
-    assert(ag_streams_of(actions[in->opcode]) || info->kind == AG_KIND_ACROSS);
+    assert(!ag_computes(actions[in->opcode]));
     int value[] = {info->operands ? operand_for(t, in, in->operand[0]) : v, v};
     ag_tile_instruction action = {
         actions[in->opcode],        in->dtype,      in->extent == AG_PER_ROW, info->operands,
         info->kind != AG_KIND_SINK, .value = value, .reduction = in->rule};
-    if (info->has == AG_HAS_ACCESS) {
+    if (in->opcode == AG_OP_LOAD_PIECES) {
+        action.piecewise = ag_locate_pieces(t->p, in, t->kept);
+        t->failed = t->failed || !action.piecewise;
+    } else if (info->has == AG_HAS_ACCESS) {
         action.access = t->p->access.at[in->access];
         link_pool(t, &action.access.memory);
     }
@@ -153,6 +155,9 @@ static void add_stages(translator *t, int *scratch) {
         }
     }
     /* These come last, since a load on demand may be of the memory that they overwrite. */
+    for (const ag_instruction *in = p->code.at; in < p->code.at + p->code.count; in++)
+        if (is_in_place(p, in) && p->code.at[in->operand[0]].opcode == AG_OP_LOAD)
+            operand_for(t, in, in->operand[0]);
     for (ag_value v = 0; v < p->code.count; v++)
         if (is_in_place(p, &p->code.at[v])) add_action(t, v);
 }

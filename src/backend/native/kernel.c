@@ -74,6 +74,14 @@ static ag_machine_operand accessed(kernel *k, const ag_instruction *in) {
                                 (int32_t)walk->at.offset};
 }
 
+/* A store whose address must first be loaded holds up the loads after it. In a stencil with more
+ * bases than registers, that cost half as much again. */
+static void bind_stores(kernel *k) {
+    const ag_program *p = k->frame.source->program;
+    for (const ag_instruction *in = p->code.at; in < p->code.at + p->code.count; in++)
+        if (in->opcode == AG_OP_STORE) pointer_for(k, p->access.at[in->access].memory.at.base);
+}
+
 static bool lay_out_frame(kernel *k) {
     ag_kernel_frame *frame = &k->frame;
     const ag_program *p = frame->source->program;
@@ -86,6 +94,7 @@ static bool lay_out_frame(kernel *k) {
     frame->sign = pooled(k, sign);
     frame->magnitude = pooled(k, sign - 1);
     frame->spills = (ag_machine_operand){AG_NO_REGISTER, .pointer = SPILL_POINTER};
+    if (frame->source->length == AG_ANY_LENGTH) bind_stores(k);
     ag_address below = frame->source->spills;
     for (ag_value v = 0; v < p->code.count; v++) {
         const ag_instruction *in = &p->code.at[v];

@@ -48,6 +48,8 @@ typedef struct {
     ag_graph *graph[2];    /* plain; released once planned, unless the context keeps graphs */
     ag_plan *plan[2];      /* set when a plan prepares the call */
     struct ag_machine_loop *machine; /* likewise, if a loop has that form */
+    ag_state_routes *routes;         /* likewise, of a loop */
+    bool last_state_unread;
     enum { AG_AS_RECORDED, AG_TRIMMED, AG_SETTLED } stage;
     int results_read; /* when it was last rewritten */
 } ag_flow;
@@ -83,6 +85,11 @@ bool ag_check_alike(ag_ctx *ctx, int k, ag_type if_true, ag_type if_false);
 bool ag_refuse_endless_loop(ag_ctx *ctx, int64_t steps);
 
 /* What follows is for the files of this folder, and for the driver of rewrites. */
+
+/* A call's scratch memory begins with so many bytes for the plan of a body. */
+static inline int64_t ag_workspace_of_body(const ag_plan *plan) {
+    return ag_round_up(plan->workspace_bytes, AG_ALIGNMENT);
+}
 
 /* Without bodies yet. The context owns it. */
 ag_flow *ag_flow_new(ag_ctx *ctx, int bodies, ag_scan_layout layout);

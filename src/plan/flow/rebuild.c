@@ -221,6 +221,7 @@ ag_vertex *ag_rebuild_flow(const ag_flow_edit *edit) {
     for (int k = 0; k < edit->call->outputs; k++) r.results += r.kept[k];
     for (int k = 0; k < old->bodies && !ctx->status; k++)
         flow->graph[k] = ag_retain(copy_body(&r, k));
+    flow->last_state_unread = !memchr(edit->wanted, true, (size_t)old->layout.carried);
     flow->stage = old->stage == AG_AS_RECORDED ? AG_TRIMMED : AG_SETTLED;
     ag_vertex *call = add_call(&r, flow);
     if (call) replace_results(&r, call, flow);

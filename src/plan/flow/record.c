@@ -40,6 +40,7 @@ ag_list ag_step_inputs(ag_ctx *ctx, ag_scan_layout layout, ag_list in) {
 static void release_bodies(ag_ctx *ctx, void *block) {
     ag_flow *flow = block;
     ag_release(ctx, flow->machine);
+    ag_release(ctx, flow->routes);
     for (int k = 0; k < flow->bodies; k++) {
         ag_release(ctx, flow->graph[k]);
         ag_release(ctx, flow->plan[k]);

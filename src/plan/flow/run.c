@@ -1,6 +1,6 @@
 /* The ops of loops and branches, which plan their bodies and run those plans. */
-#include "backend/interpret/map.h"
 #include "plan/flow/machine_loop.h"
+#include "plan/flow/states.h"
 
 bool ag_refuse_endless_loop(ag_ctx *ctx, int64_t steps) {
     return ag_error(ctx, AG_ERROR_LIMIT, "while", AG_EMPTY,
@@ -16,7 +16,11 @@ static bool plan_bodies(const ag_frame *frame) {
         flow->machine = ag_retain(ag_compile_loop(frame));
     for (int k = 0; k < flow->bodies && !flow->plan[k] && !ctx->status; k++) {
         ag_graph *body = ag_flow_body_copy(ctx, flow, k);
-        if (body) flow->plan[k] = ag_plan_build(body, ag_plan_groups(body));
+        if (body && ag_is_loop(flow)) {
+            ag_release(ctx, flow->routes);
+            flow->routes = ag_route_states(body, flow->layout.carried);
+        }
+        if (!ctx->status) flow->plan[k] = ag_plan_build(body, ag_plan_groups(body));
         if (ctx->keeps_graphs) continue;
         ag_release(ctx, flow->graph[k]);
         flow->graph[k] = NULL;
@@ -25,24 +29,15 @@ static bool plan_bodies(const ag_frame *frame) {
     return !ctx->status;
 }
 
-/* A loop's scratch memory: the plan's workspace, a shift for each address, then a second state. */
-static int64_t workspace_bytes(const ag_plan *plan) {
-    return ag_round_up(plan->workspace_bytes, AG_ALIGNMENT);
-}
-static int64_t shift_bytes(const ag_frame *frame) {
-    return ag_round_up((frame->inputs + frame->outputs) * (int64_t)sizeof(int64_t), AG_ALIGNMENT);
-}
-
 static int64_t prepare(const ag_frame *frame, void *state) {
     (void)state;
     ag_flow *flow = frame->payload;
     if (!plan_bodies(frame) || !flow->plan[0] || !flow->plan[flow->bodies - 1]) return -1;
-    int64_t bytes = workspace_bytes(flow->plan[0]);
-    if (!ag_is_loop(flow)) return ag_max64(bytes, workspace_bytes(flow->plan[flow->bodies - 1]));
-    bytes += shift_bytes(frame);
-    for (int k = 0; k < flow->layout.carried; k++)
-        bytes += ag_round_up(ag_bytes_of(frame->out[k].type), AG_ALIGNMENT);
-    return ag_max64(bytes, flow->machine ? ag_recurrence_scratch(flow->machine->code) : 0);
+    if (!ag_is_loop(flow))
+        return ag_max64(ag_workspace_of_body(flow->plan[0]),
+                        ag_workspace_of_body(flow->plan[flow->bodies - 1]));
+    return ag_max64(ag_repeat_scratch(frame),
+                    flow->machine ? ag_recurrence_scratch(flow->machine->code) : 0);
 }
 
 static bool run_once(const ag_frame *frame) {
@@ -54,55 +49,6 @@ static bool run_once(const ag_frame *frame) {
     return ag_plan_run_steps(plan, frame->ctx, frame->scratch);
 }
 
-/* Points `*data` at the first slice of `x` to be visited, and gives the bytes to the next. */
-static int64_t aim_at_slices(bool backwards, int64_t steps, const ag_array *x, char **data) {
-    int64_t shift = steps && ag_elements(x->type) ? x->stride[0] * ag_dtype_size(x->dtype) : 0;
-    *data = x->data + (backwards ? (steps - 1) * shift : 0);
-    return backwards ? -shift : shift;
-}
-
-static bool repeat_plan(const ag_frame *frame, const ag_flow *flow, int64_t steps) {
-    const ag_plan *plan = flow->plan[0];
-    ag_scan_layout layout = flow->layout;
-    char *workspace = frame->scratch;
-    int64_t *shift = (int64_t *)(workspace + workspace_bytes(plan));
-    char *spare = (char *)shift + shift_bytes(frame);
-    char **in = ag_plan_bind(plan, workspace), **out = in + frame->inputs;
-    /* The state alternates between two places, so that after all steps it is in the results. */
-    for (int k = 0; k < layout.carried; k++) {
-        ag_array first = frame->out[k];
-        out[k] = steps % 2 ? first.data : spare;
-        in[k] = first.data = steps % 2 ? spare : first.data;
-        ag_copy_array(&frame->in[k], &first);
-        spare += ag_round_up(ag_bytes_of(first.type), AG_ALIGNMENT);
-    }
-    for (int k = layout.carried; k < frame->inputs; k++) {
-        in[k] = frame->in[k].data;
-        if (ag_is_scanned(layout, k))
-            shift[k] = aim_at_slices(layout.backwards, steps, &frame->in[k], &in[k]);
-    }
-    int64_t *out_shift = shift + frame->inputs;
-    for (int k = layout.carried; k < frame->outputs; k++)
-        out_shift[k] = aim_at_slices(layout.backwards, steps, &frame->out[k], &out[k]);
-
-    bool conditional = layout.ending == AG_WHILE_TRUE;
-    for (int64_t left = steps; left && (!conditional || *in[0]);) {
-        if (!ag_plan_run_steps(plan, frame->ctx, workspace)) return false;
-        for (int k = 0; k < layout.carried; k++) {
-            char *next = out[k];
-            out[k] = in[k];
-            in[k] = next;
-        }
-        if (--left == 0) break;
-        for (int k = layout.carried; k < layout.carried + layout.scanned; k++) in[k] += shift[k];
-        for (int k = layout.carried; k < frame->outputs; k++) out[k] += out_shift[k];
-    }
-    for (int k = 0; k < layout.carried; k++)
-        if (in[k] != frame->out[k].data)
-            memcpy(frame->out[k].data, in[k], (size_t)ag_bytes_of(frame->out[k].type));
-    return true;
-}
-
 static bool run_loop(const ag_frame *frame) {
     const ag_flow *flow = frame->payload;
     int64_t steps = flow->layout.ending == AG_COUNTED_STEPS
@@ -112,7 +58,7 @@ static bool run_loop(const ag_frame *frame) {
     bool is_idle = !steps || (flow->layout.ending == AG_WHILE_TRUE && !*frame->in[0].data);
     ag_recurrence_call call = {frame->in, frame->out, steps, frame->scratch};
     bool done = flow->machine && !is_idle && ag_run_recurrence(flow->machine->code, &call);
-    if (!done && !repeat_plan(frame, flow, steps)) return false;
+    if (!done && !ag_repeat_plan(frame, steps)) return false;
     return flow->layout.ending != AG_WHILE_TRUE || !*frame->out[0].data ||
            ag_refuse_endless_loop(frame->ctx, steps);
 }

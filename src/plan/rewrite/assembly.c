@@ -1,12 +1,17 @@
 /* An assembly (a cat, a pad, the gradient of slices) becomes one AG_PLACE for each part, so that
  * the loop which computes a part writes it straight into the whole. */
 #include "core/view.h"
-#include "kernels/index/lines.h"
+#include "kernels/index/scatter_rows.h"
 #include "ops/elementwise.h"
+#include "ops/indexing.h"
 #include "plan/rewrite/rules.h"
 
 /* How far back an assembly looks for a part that has the same place. */
 #define MERGE_WINDOW 8
+
+/* A scatter adds in place if its base has so many bytes, and so many elements for each index. */
+#define LEAST_SCATTERED_BYTES 8192
+#define SPARSITY 8
 
 static void place(ag_graph *graph, const ag_ref *part, ag_placement how) {
     static const ag_op op = {.name = "place"};
@@ -34,31 +39,6 @@ void ag_separate_results(ag_graph *graph) {
         }
         graph->result[k]->buffer->is_result = true;
     }
-}
-
-static bool moves_in_order(const ag_ref *part, const ag_ref *target) {
-    for (int d = 0; d < part->type.rank; d++)
-        if (part->stride[d] != target->stride[d] || part->stride[d] < 0) return false;
-    return true;
-}
-
-/* Two parts that cover the whole, as a vertex that can join a loop, if they roll dense memory. */
-static const ag_ref *roll(ag_graph *graph, const ag_ref *const *part, const ag_ref *const *target) {
-    static const ag_op roll_op = {.name = "roll"};
-    int head = target[0]->offset != 0, tail = !head;
-    if (part[0]->buffer != part[1]->buffer || !moves_in_order(part[0], target[0]) ||
-        !moves_in_order(part[1], target[1]))
-        return NULL;
-    const ag_buffer *whole = target[0]->buffer;
-    int64_t wrapped = target[tail]->offset, shift = part[head]->offset - part[tail]->offset;
-    int64_t period = whole->count / (ag_elements(part[head]->type) / wrapped);
-    if (wrapped + shift != period || period < ag_min64(2L * AG_SHORTEST_ROW, whole->count))
-        return NULL;
-    const ag_ref *x =
-        ag_graph_ref(graph, part[0]->buffer, whole->type, whole->whole->stride, part[tail]->offset);
-    ag_vertex model = {
-        .kind = AG_ROLL, .op = &roll_op, .attr = AG_INTS(period, shift), .in = &x, .inputs = 1};
-    return ag_graph_value(graph, model, whole->type);
 }
 
 /* Finds where each part goes, and adds up the parts that go to one place. Returns their number. */
@@ -102,8 +82,6 @@ static const ag_ref *assemble(ag_graph *graph, const ag_vertex *v) {
     int count = part && target ? gather_parts(graph, v, part, target) : 0;
     if (!part || !target || graph->ctx->status) return NULL;
     bool exact = v->attr.at[0];
-    const ag_ref *rolled = exact && count == 2 ? roll(graph, part, target) : NULL;
-    if (rolled) return rolled;
     if (exact) put_bulk_first(part, target, count);
     int64_t size = whole->buffer->count, first = count ? ag_elements(part[0]->type) : 0;
     bool covered = exact || first == size;
@@ -124,4 +102,23 @@ static const ag_ref *assemble(ag_graph *graph, const ag_vertex *v) {
 
 bool ag_assemble_in_place(ag_graph *graph, ag_vertex *v) {
     return ag_replace(v->out, assemble(graph, v));
+}
+
+/* Such as a point source. The loop that computes the base writes it where the scatter adds to it.
+ */
+bool ag_scatter_in_place(ag_graph *graph, ag_vertex *scatter) {
+    ag_buffer *out = scatter->out;
+    ag_array index = {.type = scatter->in[1]->type, .stride = scatter->in[1]->stride};
+    if (ag_suits_scatter_rows(&index, out->type.rank + (int)scatter->attr.at[0], out->type) ||
+        ag_bytes_of(out->type) < LEAST_SCATTERED_BYTES ||
+        ag_elements(index.type) > out->count / SPARSITY)
+        return false;
+    out->writer = NULL;
+    place(graph, scatter->in[0], (ag_placement){.target = out->whole, .overlaps = true});
+    if (out->writer) out->writer->required = scatter->required;
+    ag_vertex adding = *scatter;
+    adding.op = &ag_scatter_in_place_op;
+    adding.in =
+        (const ag_ref *[]){ag_graph_number(graph, out->type, 0), scatter->in[1], scatter->in[2]};
+    return ag_graph_write(graph, adding, out);
 }

@@ -4,6 +4,8 @@
 #include "core/view.h"
 #include "plan/rewrite/rules.h"
 
+#include <math.h>
+
 ag_box ag_box_of(ag_type type) {
     ag_box box = {0};
     for (int d = 0; d < type.rank; d++) box.end[d] = type.shape[d];
@@ -18,6 +20,15 @@ int64_t ag_box_count(const ag_box *box, int rank) {
 
 void ag_move_box(ag_box *box, const int64_t *by, int rank) {
     for (int d = 0; d < rank; d++) box->start[d] += by[d], box->end[d] += by[d];
+}
+
+bool ag_intersect_box(ag_box *box, const ag_box *other, int rank) {
+    for (int d = 0; d < rank; d++) {
+        box->start[d] = ag_max64(box->start[d], other->start[d]);
+        box->end[d] = ag_min64(box->end[d], other->end[d]);
+        if (box->start[d] >= box->end[d]) return false;
+    }
+    return true;
 }
 
 ag_type ag_box_type(const ag_box *box, ag_type whole, int64_t *shape) {
@@ -39,11 +50,78 @@ bool ag_find_window(const ag_ref *x, ag_box *window) {
     return true;
 }
 
+bool ag_find_bounds(const ag_ref *x, ag_box *bounds) {
+    const ag_ref *whole = x->buffer->whole;
+    int64_t unit = 1, change[AG_RANK_CAPACITY];
+    int own = x->type.rank;
+    bool in_order = true;
+    for (int d = whole->type.rank - 1; d >= 0; unit *= whole->type.shape[d--]) {
+        if (!ag_follow_digit(x, unit, whole->type.shape[d], change, &bounds->start[d],
+                             &bounds->end[d])) {
+            *bounds = ag_box_of(whole->type);
+            return ag_ref_is_whole(x);
+        }
+        int64_t extent = bounds->end[d] - bounds->start[d];
+        if (extent == 1) continue;
+        while (own > 0 && x->type.shape[--own] == 1) continue;
+        in_order = in_order && x->type.shape[own] == extent && x->stride[own] == unit;
+    }
+    return in_order && ag_elements(x->type) == ag_box_count(bounds, whole->type.rank);
+}
+
+bool ag_has_strides_of(const ag_ref *x, ag_type type) {
+    int64_t unit = 1;
+    for (int d = type.rank - 1; d >= 0; unit *= type.shape[d--])
+        if (x->type.shape[d] > 1 && x->stride[d] != unit) return false;
+    return true;
+}
+
+bool ag_is_one_element(const ag_ref *x) {
+    for (int d = 0; d < x->type.rank; d++)
+        if (x->stride[d]) return false;
+    return true;
+}
+
+bool ag_is_plain_zero(const ag_ref *x) { return ag_number_in(x) == 0 && !signbit(ag_number_in(x)); }
+
 const ag_ref *ag_graph_window(ag_graph *graph, const ag_ref *x, const ag_box *box) {
     if (!x) return NULL;
     int64_t shape[AG_RANK_CAPACITY], offset = x->offset;
     for (int d = 0; d < x->type.rank; d++) offset += box->start[d] * x->stride[d];
     return ag_graph_ref(graph, x->buffer, ag_box_type(box, x->type, shape), x->stride, offset);
+}
+
+const ag_ref *ag_graph_extend(ag_graph *graph, const ag_ref *part, const ag_box *box,
+                              ag_type whole) {
+    if (!part) return NULL;
+    int64_t offset = part->offset;
+    for (int d = 0; d < whole.rank; d++) offset -= box->start[d] * part->stride[d];
+    return ag_graph_ref(graph, part->buffer, whole, part->stride, offset);
+}
+
+const ag_block *ag_bulk_of(const ag_block *block, int count, ag_type type) {
+    for (int k = 0; k < count; k++)
+        if (ag_is_most_of(ag_box_count(&block[k].box, type.rank), ag_elements(type)))
+            return &block[k];
+    return NULL;
+}
+
+int ag_clip_blocks(ag_graph *graph, const ag_block *block, int count, const ag_box *box,
+                   ag_block *clipped) {
+    int kept = 0;
+    for (int k = 0; k < count; k++) {
+        int rank = block[k].value->type.rank;
+        ag_box place = block[k].box, own = {0};
+        if (!ag_intersect_box(&place, box, rank)) continue;
+        for (int d = 0; d < rank; d++) {
+            own.start[d] = place.start[d] - block[k].box.start[d];
+            own.end[d] = place.end[d] - block[k].box.start[d];
+            place.start[d] -= box->start[d], place.end[d] -= box->start[d];
+        }
+        const ag_ref *value = ag_graph_window(graph, block[k].value, &own);
+        if (value) clipped[kept++] = (ag_block){value, place};
+    }
+    return kept;
 }
 
 /* False for a part that goes to every other element, or to a diagonal. */

@@ -47,7 +47,8 @@ static void survey(ag_graph *graph, ag_vertex *v) {
     if (box && (ag_box_count(box, v->out->type.rank) == v->out->count ||
                 (v->kind == AG_MAP ? shared_inputs(v) > 1 : !ag_blocks_of(graph, v, block))))
         box = v->out->note = NULL;
-    /* A cropped part of an assembly would only leave its loop; halos.c avoids its copy as it is. */
+    /* A cropped part of an assembly would only leave its loop; shifts.c avoids its copy as it is.
+     */
     for (int k = 0; k < v->inputs; k++)
         if (ag_fixes_strides(v) || v->kind == AG_ASSEMBLE)
             note_read(graph, v->in[k], NULL);
@@ -57,48 +58,22 @@ static void survey(ag_graph *graph, ag_vertex *v) {
             note_all_read(graph, v->in[k]);
 }
 
-/* A view with the shape of the whole that agrees with `part` in its box. Nothing reads the rest. */
-static const ag_ref *extended(ag_graph *graph, const ag_ref *part, const ag_box *box,
-                              ag_type whole) {
-    if (!part) return NULL;
-    int64_t offset = part->offset;
-    for (int d = 0; d < whole.rank; d++) offset -= box->start[d] * part->stride[d];
-    return ag_graph_ref(graph, part->buffer, whole, part->stride, offset);
-}
-
 static bool crop_map(ag_graph *graph, ag_vertex *v, const ag_box *box) {
     const ag_ref *in[AG_MOST_MAP_INPUTS] = {0};
     for (int k = 0; k < v->inputs; k++) in[k] = ag_graph_window(graph, v->in[k], box);
     const ag_vertex *part = ag_graph_map_again(graph, v, in);
     for (int k = 0; part && k < v->outputs; k++)
-        ag_replace(&v->out[k], extended(graph, part->out[k].whole, box, v->out[k].type));
+        ag_replace(&v->out[k], ag_graph_extend(graph, part->out[k].whole, box, v->out[k].type));
     return part;
-}
-
-/* Cuts a block down to a box, and counts its place from there. False if nothing is left. */
-static bool clip(ag_graph *graph, ag_block *block, const ag_box *to) {
-    ag_box own = {0};
-    for (int d = 0; d < block->value->type.rank; d++) {
-        int64_t start = ag_max64(block->box.start[d], to->start[d]);
-        int64_t end = ag_min64(block->box.end[d], to->end[d]);
-        if (start >= end) return false;
-        own.start[d] = start - block->box.start[d];
-        own.end[d] = end - block->box.start[d];
-        block->box.start[d] = start - to->start[d];
-        block->box.end[d] = end - to->start[d];
-    }
-    return (block->value = ag_graph_window(graph, block->value, &own));
 }
 
 static bool crop_assembly(ag_graph *graph, ag_vertex *v, const ag_box *box) {
     ag_block block[AG_MOST_BLOCKS];
-    int kept = 0;
-    for (int k = 0, count = ag_blocks_of(graph, v, block); k < count; k++)
-        if (clip(graph, &block[k], box)) block[kept++] = block[k];
+    int kept = ag_clip_blocks(graph, block, ag_blocks_of(graph, v, block), box, block);
     int64_t shape[AG_RANK_CAPACITY];
     const ag_ref *part = ag_graph_assemble(graph, block, kept, ag_is_exact(v),
                                            ag_box_type(box, v->out->type, shape));
-    return ag_replace(v->out, extended(graph, part, box, v->out->type));
+    return ag_replace(v->out, ag_graph_extend(graph, part, box, v->out->type));
 }
 
 static bool crop(ag_graph *graph, ag_vertex *v) {

@@ -17,23 +17,32 @@ int ag_merged_axes(const ag_ref *x, int64_t *size, int64_t *stride) {
     return axes;
 }
 
-/* A position in the buffer is a number whose digits are indices into `contents`. One step along an
- * axis of the view changes each digit by a fixed amount, as long as no digit ever carries. */
+bool ag_follow_digit(const ag_ref *view, int64_t unit, int64_t size, int64_t *change,
+                     int64_t *start, int64_t *end) {
+    int64_t first = view->offset / unit % size;
+    *start = first, *end = first + 1;
+    for (int d = 0; d < view->type.rank; d++) {
+        int64_t extent;
+        change[d] = (view->offset + view->stride[d]) / unit % size - first;
+        if (__builtin_mul_overflow(change[d], view->type.shape[d] - 1, &extent) ||
+            extent < -*start || extent > size - *end)
+            return false;
+        *(extent < 0 ? start : end) += extent;
+    }
+    return true;
+}
+
+/* The digits of a position in the buffer are indices into `contents`. */
 const ag_ref *ag_compose_views(ag_graph *graph, const ag_ref *view, const ag_ref *contents) {
-    if (ag_same_shape(view->type, contents->type) && ag_ref_is_whole(view)) return contents;
+    if (!contents || (ag_same_shape(view->type, contents->type) && ag_ref_is_whole(view)))
+        return contents;
     int64_t size[AG_RANK_CAPACITY], step[AG_RANK_CAPACITY], stride[AG_RANK_CAPACITY] = {0};
     int64_t offset = contents->offset, unit = 1;
     for (int axis = 0, axes = ag_merged_axes(contents, size, step); axis < axes; axis++) {
-        int64_t first = view->offset / unit % size[axis], lowest = first, highest = first;
-        for (int d = 0; d < view->type.rank; d++) {
-            int64_t change = (view->offset + view->stride[d]) / unit % size[axis] - first, extent;
-            if (__builtin_mul_overflow(change, view->type.shape[d] - 1, &extent) ||
-                extent < -lowest || extent >= size[axis] - highest)
-                return NULL;
-            *(extent < 0 ? &lowest : &highest) += extent;
-            stride[d] += change * step[axis];
-        }
-        offset += first * step[axis];
+        int64_t change[AG_RANK_CAPACITY], start, end;
+        if (!ag_follow_digit(view, unit, size[axis], change, &start, &end)) return NULL;
+        for (int d = 0; d < view->type.rank; d++) stride[d] += change[d] * step[axis];
+        offset += view->offset / unit % size[axis] * step[axis];
         unit *= size[axis];
     }
     return ag_graph_ref(graph, contents->buffer, view->type, stride, offset);

@@ -37,6 +37,12 @@ int ag_merged_axes(const ag_ref *x, int64_t *size, int64_t *stride);
  * that, as for a flat view of a broadcast. */
 const ag_ref *ag_compose_views(ag_graph *graph, const ag_ref *view, const ag_ref *contents);
 
+/* Takes the positions of a view as numbers, and follows the digit that is worth `unit` and has
+ * `size` values. Sets how much a step on each axis changes it, and its range. False if it ever
+ * carries. */
+bool ag_follow_digit(const ag_ref *view, int64_t unit, int64_t size, int64_t *change,
+                     int64_t *start, int64_t *end);
+
 /* These add plain vertices, or simpler ones with the same result. They pass NULL on. */
 
 #define AG_MOST_MAP_INPUTS 3

@@ -4,13 +4,15 @@
  * and the last index leaves g[1:-1] = a[1:] + b[:-1], and if a and b are cheap, they are computed
  * at just those indices, from shifted reads of x. Then one loop reads x and writes g, once each.
  * Sums of the same values are cut at the same indices, so that they stay in that loop. */
-#include "plan/rewrite/blocks.h"
+#include "plan/rewrite/mosaic.h"
 #include "plan/rewrite/rules.h"
 
 /* The loops over the ends must cost little beside the one over the middle. */
 #define FEWEST_ELEMENTS 16384
 #define SHORTEST_AXIS 128
 #define MOST_CUTS 10
+/* On an inner axis, the middle is cut into runs. With shorter ones, the masks of mosaic.h win. */
+#define SHORTEST_RUN 2048
 
 /* A value is cheap if so many light ops compute it, and they are all that an assembly repeats. */
 #define LARGEST_CONE 32
@@ -95,7 +97,9 @@ static bool find_cuts(cuts *c, const ag_block *block, int count, ag_type whole) 
         for (int d = 0; d < whole.rank; d++) {
             int64_t start = block[k].box.start[d], end = block[k].box.end[d], size = whole.shape[d];
             if (end - start == size) continue;
-            if ((c->axis >= 0 && c->axis != d) || size < SHORTEST_AXIS) return false;
+            if ((c->axis >= 0 && c->axis != d) || size < SHORTEST_AXIS ||
+                ag_product(whole.shape + d, whole.rank - d) < SHORTEST_RUN)
+                return false;
             c->axis = d;
             if (!add_cut(c, 0) || !add_cut(c, start) || !add_cut(c, end) || !add_cut(c, size) ||
                 end - start < size - size / 16)
@@ -115,6 +119,14 @@ static void note_cone(ag_graph *graph, const cone *c, const cuts *all, const ag_
     for (int k = 0; k < c->count; k++) c->vertex[k]->out->note = own;
 }
 
+/* Whether mosaics can read all the blocks from what is in memory anyway. */
+static bool needs_no_stores(const ag_graph *graph, const ag_block *block, int count, ag_type type) {
+    for (int k = 0; k < count; k++)
+        if (ag_map_behind(block[k].value) && !ag_is_repeated_at_shifts(graph, &block[k], type))
+            return false;
+    return true;
+}
+
 static void survey(ag_graph *graph, ag_vertex *v) {
     ag_block block[AG_MOST_BLOCKS];
     int count = ag_blocks_of(graph, v, block), ops = 0, largest = 0;
@@ -122,6 +134,7 @@ static void survey(ag_graph *graph, ag_vertex *v) {
     if (count < 2 || ag_is_exact(v) || v->out->count < FEWEST_ELEMENTS ||
         !find_cuts(&found, block, count, v->out->type))
         return;
+    if (needs_no_stores(graph, block, count, v->out->type)) return;
     cone ops_of[AG_MOST_BLOCKS];
     for (int k = 0; k < count; k++) {
         if (!find_cone(&ops_of[k], block[k].value) || (ops += ops_of[k].count) > LARGEST_CONE)

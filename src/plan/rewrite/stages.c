@@ -39,7 +39,7 @@ static bool index_in_loops(ag_graph *graph, ag_vertex *v) {
     switch (v->op->family) {
     case AG_ASSEMBLY: return ag_assemble_in_place(graph, v);
     case AG_GATHER: return ag_gather_in_loop(graph, v);
-    case AG_SCATTER: return ag_scatter_from_table(graph, v);
+    case AG_SCATTER: return ag_scatter_from_table(graph, v) || ag_scatter_in_place(graph, v);
     default: return false;
     }
 }
@@ -50,9 +50,10 @@ static bool prepare_product(ag_graph *graph, ag_vertex *v) {
 
 static bool lay_out_large_tensors(ag_graph *graph) {
     const ag_vertex *v = graph->first;
-    while (v && v->count < AG_LARGE_TENSOR && !ag_may_have_blocks(v)) v = v->next;
-    return !v || (ag_split_into_components(graph) && ag_rewrite(graph, ag_flatten_assembly) &&
-                  ag_crop_to_reads(graph) && ag_peel_ends(graph) && ag_shift_within_halos(graph));
+    while (v && ag_max64(v->count, v->out->count) < AG_LARGE_TENSOR) v = v->next;
+    return !v || (ag_rewrite(graph, ag_convolve_by_shifts) && ag_split_into_components(graph) &&
+                  ag_rewrite(graph, ag_flatten_assembly) && ag_crop_to_reads(graph) &&
+                  ag_peel_ends(graph) && ag_grow_to_frames(graph) && ag_dissolve_shifts(graph));
 }
 
 bool ag_prepare_loops(ag_graph *graph) {
