@@ -18,6 +18,11 @@ set(native $<$<BOOL:${AG_HAS_MARCH_NATIVE}>:-march=native>)
 target_compile_options(bench_gradbench PRIVATE -fno-math-errno ${native})
 target_compile_options(bench_choosing PRIVATE -fno-math-errno ${native})
 
+# It passes functions that must be inlined by their address, which gcc 14 cannot follow at -Og.
+if(CMAKE_C_FLAGS MATCHES "-Og")
+  set_property(SOURCE gradbench/particle.c PROPERTY COMPILE_OPTIONS -O1)
+endif()
+
 # The peers that are written by hand. Compilers may prefer 256 bits even where there are 512.
 check_c_compiler_flag(-mprefer-vector-width=512 AG_HAS_VECTOR_WIDTH)
 set(widest $<$<BOOL:${AG_HAS_VECTOR_WIDTH}>:-mprefer-vector-width=512>)

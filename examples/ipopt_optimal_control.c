@@ -32,40 +32,39 @@ typedef struct {
     ag_fn *cost, *gradient, *defects, *jacobian, *hessian;
 } problem;
 
-static Bool eval_f(Index n, Number *x, Bool fresh, Number *value, UserDataPtr p) {
+static Bool eval_f(int n, double *x, Bool fresh, double *value, UserDataPtr p) {
     (void)fresh;
     return !ag_call_arrays(((problem *)p)->cost, AG_INPUTS(AG_1D(x, n)), AG_OUTPUTS(AG_0D(value)));
 }
 
-static Bool eval_grad_f(Index n, Number *x, Bool fresh, Number *gradient, UserDataPtr p) {
+static Bool eval_grad_f(int n, double *x, Bool fresh, double *gradient, UserDataPtr p) {
     (void)fresh;
     return !ag_call_arrays(((problem *)p)->gradient, AG_INPUTS(AG_1D(x, n)),
                            AG_OUTPUTS(AG_1D(gradient, n)));
 }
 
-static Bool eval_g(Index n, Number *x, Bool fresh, Index m, Number *g, UserDataPtr p) {
+static Bool eval_g(int n, double *x, Bool fresh, int m, double *g, UserDataPtr p) {
     (void)fresh;
     return !ag_call_arrays(((problem *)p)->defects, AG_INPUTS(AG_1D(x, n)),
                            AG_OUTPUTS(AG_1D(g, m)));
 }
 
 /* Ipopt first asks where the entries are, by passing no room for values. */
-static Bool entries(ag_fn *f, ag_inputs in, Index count, Index *row, Index *column,
-                    Number *values) {
+static Bool entries(ag_fn *f, ag_inputs in, int count, int *row, int *column, double *values) {
     if (values) return !ag_call_arrays(f, in, AG_OUTPUTS(AG_1D(values, count)));
     ag_pattern pattern = ag_pattern_of(f);
     for (int k = 0; k < pattern.count; k++) row[k] = pattern.row[k], column[k] = pattern.column[k];
     return true;
 }
 
-static Bool eval_jac_g(Index n, Number *x, Bool fresh, Index m, Index count, Index *row,
-                       Index *column, Number *values, UserDataPtr p) {
+static Bool eval_jac_g(int n, double *x, Bool fresh, int m, int count, int *row, int *column,
+                       double *values, UserDataPtr p) {
     (void)fresh, (void)m;
     return entries(((problem *)p)->jacobian, AG_INPUTS(AG_1D(x, n)), count, row, column, values);
 }
 
-static Bool eval_h(Index n, Number *x, Bool fresh, Number sigma, Index m, Number *lambda,
-                   Bool fresh_lambda, Index count, Index *row, Index *column, Number *values,
+static Bool eval_h(int n, double *x, Bool fresh, double sigma, int m, double *lambda,
+                   Bool fresh_lambda, int count, int *row, int *column, double *values,
                    UserDataPtr p) {
     (void)fresh, (void)fresh_lambda;
     ag_inputs in = AG_INPUTS(AG_1D(x, n), AG_0D(&sigma), AG_1D(lambda, m));
@@ -94,9 +93,9 @@ int main(void) {
     double x[UNKNOWNS], low[UNKNOWNS], high[UNKNOWNS], zeros[STEPS] = {0};
     for (int k = 0; k < UNKNOWNS; k++) x[k] = 0.5, low[k] = 0, high[k] = 1;
     low[0] = 1;
-    IpoptProblem solver = CreateIpoptProblem(UNKNOWNS, low, high, STEPS, zeros, zeros,
-                                             (Index)jacobian.count, (Index)hessian.count, 0, eval_f,
-                                             eval_g, eval_grad_f, eval_jac_g, eval_h);
+    IpoptProblem solver =
+        CreateIpoptProblem(UNKNOWNS, low, high, STEPS, zeros, zeros, (int)jacobian.count,
+                           (int)hessian.count, 0, eval_f, eval_g, eval_grad_f, eval_jac_g, eval_h);
     AddIpoptIntOption(solver, "print_level", 0);
     AddIpoptIntOption(solver, "max_iter", 25); /* enough only with the right Hessian */
     bool solved = IpoptSolve(solver, x, NULL, NULL, NULL, NULL, NULL, &p) == Solve_Succeeded;

@@ -21,38 +21,38 @@ static Bool call(problem *p, ag_fn *f, ag_inputs in, ag_output out) {
     return !failed;
 }
 
-static Bool eval_f(Index n, Number *x, Bool fresh, Number *cost, UserDataPtr p) {
+static Bool eval_f(int n, double *x, Bool fresh, double *cost, UserDataPtr p) {
     (void)fresh;
     return call(p, ((problem *)p)->cost, AG_INPUTS(AG_1D(x, n)), (ag_output)AG_0D(cost));
 }
 
-static Bool eval_grad_f(Index n, Number *x, Bool fresh, Number *gradient, UserDataPtr p) {
+static Bool eval_grad_f(int n, double *x, Bool fresh, double *gradient, UserDataPtr p) {
     (void)fresh;
     return call(p, ((problem *)p)->gradient, AG_INPUTS(AG_1D(x, n)), (ag_output)AG_1D(gradient, n));
 }
 
-static Bool eval_g(Index n, Number *x, Bool fresh, Index m, Number *g, UserDataPtr p) {
+static Bool eval_g(int n, double *x, Bool fresh, int m, double *g, UserDataPtr p) {
     (void)fresh;
     return call(p, ((problem *)p)->constraints, AG_INPUTS(AG_1D(x, n)), (ag_output)AG_1D(g, m));
 }
 
 /* Ipopt first asks where the entries are, by passing no room for values. */
-static Bool give_pattern(ag_fn *f, Index *row, Index *column) {
+static Bool give_pattern(ag_fn *f, int *row, int *column) {
     ag_pattern p = ag_pattern_of(f);
-    for (int64_t k = 0; k < p.count; k++) row[k] = (Index)p.row[k], column[k] = (Index)p.column[k];
+    for (int64_t k = 0; k < p.count; k++) row[k] = (int)p.row[k], column[k] = (int)p.column[k];
     return true;
 }
 
-static Bool eval_jac_g(Index n, Number *x, Bool fresh, Index m, Index count, Index *row,
-                       Index *column, Number *values, UserDataPtr p) {
+static Bool eval_jac_g(int n, double *x, Bool fresh, int m, int count, int *row, int *column,
+                       double *values, UserDataPtr p) {
     ag_fn *f = ((problem *)p)->jacobian;
     (void)fresh, (void)m;
     if (!values) return give_pattern(f, row, column);
     return call(p, f, AG_INPUTS(AG_1D(x, n)), (ag_output)AG_1D(values, count));
 }
 
-static Bool eval_h(Index n, Number *x, Bool fresh, Number sigma, Index m, Number *lambda,
-                   Bool fresh_lambda, Index count, Index *row, Index *column, Number *values,
+static Bool eval_h(int n, double *x, Bool fresh, double sigma, int m, double *lambda,
+                   Bool fresh_lambda, int count, int *row, int *column, double *values,
                    UserDataPtr p) {
     ag_fn *f = ((problem *)p)->hessian;
     (void)fresh, (void)fresh_lambda;
@@ -61,16 +61,16 @@ static Bool eval_h(Index n, Number *x, Bool fresh, Number sigma, Index m, Number
                 (ag_output)AG_1D(values, count));
 }
 
-static Bool count_iteration(Index mode, Index iteration, Number cost, Number primal, Number dual,
-                            Number mu, Number step, Number regularisation, Number dual_length,
-                            Number primal_length, Index trials, UserDataPtr p) {
+static Bool count_iteration(int mode, int iteration, double cost, double primal, double dual,
+                            double mu, double step, double regularisation, double dual_length,
+                            double primal_length, int trials, UserDataPtr p) {
     (void)mode, (void)cost, (void)primal, (void)dual, (void)mu, (void)step, (void)regularisation;
     (void)dual_length, (void)primal_length, (void)trials;
     ((problem *)p)->found.iterations = iteration;
     return true;
 }
 
-static Number *row_of(ag_tensor *table, int row) { return (Number *)ag_data(ag_at(table, row)); }
+static double *row_of(ag_tensor *table, int row) { return (double *)ag_data(ag_at(table, row)); }
 
 solution solve_power_flow(grid *g, model_form form) {
     ag_ctx *ctx = ag_context_of(g->loads);
@@ -86,16 +86,16 @@ solution solve_power_flow(grid *g, model_form form) {
                  .found = {0}};
     if (ag_status(ctx)) return p.found;
     IpoptProblem solver = CreateIpoptProblem(
-        (Index)g->unknowns, row_of(g->unknown_bounds, 0), row_of(g->unknown_bounds, 1),
-        (Index)g->constraints, row_of(g->constraint_bounds, 0), row_of(g->constraint_bounds, 1),
-        (Index)ag_pattern_of(p.jacobian).count, (Index)ag_pattern_of(p.hessian).count, 0, eval_f,
+        (int)g->unknowns, row_of(g->unknown_bounds, 0), row_of(g->unknown_bounds, 1),
+        (int)g->constraints, row_of(g->constraint_bounds, 0), row_of(g->constraint_bounds, 1),
+        (int)ag_pattern_of(p.jacobian).count, (int)ag_pattern_of(p.hessian).count, 0, eval_f,
         eval_g, eval_grad_f, eval_jac_g, eval_h);
     AddIpoptIntOption(solver, "print_level", 0);
     AddIpoptIntOption(solver, "max_iter", MOST_ITERATIONS);
     SetIntermediateCallback(solver, count_iteration);
     double start = seconds_now();
     int status =
-        IpoptSolve(solver, (Number *)ag_data(x), NULL, &p.found.cost, NULL, NULL, NULL, &p);
+        IpoptSolve(solver, (double *)ag_data(x), NULL, &p.found.cost, NULL, NULL, NULL, &p);
     p.found.seconds = seconds_now() - start;
     FreeIpoptProblem(solver);
     /* On the large grid, rounding can keep it from its tightest tolerance. */

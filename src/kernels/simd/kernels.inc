@@ -61,7 +61,7 @@
     }
 #define KERNEL_LIGHT(name, compute, inputs, unroll)                                                \
     __attribute__((noinline)) KERNEL_HEAVY(name##_many, compute, inputs, unroll) KERNEL(name) {    \
-        run_few_or(name##_many, compute, inputs, n, arg, splat);                                   \
+        run_few_or(name##_many, (loop){compute, NULL, inputs, 1, 1, false}, n, arg, splat);        \
     }
 
 #define VALUE_KERNEL(name, cost)                                                                   \

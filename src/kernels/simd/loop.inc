@@ -140,8 +140,8 @@ AG_FLAT void run(loop how, int64_t n, char *const *inputs, char *const *outputs,
 }
 
 /* A few elements of a LIGHT rule cost less one at a time than the set-up of `run` does. */
-AG_FLAT void run_few_or(ag_kernel *many, loop_body *compute, int inputs, int64_t n,
-                        char *const *arg, unsigned splat) {
+AG_FLAT void run_few_or(ag_kernel *many, loop how, int64_t n, char *const *arg, unsigned splat) {
+    const int inputs = how.inputs;
     if (n > 4 && n * ELEMENT_BYTES >= VECTOR_BYTES) {
         many(n, arg, splat);
         return;
@@ -150,8 +150,9 @@ AG_FLAT void run_few_or(ag_kernel *many, loop_body *compute, int inputs, int64_t
     int64_t stride_a = splat & 1 ? 0 : ELEMENT_BYTES,
             stride_b = splat >> (inputs - 1) & 1 ? 0 : ELEMENT_BYTES;
     for (char *y = arg[inputs]; n > 0; n--, a += stride_a, b += stride_b, y += ELEMENT_BYTES) {
-        VEC in[] = {spread(a), spread(b)}, out;
-        compute(in, &out);
-        memcpy(y, &out, ELEMENT_BYTES);
+        VEC in[1][most_operands], out[1][most_operands];
+        in[0][0] = spread(a), in[0][1] = spread(b);
+        compute_vectors(how, 1, in, out);
+        memcpy(y, out, ELEMENT_BYTES);
     }
 }
