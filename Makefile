@@ -22,14 +22,14 @@ endef
 # Tests run side by side, so a thread that waits must give up its core.
 CTEST = OMP_WAIT_POLICY=passive ctest -j $(JOBS) --output-on-failure --no-tests=error --test-dir
 SANITIZED = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None -DAG_SANITIZE
-SANITIZER_PACKAGES = clang libclang-rt-dev libomp-dev llvm
+SANITIZER_PACKAGES = clang libclang-rt-dev libomp-dev llvm lld
 COVERED = -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-Og --coverage"
 
 .PHONY: all demo test test-huge install docs lint sanitize fuzz coverage mutants bench bench-networks bench-programs bench-ops bench-sparse bench-solvers bench-control bench-export bench-statistics clean
 
 all:
 	@tools/setup.sh @optional
-	$(call build,$(BUILD),all)
+	$(call build,$(BUILD),all,--log-level=NOTICE)
 
 demo:
 	$(call build,$(BUILD),example_demo)

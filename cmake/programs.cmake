@@ -5,7 +5,7 @@ function(ag_leave_out what need)
   if(AG_REQUIRE_ALL)
     message(SEND_ERROR "Missing for ${what}: ${need}")
   else()
-    message(STATUS "Leaving out ${what}, for lack of ${need}")
+    message(NOTICE "Leaving out ${what}, for lack of ${need}")
   endif()
 endfunction()
 

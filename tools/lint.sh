@@ -1,6 +1,7 @@
 #!/bin/bash
 # lint.sh [BUILD] [CHECK...]: checks the sources, and the libraries built in BUILD. Runs every check
-# (or the named ones) even if one fails. LINT_TOOLS names a folder whose bin/ has ruff and mypy.
+# (or the named ones) even if one fails. LINT_TOOLS names a folder whose bin/ has ruff and mypy,
+# and LINT_SKIP a check to leave out.
 set -u
 cd "$(dirname "$0")/.." || exit
 build=${1:-build}
@@ -74,6 +75,7 @@ check_symbols() {
 tools/setup.sh clang-format clang-tidy libomp-dev python3 || exit
 failed=()
 for check in "${checks[@]}"; do
+    [ "$check" != "${LINT_SKIP:-}" ] || continue
     echo "== $check"
     "check_$check" || failed+=("$check")
 done

@@ -11,7 +11,9 @@ permissions:
 jobs:
   ci:
     runs-on: ubuntu-latest
-    container: debian:12
+    container:
+      image: debian:12
+      options: --privileged # for the mounts of the Debian 13 root
     timeout-minutes: 90
     steps:
       # Without git, the checkout would be an archive and no repository.
