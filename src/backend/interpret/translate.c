@@ -6,8 +6,8 @@
 
 #include <assert.h>
 
-/* What an instruction costs, in sixths of a light kernel that reads and writes memory. */
-enum { NATIVE_COST = 1, TILE_COST = 3, HEAVY_COST = 6 * AG_HEAVY_COST, COST_UNIT = 6 };
+/* What an instruction costs, in twelfths of a light kernel that reads and writes memory. */
+enum { NATIVE_COST = 1, TILE_COST = 6, HEAVY_COST = 12 * AG_HEAVY_COST, COST_UNIT = 12 };
 
 typedef struct {
     const ag_program *p;
