@@ -4,10 +4,15 @@
 #include "shuffle.h"
 #include "typed.h"
 
-/* Rows by vectors, or terms by two vectors, that fill the registers. */
-#define TILE_ROWS (AG_VECTOR_BYTES == 64 ? 8 : 4)
-#define TILE_VECTORS 3
-#define WIDE_TILE_TERMS (AG_VECTOR_BYTES == 64 ? 8 : 6)
+/* Rows by vectors, and terms by two vectors, that fill the registers. Without FMA, a product takes
+ * one of those. */
+#if AG_VECTOR_BYTES == 64 || defined(__aarch64__)
+enum { TILE_ROWS = 8, TILE_VECTORS = 3, WIDE_TILE_TERMS = 8 };
+#elif AG_HAS_FMA
+enum { TILE_ROWS = 4, TILE_VECTORS = 3, WIDE_TILE_TERMS = 6 };
+#else
+enum { TILE_ROWS = 6, TILE_VECTORS = 2, WIDE_TILE_TERMS = 6 };
+#endif
 
 /* The sums of so many terms are stored together: a multiple of each tile's, and of the lanes. */
 #define BATCH_TERMS 48
