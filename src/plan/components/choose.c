@@ -15,6 +15,9 @@
 #define MOST_TRIALS 32
 /* Splitting an axis of up to this length adds few vertices, and nearly always gains. */
 #define SHORTEST_AXIS 4
+/* The graph may grow by so many vertices, and by SHORTEST_AXIS for each that it has. Each costs
+ * some microseconds and a kilobyte while the plan is made. */
+#define SPARE_VERTICES 4096
 
 /* The tile loop moves rows, in planes, unless they are long enough to be tiles of their own. */
 enum { ROW_COST = 2, PLANE_COST = 24, LONG_RUN = 256 };
@@ -26,11 +29,13 @@ typedef struct member {
     ag_itemised itemised;
     struct member *merged_into;
     int64_t tried; /* the number of items at hand, if the vertex can have so many */
+    /* Of the root, for its region: */
     double gain;
+    int64_t vertices; /* about how many it would become; 0 once those are granted */
 } member;
 
 typedef struct {
-    int64_t items;
+    int64_t items, spare_vertices;
     /* For each buffer, by number: */
     struct reads {
         int64_t items;      /* of the trial that the others are for */
@@ -43,6 +48,13 @@ static member *root_of(member *m) {
     for (; m->merged_into; m = m->merged_into)
         if (m->merged_into->merged_into) m->merged_into = m->merged_into->merged_into;
     return m;
+}
+
+static void merge(member *root, member *into) {
+    if (root == into) return;
+    into->gain += root->gain;
+    into->vertices += root->vertices;
+    root->merged_into = into;
 }
 
 static member *member_in(const trial *t, const ag_vertex *v) {
@@ -99,8 +111,7 @@ static void weigh_operand(const trial *t, const ag_vertex *v, member *own, int k
     if (source && width > 1 && width * t->items == buffer->count &&
         ag_within_component(&first, width, &j)) {
         reads->by_components++;
-        if ((source = root_of(source)) != region)
-            region->gain += source->gain, source->merged_into = region;
+        merge(root_of(source), region);
     }
     if (!reads->last || !ag_same_ref(reads->last, x))
         region->gain += whole_cost - cost_of_components(x, &first);
@@ -117,11 +128,27 @@ static double cost_of_result(const ag_vertex *v, const ag_itemised *x) {
     return cost;
 }
 
-static bool try_items(ag_graph *graph, const trial *t) {
+static int64_t vertices_of(const ag_vertex *v, const ag_itemised *x, int64_t items) {
+    if (x->job == AG_ASSEMBLING) return 0;
+    int64_t width = ag_elements(x->operand[v->inputs - 1]->type) / items;
+    return width * (x->job == AG_FACTORING     ? 4 * AG_LONGEST_FACTORED_SIDE
+                    : x->job == AG_MULTIPLYING ? 2
+                                               : 1);
+}
+
+static bool is_granted(trial *t, member *region) {
+    if (region->gain <= 0 || region->vertices > t->spare_vertices) return false;
+    t->spare_vertices -= region->vertices;
+    region->vertices = 0;
+    return true;
+}
+
+static bool try_items(ag_graph *graph, trial *t) {
     for (ag_vertex *v = graph->first; v; v = v->next) {
         member *m = v->out->note;
         if (!m || m->itemised.items || !ag_has_items(v, &m->itemised, t->items)) continue;
-        *m = (member){m->itemised, NULL, t->items, cost_of_result(v, &m->itemised)};
+        *m = (member){m->itemised, NULL, t->items, cost_of_result(v, &m->itemised),
+                      vertices_of(v, &m->itemised, t->items)};
         for (int k = 0; k < v->inputs; k++) weigh_operand(t, v, m, k);
     }
     for (const ag_vertex *v = graph->first; v; v = v->next)
@@ -131,7 +158,7 @@ static bool try_items(ag_graph *graph, const trial *t) {
     bool found = false;
     for (const ag_vertex *v = graph->first; v; v = v->next) {
         member *m = member_in(t, v);
-        if (m && root_of(m)->gain > 0) m->itemised.items = t->items, found = true;
+        if (m && is_granted(t, root_of(m))) m->itemised.items = t->items, found = true;
     }
     return found;
 }
@@ -168,7 +195,8 @@ bool ag_choose_items(ag_graph *graph) {
             continue;
         if ((v->out->note = ag_graph_take(graph, sizeof m))) *(member *)v->out->note = m;
     }
-    trial t = {.reads = ag_graph_take(graph, sizeof *t.reads * (size_t)graph->buffers)};
+    trial t = {.spare_vertices = SPARE_VERTICES + SHORTEST_AXIS * (int64_t)graph->last->number,
+               .reads = ag_graph_take(graph, sizeof *t.reads * (size_t)graph->buffers)};
     bool found = false;
     for (int k = 0; k < trials && !graph->ctx->status; k++) {
         t.items = items[k];
