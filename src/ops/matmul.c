@@ -51,16 +51,16 @@ static void batch(const ag_step *step, const bool *batched, int64_t size, ag_ten
 }
 
 _Static_assert(sizeof(ag_matmul_plan) <= AG_STATE_BYTES, "eager calls keep the plan on the stack");
-static const ag_op matmul = {.name = "matmul",
-                             .family = AG_PRODUCT,
-                             .run = run,
-                             .prepare = prepare,
-                             .state_bytes = sizeof(ag_matmul_plan),
-                             .push = ag_bilinear_push,
-                             .pull = pull,
-                             .pattern = ag_matmul_pattern,
-                             .reads = ag_bilinear_reads,
-                             .batch = batch};
+const ag_op ag_matmul_op = {.name = "matmul",
+                            .family = AG_PRODUCT,
+                            .run = run,
+                            .prepare = prepare,
+                            .state_bytes = sizeof(ag_matmul_plan),
+                            .push = ag_bilinear_push,
+                            .pull = pull,
+                            .pattern = ag_matmul_pattern,
+                            .reads = ag_bilinear_reads,
+                            .batch = batch};
 
 ag_type ag_product_type(ag_type a, ag_type b, int64_t *shape) {
     for (int d = 0; d < a.rank - 2; d++) shape[d] = a.shape[d] == 1 ? b.shape[d] : a.shape[d];
@@ -72,7 +72,8 @@ ag_type ag_product_type(ag_type a, ag_type b, int64_t *shape) {
 ag_tensor *ag_matrix_product(ag_tensor *a, ag_tensor *b) {
     if (!a || !b) return NULL;
     int64_t shape[AG_RANK_CAPACITY];
-    return ag_apply(&matmul, AG_LIST(a, b), ag_product_type(a->type, b->type, shape), AG_NO_ATTR);
+    return ag_apply(&ag_matmul_op, AG_LIST(a, b), ag_product_type(a->type, b->type, shape),
+                    AG_NO_ATTR);
 }
 
 /* The summed axes join the inner one, so that this is one product, and not many and their sum. */

@@ -24,6 +24,9 @@ enum {
 /* Only for plans: one real matrix as the panels of kernels/linalg/gemm.h. */
 extern const ag_op ag_pack_op;
 
+/* The primitive of ag_matrix_product. */
+extern const ag_op ag_matmul_op;
+
 /* The product, summed over the batch axes on which `type` has size 1 and both operands do not. */
 ag_tensor *ag_product_to(ag_tensor *a, ag_tensor *b, ag_type type);
 

@@ -7,6 +7,7 @@
 
 /* Computing so many elements in vain costs less than a call, and leaves the outer graph whole. */
 #define CHEAP_BRANCH 48
+#define FEWEST_WEIGHTS 1024
 
 /* On what a value of a step depends, beside the parameters. */
 typedef enum { ON_NOTHING, ON_SLICES, ON_STATE } dependence;
@@ -39,6 +40,13 @@ static bool graft_on_operands(ag_graft *g, const ag_flow_edit *edit, const ag_gr
     return true;
 }
 
+/* Whether a product is of rows and a matrix that is the same in each step, and large enough that
+ * the rows of all steps go faster together. */
+static bool applies_weights(const ag_vertex *v, const dependence *of) {
+    return v->op->family == AG_PRODUCT && of[v->in[1]->buffer->number] == ON_NOTHING &&
+           ag_elements(v->in[1]->type) >= FEWEST_WEIGHTS && v->out->type.rank == 2;
+}
+
 static bool takes_leading_axis(const ag_vertex *v) {
     int rank = v->out->type.rank;
     for (int k = 0; k < v->inputs; k++) rank = (int)ag_max64(rank, v->in[k]->type.rank);
@@ -53,19 +61,23 @@ static dependence dependence_of(const ag_vertex *v, const dependence *of, ag_sca
     for (int k = 0; k < v->inputs; k++)
         if (of[v->in[k]->buffer->number] > found) found = of[v->in[k]->buffer->number];
     bool may_not_run = layout.ending != AG_ALL_STEPS;
-    bool stays = v->op->impure || v->op->ordered || v->recorded.fence ||
-                 (may_not_run && (v->op->effects || ag_flow_of(v))) ||
-                 (found == ON_SLICES && (may_not_run || !takes_leading_axis(v)));
+    bool stays =
+        v->op->impure || v->op->ordered || v->recorded.fence ||
+        (may_not_run && (v->op->effects || ag_flow_of(v))) ||
+        (found == ON_SLICES && (may_not_run || !(takes_leading_axis(v) || applies_weights(v, of))));
     return stays ? ON_STATE : found;
 }
 
 /* Arithmetic on slices is better done in the loop, while they are in the cache. A lookup is a call
- * for each step, so it leaves, with what leads to it. False if those take too much memory. */
-static bool choose_lookups(const ag_flow *loop, const dependence *of, bool *leaves) {
+ * for each step, so it leaves, with what leads to it; and so may a product. False if those take too
+ * much memory. */
+static bool choose_calls(const ag_flow *loop, const dependence *of, bool products, bool *leaves) {
     double bytes = 0;
+    memset(leaves, 0, (size_t)loop->graph[0]->buffers);
     for (const ag_vertex *v = loop->graph[0]->last; v; v = v->previous) {
         if (of[v->out->number] != ON_SLICES) continue;
-        bool chosen = v->op->family == AG_GATHER && v->in[1]->buffer->origin != AG_FROM_CONSTANT;
+        bool chosen = v->op->family == AG_GATHER ? v->in[1]->buffer->origin != AG_FROM_CONSTANT
+                                                 : products && v->op->family == AG_PRODUCT;
         for (int k = 0; k < v->outputs; k++) chosen |= leaves[v->out[k].number];
         if (!(leaves[v->out->number] = chosen)) continue;
         for (int k = 0; k < v->inputs; k++) leaves[v->in[k]->buffer->number] = true;
@@ -74,7 +86,8 @@ static bool choose_lookups(const ag_flow *loop, const dependence *of, bool *leav
     return bytes <= (double)AG_LOOP_MEMORY;
 }
 
-/* Computes before the loop what is the same in each step, and the lookups of all steps. */
+/* Computes before the loop what is the same in each step, and the lookups and products of all
+ * slices. */
 static bool hoist(ag_flow_edit *edit) {
     const ag_graph *step = edit->flow->graph[0];
     ag_scan_layout layout = edit->flow->layout;
@@ -88,9 +101,10 @@ static bool hoist(ag_flow_edit *edit) {
     for (const ag_vertex *v = step->first; v; v = v->next)
         for (int k = 0; k < v->outputs; k++)
             of[v->out[k].number] = k ? of[v->out->number] : dependence_of(v, of, layout);
-    bool looks_up = choose_lookups(edit->flow, of, leaves);
+    bool calls_leave =
+        choose_calls(edit->flow, of, true, leaves) || choose_calls(edit->flow, of, false, leaves);
     for (const ag_vertex *v = step->first; v; v = v->next) {
-        bool sliced = of[v->out->number] == ON_SLICES && looks_up && leaves[v->out->number];
+        bool sliced = of[v->out->number] == ON_SLICES && calls_leave && leaves[v->out->number];
         if (!sliced && of[v->out->number] != ON_NOTHING) continue;
         if (!ag_graft_vertex(&g, v, sliced ? layout.steps : 0)) return false;
         ag_vertex *copy = edit->outer->last;

@@ -1,8 +1,11 @@
 /* Implements sums.h. A sparse term is a tree of linear ops over small leaves, and the sum over the
- * steps passes through those ops. `collect` and `total` walk that tree in the same order. */
+ * steps passes through those ops. A leaf may also be a thin product, such as the gradient of a
+ * recurrent network's weights: the sum of those is one product of the stacked factors. `collect`
+ * and `total` walk the same tree. */
 #include "plan/flow/sums.h"
 
 #include "ops/elementwise.h"
+#include "ops/matrices.h"
 #include "ops/view_ops.h"
 #include "plan/flow/graft.h"
 #include "plan/rewrite/pass.h"
@@ -12,6 +15,8 @@
 /* A term is sparse if it has this many times the elements of its leaves. */
 #define SPARSITY 8
 #define MOST_NODES 1024
+/* A smaller product is done in each step about as fast. */
+#define LEAST_PRODUCT 1024
 
 static bool is_binary(const ag_vertex *v, ag_binary_rule rule) {
     return v->op == &ag_binary_ops[rule];
@@ -61,23 +66,62 @@ static const ag_vertex *linear_writer(const ag_ref *x) {
     return linear ? v : NULL;
 }
 
+/* A product of [k, m] transposed and [k, n], whose factors are smaller than itself. */
+typedef struct {
+    const ag_ref *left, *right;
+} thin_product;
+
+/* Both factors are NULL unless `x` views such a product. With k = 1 that has become a mul. */
+static thin_product factors_of(ag_graph *graph, const ag_ref *x) {
+    const ag_vertex *v = x->buffer->writer;
+    ag_type type = x->buffer->type;
+    bool outer = v && is_binary(v, AG_RULE_mul);
+    if (!v || (!outer && v->op->family != AG_PRODUCT) || type.rank < 2 || x->buffer->readers > 1 ||
+        x->buffer->count < LEAST_PRODUCT || ag_product(type.shape, type.rank - 2) != 1)
+        return (thin_product){0};
+    int swapped = outer && v->in[0]->stride[type.rank - 1];
+    const ag_ref *left = ag_graph_matrix(graph, v->in[swapped], true);
+    const ag_ref *right = ag_graph_matrix(graph, v->in[!swapped], false);
+    if (!left || !right || (outer && (left->stride[0] || right->stride[0])))
+        return (thin_product){0};
+    if (outer)
+        left = ag_graph_narrow(graph, left, 0, 0, 1),
+        right = ag_graph_narrow(graph, right, 0, 0, 1);
+    bool thin = left && right && ag_elements(left->type) &&
+                ag_elements(left->type) + ag_elements(right->type) <= x->buffer->count;
+    return thin ? (thin_product){left, right} : (thin_product){0};
+}
+
+/* The place of a leaf among those that the loop stacks, or their number. */
+static int32_t place_of(const ag_flow_edit *edit, const ag_ref *leaf) {
+    int32_t k = 0;
+    while (k < edit->shown.count && !ag_same_ref(edit->shown.at[k], leaf)) k++;
+    return k;
+}
+
 typedef struct {
     ag_flow_edit *edit;
     int64_t spare_elements, spare_nodes, bytes; /* the last of one step's leaves */
 } collector;
 
-static bool show(collector *c, const ag_ref *leaf) {
+static bool stack(collector *c, const ag_ref *leaf) {
     ag_arena_user memory = {c->edit->outer->ctx, &c->edit->outer->arena};
+    if (place_of(c->edit, leaf) < c->edit->shown.count) return true;
     c->bytes += ag_bytes_of(leaf->type);
+    return AG_APPEND(ag_arena_allocator(&memory), c->edit->shown, leaf);
+}
+
+static bool show(collector *c, const ag_ref *leaf) {
     return (c->spare_elements -= ag_elements(leaf->type)) >= 0 && ag_elements(leaf->type) &&
-           leaf->type.rank + 1 < AG_RANK_CAPACITY &&
-           AG_APPEND(ag_arena_allocator(&memory), c->edit->shown, leaf);
+           leaf->type.rank + 1 < AG_RANK_CAPACITY && stack(c, leaf);
 }
 
 /* Has the loop stack the leaves of `x`. False if they are too many. */
 static bool collect(collector *c, const ag_ref *x) {
     if (is_zero(x)) return true;
     const ag_vertex *v = linear_writer(x);
+    thin_product product = factors_of(c->edit->outer, x);
+    if (product.left) return stack(c, product.left) && stack(c, product.right);
     if (!v) return show(c, x);
     bool sparse = c->spare_nodes-- > 0;
     for (int k = 0; sparse && k < v->inputs; k++)
@@ -89,7 +133,8 @@ static bool collect_if_sparse(ag_flow_edit *edit, const ag_ref *term) {
     int32_t before = edit->shown.count;
     collector c = {edit, ag_elements(term->type) / SPARSITY, MOST_NODES, 0};
     double affordable = (double)ag_max64(AG_LOOP_MEMORY, 4 * ag_bytes_of(term->type));
-    bool sparse = linear_writer(term) && collect(&c, term) &&
+    bool sparse = (linear_writer(term) || factors_of(edit->outer, term).left) &&
+                  collect(&c, term) &&
                   (double)c.bytes * (double)edit->flow->layout.steps <= affordable;
     if (!sparse) edit->shown.count = before;
     return sparse;
@@ -97,13 +142,13 @@ static bool collect_if_sparse(ag_flow_edit *edit, const ag_ref *term) {
 
 typedef struct {
     const ag_flow_edit *edit;
-    const ag_buffer *stacked; /* the next leaf */
+    const ag_buffer *stacked; /* the first leaf */
 } adder;
 
-/* The next stacked leaf as this type, with zeros in the rows of steps that have not run. */
-static const ag_ref *next_leaf(adder *a, ag_dtype dtype) {
+/* A stacked leaf as this type, with zeros in the rows of steps that have not run. */
+static const ag_ref *stacked(const adder *a, const ag_ref *leaf, ag_dtype dtype) {
     ag_graph *graph = a->edit->outer;
-    const ag_ref *rows = a->stacked++->whole;
+    const ag_ref *rows = a->stacked[place_of(a->edit, leaf)].whole;
     ag_type type = rows->type;
     if (a->edit->flow->layout.ending == AG_COUNTED_STEPS) {
         const ag_tensor *iota = ag_iota(graph->ctx, type.shape[0], type.rank - 1);
@@ -142,14 +187,34 @@ static const ag_ref *joined(ag_graph *graph, const ag_ref *rows, int axis) {
     return dense ? ag_graph_ref(graph, dense->buffer, type, stride, 0) : NULL;
 }
 
+/* The sum of a thin product over all steps. */
+static const ag_ref *total_product(const adder *a, thin_product product, ag_dtype dtype) {
+    ag_graph *graph = a->edit->outer;
+    ag_dtype own = product.left->type.dtype;
+    const ag_ref *left = joined(graph, stacked(a, product.left, own), 0);
+    const ag_ref *right = joined(graph, stacked(a, product.right, own), 0);
+    const ag_ref *sum =
+        left ? ag_graph_product(graph, &ag_matmul_op, ag_graph_matrix(graph, left, true), right)
+             : NULL;
+    if (sum && dtype != own)
+        sum = ag_graph_map(graph, &ag_cast_op, &sum, 1, ag_retyped(sum->type, dtype));
+    return ag_graph_copy(graph, sum);
+}
+
 /* The sum of `x` over all steps, in the outer graph. */
-static const ag_ref *total(adder *a, const ag_ref *x, ag_dtype dtype) {
+static const ag_ref *total(const adder *a, const ag_ref *x, ag_dtype dtype) {
     ag_graph *graph = a->edit->outer;
     ag_type type = ag_retyped(x->type, dtype);
     if (is_zero(x)) return ag_graph_number(graph, type, 0);
     const ag_vertex *v = linear_writer(x);
+    thin_product product = factors_of(graph, x);
+    if (graph->ctx->status) return NULL;
+    if (product.left) {
+        const ag_ref *sum = total_product(a, product, dtype);
+        return sum ? ag_graph_ref(graph, sum->buffer, type, x->stride, x->offset) : NULL;
+    }
     if (!v) {
-        const ag_ref *rows = next_leaf(a, dtype);
+        const ag_ref *rows = stacked(a, x, dtype);
         if (a->edit->flow->layout.steps == 1 && rows)
             return ag_graph_ref(graph, rows->buffer, type, rows->stride + 1, rows->offset);
         return ag_graph_reduce(graph, AG_SUM, rows, 1U << type.rank, type);
@@ -157,7 +222,7 @@ static const ag_ref *total(adder *a, const ag_ref *x, ag_dtype dtype) {
     AG_TEMPORARY(graph->ctx, const ag_ref *, in, v->inputs);
     for (int k = 0; in && k < v->inputs; k++)
         in[k] = k && v->op->family == AG_SCATTER
-                    ? joined(graph, next_leaf(a, k == 1 ? AG_I64 : dtype),
+                    ? joined(graph, stacked(a, v->in[k], k == 1 ? AG_I64 : dtype),
                              v->out->type.rank + (int)v->attr.at[0])
                     : total(a, v->in[k], dtype);
     const ag_ref *whole =

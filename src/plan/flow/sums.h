@@ -15,7 +15,8 @@ ag_running_sum *ag_find_running_sums(ag_ctx *ctx, const ag_flow *loop);
 
 /* ag_rebuild_flow for a loop, which also takes out the running sums whose terms are mostly zeros.
  * The gradient of a table is one: a step that looks up one entry would add a whole table. The loop
- * stacks the few entries instead, and they are put in their places once, after it. */
+ * stacks the few entries instead, and they are put in their places once, after it. The same
+ * goes for sums of thin products, which become one product. */
 bool ag_rebuild_without_sparse_sums(ag_flow_edit *edit);
 
 #endif

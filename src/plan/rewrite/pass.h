@@ -64,6 +64,9 @@ const ag_ref *ag_graph_reduce_keeping(ag_graph *graph, ag_reduction how, const a
 bool ag_reduces_in_parts(const ag_vertex *v);
 const ag_ref *ag_graph_combine(ag_graph *graph, ag_reduction how, const ag_ref *a, const ag_ref *b);
 
+/* The view as a matrix of its last two axes, or of their transpose. */
+const ag_ref *ag_graph_matrix(ag_graph *graph, const ag_ref *x, bool transposed);
+
 /* What `x` is the negation of, or NULL. */
 const ag_ref *ag_negated(const ag_ref *x);
 

@@ -90,8 +90,7 @@ bool ag_accumulate_product(ag_graph *graph, ag_vertex *v) {
     return ag_graph_write(graph, adding, total) && ag_replace(v->out, total->whole);
 }
 
-/* The view as a matrix of its last two axes, or of their transpose. */
-static const ag_ref *matrix_of(ag_graph *graph, const ag_ref *x, bool transposed) {
+const ag_ref *ag_graph_matrix(ag_graph *graph, const ag_ref *x, bool transposed) {
     int rows = x->type.rank - 2 + transposed, columns = x->type.rank - 1 - transposed;
     ag_type type = {x->type.dtype, 2, (int64_t[]){x->type.shape[rows], x->type.shape[columns]}};
     return ag_graph_ref(graph, x->buffer, type, (int64_t[]){x->stride[rows], x->stride[columns]},
@@ -105,11 +104,11 @@ bool ag_product_in_loop(ag_graph *graph, ag_vertex *v) {
         return false;
     int64_t n = result.shape[result.rank - 1];
     /* With the vector on the right, the result has an element for each row of `a`. */
-    const ag_ref *a = matrix_of(graph, v->in[n > 1], n > 1),
-                 *x = matrix_of(graph, v->in[n == 1], n > 1);
+    const ag_ref *a = ag_graph_matrix(graph, v->in[n > 1], n > 1),
+                 *x = ag_graph_matrix(graph, v->in[n == 1], n > 1);
     if (!a || !x) return false;
     bool weighted = a->stride[1] != 1;
-    if (weighted) a = matrix_of(graph, a, true);
+    if (weighted) a = ag_graph_matrix(graph, a, true);
     if (!a || a->stride[1] != 1 || (!weighted && x->stride[0] != 1)) return false;
     int64_t rows = a->type.shape[0], columns = a->type.shape[1];
     if (rows < FEWEST_MATRIX_ROWS || rows < columns || columns > AG_MOST_COLUMNS) return false;
