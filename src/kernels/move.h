@@ -13,8 +13,14 @@ typedef struct {
 
 typedef void ag_mover(int64_t rows, int64_t length, const ag_plane *from, const ag_plane *to);
 
+/* Moves AG_NEIGHBOURS adjacent elements of each of `count` items, which lie `stride` elements
+ * apart, to or from as many dense arrays. */
+#define AG_NEIGHBOURS 4
+typedef void ag_item_mover(int64_t count, char *items, int64_t stride, char *const *dense);
+
 typedef struct {
     ag_mover *of[AG_DTYPE_COUNT];
+    ag_item_mover *from_items[2], *to_items[2]; /* for elements of 4 and of 8 bytes */
 } ag_mover_table;
 AG_DECLARE_PER_ISA(ag_mover_table, ag_movers)
 

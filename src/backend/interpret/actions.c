@@ -80,6 +80,25 @@ static void transfer(const ag_cursor *at, const ag_operation *op) {
     visit_planes(&p, loop->first_tiled, memory);
 }
 
+/* Moves neighbours, along the last axis for each index of those before it. `done` counts the bytes
+ * of each value that have been moved. */
+static void move_neighbours(const ag_cursor *at, const ag_operation *op, int axis, char *memory,
+                            int64_t *done) {
+    const ag_stream *stream = &at->loop->stream[op->stream];
+    if (axis + 1 < at->loop->rank) {
+        for (int64_t k = 0; k < at->extent[axis]; k++)
+            move_neighbours(at, op, axis + 1, memory + k * stream->stride[axis] * stream->size,
+                            done);
+        return;
+    }
+    char *dense[AG_NEIGHBOURS];
+    for (int k = 0; k < AG_NEIGHBOURS; k++) dense[k] = ag_pointer_at(at, op->argument[k]) + *done;
+    const ag_mover_table *movers = ag_movers();
+    (op->action == AG_READ_NEIGHBOURS ? movers->from_items : movers->to_items)[stream->size == 8](
+        at->extent[axis], memory, stream->stride[axis], dense);
+    *done += at->extent[axis] * stream->size;
+}
+
 /* A tile of a lookup, as runs of `bytes` that are repeated along the axes before `outer`. */
 typedef struct {
     const int64_t *extent;
@@ -219,6 +238,10 @@ void ag_run_action(const ag_cursor *at, const ag_operation *op, char *const *arg
                                         ag_stream_at(at, op->stream + 1), argument[0]);
         break;
     case AG_READ_ROWS: read_rows(at, op, argument[0]); break;
+    case AG_READ_NEIGHBOURS:
+    case AG_WRITE_NEIGHBOURS:
+        move_neighbours(at, op, 0, ag_stream_at(at, op->stream), &(int64_t){0});
+        break;
     case AG_CLEAR: clear_ahead(at, op); break;
     case AG_FOLD_MATVEC: fold_matvec(at, op, argument[0]); break;
     default: transfer(at, op);

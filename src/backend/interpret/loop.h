@@ -33,6 +33,8 @@ typedef enum {
     AG_READ_PIECES,
     AG_MATVEC,
     AG_FOLD_MATVEC,
+    AG_READ_NEIGHBOURS, /* these two stand for several reads or writes; see neighbours.h */
+    AG_WRITE_NEIGHBOURS,
 } ag_action;
 
 typedef struct ag_piecewise_read ag_piecewise_read;

@@ -2,6 +2,7 @@
  * tile, but the primitives of a stage (stages.h) become one native kernel, which keeps them in
  * registers. */
 #include "backend/interpret/native_kernels.h"
+#include "backend/interpret/neighbours.h"
 #include "backend/interpret/pieces.h"
 
 #include <assert.h>
@@ -79,7 +80,6 @@ static void add_action(translator *t, ag_value v) {
         action.access = t->p->access.at[in->access];
         link_pool(t, &action.access.memory);
     }
-    if (in->opcode == AG_OP_LOAD) action.access.shared = 0;
     if (in->opcode == AG_OP_LOAD_ROWS) link_pool(t, &action.access.lookup.positions);
     if (ag_is_matrix_action(action.action)) {
         link_pool(t, &action.access.matrix.vector);
@@ -179,7 +179,12 @@ static bool translate(translator *t, bool native) {
         *list = v;
     }
     add_stages(t, t->read_by + count);
-    return !t->failed;
+    if (t->failed) return false;
+    t->code.count = ag_join_neighbours(t->code.at, t->code.count, t->p->rank, t->scratch);
+    /* From here on, only the order of shared writes matters. */
+    for (int i = 0; i < t->code.count; i++)
+        if (t->code.at[i].action == AG_READ) t->code.at[i].access.shared = 0;
+    return t->code.count >= 0;
 }
 
 const ag_loop *ag_translate_loop(const ag_program *program, ag_module *module,

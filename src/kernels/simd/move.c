@@ -11,6 +11,17 @@ typedef struct __attribute__((may_alias)) {
     uint64_t half[2];
 } word_16;
 
+/* In each block, across 16 / size vectors of elements of 4 or 8 bytes. */
+AG_INLINE void transpose_squares(int64_t size, vec_f32 *v) {
+    if (size == 4) {
+        transpose_blocks_f32(v);
+    } else {
+        vec_f64 pair[] = {(vec_f64)v[0], (vec_f64)v[1]};
+        transpose_blocks_f64(pair);
+        v[0] = (vec_f32)pair[0], v[1] = (vec_f32)pair[1];
+    }
+}
+
 /* Copies columns that are contiguous in `from` to rows that are so in `to`, a square in each block
  * of a vector at a time, for elements of 4 or 8 bytes. Both sizes are whole numbers of those. */
 AG_INLINE void transpose(int64_t size, int64_t rows, int64_t length, ag_plane from, ag_plane to) {
@@ -25,13 +36,7 @@ AG_INLINE void transpose(int64_t size, int64_t rows, int64_t length, ag_plane fr
             for (int64_t j = 0; j < side; j++)
                 v[j] =
                     join_blocks(source + (j * from.stride + r) * size, side * from.stride * size);
-            if (size == 4) {
-                transpose_blocks_f32(v);
-            } else {
-                vec_f64 pair[] = {(vec_f64)v[0], (vec_f64)v[1]};
-                transpose_blocks_f64(pair);
-                v[0] = (vec_f32)pair[0], v[1] = (vec_f32)pair[1];
-            }
+            transpose_squares(size, v);
             for (int64_t j = 0; j < side; j++)
                 memcpy(to.data + ((r + j) * to.row + k) * size, &v[j], sizeof *v);
         }
@@ -71,6 +76,50 @@ static void move_long_rows(int64_t rows, int64_t bytes, const char *from, int64_
     }
 }
 
+/* The inverse of join_blocks. */
+AG_INLINE void part_blocks(vec_f32 v, char *to, int64_t bytes) {
+#define STORE_BLOCK(i) memcpy(to + (i)*bytes, (block_f32[]){AG_BLOCK_f32(v, i)}, sizeof(block_f32))
+    AG_EACH_BLOCK(STORE_BLOCK);
+}
+
+AG_INLINE void move_items(int64_t size, bool reads, int64_t count, char *items, int64_t stride,
+                          char *const *dense) {
+    const int64_t side = 16 / size, lanes = AG_VECTOR_BYTES / size, apart = stride * size;
+    char *const array[AG_NEIGHBOURS] = {dense[0], dense[1], dense[2], dense[3]};
+    int64_t k = 0;
+    for (; k + lanes <= count; k += lanes)
+#pragma GCC unroll 2
+        for (int64_t first = 0; first < AG_NEIGHBOURS; first += side) {
+            char *square = items + k * apart + first * size;
+            vec_f32 v[4];
+#pragma GCC unroll 4
+            for (int64_t j = 0; j < side; j++)
+                v[j] = reads ? join_blocks(square + j * apart, side * apart)
+                             : load_f32((const float *)(array[first + j] + k * size));
+            transpose_squares(size, v);
+#pragma GCC unroll 4
+            for (int64_t j = 0; j < side; j++)
+                if (reads)
+                    memcpy(array[first + j] + k * size, &v[j], sizeof *v);
+                else
+                    part_blocks(v[j], square + j * apart, side * apart);
+        }
+    for (; k < count; k++)
+        for (int j = 0; j < AG_NEIGHBOURS; j++) {
+            char *in_item = items + k * apart + j * size, *in_array = array[j] + k * size;
+            memcpy(reads ? in_array : in_item, reads ? in_item : in_array, (size_t)size);
+        }
+}
+
+#define ITEM_MOVER(name, size, reads)                                                              \
+    static void name(int64_t count, char *items, int64_t stride, char *const *dense) {             \
+        move_items(size, reads, count, items, stride, dense);                                      \
+    }
+ITEM_MOVER(from_items_4, 4, true)
+ITEM_MOVER(from_items_8, 8, true)
+ITEM_MOVER(to_items_4, 4, false)
+ITEM_MOVER(to_items_8, 8, false)
+
 #define AG_V(name) name##_1
 #include "move.inc"
 #define AG_V(name) name##_4
@@ -80,4 +129,6 @@ static void move_long_rows(int64_t rows, int64_t bytes, const char *from, int64_
 #define AG_V(name) name##_16
 #include "move.inc"
 
-const ag_mover_table AG_ISA_NAME(ag_movers) = {{move_1, move_8, move_4, move_8, move_8, move_16}};
+const ag_mover_table AG_ISA_NAME(ag_movers) = {{move_1, move_8, move_4, move_8, move_8, move_16},
+                                               {from_items_4, from_items_8},
+                                               {to_items_4, to_items_8}};
