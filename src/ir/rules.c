@@ -275,11 +275,27 @@ static bool stays_whole(const ag_builder *b, const ag_instruction *in) {
     return LIBRARY_UNARY(IS_RULE)(!b->program.speculative && (IS_RULE(sin) IS_RULE(cos) false));
 }
 
+/* A maximum or minimum with a constant other than 0 is one machine instruction. Else AG_NO_VALUE.
+ */
+static ag_value bounded(ag_builder *b, const ag_instruction *in) {
+    if (b->expands != AG_EXPAND_FUNCTIONS || b->program.speculative || in->opcode != AG_OP_BINARY ||
+        (in->rule != AG_RULE_maximum && in->rule != AG_RULE_minimum))
+        return AG_NO_VALUE;
+    for (int k = 0; k < 2; k++)
+        if (fabs(ag_real_constant(&b->program, in->operand[k])) > 0 &&
+            !is_constant((emitted){b, in->operand[!k]}))
+            return ag_emit2(b, in->rule == AG_RULE_maximum ? AG_OP_AT_LEAST : AG_OP_AT_MOST,
+                            in->operand[k], in->operand[!k]);
+    return AG_NO_VALUE;
+}
+
 /* A rule of real numbers in primitives, or AG_NO_VALUE. */
 static ag_value expanded(ag_builder *b, const ag_instruction *in) {
     emitted x = {b, in->operand[0]}, y = {b, in->operand[1]};
     if (in->opcode == AG_OP_BINARY && in->rule == AG_RULE_pow)
         return small_power(x, ag_real_constant(&b->program, y.v));
+    ag_value limited = bounded(b, in);
+    if (limited != AG_NO_VALUE) return limited;
     if (ag_is_heavy(in) && (b->expands == AG_EXPAND_LIGHT || stays_whole(b, in)))
         return AG_NO_VALUE;
     /* Its kernel gives NaN for NaN, where the formula's constant curvature would hide it. */

@@ -245,15 +245,35 @@ static ag_tensor *corner(ag_tensor *x, const ag_tensor *index, int64_t axis) {
     return ag_same_shape(view.type, x->type) ? x : ag_view_part(&view);
 }
 
+/* Whether the slices that a vector of indices moves are better taken as rows, which move whole. The
+ * reshape may copy all of `x`, so they must be about as many as it has. */
+static bool moves_as_rows(const ag_tensor *x, const ag_tensor *index, int64_t axis) {
+    return axis + 2 < x->rank && index->count >= ag_max64(x->count / 2, LARGE_TERM);
+}
+
+/* `x` with the axes after `axis` joined. */
+static ag_tensor *as_rows(ag_tensor *x, int64_t axis) {
+    if (!x) return NULL;
+    int64_t shape[AG_RANK_CAPACITY];
+    for (int d = 0; d <= axis; d++) shape[d] = x->shape[d];
+    shape[axis + 1] = ag_product(x->shape + axis + 1, x->rank - (int)axis - 1);
+    return ag_reshaped(x, (ag_type){x->dtype, (int)axis + 2, shape});
+}
+
 static ag_tensor *pick(caller by, ag_list operands, bool slices, int64_t axis) {
     AG_HOLD_FOR_OP(operands.at[0]);
     const char *op = caller_names[by];
     ag_tensor *index = full_index(op, operands, slices, &axis), *x = operands.at[0];
     if (!index) return NULL;
+    ag_type type = ag_retyped(index->type, x->dtype);
+    bool rows = slices && moves_as_rows(x, index, axis);
+    x = rows ? as_rows(x, axis) : corner(x, index, axis);
+    if (rows) index = as_rows(index, axis);
+    if (!x || !index) return ag_blame(op, operands, NULL);
     ag_blame_ahead(operands);
-    return ag_blame(op, operands,
-                    ag_apply(&ag_gather_op, AG_LIST(corner(x, index, axis), index),
-                             ag_retyped(index->type, x->dtype), AG_INTS(axis - x->rank, by)));
+    ag_tensor *y = ag_apply(&ag_gather_op, AG_LIST(x, index), ag_retyped(index->type, x->dtype),
+                            AG_INTS(axis - x->rank, by));
+    return ag_blame(op, operands, rows ? ag_reshaped(y, type) : y);
 }
 
 ag_tensor *ag_scatter_source(const char *op, ag_list operands, bool slices, int64_t *axis,
@@ -278,6 +298,14 @@ static ag_tensor *add_at(caller by, ag_list operands, bool slices, int64_t axis)
     if (!source) return NULL;
     ag_tensor *x = operands.at[0];
     ag_dtype dtype = source->dtype;
+    if (slices && moves_as_rows(x, index, axis)) {
+        ag_tensor *in[] = {as_rows(ag_convert(x, dtype), axis), as_rows(index, axis),
+                           as_rows(source, axis)};
+        ag_blame_ahead(operands);
+        ag_tensor *sum =
+            in[0] ? ag_apply(&ag_scatter_op, (ag_list){in, 3}, in[0]->type, AG_INTS(-2, by)) : NULL;
+        return ag_blame(op, operands, ag_reshaped(sum, ag_retyped(x->type, dtype)));
+    }
     ag_view part;
     begin_corner(&part, x, index, axis);
     ag_type type = ag_retyped(part.type, dtype);

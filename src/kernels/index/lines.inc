@@ -8,10 +8,21 @@ AG_INLINED void NAME(gather_one)(const ag_panel *p, int64_t at, int64_t line, in
     *NAME(element)(p, AG_RESULTS, at, line) = *NAME(element)(p, AG_VALUES, index, line);
 }
 
+/* Moves all of a contiguous row with its first element. */
+AG_INLINED void NAME(gather_row)(const ag_panel *p, int64_t at, int64_t line, int64_t index) {
+    if (line == 0)
+        memcpy(NAME(element)(p, AG_RESULTS, at, 0), NAME(element)(p, AG_VALUES, index, 0),
+               sizeof(ELEMENT) * (size_t)p->width);
+}
+
 static void NAME(gather)(const ag_panels *work, char *const *panel, int64_t width, void *scratch) {
     const ag_panel p = ag_panel_of(work, panel, width, scratch);
-    /* Rows that are long enough pay for a call each. */
     const bool contiguous = has_contiguous_rows(work);
+    if (share_indices(work, width) && contiguous && width <= 4) {
+        visit_panel(NAME(gather_row), work, panel, p, AG_VALUES);
+        return;
+    }
+    /* Rows that are long enough pay for a call each. */
     if (!share_indices(work, width) || width < (contiguous ? AG_SHORTEST_ROW : 32)) {
         visit_panel(NAME(gather_one), work, panel, p, AG_VALUES);
         return;

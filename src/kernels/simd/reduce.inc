@@ -109,6 +109,12 @@ AG_INLINE void AG_V(merge_columns)(ag_reduction how, int64_t rows, int64_t lengt
             memcpy(merged, &v, sizeof v);
             AG_V(merge_each)(how, merged, total + c * stride, stride);
         }
+        if (count > 1 && c && c < length) {
+            /* The last columns end a vector whose first lanes are done already. */
+            VEC v = AG_V(merge_many)(how, block + length - LANES, count, length);
+            for (; c < length; c++)
+                total[c * stride] = MERGE(how, total[c * stride], v[c + LANES - length]);
+        }
         for (int64_t r = 0; c < length && r < count; r++)
             for (int64_t k = c; k < length; k++)
                 total[k * stride] = MERGE(how, total[k * stride], block[r * length + k]);

@@ -20,9 +20,14 @@ AG_COMPARISON_OPS(COMPARISONS)
 COMPLEX_KERNELS(c64, f32)
 COMPLEX_KERNELS(c128, f64)
 
+/* It saturates, and gives 0 for NaN. Without a branch, its loops become vector code. */
 static inline int64_t truncated(double x) {
-    if (x >= -0x1p63 && x < 0x1p63) return (int64_t)x;
-    return x > 0 ? INT64_MAX : x < 0 ? INT64_MIN : 0;
+    bool above = x >= 0x1p63, below = x < -0x1p63, fits = (x == x) & !above & !below;
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    bits &= -(uint64_t)fits;
+    memcpy(&x, &bits, sizeof bits);
+    return (int64_t)x | (-(int64_t)above & INT64_MAX) | (-(int64_t)below & INT64_MIN);
 }
 
 /* `re` and `im` are expressions of x. */

@@ -36,7 +36,8 @@ static const ag_ref *positions_of(ag_graph *graph, const ag_vertex *gather,
 }
 
 /* Indices that are not constant need a pass that checks them, which only long rows pay for. For
- * shorter ones, a call gathers as it checks. */
+ * shorter ones, a call gathers as it checks. If the rows are all alike, as those of the gradient of
+ * a sum are, that check is all that is left. */
 bool ag_gather_in_loop(ag_graph *graph, ag_vertex *gather) {
     static const ag_op lookup_op = {.name = "lookup"};
     const ag_ref *table = gather->in[0], *index = gather->in[1];
@@ -44,13 +45,15 @@ bool ag_gather_in_loop(ag_graph *graph, ag_vertex *gather) {
     int axis = axis_of(gather), last = type.rank - 1;
     bool long_rows = axis < last && type.shape[last] >= AG_SHORTEST_ROW &&
                      table->stride[last] == 1 && index->stride[last] == 0;
-    const ag_ref *distinct = table->stride[axis] ? distinct_indices(graph, index) : NULL;
+    bool rows_alike = !table->stride[axis];
+    const ag_ref *distinct = distinct_indices(graph, index);
     bool known = distinct && are_known_positions(distinct, table->type.shape[axis]);
-    if (!distinct || !(known || long_rows)) return false;
+    if (!distinct || !(known || long_rows || rows_alike)) return false;
     const ag_ref *positions = known ? index : positions_of(graph, gather, distinct);
     int64_t stride[AG_RANK_CAPACITY];
     for (int d = 0; d <= last; d++) stride[d] = d == axis ? 0 : table->stride[d];
     const ag_ref *first_row = ag_graph_ref(graph, table->buffer, type, stride, table->offset);
+    if (rows_alike) return ag_replace(gather->out, first_row);
     ag_vertex model = {.kind = AG_LOOKUP,
                        .op = &lookup_op,
                        .attr = {&table->stride[axis], 1},
