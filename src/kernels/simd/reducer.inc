@@ -25,8 +25,7 @@ static void NAME(rows)(int64_t rows, int64_t length, const void *x, void *out) {
 static void NAME(fold_rows)(int64_t rows, int64_t length, const void *x, void *total,
                             int64_t stride) {
 #ifndef AG_INTEGERS
-    /* Rows below a vector's length add to a sum term by term, in the precision of its total. */
-    if (length >= (HOW == AG_SUM ? LANES : 2) && length <= SHORT_ROW * LANES) {
+    if (length >= AG_V(shortest_merged_row)(HOW) && length <= SHORT_ROW * LANES) {
         REAL merged[ROWS_IN_FOLD];
         for (int64_t first = 0; first < rows; first += ROWS_IN_FOLD) {
             AG_TOTAL *to = (AG_TOTAL *)total + first * stride;

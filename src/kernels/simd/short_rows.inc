@@ -1,6 +1,9 @@
 /* Reduces rows of a few vectors at most, for reduce.inc. Merging the lanes of one vector wastes
  * more of them at each step. So LANES rows are merged together, and end in one lane each. */
 
+/* A fold adds rows below a vector's length term by term, in the precision of its totals. */
+AG_INLINE int64_t AG_V(shortest_merged_row)(ag_reduction how) { return how == AG_SUM ? LANES : 2; }
+
 /* A row as one vector. Lanes that it does not fill are neutral. */
 AG_INLINE VEC AG_V(row_in_lanes)(ag_reduction how, const REAL *x, int64_t length) {
     const int64_t whole = length / LANES, rest = length % LANES;
