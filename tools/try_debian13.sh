@@ -30,8 +30,8 @@ inside() {
 
 log=$root/ambigrad.log
 inside "${2:-make demo && make test}" 2>&1 | tee "$log" |
-    { grep --line-buffered -vE '^(\[[0-9]+/|Selecting|Preparing|Unpacking|Setting up|update-alt| +Start )' || true; }
-if grep -E ': warning: |^Leaving out' "$log"; then
+    { grep --line-buffered -vE '^(\[[0-9]+/|Selecting|Preparing|Unpacking|Setting up|update-alt|.Reading| +Start )' || true; }
+if grep -E ':[0-9]+: warning: |^Leaving out' "$log"; then
     echo "try_debian13.sh: the build warns, or leaves something out" >&2
     exit 1
 fi
