@@ -79,7 +79,9 @@ verdict judge(trial *t) {
             double tolerance = tolerance_of(wanted);
             if (!difference(y, wanted, 0, tolerance).text[0]) continue;
             if (!sensitivity.count) sensitivity = sensitivities(t, &expected);
-            ag_tensor *excused = ag_le(distance(y, wanted), ag_mul(SLACK, sensitivity.at[k]));
+            /* A result that is 0 throughout may be one rounding of terms that have cancelled. */
+            ag_tensor *allowed = ag_affine(sensitivity.at[k], SLACK, rounding_of(wanted));
+            ag_tensor *excused = ag_le(distance(y, wanted), allowed);
             phrase why = difference(ag_where(excused, wanted, y), wanted, 0, tolerance);
             if (why.text[0]) v.fault = say("%s, result %d: %s", back_end_names[which], k, why.text);
             v.excused = true;
