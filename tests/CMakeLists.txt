@@ -122,6 +122,8 @@ foreach(setting OMP_THREAD_LIMIT=1 OMP_DYNAMIC=true)
   add_test(NAME libraries_and_threads-${setting} COMMAND test_libraries_and_threads)
   set_tests_properties(libraries_and_threads-${setting} PROPERTIES ENVIRONMENT ${setting})
 endforeach()
+# Real products go to the libraries only beside the portable kernels.
+set_property(TEST libraries_and_threads-OMP_THREAD_LIMIT=1 APPEND PROPERTY ENVIRONMENT AG_ISA=portable)
 
 # The C++ compiler knows nothing of a cross-build, or of the C compiler's sanitizers.
 include(CheckLanguage)

@@ -124,7 +124,7 @@ static void save_and_load(ag_ctx *own, int thread, void *shared) {
     remove(path.text);
 }
 
-/* Large enough for fused row ops, for oneDNN or OpenBLAS, and for the library's own threads. */
+/* Large enough for fused row ops, for OpenBLAS, and for the library's own threads. */
 static ag_tensor *network(ag_list in, void *user) {
     (void)user;
     ag_tensor *x = in.at[0], *rows = ag_layer_norm(ag_reshape(x, AG_SHAPE(-1, 256)), 0.1);

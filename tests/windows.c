@@ -6,6 +6,7 @@
 #include "support/random.h"
 
 #include <math.h>
+#include <omp.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -162,6 +163,23 @@ Test(windows, convolutions_of_many_channels) {
     check_random_convolutions(5, 90, (conv_sizes){3, 1, 45, 150, {20, 6, 3}});
 }
 
+/* Outputs that fill whole vectors have a kernel of their own, which stages only if it must. */
+Test(windows, kernel_gradients_with_outputs_in_lanes) {
+    rng r = {6};
+    for (int trial = 0; trial < 60; trial++) {
+        int axes = 1 + trial % 3;
+        ag_conv c = {.target = AG_CONV_KERNEL, .dtype = trial % 4 ? AG_F32 : AG_F64};
+        c.images = random_int(&r, 1, 3), c.groups = random_int(&r, 1, 2);
+        c.outputs = 16 * random_int(&r, 1, 2) - random_int(&r, 0, 1);
+        c.window = random_window(&r, axes, (const int64_t[]){1500, 44, 12}[axes - 1], false);
+        for (int d = 0; trial % 5 < 2 && d < AG_WINDOW_AXES; d++)
+            c.window.padding[d] = 0, c.window.stride[d] = 1;
+        count_windows(&c.window);
+        c.inputs = ag_ceil_div(random_int(&r, 32, 60), ag_taps(&c.window));
+        check_convolution(&r, &c, trial % 7 == 0);
+    }
+}
+
 static void plain_window(ag_pooling pooling, const ag_window *w, double *image, int64_t window,
                          double *value, double *position) {
     bool first = true;
@@ -230,6 +248,21 @@ Test(windows, vmap_of_each_convolution_equals_a_loop) {
         EXPECT_CLOSE(
             ag_eval(all, AG_LIST(mapped & 1 ? x : ag_at(x, 0), mapped & 2 ? k : ag_at(k, 0))),
             ag_stack((ag_list){each, 3}, 0), 1e-12, 1e-12, "trial %d", trial);
+    }
+}
+
+Test(windows, no_bit_of_a_convolution_depends_on_the_number_of_threads) {
+    rng r = {7};
+    for (int trial = 0; trial < 8; trial++) {
+        ag_tensor *x =
+            random_tensor(&r, ctx, AG_F32, AG_SHAPE(trial % 2 ? 5 : 1, 24, 45, 40), -1, 1);
+        ag_tensor *k =
+            random_tensor(&r, ctx, AG_F32, AG_SHAPE(trial & 2 ? 32 : 22, 12, 3, 3), -1, 1);
+        ag_fn *f = ag_grad(ag_function(ctx, convolved, NULL), AG_INTS(trial / 4));
+        omp_set_num_threads(1);
+        ag_tensor *expected = ag_eval(f, AG_LIST(x, k));
+        omp_set_num_threads(3);
+        EXPECT_CLOSE(ag_eval(f, AG_LIST(x, k)), expected, 0, 0, "trial %d", trial);
     }
 }
 

@@ -20,6 +20,8 @@ static bool has_empty_input(const ag_frame *frame) {
     return ag_elements(frame->in[0].type) == 0 || ag_elements(frame->in[1].type) == 0;
 }
 
+_Static_assert(sizeof(ag_conv_plan) <= AG_STATE_BYTES, "eager calls keep the plan on the stack");
+
 static int64_t prepare(const ag_frame *frame, void *state) {
     if (has_empty_input(frame)) return 0;
     ag_conv_role target = frame->op->rule;

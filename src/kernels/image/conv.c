@@ -47,16 +47,17 @@ int64_t ag_conv_prepare(ag_conv_plan *plan, const ag_conv *c) {
         int64_t most = ag_min64(l->bands, plan->work / AG_PARALLEL_WORK * 2);
         while (2 * plan->parts <= most && plan->parts * c->groups * chunks_of(l) < 16)
             plan->parts *= 2;
-        panel_vectors = l->wide
-                            ? 2 * l->vectors
-                            : ag_min64(l->vectors, l->panel_vectors) * ag_min64(l->rows, l->strip);
+        panel_vectors =
+            l->wide ? 2 * l->band_vectors
+                    : ag_min64(l->band_vectors, l->panel_vectors) * ag_min64(l->rows, l->strip);
     }
     bool dense = l->dense || c->target == AG_CONV_IMAGE;
-    plan->dense_at = plan->staged_bytes = l->chunk * l->staged_pitch * size + AG_ALIGNMENT;
+    plan->dense_at = plan->staged_bytes =
+        l->in_place ? 0 : l->chunk * l->staged_pitch * size + AG_ALIGNMENT;
     plan->panel_at = plan->dense_at + dense * ag_min64(l->rows, BLOCK_ROWS) * l->dense_pitch * size;
     plan->vectors_at = plan->panel_at + panel_vectors * plan->kernels->lanes * size;
-    plan->thread_bytes =
-        ag_round_up(plan->vectors_at + l->vectors * (int64_t)sizeof(ag_conv_vector), AG_ALIGNMENT);
+    plan->thread_bytes = ag_round_up(
+        plan->vectors_at + l->band_vectors * (int64_t)sizeof(ag_conv_vector), AG_ALIGNMENT);
     return terms_bytes(plan) + plan->capacity * plan->thread_bytes +
            (plan->parts - 1) * kernel_elements(c) * size;
 }
@@ -83,8 +84,10 @@ static bool advance(int64_t index[AG_CONV_AXES], const int64_t limit[AG_CONV_AXE
 
 /* A phase is named by its first tap along each axis. Gives the number of its taps. */
 static int64_t count_taps(const job *work, const int64_t *phase, int64_t along[AG_CONV_AXES]) {
-    for (int d = 0; d < AG_CONV_AXES; d++)
-        along[d] = ag_ceil_div(work->layout->axis[d].taps - phase[d], work->period[d]);
+    for (int d = 0; d < AG_CONV_AXES; d++) {
+        int64_t left = work->layout->axis[d].taps - phase[d];
+        along[d] = work->period[d] == 1 ? left : ag_ceil_div(left, work->period[d]);
+    }
     return ag_product(along, AG_CONV_AXES);
 }
 
@@ -186,7 +189,8 @@ static void select_band(worker *self, int64_t band) {
         self->start[d] = positions.begin, self->extent[d] = positions.end - positions.begin;
     }
     if (resized) list_vectors(self);
-    if (padding_moves) memset(self->staged, 0, self->work->plan->staged_bytes);
+    if (padding_moves && !self->work->layout->in_place)
+        memset(self->staged, 0, self->work->plan->staged_bytes);
 }
 
 /* What staging a chunk will read: a run for each image, or for each channel of a single one. Gives
@@ -213,50 +217,53 @@ static ag_upcoming source_of(const job *work, int64_t band, int64_t group, int64
                          channels * work->source_pitch * size, 0};
 }
 
-/* A box on its way to the mover, with the offsets of its first element. */
+/* The offsets of a box's first element. */
 typedef struct {
-    ag_box_axis axis[AG_BOX_RANK];
     int64_t image, staged;
-} placed_box;
+} corner;
 
-/* Sets an axis to the positions `within` that are inside a line, on which position 0 is at
+/* Sets an axis of a box to the positions `within` that are inside a line, on which position 0 is at
  * `origin`. False if there are none. */
-static bool place_axis(placed_box *box, int d, ag_conv_line line, int64_t origin,
-                       ag_interval within, int64_t staged_pitch) {
+static inline bool place_axis(ag_box_axis *axis, corner *at, ag_conv_line line, int64_t origin,
+                              ag_interval within, int64_t staged_pitch) {
     within = ag_inside(within, origin, line.step, line.size);
     if (within.begin >= within.end) return false;
-    box->axis[1 + d] =
-        (ag_box_axis){within.end - within.begin, line.step * line.pitch, staged_pitch};
-    box->image += (origin + within.begin * line.step) * line.pitch;
-    box->staged += within.begin * staged_pitch;
+    *axis = (ag_box_axis){within.end - within.begin, line.step * line.pitch, staged_pitch};
+    at->image += (origin + within.begin * line.step) * line.pitch;
+    at->staged += within.begin * staged_pitch;
     return true;
 }
 
-/* Stages each copy along the axes from `d` on. */
-static void stage_copies(const worker *self, const placed_box *outer, int d) {
+/* Stages each copy along the axes from `d` on. The box has the channels, and the axes before. */
+static void stage_copies(const worker *self, ag_box_axis *box, corner outer, int d) {
     const job *work = self->work;
     const ag_conv_axis *a = &work->layout->axis[d];
     ag_interval all = {0, a->length - a->extent + self->extent[d]};
     for (int64_t copy = 0; copy < a->copies; copy++) {
-        placed_box box = *outer;
-        box.staged += copy * a->copy_pitch;
+        corner at = {outer.image, outer.staged + copy * a->copy_pitch};
         int64_t origin = self->start[d] * a->source.step + ag_conv_copy_origin(a, copy);
-        if (!place_axis(&box, d, a->source, origin, all, a->pitch)) continue;
+        if (!place_axis(&box[1 + d], &at, a->source, origin, all, a->pitch)) continue;
         if (d + 1 < AG_CONV_AXES)
-            stage_copies(self, &box, d + 1);
+            stage_copies(self, box, at, d + 1);
         else
-            self->move(AG_BOX_STAGE, box.axis, work->source + box.image * work->size,
-                       self->staged + box.staged * work->size);
+            self->move(AG_BOX_STAGE, box, work->source + at.image * work->size,
+                       self->staged + at.staged * work->size);
     }
 }
 
 /* Gives how many channels the chunk has. */
-static int64_t stage_chunk(const worker *self, int64_t group, int64_t channel) {
+static int64_t stage_chunk(worker *self, int64_t group, int64_t channel) {
     const ag_conv_layout *l = self->work->layout;
     int64_t pitch = self->work->source_pitch, count = ag_min64(l->chunk, l->channels - channel);
-    placed_box box = {{{count, pitch, l->staged_pitch}},
-                      .image = (group * l->channels + channel) * pitch};
-    stage_copies(self, &box, 0);
+    corner at = {(group * l->channels + channel) * pitch, 0};
+    if (l->in_place) {
+        for (int d = 0; d < AG_CONV_AXES; d++) at.image += self->start[d] * l->axis[d].pitch;
+        self->staged = self->work->source + at.image * self->work->size;
+    } else {
+        ag_box_axis box[AG_BOX_RANK];
+        box[0] = (ag_box_axis){count, pitch, l->staged_pitch};
+        stage_copies(self, box, at, 0);
+    }
     return count;
 }
 
@@ -266,8 +273,8 @@ static void move_unstaged(const worker *self, ag_box_move move, int64_t group, a
                           const int64_t *phase) {
     const job *work = self->work;
     const ag_conv_layout *l = work->layout;
-    placed_box box = {{{rows.end - rows.begin, work->unstaged_pitch, l->dense_pitch}},
-                      .image = (group * l->rows + rows.begin) * work->unstaged_pitch};
+    ag_box_axis box[AG_BOX_RANK] = {{rows.end - rows.begin, work->unstaged_pitch, l->dense_pitch}};
+    corner at = {(group * l->rows + rows.begin) * work->unstaged_pitch, 0};
     for (int d = 0; d < AG_CONV_AXES; d++) {
         const ag_conv_axis *a = &l->axis[d];
         ag_conv_line line = a->unstaged;
@@ -282,11 +289,12 @@ static void move_unstaged(const worker *self, ag_box_move move, int64_t group, a
                 within = ag_inside(within, self->start[d] + ag_conv_reach(a, phase[d]), 1,
                                    a->source.size);
         }
-        if (!place_axis(&box, d, line, origin, within, move == AG_BOX_CLEAR ? 0 : a->dense_pitch))
+        if (!place_axis(&box[1 + d], &at, line, origin, within,
+                        move == AG_BOX_CLEAR ? 0 : a->dense_pitch))
             return;
     }
-    self->move(move, box.axis, work->unstaged + box.image * work->size,
-               self->dense + box.staged * work->size);
+    self->move(move, box, work->unstaged + at.image * work->size,
+               self->dense + at.staged * work->size);
 }
 
 /* The product for some rows and the staged chunk, without its terms. */
@@ -422,7 +430,8 @@ void ag_conv_run(const ag_conv_plan *plan, char *const array[3], char *scratch) 
                 .unstaged_pitch = l->axis[1].unstaged.size * l->axis[1].unstaged.pitch,
                 .kernel_row_pitch = transposed ? taps : c->inputs * taps,
                 .kernel_channel_pitch = transposed ? c->inputs * taps : taps};
-    work.prefetches = c->images * l->axis[0].source.pitch * work.size >= PREFETCHED_BYTES;
+    work.prefetches =
+        !l->in_place && c->images * l->axis[0].source.pitch * work.size >= PREFETCHED_BYTES;
     work.parts = work.scratch + plan->capacity * plan->thread_bytes;
     /* The zeros around a staged result stand for windows that do not exist, and must not meet a
      * weight that is not finite. Then each tap is a phase, and is added only where it has a window.

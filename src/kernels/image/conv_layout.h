@@ -44,28 +44,29 @@ typedef struct {
 
 typedef struct {
     ag_conv_direction direction;
+    bool copy_per_tap; /* or else for each offset from `lowest` */
     int64_t taps, dilation, padding;
     ag_conv_line source, unstaged; /* `source` is the array that is staged */
     int64_t period;                /* taps this far apart reach the same unstaged elements */
     int64_t lowest, span;          /* of ag_conv_reach() */
     int64_t positions, extent;     /* of the whole, and of a band */
-    bool copy_per_tap;
-    int64_t copies, length;    /* of the staged band */
-    int64_t copy_pitch, pitch; /* of the staged band */
-    int64_t dense_pitch;       /* in a row-major array of a band's positions */
+    int64_t copies, length;        /* of the staged band */
+    int64_t copy_pitch, pitch;     /* of the staged band */
+    int64_t dense_pitch;           /* in a row-major array of a band's positions */
 } ag_conv_axis;
 
 typedef struct {
     ag_conv_axis axis[AG_CONV_AXES];
     int64_t channels, rows; /* the channels of a group: staged, and unstaged */
     int64_t chunk;          /* how many channels are staged at a time */
-    bool wide;              /* it takes correlate_wide(), whose vectors have one or two positions */
     int64_t lanes, strip;   /* the positions of a vector, and the rows of a tile */
-    int64_t panel_vectors;  /* how many vectors the kernel's gradient packs at a time */
-    int64_t bands, vectors; /* the latter of a band */
-    int run_axis;           /* from this axis on, a band's positions are consecutive */
-    bool dense; /* they are not in the unstaged array, which passes through a row-major band */
+    int64_t panel_vectors;  /* how many vectors correlate() takes at a time */
+    int64_t bands, band_positions, band_vectors;
     int64_t staged_pitch, dense_pitch; /* from channel to channel */
+    int run_axis;  /* from this axis on, a band's positions are consecutive when staged */
+    bool dense;    /* they are not in the unstaged array, which passes through a row-major band */
+    bool wide;     /* the kernel's gradient takes correlate_wide() */
+    bool in_place; /* the source serves as the staged band */
 } ag_conv_layout;
 
 /* Depends on the sizes and the instruction set alone. False if a band is too large to address. */

@@ -9,7 +9,7 @@
 
 /* Joins the axes that continue each other, so that the inner loops are long. Few rows give way to
  * the longest outer axis. */
-static void simplify_box(const ag_box_axis *given, ag_box_axis *box) {
+static inline void simplify_box(const ag_box_axis *given, ag_box_axis *box) {
     enum { ROWS = AG_BOX_RANK - 2, ROW };
     int inner = ROW;
     box[ROW] = given[ROW];
