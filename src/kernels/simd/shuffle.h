@@ -20,7 +20,8 @@
 #if __has_builtin(__builtin_shufflevector)
 #define AG_SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
-#define AG_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (__typeof__((a) == (b))){__VA_ARGS__})
+#define AG_INDICES_OF(a) __typeof__(((a) == (a))[0]) __attribute__((vector_size(sizeof(a))))
+#define AG_SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (AG_INDICES_OF(a)){__VA_ARGS__})
 #endif
 
 typedef float block_f32 __attribute__((vector_size(16)));
