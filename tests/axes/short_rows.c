@@ -81,6 +81,19 @@ Test(short_rows, a_sum_does_not_depend_on_the_rows_beside_it_and_is_never_negati
     }
 }
 
+Test(short_rows, running_sums_go_both_ways) {
+    rng r = {8};
+    for (int64_t length = 1; length < 40; length++) {
+        ag_tensor *x = whole_numbers(&r, AG_F32, 600, length, -50, 50);
+        ag_tensor *upper = ag_triu(ag_ones(ctx, AG_F32, AG_SHAPE(length, length)), 0);
+        ag_tape *tape = ag_tape_begin(ctx);
+        ag_tensor *watched = ag_watch(tape, x), *sums = ag_cumsum(watched, 1);
+        ag_backward(tape, sums, x);
+        EXPECT_SAME(sums, ag_matmul(x, upper));
+        EXPECT_SAME(ag_gradient(tape, watched), ag_matmul(x, ag_transpose(upper, 0, 1)));
+    }
+}
+
 enum { ZEROS, EDGE, REFLECT, WRAP, PADDINGS };
 
 /* The column that a padded one repeats, or -1 for a zero. */

@@ -13,6 +13,7 @@
 
 #define CUMSUM_WIDTH 512
 #define LONG_CHAIN 32
+#define WIDE_COPY 4096
 #define GATHER_WIDTH 1024
 #define L2_BYTES (1 << 19)
 
@@ -103,6 +104,26 @@ static void convert_panel(const ag_panels *work, const ag_panel *p, bool widens)
         if (rows > 1) ag_prefetch_row(row[1], AG_ROWS_AHEAD * along * size, length * size);
         cast(length * size / (int64_t)sizeof(float), (char *[]){row[widens], row[!widens]}, 0);
     }
+}
+
+/* Running sums of short lines of f32 that follow each other without a gap. Converting them all by
+ * vectors halves the time. Returns false for any other panel. */
+static bool cumsum_in_wide_copy(const ag_panels *work, char *const *panel, int64_t width) {
+    const int64_t length = work->length, step = work->along[AG_RESULTS], count = width * length;
+    if (work->array[AG_RESULTS]->dtype != AG_F32 || width < AG_SHORTEST_ROW || count > WIDE_COPY ||
+        work->along[AG_VALUES] != step || work->sideways[AG_VALUES] != length ||
+        work->sideways[AG_RESULTS] != length)
+        return false;
+    double wide[WIDE_COPY];
+    const int64_t start = step < 0 ? length - 1 : 0, back = start * (int64_t)sizeof(float);
+    ag_cast_kernel(AG_F32, AG_F64)(count, (char *[]){panel[AG_VALUES] - back, (char *)wide}, 0);
+    for (int64_t line = start; line < count; line += length) {
+        double sum = 0;
+#pragma GCC unroll 4
+        for (int64_t j = 0; j < length; j++) wide[line + j * step] = sum += wide[line + j * step];
+    }
+    ag_cast_kernel(AG_F64, AG_F32)(count, (char *[]){(char *)wide, panel[AG_RESULTS] - back}, 0);
+    return true;
 }
 
 static bool starts_with_runs(const int64_t *index, int64_t stride, int64_t count) {

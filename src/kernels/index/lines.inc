@@ -166,6 +166,7 @@ static void NAME(cumsum)(const ag_panels *work, char *const *panel, int64_t widt
     const ELEMENT *restrict x = (const ELEMENT *)panel[AG_VALUES];
     ELEMENT *restrict out = (ELEMENT *)panel[AG_RESULTS];
     (void)scratch;
+    if (cumsum_in_wide_copy(work, panel, width)) return;
     if (width == 1 || (w.sideways[AG_RESULTS] != 1 && w.length >= AG_SHORTEST_LINE)) {
         for (int64_t c = 0; c < width; c++) NAME(cumsum_line)
         (x + c * w.sideways[AG_VALUES], w.along[AG_VALUES], out + c * w.sideways[AG_RESULTS],

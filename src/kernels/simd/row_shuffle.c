@@ -4,6 +4,8 @@
 #include "vector.h"
 
 #if AG_VECTOR_BYTES == 64
+#define ROWS_AHEAD 48
+
 AG_INLINE __m512 added(const ag_row_shuffle *job, __mmask16 words, __m512 sum, __m512 term) {
     if (!job->adds_doubles) return _mm512_mask_add_ps(term, words, sum, term);
     return _mm512_mask_mov_ps(term, words, (__m512)((__m512d)sum + (__m512d)term));
@@ -17,11 +19,13 @@ AG_INLINE void shuffle_rows_by(int shuffles, const ag_row_shuffle *shared, int64
 #pragma GCC unroll 4
         for (int k = 0; k < shuffles; k++) {
             const ag_shuffle *s = &job.shuffle[k];
+            __builtin_prefetch(s->window + (r + ROWS_AHEAD) * s->row_bytes);
             __m512 window = _mm512_maskz_loadu_ps(s->reads, s->window + r * s->row_bytes);
             __m512 picked =
                 _mm512_mask_permutexvar_ps(row, s->writes, _mm512_loadu_si512(s->pick), window);
             row = k && s->adds ? added(&job, s->adds, row, picked) : picked;
         }
+        __builtin_prefetch((float *)job.out + (r + ROWS_AHEAD) * job.words, 1);
         store_part_f32((float *)job.out + r * job.words, row, job.words);
     }
 }
