@@ -12,7 +12,7 @@ typedef enum { UNFENCED, AT_START, AT_END } fence_side;
 ag_tensor *fenced_copy(ag_tensor *x, bool at_end, bool constant);
 
 /* For the plans that are built, and run, from now on. */
-void fence_inner_memory(fence_side side);
+void fence_inner_memory(fence_side chosen);
 
 /* Fills with NaN what the plans of this context keep between their steps, so that a step which
  * relies on the contents of an earlier call shows. */

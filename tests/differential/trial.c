@@ -54,6 +54,7 @@ static void draw_routes(trial *t, rng *r) {
     int64_t chosen = random_int(r, 0, ALL - 1 - (t->size == TINY ? 0 : OF_JACOBIANS));
     for (int k = 0; k < MOST_ROUTES && (t->route[k] = routes[chosen][k]); k++)
         t->of_route[k] = route_function(&t->p, t->route[k], t->stages[k]);
+    t->differentiates = routes[chosen][0][0] || routes[chosen][1];
     bool has_lanes = random_chance(r, t->size == TINY ? 0.4 : t->size == MEDIUM ? 0.15 : 0);
     int lanes = RANDOM_ITEM(r, ((int[]){1, 2, 5, 8, 19, 70, 300}));
     t->lanes = !has_lanes ? 0 : t->size == TINY && chosen < ALL - OF_JACOBIANS ? lanes : 3;
@@ -88,7 +89,7 @@ static void draw_arguments(trial *t, rng *r) {
 static void plant_special_values(trial *t, rng *r) {
     t->special = RANDOM_ITEM(r, ((double[]){0, 0, 1, INFINITY, -INFINITY, NAN}));
     /* An infinite tangent that meets a slope of 0 may give the true derivative or NaN. */
-    if (isinf(t->special) && (t->route[0][0] || t->route[1])) t->special = 0;
+    if (isinf(t->special) && t->differentiates) t->special = 0;
     ag_tensor **x = &t->arguments.at[0];
     double share = isfinite(t->special) ? 0.3 : 1.5 / (double)ag_count(*x);
     ag_write(*x, ag_masked_fill(*x, ag_lt(random_like(r, *x), 2 * share - 1), t->special));

@@ -14,6 +14,7 @@ typedef struct {
     program_options options;
     program p;
     const char *route[MOST_ROUTES]; /* whose results it gives; the second may be NULL */
+    bool differentiates;
     route_stage stages[MOST_ROUTES][MAX_STAGES];
     ag_fn *of_route[MOST_ROUTES];
     tensors arguments;            /* as a route takes them, but with the lanes of the mapped ones */

@@ -70,7 +70,7 @@ static int layer(builder *b, int x) {
 /* The rows of x are nodes. Each edge looks up one, and may add a message to another. */
 static int message_passing(builder *b, int x) {
     if (rank(b, x) == 0 || !may_grow(b, x)) return NONE;
-    int nodes = size(b, x, 0), edges = pick(b, 1, 2 * nodes), lowest = pick(b, 0, 3) ? 0 : -nodes;
+    int nodes = size(b, x, 0), edges = pick(b, 1, 2L * nodes), lowest = pick(b, 0, 3) ? 0 : -nodes;
     int from = input(b, AG_I64, AG_SHAPE(edges), lowest, nodes);
     int message = emit(b, "index_select", "[%d, %d], 'axis': 0", x, from);
     int64_t one_for_each[MAX_DRAWN_RANK] = {edges, 1, 1, 1};

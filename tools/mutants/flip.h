@@ -34,8 +34,8 @@ struct ag_tensor *ag_flipped(unsigned site, const struct ag_op *op, int operand,
               ag_tensor **dout) {                                                                  \
         ag_tensor *flipped[order * step->in.count];                                                \
         for (int k = 0; k < order * step->in.count; k++)                                           \
-            flipped[k] =                                                                           \
-                order > 1 ? ag_flipped(site, step->op, k % step->in.count, tangent[k]) : tangent[k]; \
+            flipped[k] = order > 1 ? ag_flipped(site, step->op, k % step->in.count, tangent[k])    \
+                                   : tangent[k];                                                   \
         name##_original(step, order, flipped, out, dout);                                          \
     }
 
