@@ -167,7 +167,7 @@ Test(products, rows_further_apart_than_an_int_counts) {
     ag_matmul_prepare(&plan, &a, &a, false, false);
     float complex c[4];
     char *scratch = aligned_alloc(AG_ALIGNMENT, plan.scratch_bytes);
-    ag_matmul_run(&plan, (char *)x, (char *)x, (char *)c, scratch);
+    ag_matmul_run(&plan, (char *)x, (char *)x, (char *)c, scratch, NULL);
     cr_expect(c[0] == 7 && c[1] == 2 + 8 * I && c[2] == 3 + 12 * I && c[3] == -10);
     free(scratch), munmap(x, bytes);
 }

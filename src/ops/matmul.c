@@ -20,7 +20,7 @@ bool ag_library_lacks_memory(const ag_frame *frame) {
 
 static bool run(const ag_frame *frame) {
     return ag_matmul_run(frame->state, frame->in[0].data, frame->in[1].data, frame->out->data,
-                         frame->scratch) ||
+                         frame->scratch, NULL) ||
            ag_library_lacks_memory(frame);
 }
 

@@ -10,6 +10,8 @@
 #include "plan/rewrite/rewrite.h"
 #include "plan/unroll/unroll.h"
 
+#include <omp.h>
+
 static void finalize(ag_ctx *ctx, void *block) {
     ag_plan *plan = block;
     for (int k = 0; k < plan->steps; k++) {
@@ -172,14 +174,17 @@ static ag_step_memory memory_in(const ag_plan *plan, char *workspace) {
                             (ag_array *)(workspace + plan->arrays_offset), plan->threads};
 }
 
-static bool run_step(const ag_plan_step *step, ag_ctx *ctx, const ag_step_memory *memory) {
-    return step->pipeline ? ag_run_pipeline(step->pipeline, ctx, memory)
-                          : ag_run_step(step, ctx, memory);
-}
-
-bool ag_plan_run_step(const ag_plan *plan, int k, ag_ctx *ctx, char *workspace) {
+bool ag_plan_time_steps(const ag_plan *plan, ag_ctx *ctx, char *workspace, double *seconds) {
     ag_step_memory memory = memory_in(plan, workspace);
-    return run_step(&plan->step[k], ctx, &memory);
+    for (const ag_plan_step *step = plan->step; step < plan->step + plan->steps;
+         step++, seconds++) {
+        double start = omp_get_wtime();
+        if (!(step->pipeline ? ag_run_pipeline(step->pipeline, ctx, &memory, seconds)
+                             : ag_run_step(step, ctx, &memory)))
+            return false;
+        if (!step->pipeline) *seconds += omp_get_wtime() - start;
+    }
+    return true;
 }
 
 bool ag_plan_run_steps(const ag_plan *plan, ag_ctx *ctx, char *workspace) {
@@ -188,7 +193,9 @@ bool ag_plan_run_steps(const ag_plan *plan, ag_ctx *ctx, char *workspace) {
         return true;
     ag_step_memory memory = memory_in(plan, workspace);
     for (const ag_plan_step *step = plan->step; step < plan->step + plan->steps; step++)
-        if (!run_step(step, ctx, &memory)) return false;
+        if (!(step->pipeline ? ag_run_pipeline(step->pipeline, ctx, &memory, NULL)
+                             : ag_run_step(step, ctx, &memory)))
+            return false;
     return true;
 }
 

@@ -56,8 +56,8 @@ static inline void ag_return_workspace(ag_ctx *ctx, char *workspace) {
 char **ag_plan_bind(const ag_plan *plan, char *workspace);
 bool ag_plan_run_steps(const ag_plan *plan, ag_ctx *ctx, char *workspace);
 
-/* Just one of those steps. */
-bool ag_plan_run_step(const ag_plan *plan, int k, ag_ctx *ctx, char *workspace);
+/* Runs them one by one, and adds the time of each to `seconds`. */
+bool ag_plan_time_steps(const ag_plan *plan, ag_ctx *ctx, char *workspace, double *seconds);
 
 /* From this many bytes on, overwriting an input saves fetching other memory into the cache. */
 #define AG_IN_PLACE_FROM 16384

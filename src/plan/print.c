@@ -110,17 +110,10 @@ static void print_loop_program(FILE *stream, const subject *s, const ag_group *g
     ag_arena_clear(s->lowers_in, &arena);
 }
 
-static void print_time(FILE *stream, const subject *s, const ag_group *group) {
-    if (s->seconds) fprintf(stream, ", %.2f us", 1e6 * s->seconds[group->number]);
-}
-
-static void print_pipeline(FILE *stream, const subject *s, const ag_pipeline *pipeline,
-                           int indent) {
-    fprintf(stream, "%*spipeline of steps %d to %d, over %lld rows in slabs of %lld", indent, "",
+static void print_pipeline(FILE *stream, const ag_pipeline *pipeline, int indent) {
+    fprintf(stream, "%*spipeline of steps %d to %d, over %lld rows in slabs of %lld\n", indent, "",
             pipeline->first->number, pipeline->last->number, (long long)pipeline->rows,
             (long long)pipeline->slab_rows);
-    print_time(stream, s, pipeline->first);
-    fputc('\n', stream);
 }
 
 static void print_result(FILE *stream, const ag_plan *plan, int k) {
@@ -153,10 +146,10 @@ static void print_plan(FILE *stream, const subject *s, int indent) {
     print_inputs(stream, s, indent);
     for (const ag_group *group = plan->groups; group; group = group->next) {
         if (group->pipeline && group == group->pipeline->first)
-            print_pipeline(stream, s, group->pipeline, indent);
+            print_pipeline(stream, group->pipeline, indent);
         fprintf(stream, "%*s", indent, "");
         print_heading(stream, group);
-        if (!group->pipeline) print_time(stream, s, group);
+        if (s->seconds) fprintf(stream, ", %.2f us", 1e6 * s->seconds[group->number]);
         if (s->lowers_in && group->space.count) {
             fputc('\n', stream);
             print_loop_program(stream, s, group, indent + INDENT);

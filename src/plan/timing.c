@@ -3,7 +3,7 @@
 
 #include "core/level.h"
 
-#include <omp.h>
+#include <string.h>
 
 /* The first run faults the memory in. Short plans get more runs, until ENOUGH_SECONDS are spent. */
 #define FEWEST_RUNS 3
@@ -29,16 +29,17 @@ static bool bind_tensors(ag_ctx *ctx, const ag_plan *plan, ag_list in, char *wor
 
 const double *ag_time_steps(ag_ctx *ctx, const ag_plan *plan, ag_list in) {
     double *shortest = ag_scratch(ctx, sizeof *shortest * (size_t)plan->steps);
+    double *seconds = ag_scratch(ctx, sizeof *seconds * (size_t)plan->steps);
     char *workspace = ag_scratch(ctx, (size_t)plan->workspace_bytes);
-    if (!shortest || !workspace || !bind_tensors(ctx, plan, in, workspace)) return NULL;
+    if (!shortest || !seconds || !workspace || !bind_tensors(ctx, plan, in, workspace)) return NULL;
     double spent = 0;
-    for (int run = 0; run < FEWEST_RUNS || (run < MOST_RUNS && spent < ENOUGH_SECONDS); run++)
+    for (int run = 0; run < FEWEST_RUNS || (run < MOST_RUNS && spent < ENOUGH_SECONDS); run++) {
+        memset(seconds, 0, sizeof *seconds * (size_t)plan->steps);
+        if (!ag_plan_time_steps(plan, ctx, workspace, seconds)) return NULL;
         for (int k = 0; k < plan->steps; k++) {
-            double start = omp_get_wtime();
-            if (!ag_plan_run_step(plan, k, ctx, workspace)) return NULL;
-            double seconds = omp_get_wtime() - start;
-            if (run == 0 || seconds < shortest[k]) shortest[k] = seconds;
-            spent += seconds;
+            if (run == 0 || seconds[k] < shortest[k]) shortest[k] = seconds[k];
+            spent += seconds[k];
         }
+    }
     return shortest;
 }

@@ -20,8 +20,11 @@ AG_INLINE void AG_V(tile)(const int rows, const int vectors, int64_t last, const
         for (int64_t v = 0; v < vectors; v++) sum[i][v] = (VEC){0};
         __builtin_prefetch(c + i * p->c_stride + (vectors - 1) * LANES, 1);
     }
+    const int64_t pace = ag_bytes_fetched_in(rows * vectors * AG_VECTOR_BYTES) / 64;
+    uintptr_t ahead = p->upcoming ? take_upcoming(p->upcoming, p->k * pace, b) : (uintptr_t)b;
     UNROLLED_TWICE
-    for (int64_t l = p->k; l > 0; l--, a += along, b += b_stride) {
+    for (int64_t l = p->k; l > 0; l--, a += along, b += b_stride, ahead += pace) {
+        __builtin_prefetch((const char *)ahead, 0, 2); // NOLINT(*-int-to-ptr)
         VEC row[TILE_VECTORS];
         UNROLLED
         for (int64_t v = 0; v < vectors; v++)

@@ -31,6 +31,16 @@ static inline ag_upcoming upcoming_matrix(ag_matrix x, int64_t rows, int64_t col
     return (ag_upcoming){x.data, columns, x.column_stride * size, rows * size, 0};
 }
 
+/* Gives the start of the next so many bytes to fetch, or else `idle`. */
+static inline uintptr_t take_upcoming(ag_upcoming_run **list, int64_t bytes, const void *idle) {
+    ag_upcoming_run *run = *list;
+    uintptr_t start = run->start;
+    if (!run->bytes) return (uintptr_t)idle;
+    run->start += (uintptr_t)bytes;
+    if ((run->bytes -= bytes) <= 0) ++*list;
+    return start;
+}
+
 #define AG_V(name) name##_f32
 #include "gemv.inc"
 

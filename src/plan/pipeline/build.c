@@ -12,22 +12,11 @@
 /* as long as each element of a copy stands for this much work. */
 #define WORK_FOR_A_COPY 64
 
-typedef struct {
-    ag_step_builder steps;
-    const ag_pipeline *pipeline;
-    ag_pipeline_code *code;
-    int64_t rows; /* of the slab at hand */
-} builder;
-
-static bool same_address(ag_address a, ag_address b) {
-    return a.base == b.base && a.offset == b.offset;
-}
-
 static bool same_base(const ag_slab_base *a, const ag_slab_base *b) {
-    return a->kind == b->kind && same_address(a->start, b->start) && a->bytes == b->bytes;
+    return a->kind == b->kind && ag_same_place(a->start, b->start) && a->bytes == b->bytes;
 }
 
-static int base_number(builder *b, ag_slab_base base) {
+static int base_number(ag_pipeline_builder *b, ag_slab_base base) {
     ag_pipeline_code *code = b->code;
     int k = 0;
     while (k < code->base.count && !same_base(&code->base.at[k], &base)) k++;
@@ -37,26 +26,37 @@ static int base_number(builder *b, ag_slab_base base) {
 }
 
 /* The address in a slab of memory that moves by `stride` bytes along the split's axis. */
-static ag_address in_slab(builder *b, const ag_split *split, ag_address at, int64_t stride) {
+static ag_address in_slab(ag_pipeline_builder *b, const ag_split *split, ag_address at,
+                          int64_t stride) {
     if (at.base == AG_BASE_SLAB) return (ag_address){AG_BASE_WORKSPACE, at.offset};
     int64_t bytes = stride * (split->extent / b->pipeline->rows) * b->pipeline->slab_rows;
     return (ag_address){base_number(b, (ag_slab_base){AG_ROWS_OF_SLAB, {at.base, 0}, bytes}),
                         at.offset};
 }
 
-static ag_address part_of_total(builder *b, const ag_plan_step *call, ag_address target) {
+static ag_address part_of_total(ag_pipeline_builder *b, const ag_plan_step *call,
+                                ag_address target) {
     const ag_total *total = b->code->total.at;
-    while (total->call != call || !same_address(total->target, target)) total++;
+    while (total->call != call || !ag_same_place(total->target, target)) total++;
     return (ag_address){base_number(b, total->parts), 0};
 }
 
-static void move_walk(builder *b, const ag_split *split, const ag_program *p, ag_dtype dtype,
-                      ag_walk *walk) {
+ag_address ag_start_of_touch(ag_pipeline_builder *b, int step, const ag_split *split,
+                             const ag_touch *touch) {
+    ag_address at = ag_storage_of(touch->buffer)->address;
+    int64_t size = ag_dtype_size(touch->buffer->type.dtype);
+    if (touch->role == AG_TOTALS) return part_of_total(b, &b->code->step[step], at);
+    at.offset += touch->lowest * size;
+    return in_slab(b, split, at, touch->stride * size);
+}
+
+static void move_walk(ag_pipeline_builder *b, const ag_split *split, const ag_program *p,
+                      ag_dtype dtype, ag_walk *walk) {
     if (walk->at.base == AG_BASE_POOL) walk->at.offset += (intptr_t)p->array.at[walk->array];
     walk->at = in_slab(b, split, walk->at, walk->stride[0] * ag_dtype_size(dtype));
 }
 
-static void build_loop(builder *b, const ag_group *group, ag_plan_step *step) {
+static void build_loop(ag_pipeline_builder *b, const ag_group *group, ag_plan_step *step) {
     const ag_module *module = b->steps.module;
     ag_program p;
     if (!ag_lower_loop(group, module->assembler.target, module->scratch, &p)) return;
@@ -78,7 +78,8 @@ static void build_loop(builder *b, const ag_group *group, ag_plan_step *step) {
     ag_build_loop(&b->steps, &p, step);
 }
 
-static void build_call(builder *b, const ag_group *group, int number, ag_plan_step *step) {
+static void build_call(ag_pipeline_builder *b, const ag_group *group, int number,
+                       ag_plan_step *step) {
     const ag_split *split = group->split;
     ag_graph *graph = b->steps.graph;
     const ag_ref **views = ag_graph_take(graph, sizeof *views * (size_t)split->touches);
@@ -103,7 +104,7 @@ static void build_call(builder *b, const ag_group *group, int number, ag_plan_st
     }
 }
 
-static void build_slab(builder *b, int64_t rows, ag_plan_step *step) {
+static void build_slab(ag_pipeline_builder *b, int64_t rows, ag_plan_step *step) {
     const ag_group *group = b->pipeline->first;
     b->rows = rows;
     for (int k = 0; k < b->code->steps && !b->steps.graph->ctx->status; k++, group = group->next)
@@ -113,7 +114,7 @@ static void build_slab(builder *b, int64_t rows, ag_plan_step *step) {
             build_call(b, group, k, &step[k]);
 }
 
-static ag_total total_of(builder *b, const ag_vertex *v, const ag_plan_step *step) {
+static ag_total total_of(ag_pipeline_builder *b, const ag_vertex *v, const ag_plan_step *step) {
     ag_dtype dtype = v->out->type.dtype;
     ag_total total = {.call = v->kind == AG_CALL ? step : NULL,
                       .target = ag_storage_of(v->out)->address,
@@ -133,7 +134,7 @@ static ag_total total_of(builder *b, const ag_vertex *v, const ag_plan_step *ste
 }
 
 /* Also chooses the number of copies. Threads that share one must take turns at its step. */
-static void list_totals(builder *b) {
+static void list_totals(ag_pipeline_builder *b) {
     ag_pipeline_code *code = b->code;
     const ag_group *group = b->pipeline->first;
     int64_t longest_turn = 0, copied = 0;
@@ -178,15 +179,17 @@ void ag_build_pipeline(ag_step_builder *plan, const ag_pipeline *pipeline, ag_pl
     ag_plan_step *own =
         ag_arena_zeroed(ctx, plan->kept.arena, sizeof *own * (size_t)steps * (left_over ? 2 : 1));
     if (!code || !own) return;
-    *code = (ag_pipeline_code){own, left_over ? own + steps : own, steps,
+    *code = (ag_pipeline_code){own, left_over ? own + steps : own, .steps = steps,
                                .slabs = ag_ceil_div(pipeline->rows, pipeline->slab_rows)};
     step->pipeline = code;
-    builder b = {{plan->graph, plan->kept, plan->module, {.threads = 1}}, pipeline, .code = code};
+    ag_pipeline_builder b = {
+        {plan->graph, plan->kept, plan->module, {.threads = 1}}, pipeline, .code = code};
     list_totals(&b);
     if (ctx->status) return;
     place_totals(code, &end);
     build_slab(&b, pipeline->slab_rows, code->step);
     if (left_over) build_slab(&b, left_over, code->last_step);
+    if (!ctx->status) ag_plan_fetches(&b);
 
     int64_t *bytes = &code->thread_bytes;
     take(bytes, pipeline->buffer_bytes);

@@ -259,7 +259,8 @@ static ag_group *try_seed(search *s) {
     find_early_groups(s, last);
     ag_pipeline *pipeline = ag_graph_take(s->graph, sizeof *pipeline);
     if (!pipeline) return s->seed;
-    *pipeline = (ag_pipeline){s->seed, s->seed, d->rows, .slab_rows = slab_rows_for(d)};
+    *pipeline =
+        (ag_pipeline){s->seed, s->seed, d->rows, slab_rows_for(d), .shared_bytes = d->shared_bytes};
     return reorder(s, last, pipeline);
 }
 

@@ -6,6 +6,7 @@
 #ifndef AG_PLAN_PIPELINE_CODE_H
 #define AG_PLAN_PIPELINE_CODE_H
 
+#include "kernels/linalg/matmul.h"
 #include "plan/pipeline/pipeline.h"
 
 /* Each further base starts somewhere, and moves by some bytes for each slab or copy before. */
@@ -31,8 +32,19 @@ typedef struct {
     ag_slab_base parts;
 } ag_total;
 
+/* Memory that a product fetches for later steps; see ahead.c. */
+typedef struct {
+    ag_address at;
+    int slabs_ahead; /* 0, or 1 if it is for the thread's next slab */
+    int64_t bytes;
+} ag_fetch;
+
+#define AG_MOST_FETCHES 8
+typedef AG_VECTOR_OF(ag_fetch) ag_fetches;
+
 struct ag_pipeline_code {
     ag_plan_step *step, *last_step; /* the second for the last slab, which may be the same */
+    ag_fetches *fetches;            /* of each step */
     int steps;
     int64_t slabs, copies, work;
     AG_VECTOR_OF(ag_slab_base) base;
@@ -42,5 +54,24 @@ struct ag_pipeline_code {
     int64_t scratch_offset, arrays_offset, bases_offset, thread_bytes;
     int threads; /* the most that there is memory for */
 };
+
+/* What follows is for building. */
+
+typedef struct {
+    ag_step_builder steps;
+    const ag_pipeline *pipeline;
+    ag_pipeline_code *code;
+    int64_t rows; /* of the slab at hand */
+} ag_pipeline_builder;
+
+static inline bool ag_same_place(ag_address a, ag_address b) {
+    return a.base == b.base && a.offset == b.offset;
+}
+
+/* The lowest address in a slab of what step number `step` touches. */
+ag_address ag_start_of_touch(ag_pipeline_builder *b, int step, const ag_split *split,
+                             const ag_touch *touch);
+
+void ag_plan_fetches(ag_pipeline_builder *b);
 
 #endif

@@ -54,6 +54,7 @@ struct ag_pipeline {
     ag_group *first, *last;
     int64_t rows;         /* divides the extent of each split */
     int64_t slab_rows;    /* the last slab may have fewer */
+    int64_t shared_bytes; /* of all its splits */
     int64_t buffer_bytes; /* of the buffers that never leave it, for one slab */
 };
 
@@ -69,7 +70,9 @@ void ag_build_pipeline(ag_step_builder *plan, const ag_pipeline *pipeline, ag_pl
 
 void ag_release_pipeline(ag_ctx *ctx, const ag_pipeline_code *code);
 
-/* False after an error. */
-bool ag_run_pipeline(const ag_pipeline_code *code, ag_ctx *ctx, const ag_step_memory *memory);
+/* False after an error. Unless `seconds` is NULL, it gets the time that the first thread has spent
+ * on each step. */
+bool ag_run_pipeline(const ag_pipeline_code *code, ag_ctx *ctx, const ag_step_memory *memory,
+                     double *seconds);
 
 #endif

@@ -3,6 +3,7 @@
 #include "kernels/capacity.h"
 #include "plan/pipeline/code.h"
 
+#include <omp.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <string.h>
@@ -19,6 +20,7 @@ typedef struct {
     atomic_llong *failed; /* a slab in which a call has failed, or NO_SLAB */
     /* A team has copies of the totals to itself, and its members take its slabs in turn. */
     int64_t teams, members;
+    double *seconds;
 } job;
 
 static int64_t copy_of(const ag_pipeline_code *code, int64_t slab) {
@@ -61,17 +63,38 @@ static const ag_plan_step *steps_of(const ag_pipeline_code *code, int64_t slab) 
     return slab + 1 == code->slabs ? code->last_step : code->step;
 }
 
+static bool run_product(const job *work, const ag_plan_step *step, const ag_fetches *fetches,
+                        int64_t slab, const ag_step_memory *memory) {
+    ag_upcoming_run run[AG_MOST_FETCHES + 1], *end = run, *upcoming = run;
+    for (const ag_fetch *f = fetches->at; f < fetches->at + fetches->count; f++) {
+        int64_t owner = slab + f->slabs_ahead * work->members;
+        if (owner >= work->code->slabs) break;
+        const char *base = base_at(work, &work->code->base.at[f->at.base - AG_BASE_INPUTS], owner);
+        *end++ = (ag_upcoming_run){(uintptr_t)base + (uintptr_t)f->at.offset, f->bytes};
+    }
+    *end = (ag_upcoming_run){0};
+    const ag_address *at = step->address;
+    return ag_matmul_run(step->frame.state, ag_resolve(memory->bases, at[0]),
+                         ag_resolve(memory->bases, at[1]), ag_resolve(memory->bases, at[2]),
+                         memory->scratch, &upcoming);
+}
+
 static void run_slab(const job *work, int64_t slab, int thread) {
     const ag_pipeline_code *code = work->code;
     ag_step_memory memory = enter_slab(work, slab, thread);
+    bool timed = work->seconds && thread == 0;
     for (int k = 0, next = 0; k < code->steps && *work->failed == NO_SLAB; k++) {
+        double start = timed ? omp_get_wtime() : 0;
         while (next < code->total.count && !code->total.at[next].call) next++;
         bool sums = next < code->total.count && code->total.at[next].call == &code->step[k];
         if (sums && !await_turn(work, &code->total.at[next++], slab, k)) return;
-        if (!ag_run_step(&steps_of(code, slab)[k], NULL, &memory))
+        const ag_plan_step *step = &steps_of(code, slab)[k];
+        if (!(code->fetches[k].count ? run_product(work, step, &code->fetches[k], slab, &memory)
+                                     : ag_run_step(step, NULL, &memory)))
             *work->failed = slab;
         else if (sums)
             atomic_store_explicit(&work->progress[slab], k + 1, memory_order_release);
+        if (timed) work->seconds[k] += omp_get_wtime() - start;
     }
 }
 
@@ -138,11 +161,18 @@ static bool report_failure(const job *work, ag_ctx *ctx) {
     return ag_error(ctx, AG_ERROR_MEMORY, "call", AG_EMPTY, "a step of the plan had no memory");
 }
 
-bool ag_run_pipeline(const ag_pipeline_code *code, ag_ctx *ctx, const ag_step_memory *memory) {
+bool ag_run_pipeline(const ag_pipeline_code *code, ag_ctx *ctx, const ag_step_memory *memory,
+                     double *seconds) {
     int threads = ag_threads_within(code->threads, code->work);
     atomic_llong failed = NO_SLAB;
-    job work = {code, memory->bases, memory->scratch,
-                (atomic_int *)(memory->scratch + code->progress_offset), .failed = &failed};
+    job work = {code,
+                memory->bases,
+                memory->scratch,
+                (atomic_int *)(memory->scratch + code->progress_offset),
+                &failed,
+                1,
+                1,
+                seconds};
     if (code->copies) {
         work.teams = ag_common_divisor(threads, code->copies), work.members = threads / work.teams;
         for (int64_t slab = 0; slab < code->slabs; slab++) atomic_init(&work.progress[slab], 0);
