@@ -128,7 +128,8 @@ static void pull_pullback(const ag_pull *pull, ag_tensor **gradient) {
 #define OP(text, ...)                                                                              \
     {                                                                                              \
         .name = (text), .run = run, .prepare = prepare, .state_bytes = sizeof(ag_attention_plan),  \
-        AG_PUSHES_SERIES(push), .batch = ag_batch_leading, __VA_ARGS__                             \
+        AG_PUSHES_SERIES(push), .batch = ag_batch_leading, .batch_axes = ag_axes_before_planes,    \
+        __VA_ARGS__                                                                                \
     }
 static const ag_op value_op = OP("attention", .pull = pull_value, .reads = ag_reads_all);
 static const ag_op pullback_op =

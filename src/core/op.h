@@ -136,6 +136,11 @@ struct ag_op {
     /* Optional for `run`: inner plan number `k` of a prepared call, for a printer or a back end to
      * enter. Past the last, its plan is NULL. */
     ag_child_plan (*child)(const ag_frame *frame, int k);
+    /* Optional for `run`: how many first axes of operands of this rank are a batch, whose members
+     * it computes apart. A plan can then cut the call into slabs. `unbatched` has a bit for each
+     * input, and then each result, that lacks those axes; such a result is a sum over the batch. */
+    int (*batch_axes)(int rank, ag_ints attr);
+    unsigned unbatched;
     /* Optional for `run`: writes its loops as plain C; see backend/c/call.h. Without it,
      * ag_export_c refuses the op by name. */
     void (*write_c)(ag_c_call *call);

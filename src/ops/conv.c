@@ -93,6 +93,12 @@ static void batch(const ag_step *step, const bool *batched, int64_t size, ag_ten
         ag_move_axis(ag_reshaped(y, (ag_type){type.dtype, type.rank + 1, shape}), axis[target], 0);
 }
 
+static int axis_of_images(int rank, ag_ints attr) {
+    (void)rank, (void)attr;
+    return 1;
+}
+
+/* The kernel is the first input, the result, or the second input. */
 #define OP(role, text)                                                                             \
     [role] = {.name = text,                                                                        \
               .rule = role,                                                                        \
@@ -104,6 +110,10 @@ static void batch(const ag_step *step, const bool *batched, int64_t size, ag_ten
               .pull = pull,                                                                        \
               .reads = ag_bilinear_reads,                                                          \
               .pattern = ag_conv_pattern,                                                          \
+              .batch_axes = axis_of_images,                                                        \
+              .unbatched = role == AG_CONV_KERNEL  ? 4                                             \
+                           : role == AG_CONV_IMAGE ? 1                                             \
+                                                   : 2,                                            \
               .batch = batch}
 
 static const ag_op ops[3] = {

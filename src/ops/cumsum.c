@@ -24,6 +24,7 @@ ag_tensor *ag_cumsum(ag_tensor *x, int axis) {
                              .push = ag_linear_push,
                              .pull = pull,
                              .pattern = ag_cumsum_pattern,
+                             .batch_axes = ag_axes_before_lines,
                              .batch = ag_batch_leading};
     AG_HOLD_FOR_OP(x);
     int64_t along = axis;

@@ -127,10 +127,8 @@ const ag_op ag_scatter_rows_op = {.name = "scatter_rows",
                                   .state_bytes = sizeof(int)};
 
 static bool run_row_sums(const ag_frame *frame) {
-    int axis = axis_of(frame);
     int64_t bad;
-    return ag_add_to_row_sums(&frame->in[2], &frame->in[1], axis, frame->out->shape[axis],
-                              (double *)frame->out->data, &bad) ||
+    return ag_row_sums()->add(&frame->in[2], &frame->in[1], axis_of(frame), frame->out, &bad) ||
            out_of_range(frame, bad);
 }
 

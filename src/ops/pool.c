@@ -75,6 +75,7 @@ static unsigned reads(const ag_step *step, unsigned wanted) {
                  .steep = &ag_reach_by_pull,                                                       \
                  .reads = reads,                                                                   \
                  .pattern = ag_pool_pattern,                                                       \
+                 .batch_axes = ag_axes_before_planes,                                              \
                  .batch = ag_batch_leading}
 
 static const ag_op ops[AG_POOL_SPREAD + 1] = {

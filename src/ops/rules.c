@@ -119,6 +119,13 @@ ag_tensor *ag_with_batch(ag_tensor *x, bool batched, int64_t size) {
     return batched || !x ? x : ag_broadcast(x, ag_batched_type(x->type, size, shape));
 }
 
+int ag_axes_before_planes(int rank, ag_ints attr) {
+    (void)attr;
+    return rank - 2;
+}
+
+int ag_axes_before_lines(int rank, ag_ints attr) { return rank + (int)attr.at[0]; }
+
 void ag_batch_leading(const ag_step *step, const bool *batched, int64_t size, ag_tensor **out) {
     typedef int64_t sizes[AG_RANK_CAPACITY];
     AG_TEMPORARY(step->ctx, ag_tensor *, in, step->in.count);

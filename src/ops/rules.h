@@ -77,6 +77,11 @@ ag_tensor *ag_with_batch(ag_tensor *x, bool batched, int64_t size);
 /* A `batch` hook for an op that takes any leading axes, and counts its own axes from the end. */
 void ag_batch_leading(const ag_step *step, const bool *batched, int64_t size, ag_tensor **out);
 
+/* `batch_axes` hooks: for an op on the last two axes, and for one along the axis that attribute 0
+ * counts from the end. */
+int ag_axes_before_planes(int rank, ag_ints attr);
+int ag_axes_before_lines(int rank, ag_ints attr);
+
 /* The binary rule on two tensors, with promotion and broadcasting. */
 ag_tensor *ag_binary(ag_binary_rule rule, ag_tensor *a, ag_tensor *b);
 

@@ -79,6 +79,7 @@ static const ag_op recurrence_op = {.name = "recurrence",
                                     .pull = pull_recurrence,
                                     .reads = recurrence_reads,
                                     .pattern = ag_cumsum_pattern,
+                                    .batch_axes = ag_axes_before_lines,
                                     .batch = ag_batch_leading};
 
 /* Their `rule` is an ag_running. Their second attribute is 0, as that of a sum that runs forwards.
@@ -153,7 +154,7 @@ static const ag_steep_rules steep_product = {.push = push_steep_product, .reach 
 
 #define RUNNING(text, what)                                                                        \
     .name = (text), .rule = (what), .run = run, .write_c = ag_running_in_c,                        \
-    .batch = ag_batch_leading
+    .batch_axes = ag_axes_before_lines, .batch = ag_batch_leading
 static const ag_op running_ops[] = {
     {RUNNING("cumprod", AG_RUNNING_PRODUCT), .push = push_product, .pull = pull_product,
      .reads = ag_reads_all, .steep = &steep_product, .pattern = ag_cumsum_pattern},

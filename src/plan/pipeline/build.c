@@ -34,10 +34,9 @@ static ag_address in_slab(ag_pipeline_builder *b, const ag_split *split, ag_addr
                         at.offset};
 }
 
-static ag_address part_of_total(ag_pipeline_builder *b, const ag_plan_step *call,
-                                ag_address target) {
+static ag_address part_of_total(ag_pipeline_builder *b, int step, ag_address target) {
     const ag_total *total = b->code->total.at;
-    while (total->call != call || !ag_same_place(total->target, target)) total++;
+    while (total->step != step || !ag_same_place(total->target, target)) total++;
     return (ag_address){base_number(b, total->parts), 0};
 }
 
@@ -45,7 +44,7 @@ ag_address ag_start_of_touch(ag_pipeline_builder *b, int step, const ag_split *s
                              const ag_touch *touch) {
     ag_address at = ag_storage_of(touch->buffer)->address;
     int64_t size = ag_dtype_size(touch->buffer->type.dtype);
-    if (touch->role == AG_TOTALS) return part_of_total(b, &b->code->step[step], at);
+    if (touch->role == AG_TOTALS) return part_of_total(b, step, at);
     at.offset += touch->lowest * size;
     return in_slab(b, split, at, touch->stride * size);
 }
@@ -56,7 +55,8 @@ static void move_walk(ag_pipeline_builder *b, const ag_split *split, const ag_pr
     walk->at = in_slab(b, split, walk->at, walk->stride[0] * ag_dtype_size(dtype));
 }
 
-static void build_loop(ag_pipeline_builder *b, const ag_group *group, ag_plan_step *step) {
+static void build_loop(ag_pipeline_builder *b, const ag_group *group, int number,
+                       ag_plan_step *step) {
     const ag_module *module = b->steps.module;
     ag_program p;
     if (!ag_lower_loop(group, module->assembler.target, module->scratch, &p)) return;
@@ -68,7 +68,7 @@ static void build_loop(ag_pipeline_builder *b, const ag_group *group, ag_plan_st
         if (ag_info_of(in)->has != AG_HAS_ACCESS) continue;
         ag_access *access = &p.access.at[in->access];
         if (in->opcode == AG_OP_FOLD && !access->memory.stride[0])
-            access->memory.at = part_of_total(b, NULL, access->memory.at);
+            access->memory.at = part_of_total(b, number, access->memory.at);
         else
             move_walk(b, group->split, &p, in->dtype, &access->memory);
         if (in->opcode == AG_OP_LOAD_ROWS)
@@ -98,9 +98,8 @@ static void build_call(ag_pipeline_builder *b, const ag_group *group, int number
     for (int k = 0; !graph->ctx->status && k < split->touches; k++) {
         const ag_touch *touch = &split->touch[k];
         int64_t stride = touch->stride * ag_dtype_size(touch->buffer->type.dtype);
-        step->address[k] = touch->role == AG_TOTALS
-                               ? part_of_total(b, &b->code->step[number], step->address[k])
-                               : in_slab(b, split, step->address[k], stride);
+        step->address[k] = touch->role == AG_TOTALS ? part_of_total(b, number, step->address[k])
+                                                    : in_slab(b, split, step->address[k], stride);
     }
 }
 
@@ -109,20 +108,22 @@ static void build_slab(ag_pipeline_builder *b, int64_t rows, ag_plan_step *step)
     b->rows = rows;
     for (int k = 0; k < b->code->steps && !b->steps.graph->ctx->status; k++, group = group->next)
         if (group->space.count)
-            build_loop(b, group, &step[k]);
+            build_loop(b, group, k, &step[k]);
         else
             build_call(b, group, k, &step[k]);
 }
 
-static ag_total total_of(ag_pipeline_builder *b, const ag_vertex *v, const ag_plan_step *step) {
+static ag_total total_of(ag_pipeline_builder *b, const ag_vertex *v, int step) {
     ag_dtype dtype = v->out->type.dtype;
-    ag_total total = {.call = v->kind == AG_CALL ? step : NULL,
+    ag_total total = {.step = step,
                       .target = ag_storage_of(v->out)->address,
                       .dtype = dtype,
                       .part_dtype = dtype,
                       .count = v->out->count,
                       .how = v->kind == AG_REDUCE ? v->op->rule : AG_SUM,
                       .adds = v->after};
+    bool copied = v->op->family == AG_PRODUCT || v->op->family == AG_SCATTER;
+    total.parts.kind = copied ? AG_PART_OF_COPY : AG_PART_OF_SLAB;
     if (v->op->family != AG_SCATTER) return total;
     const ag_ref *base = v->in[0];
     ag_ctx *ctx = b->steps.graph->ctx;
@@ -143,9 +144,9 @@ static void list_totals(ag_pipeline_builder *b) {
         code->work += split->work;
         for (const ag_touch *touch = split->touch; touch < split->touch + split->touches; touch++) {
             if (touch->role != AG_TOTALS) continue;
-            ag_total total = total_of(b, touch->vertex, &code->step[k]);
+            ag_total total = total_of(b, touch->vertex, k);
             if (!AG_APPEND(ag_arena_allocator(&b->steps.kept), code->total, total)) return;
-            if (total.call)
+            if (total.parts.kind == AG_PART_OF_COPY)
                 copied += total.count, longest_turn = ag_max64(longest_turn, split->work);
         }
     }
@@ -163,10 +164,9 @@ static int64_t take(int64_t *end, int64_t bytes) {
 
 static void place_totals(ag_pipeline_code *code, int64_t *end) {
     for (ag_total *total = code->total.at; total < code->total.at + code->total.count; total++) {
-        int64_t bytes = ag_round_up(total->count * ag_dtype_size(total->part_dtype), AG_ALIGNMENT);
-        int64_t offset = take(end, bytes * (total->call ? code->copies : code->slabs));
-        total->parts = (ag_slab_base){
-            total->call ? AG_PART_OF_COPY : AG_PART_OF_SLAB, {.offset = offset}, bytes};
+        ag_slab_base *parts = &total->parts;
+        parts->bytes = ag_round_up(total->count * ag_dtype_size(total->part_dtype), AG_ALIGNMENT);
+        parts->start.offset = take(end, parts->bytes * ag_parts_of(code, total));
     }
     code->progress_offset = take(end, code->slabs * (int64_t)sizeof(atomic_int));
 }

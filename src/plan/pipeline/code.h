@@ -16,11 +16,11 @@ typedef struct {
     int64_t bytes;
 } ag_slab_base;
 
-/* A result that is reduced over all slabs. A loop's has a part for each slab. That of a call would
- * be too large for this: it has a few copies, each for a range of slabs, which add to it in turn.
- */
+/* A result that is reduced over all slabs, each of which has a part of its own. That of a product
+ * or a scatter would be too large for this. It has a few copies instead, each for a range of slabs,
+ * which add to it in turn. */
 typedef struct {
-    const ag_plan_step *call; /* among the steps of a whole slab; NULL for a loop */
+    int step;
     ag_address target;
     ag_dtype dtype, part_dtype;
     int64_t count;
@@ -54,6 +54,10 @@ struct ag_pipeline_code {
     int64_t scratch_offset, arrays_offset, bases_offset, thread_bytes;
     int threads; /* the most that there is memory for */
 };
+
+static inline int64_t ag_parts_of(const ag_pipeline_code *code, const ag_total *total) {
+    return total->parts.kind == AG_PART_OF_COPY ? code->copies : code->slabs;
+}
 
 /* What follows is for building. */
 

@@ -83,11 +83,12 @@ static void run_slab(const job *work, int64_t slab, int thread) {
     const ag_pipeline_code *code = work->code;
     ag_step_memory memory = enter_slab(work, slab, thread);
     bool timed = work->seconds && thread == 0;
-    for (int k = 0, next = 0; k < code->steps && *work->failed == NO_SLAB; k++) {
+    const ag_total *total = code->total.at, *end = total ? total + code->total.count : NULL;
+    for (int k = 0; k < code->steps && *work->failed == NO_SLAB; k++) {
         double start = timed ? omp_get_wtime() : 0;
-        while (next < code->total.count && !code->total.at[next].call) next++;
-        bool sums = next < code->total.count && code->total.at[next].call == &code->step[k];
-        if (sums && !await_turn(work, &code->total.at[next++], slab, k)) return;
+        while (total < end && total->step < k) total++;
+        bool sums = total < end && total->step == k && total->parts.kind == AG_PART_OF_COPY;
+        if (sums && !await_turn(work, total, slab, k)) return;
         const ag_plan_step *step = &steps_of(code, slab)[k];
         if (!(code->fetches[k].count ? run_product(work, step, &code->fetches[k], slab, &memory)
                                      : ag_run_step(step, NULL, &memory)))
@@ -148,7 +149,7 @@ static void finish_total(const job *work, const ag_total *total) {
         to.data = ag_resolve(work->bases, total->target);
         ag_copy_array(&from, &to);
     }
-    finishing f = {work, total, total->call ? work->code->copies : work->code->slabs};
+    finishing f = {work, total, ag_parts_of(work->code, total)};
     ag_parallel_for(total->count, ag_threads_for(total->count * f.parts), join_parts, &f);
 }
 

@@ -8,6 +8,9 @@
 #define LARGEST_SHARED_MATRIX (1 << 20)
 /* A total must be this many times smaller than what is summed. */
 #define LEAST_SHRINKING 4
+#define MOST_LANES 16
+/* A guess, for each element that it reads or writes. */
+#define WORK_OF_A_KERNEL 8
 
 static ag_split *new_split(ag_graph *graph, int64_t extent, int most_touches) {
     ag_split *split = ag_graph_take(graph, sizeof *split);
@@ -109,12 +112,26 @@ static ag_split *new_product_split(ag_graph *graph, const ag_vertex *v, int64_t 
     return split;
 }
 
+/* Each slab passes over a whole operand, for its share of so many rows or columns of the result. */
+static void share_operand(ag_split *split, ag_type operand, int64_t lines) {
+    split->shared_bytes = ag_bytes_of(operand);
+    split->most_slabs = split->shared_bytes > LARGEST_SHARED_MATRIX
+                            ? 0
+                            : ag_min64(split->extent, lines / FEWEST_PRODUCT_ROWS);
+}
+
 static ag_split *split_batch(ag_graph *graph, const ag_vertex *v) {
-    int axis = first_long_axis(v->out->type);
-    ag_split *split = new_product_split(graph, v, v->out->type.shape[axis]);
+    ag_type result = v->out->type;
+    int axis = first_long_axis(result);
+    ag_split *split =
+        axis < result.rank - 2 ? new_product_split(graph, v, result.shape[axis]) : NULL;
     if (!split) return NULL;
-    for (int k = 0; k < 2; k++)
+    for (int k = 0; k < 2; k++) {
+        bool moves = v->in[k]->stride[axis];
         add_touch(split, v, AG_READS, v->in[k], v->in[k]->type.shape[axis] > 1 ? axis : -1);
+        if (!moves)
+            share_operand(split, v->in[k]->type, split->extent * result.shape[result.rank - 1 - k]);
+    }
     add_touch(split, v, AG_WRITES, v->out->whole, axis);
     return split;
 }
@@ -134,9 +151,7 @@ static ag_split *split_product(ag_graph *graph, const ag_vertex *v, int way) {
     add_touch(split, v, AG_READS, a, inner);
     add_touch(split, v, AG_READS, b, inner ? 0 : -1);
     add_touch(split, v, inner ? AG_TOTALS : AG_WRITES, c, inner ? -1 : 0);
-    split->shared_bytes = ag_bytes_of((inner ? c : b)->type);
-    split->most_slabs =
-        split->shared_bytes > LARGEST_SHARED_MATRIX ? 0 : split->extent / FEWEST_PRODUCT_ROWS;
+    share_operand(split, (inner ? c : b)->type, split->extent);
     return split;
 }
 
@@ -167,13 +182,43 @@ static ag_split *split_indexing(ag_graph *graph, const ag_vertex *v) {
     return split;
 }
 
+static const ag_ref *operand_of(const ag_vertex *v, int k) {
+    return k < v->inputs ? v->in[k] : v->out[k - v->inputs].whole;
+}
+
+/* Any other call is cut along the batch that its op declares. */
+static ag_split *split_declared_batch(ag_graph *graph, const ag_vertex *v) {
+    const ag_op *op = v->op;
+    ag_type batch = operand_of(v, op->unbatched >> v->inputs & 1 ? 0 : v->inputs)->type;
+    int axis = first_long_axis(batch), axes = op->batch_axes(batch.rank, v->attr);
+    ag_split *split =
+        axis < axes ? new_split(graph, batch.shape[axis], v->inputs + v->outputs) : NULL;
+    if (!split) return NULL;
+    /* A kernel on lines may keep one in each lane. */
+    if (axes + 1 == batch.rank) split->most_slabs = ag_product(batch.shape, axes) / MOST_LANES;
+    for (int k = 0; k < v->inputs + v->outputs; k++) {
+        const ag_ref *x = operand_of(v, k);
+        bool shared = op->unbatched >> k & 1, moves = !shared && x->type.shape[axis] > 1;
+        add_touch(split, v,
+                  k < v->inputs ? AG_READS
+                  : shared      ? AG_TOTALS
+                                : AG_WRITES,
+                  x, moves ? axis : -1);
+        split->work += WORK_OF_A_KERNEL * ag_elements(x->type);
+        if (shared)
+            split->most_slabs = ag_min64(
+                split->most_slabs, ag_elements(batch) / ag_elements(x->type) / LEAST_SHRINKING);
+    }
+    return split;
+}
+
 ag_split *ag_split_of(ag_graph *graph, const ag_group *group, int way) {
     const ag_vertex *v = group->vertex[0];
     if (group->space.count) return way ? NULL : split_loop(graph, group);
-    for (int k = 0; k < v->inputs; k++)
-        if (!ag_elements(v->in[k]->type)) return NULL;
+    for (int k = 0; k < v->inputs + v->outputs; k++)
+        if (!ag_elements(operand_of(v, k)->type)) return NULL;
     if (v->op->family == AG_PRODUCT) return split_product(graph, v, way);
     if (way) return NULL;
     if (v->op->family == AG_GATHER || v->op->family == AG_SCATTER) return split_indexing(graph, v);
-    return NULL;
+    return v->op->batch_axes ? split_declared_batch(graph, v) : NULL;
 }
