@@ -60,7 +60,7 @@ static bool time_row(const char *name, const workload *w, bool large, bench_mode
     size_t peak = ag_memory(ctx).peak_bytes;
     int first = t.row.first_derivative;
     fingerprint derivative = fingerprint_of((ag_list){t.results + first, t.row.out_count - first});
-    if (compiled && how.print_plan) ag_print_plan(stderr, t.row.function, t.row.in, AG_PLAN_TEXT);
+    if (compiled && how.print_plan) ag_print_plan(stderr, t.row.function, t.row.in, AG_PLAN_TIMED);
 
     printf("{\"row\": \"%s\", \"peer\": \"%s\"", name, compiled ? "ambigrad" : "ambigrad-eager");
     bool good = ag_status(ctx) == AG_OK;
