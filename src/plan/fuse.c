@@ -77,10 +77,6 @@ static void link_needs(fuser *f, const ag_vertex *v, ag_group *group) {
 static void enter(fuser *f, ag_vertex *v, ag_group *group) {
     v->group = group;
     group->vertices++;
-    /* In this pass, a buffer's note is the last loop that has read a part of it for each element.
-     */
-    for (int k = 0; k < v->inputs; k++)
-        if (!ag_repeats_elements(v->in[k])) v->in[k]->buffer->note = group;
     link_needs(f, v, group);
 }
 
@@ -95,13 +91,19 @@ static bool is_ready_in(fuser *f, const ag_vertex *v, const ag_group *group) {
     return true;
 }
 
-static bool try_to_join(fuser *f, ag_vertex *v, ag_group *group) {
+static bool hoists_call(const fuser *f) {
+    for (int k = 0; k < f->hoists; k++)
+        if (!f->hoisted[k]->space.count) return true;
+    return false;
+}
+
+static bool try_to_join(fuser *f, ag_vertex *v, ag_group *group, bool may_hoist_calls) {
     if (!group || !group->space.count || group->vertices == AG_LARGEST_GROUP) return false;
     if (group->founder < v->recorded.fence) return false;
     f->search++;
     f->hoists = 0;
     f->budget = SEARCH_BUDGET;
-    if (!is_ready_in(f, v, group)) return false;
+    if (!is_ready_in(f, v, group) || (!may_hoist_calls && hoists_call(f))) return false;
     int64_t distance = group->position - (group->previous ? group->previous->position : 0);
     int64_t gap = distance / (4L * MOST_HOISTED);
     ag_space space = group->space;
@@ -113,15 +115,6 @@ static bool try_to_join(fuser *f, ag_vertex *v, ag_group *group) {
     }
     enter(f, v, group);
     return true;
-}
-
-/* Small loops are joined to save their set-up. Large ones gain only by reading the same memory, and
- * would otherwise tie steps together that belong in different pipelines. */
-static bool is_worth_joining(const ag_vertex *v, const ag_group *group) {
-    if (v->count < LARGE_LOOP) return true;
-    for (int k = 0; k < v->inputs; k++)
-        if (v->in[k]->buffer->note == group || floating_input(v, k)) return true;
-    return !v->inputs || v->kind == AG_PLACE;
 }
 
 static void assign(fuser *f, ag_vertex *v) {
@@ -137,14 +130,16 @@ static void assign(fuser *f, ag_vertex *v) {
                     latest = group;
             }
             if (!latest) break;
-            if (try_to_join(f, v, latest)) return;
+            if (try_to_join(f, v, latest, true)) return;
             below = latest->position;
         }
-        /* Zeros written early would only hold their buffer for longer. */
+        /* Zeros written early would only hold their buffer for longer. A large loop gains little
+         * from joining another, and must not pull calls away from the steps of their own pipeline.
+         */
         bool fills =
             v->kind == AG_PLACE && v->place.overlaps && !v->after && !v->in[0]->buffer->writer;
         if (!fills && *recent && (*recent)->space.count == v->count &&
-            is_worth_joining(v, *recent) && try_to_join(f, v, *recent))
+            try_to_join(f, v, *recent, v->count < LARGE_LOOP))
             return;
     }
     ag_group *group = ag_graph_take(f->graph, sizeof *group);
@@ -196,8 +191,6 @@ static void try_to_sink(ag_vertex *v) {
 }
 
 static void sink(ag_graph *graph) {
-    for (ag_vertex *v = graph->first; v; v = v->next)
-        for (int k = 0; k < v->inputs; k++) v->in[k]->buffer->note = NULL;
     for (int k = 0; k < graph->results; k++)
         if (graph->result[k]) graph->result[k]->buffer->note = &many;
     for (ag_vertex *v = graph->last; v; v = v->previous) {
@@ -211,15 +204,26 @@ static void sink(ag_graph *graph) {
     }
 }
 
-/* Pieces are only loads, so they float if every reader takes them index for index. Returns whether
- * there are any. */
+/* A lookup walks by strides, which suit the loop of any reader of its own shape. */
+static bool can_anchor(const ag_vertex *reader, int k) {
+    const ag_ref *x = reader->in[k];
+    return ag_reads_in_order(reader) && ag_ref_is_whole(x) &&
+           (x->buffer->writer->kind == AG_PIECES || ag_same_shape(x->type, x->buffer->type));
+}
+
+/* A large lookup is done again if its table is the smaller, since that must then live as long. */
+static bool is_only_loads(const ag_vertex *v) {
+    if (v->kind != AG_LOOKUP) return v->kind == AG_PIECES;
+    return v->count >= LARGE_LOOP && 2 * v->in[0]->buffer->count <= v->count;
+}
+
+/* Such vertices float if every reader takes them index for index. Returns whether any floats. */
 static bool mark_floating(ag_graph *graph) {
     bool any = false;
     for (ag_vertex *v = graph->first; v; v = v->next) {
-        any |= v->floats = v->kind == AG_PIECES && !v->out->is_result;
+        any |= v->floats = is_only_loads(v) && !v->out->is_result;
         for (int k = 0; k < v->inputs; k++)
-            if (floating_input(v, k) && !(ag_reads_in_order(v) && ag_ref_is_whole(v->in[k])))
-                v->in[k]->buffer->writer->floats = false;
+            if (floating_input(v, k) && !can_anchor(v, k)) v->in[k]->buffer->writer->floats = false;
     }
     return any;
 }
@@ -266,14 +270,13 @@ static void list_vertices(fuser *f) {
 
 ag_group *ag_fuse(ag_graph *graph) {
     fuser f = {.graph = graph};
-    bool has_pieces = mark_floating(graph);
+    bool any_floats = mark_floating(graph);
     for (ag_vertex *v = graph->first; v && !graph->ctx->status; v = v->next)
         if (!v->floats) assign(&f, v);
     if (graph->ctx->status) return NULL;
     sink(graph);
-    if (has_pieces) anchor_floating(graph);
+    if (any_floats) anchor_floating(graph);
     list_vertices(&f);
-    if (!graph->ctx->status && ag_repeat_lookups(graph, f.first)) list_vertices(&f);
     if (!graph->ctx->status && ag_recompute(graph, f.first)) list_vertices(&f);
     assert(graph->ctx->status || ag_groups_are_in_order(graph));
     return graph->ctx->status ? NULL : f.first;

@@ -106,7 +106,7 @@ struct ag_vertex {
     /* Set by fusion. */
     bool per_row; /* the domain is the rows of the group's */
     bool by_rows; /* a reduction whose result the rest of the group can use */
-    bool floats;  /* an AG_PIECES of which each loop that reads it gets its own copy */
+    bool floats;  /* pieces or a lookup, of which each loop that reads it gets its own copy */
     ag_group *group;
 };
 

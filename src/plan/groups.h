@@ -64,9 +64,6 @@ ag_group *ag_fuse(ag_graph *graph);
  * stored. If it returns true, the groups have new counts of vertices, to be listed again. */
 bool ag_recompute(ag_graph *graph, ag_group *groups);
 
-/* Likewise: each loop looks rows up by itself, so that they are not copied for it. */
-bool ag_repeat_lookups(ag_graph *graph, ag_group *groups);
-
 /* `group` may be new, and not yet in the list. */
 void ag_move_group_before(ag_group *group, ag_group *next);
 

@@ -75,8 +75,13 @@ bool ag_space_admit(ag_space *space, ag_vertex *v) {
         space->flat = true;
         return !v->per_row && !space->cuts;
     }
-    for (int k = 0; k < v->inputs; k++)
+    for (int k = 0; k < v->inputs; k++) {
+        const ag_vertex *source = v->in[k]->buffer->writer;
+        for (int j = 0; source && source->floats && source->kind == AG_LOOKUP && j < source->inputs;
+             j++)
+            if (!add_cuts(space, v, source->in[j]->stride)) return false;
         if (!add_cuts(space, v, v->in[k]->stride)) return false;
+    }
     if (v->kind == AG_PLACE) return add_cuts(space, v, v->place.target->stride);
     return v->kind != AG_REDUCE || admit_reduction(space, v);
 }

@@ -12,12 +12,12 @@ typedef struct {
     int64_t row_stride, column_stride;
 } ag_matrix;
 
-/* Memory that is needed soon, as a list that ends with an empty run. A product asks the cache for
- * it bit by bit while it computes, and shortens the list. */
+/* Memory that the caller needs after a product. The product asks the cache for a list of these, bit
+ * by bit while it computes, and shortens the list. That ends with an empty one. */
 typedef struct {
-    uintptr_t start;
+    char *data;
     int64_t bytes;
-} ag_upcoming_run;
+} ag_later_memory;
 
 /* How much a product fetches during this much work, as ag_work_of_flops counts it. */
 static inline int64_t ag_bytes_fetched_in(int64_t work) { return work * 2; }
@@ -33,7 +33,7 @@ typedef struct {
     /* b comes from `pack`, and its column_stride is the number of its rows. Blocks of it have all
      * those, and start at a multiple of AG_GEMM_PANEL_BYTES. */
     bool packed;
-    ag_upcoming_run **upcoming; /* or NULL */
+    ag_later_memory **later; /* or NULL */
 } ag_gemm;
 
 typedef void ag_gemm_kernel(const ag_gemm *product, void *scratch);
@@ -143,7 +143,7 @@ static inline ag_gemm ag_gemm_block(const ag_gemm *p, int64_t size, const int64_
                      .add = p->add || l > 0,
                      .negated = p->negated,
                      .packed = p->packed,
-                     .upcoming = p->upcoming};
+                     .later = p->later};
 }
 
 #endif

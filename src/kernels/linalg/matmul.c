@@ -206,9 +206,9 @@ static bool run_split(const ag_matmul_plan *plan, const ag_gemm *p, char *scratc
 }
 
 bool ag_matmul_run(const ag_matmul_plan *plan, const char *a, const char *b, char *out,
-                   char *scratch, ag_upcoming_run **upcoming) {
+                   char *scratch, ag_later_memory **later) {
     ag_gemm p = plan->product;
-    p.upcoming = upcoming;
+    p.later = later;
     p.a.data = plan->exchanged ? b : a;
     p.b.data = plan->exchanged ? a : b;
     p.c = out;

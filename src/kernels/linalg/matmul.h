@@ -26,8 +26,8 @@ void ag_matmul_prepare(ag_matmul_plan *plan, const ag_array *a, const ag_array *
                        bool packed);
 
 /* Writes or adds the row-major product. `scratch` has plan->scratch_bytes aligned bytes. False if
- * BLAS has no memory. `upcoming` must be NULL unless the plan is for one thread. */
+ * BLAS has no memory. `later` must be NULL unless the plan is for one thread. */
 bool ag_matmul_run(const ag_matmul_plan *plan, const char *a, const char *b, char *out,
-                   char *scratch, ag_upcoming_run **upcoming);
+                   char *scratch, ag_later_memory **later);
 
 #endif

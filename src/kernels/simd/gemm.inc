@@ -20,11 +20,8 @@ AG_INLINE void AG_V(tile)(const int rows, const int vectors, int64_t last, const
         for (int64_t v = 0; v < vectors; v++) sum[i][v] = (VEC){0};
         __builtin_prefetch(c + i * p->c_stride + (vectors - 1) * LANES, 1);
     }
-    const int64_t pace = ag_bytes_fetched_in(rows * vectors * AG_VECTOR_BYTES) / 64;
-    uintptr_t ahead = p->upcoming ? take_upcoming(p->upcoming, p->k * pace, b) : (uintptr_t)b;
     UNROLLED_TWICE
-    for (int64_t l = p->k; l > 0; l--, a += along, b += b_stride, ahead += pace) {
-        __builtin_prefetch((const char *)ahead, 0, 2); // NOLINT(*-int-to-ptr)
+    for (int64_t l = p->k; l > 0; l--, a += along, b += b_stride) {
         VEC row[TILE_VECTORS];
         UNROLLED
         for (int64_t v = 0; v < vectors; v++)
@@ -96,10 +93,10 @@ static void AG_V(packing_strip)(ag_gemm p, ag_matrix b) {
     }
 }
 
-/* Each tile fetches one cache line of each run, one in each step: many at once would stall it. */
+/* Each step of a tile fetches at most one cache line: many at once would stall it. */
 static void AG_V(fetching_strip)(ag_gemm p, ag_upcoming *next) {
-    for (; p.n >= WIDTH && next->done < next->bytes; p.n -= WIDTH, next->done += AG_ALIGNMENT) {
-        side_job side = {FETCHES, (char *)next->data + next->done, next->stride};
+    for (; p.n >= WIDTH && has_fetches(&p, next); p.n -= WIDTH) {
+        side_job side = take_fetch(&p, next);
         AG_V(tile)
         (AG_GEMM_ROWS, TILE_VECTORS, LANES, &p, (const REAL *)p.b.data, (REAL *)p.c, side);
         p.b.data += p.b.column_stride * (int64_t)sizeof(REAL), p.c += WIDTH * sizeof(REAL);
@@ -140,7 +137,7 @@ static void AG_V(strips)(ag_gemm *p, REAL *packed, const ag_matrix *unpacked, ag
             p->a = ag_matrix_from(band, i - first, 0, size);
             if (i == 0 && unpacked)
                 AG_V(packing_strip)(*p, *unpacked);
-            else if (next && next->done < next->bytes && rows == AG_GEMM_ROWS)
+            else if (has_fetches(p, next) && rows == AG_GEMM_ROWS)
                 AG_V(fetching_strip)(*p, next);
             else
                 AG_V(strip)(rows, p);

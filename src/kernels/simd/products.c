@@ -31,14 +31,24 @@ static inline ag_upcoming upcoming_matrix(ag_matrix x, int64_t rows, int64_t col
     return (ag_upcoming){x.data, columns, x.column_stride * size, rows * size, 0};
 }
 
-/* Gives the start of the next so many bytes to fetch, or else `idle`. */
-static inline uintptr_t take_upcoming(ag_upcoming_run **list, int64_t bytes, const void *idle) {
-    ag_upcoming_run *run = *list;
-    uintptr_t start = run->start;
-    if (!run->bytes) return (uintptr_t)idle;
-    run->start += (uintptr_t)bytes;
-    if ((run->bytes -= bytes) <= 0) ++*list;
-    return start;
+static inline bool has_fetches(const ag_gemm *p, const ag_upcoming *next) {
+    return (next && next->done < next->bytes) || (p->later && (*p->later)->bytes);
+}
+
+/* What one whole tile fetches. The product's own next block comes first, a line of each run. */
+static inline side_job take_fetch(const ag_gemm *p, ag_upcoming *next) {
+    if (next && next->done < next->bytes) {
+        next->done += AG_ALIGNMENT;
+        return (side_job){FETCHES, (char *)next->data + next->done - AG_ALIGNMENT, next->stride};
+    }
+    const int64_t pace = ag_bytes_fetched_in(AG_GEMM_ROWS * TILE_VECTORS * AG_VECTOR_BYTES) / 64;
+    ag_later_memory *later = *p->later;
+    side_job side = {FETCHES, later->data, pace};
+    if ((later->bytes -= p->k * pace) > 0)
+        later->data += p->k * pace;
+    else
+        ++*p->later;
+    return side;
 }
 
 #define AG_V(name) name##_f32

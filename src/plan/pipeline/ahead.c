@@ -28,7 +28,7 @@ static int64_t bytes_worth_fetching(const ag_pipeline *pipeline, const ag_split 
                    ? width * size
                    : 0;
     if (touch->stride < width || touch->stride > 2 * width) return 0;
-    return split->extent / pipeline->rows * pipeline->slab_rows * touch->stride * size;
+    return touch->extent / pipeline->rows * pipeline->slab_rows * touch->stride * size;
 }
 
 static bool is_listed(const stretches *all, ag_address at) {
@@ -44,7 +44,7 @@ static bool list_stretches(ag_pipeline_builder *b, ag_bump_allocator memory, str
         for (const ag_touch *touch = split->touch; touch < split->touch + split->touches; touch++) {
             int64_t bytes = bytes_worth_fetching(b->pipeline, split, touch);
             if (bytes < LEAST_BYTES) continue;
-            ag_address at = ag_start_of_touch(b, k, split, touch);
+            ag_address at = ag_start_of_touch(b, k, touch);
             if (!is_listed(all, at) && !AG_APPEND(memory, *all, (stretch){{at, .bytes = bytes}, k}))
                 return false;
         }

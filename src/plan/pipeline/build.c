@@ -25,11 +25,10 @@ static int base_number(ag_pipeline_builder *b, ag_slab_base base) {
     return AG_BASE_INPUTS + k;
 }
 
-/* The address in a slab of memory that moves by `stride` bytes along the split's axis. */
-static ag_address in_slab(ag_pipeline_builder *b, const ag_split *split, ag_address at,
-                          int64_t stride) {
+/* The address in a slab of memory whose rows, all together, lie over so many bytes. */
+static ag_address in_slab(ag_pipeline_builder *b, ag_address at, int64_t all_bytes) {
     if (at.base == AG_BASE_SLAB) return (ag_address){AG_BASE_WORKSPACE, at.offset};
-    int64_t bytes = stride * (split->extent / b->pipeline->rows) * b->pipeline->slab_rows;
+    int64_t bytes = all_bytes / b->pipeline->rows * b->pipeline->slab_rows;
     return (ag_address){base_number(b, (ag_slab_base){AG_ROWS_OF_SLAB, {at.base, 0}, bytes}),
                         at.offset};
 }
@@ -40,19 +39,40 @@ static ag_address part_of_total(ag_pipeline_builder *b, int step, ag_address tar
     return (ag_address){base_number(b, total->parts), 0};
 }
 
-ag_address ag_start_of_touch(ag_pipeline_builder *b, int step, const ag_split *split,
-                             const ag_touch *touch) {
+ag_address ag_start_of_touch(ag_pipeline_builder *b, int step, const ag_touch *touch) {
     ag_address at = ag_storage_of(touch->buffer)->address;
     int64_t size = ag_dtype_size(touch->buffer->type.dtype);
     if (touch->role == AG_TOTALS) return part_of_total(b, step, at);
     at.offset += touch->lowest * size;
-    return in_slab(b, split, at, touch->stride * size);
+    return in_slab(b, at, touch->extent * touch->stride * size);
 }
 
-static void move_walk(ag_pipeline_builder *b, const ag_split *split, const ag_program *p,
-                      ag_dtype dtype, ag_walk *walk) {
-    if (walk->at.base == AG_BASE_POOL) walk->at.offset += (intptr_t)p->array.at[walk->array];
-    walk->at = in_slab(b, split, walk->at, walk->stride[0] * ag_dtype_size(dtype));
+/* `bytes` is the extent of the walk's axis times the size of an element. */
+static void move_walk(ag_pipeline_builder *b, const ag_program *p, ag_walk *walk, int axis,
+                      int64_t bytes) {
+    walk->at = in_slab(b, ag_linked(p, walk), walk->stride[axis] * bytes);
+}
+
+/* A copy of a shape with one slab on this axis. */
+static int64_t *shortened(ag_pipeline_builder *b, const int64_t *shape, int rank, int axis) {
+    int64_t *copy = ag_allocate_copy(b->steps.module->scratch, shape, sizeof *shape * (size_t)rank);
+    if (copy) copy[axis] = shape[axis] / b->pipeline->rows * b->rows;
+    return copy;
+}
+
+static const ag_pieces *pieces_in_slab(ag_pipeline_builder *b, const ag_program *p,
+                                       const ag_pieces *all, ag_dtype dtype) {
+    ag_bump_allocator memory = b->steps.module->scratch;
+    ag_pieces *pieces = ag_allocate_copy(memory, all, sizeof *all);
+    ag_piece *piece = ag_allocate_copy(memory, all->piece, sizeof *piece * (size_t)all->count);
+    if (!pieces || !piece) return NULL;
+    int axis = ag_first_long_axis((ag_type){dtype, all->rank, all->shape});
+    pieces->piece = piece, pieces->shape = shortened(b, all->shape, all->rank, axis);
+    for (int k = 0; k < all->count; k++) {
+        piece[k].end = shortened(b, piece[k].end, all->rank, axis);
+        move_walk(b, p, &piece[k].memory, axis, all->shape[axis] * ag_dtype_size(dtype));
+    }
+    return pieces;
 }
 
 static void build_loop(ag_pipeline_builder *b, const ag_group *group, int number,
@@ -60,22 +80,22 @@ static void build_loop(ag_pipeline_builder *b, const ag_group *group, int number
     const ag_module *module = b->steps.module;
     ag_program p;
     if (!ag_lower_loop(group, module->assembler.target, module->scratch, &p)) return;
-    int64_t shape[AG_RANK_CAPACITY], all_rows = b->pipeline->rows;
-    ag_space_shape(&group->space, shape);
-    shape[0] = shape[0] / all_rows * b->rows;
-    p.shape = shape;
+    int64_t extent = p.shape[0], all_rows = b->pipeline->rows;
+    p.shape = shortened(b, p.shape, p.rank, 0);
     for (const ag_instruction *in = p.code.at; in < p.code.at + p.code.count; in++) {
         if (ag_info_of(in)->has != AG_HAS_ACCESS) continue;
         ag_access *access = &p.access.at[in->access];
-        if (in->opcode == AG_OP_FOLD && !access->memory.stride[0])
+        if (in->opcode == AG_OP_LOAD_PIECES)
+            access->pieces = pieces_in_slab(b, &p, access->pieces, in->dtype);
+        else if (in->opcode == AG_OP_FOLD && !access->memory.stride[0])
             access->memory.at = part_of_total(b, number, access->memory.at);
         else
-            move_walk(b, group->split, &p, in->dtype, &access->memory);
+            move_walk(b, &p, &access->memory, 0, extent * ag_dtype_size(in->dtype));
         if (in->opcode == AG_OP_LOAD_ROWS)
-            move_walk(b, group->split, &p, AG_I64, &access->lookup.positions);
+            move_walk(b, &p, &access->lookup.positions, 0, extent * ag_dtype_size(AG_I64));
         if (in->opcode == AG_OP_CLEAR) access->cleared = access->cleared / all_rows * b->rows;
     }
-    ag_build_loop(&b->steps, &p, step);
+    if (!b->steps.graph->ctx->status) ag_build_loop(&b->steps, &p, step);
 }
 
 static void build_call(ag_pipeline_builder *b, const ag_group *group, int number,
@@ -97,9 +117,9 @@ static void build_call(ag_pipeline_builder *b, const ag_group *group, int number
     if (!graph->ctx->status) ag_build_call(&b->steps, &v, views, step);
     for (int k = 0; !graph->ctx->status && k < split->touches; k++) {
         const ag_touch *touch = &split->touch[k];
-        int64_t stride = touch->stride * ag_dtype_size(touch->buffer->type.dtype);
+        int64_t bytes = touch->extent * touch->stride * ag_dtype_size(touch->buffer->type.dtype);
         step->address[k] = touch->role == AG_TOTALS ? part_of_total(b, number, step->address[k])
-                                                    : in_slab(b, split, step->address[k], stride);
+                                                    : in_slab(b, step->address[k], bytes);
     }
 }
 
@@ -163,7 +183,8 @@ static int64_t take(int64_t *end, int64_t bytes) {
 }
 
 static void place_totals(ag_pipeline_code *code, int64_t *end) {
-    for (ag_total *total = code->total.at; total < code->total.at + code->total.count; total++) {
+    for (int k = 0; k < code->total.count; k++) {
+        ag_total *total = &code->total.at[k];
         ag_slab_base *parts = &total->parts;
         parts->bytes = ag_round_up(total->count * ag_dtype_size(total->part_dtype), AG_ALIGNMENT);
         parts->start.offset = take(end, parts->bytes * ag_parts_of(code, total));

@@ -89,14 +89,14 @@ static bool makes_total(const ag_split *split, const ag_vertex *v) {
 }
 
 /* Totals are finished after the last slab, in the order of their steps. */
-static bool may_follow(const ag_split *split, const ag_touch *touch, int64_t rows, bool total) {
+static bool may_follow(const ag_touch *touch, int64_t rows, bool total) {
     if (touch->role == AG_TOTALS || touch->role == AG_READS_AT_END) return true;
-    return !total && ag_stays_in_rows(split, touch, rows);
+    return !total && ag_stays_in_rows(touch, rows);
 }
 
-static int64_t moving_bytes(const ag_split *split, const ag_touch *touch) {
+static int64_t moving_bytes(const ag_touch *touch) {
     int64_t width = ag_min64(llabs(touch->stride), touch->highest - touch->lowest + 1);
-    return split->extent * width * ag_dtype_size(touch->buffer->type.dtype);
+    return touch->extent * width * ag_dtype_size(touch->buffer->type.dtype);
 }
 
 /* Adds a step's demands, unless they cannot be met. */
@@ -109,11 +109,10 @@ static bool admit(search *s, const ag_split *split) {
     for (const ag_touch *touch = split->touch; touch < split->touch + split->touches; touch++) {
         const candidate *source = candidate_of(s, source_of(touch));
         bool passed = source->standing == MEMBER;
-        if (touch->role == AG_WRITES && !ag_stays_in_rows(split, touch, d.rows)) return false;
-        if (passed &&
-            !may_follow(split, touch, d.rows, makes_total(source->split, source_of(touch))))
+        if (touch->role == AG_WRITES && !ag_stays_in_rows(touch, d.rows)) return false;
+        if (passed && !may_follow(touch, d.rows, makes_total(source->split, source_of(touch))))
             return false;
-        int64_t bytes = moving_bytes(split, touch);
+        int64_t bytes = moving_bytes(touch);
         d.widest_bytes = ag_max64(d.widest_bytes, bytes);
         if (!writes(touch)) *(passed ? &d.passed_bytes : &d.streamed_bytes) += bytes;
         if (source->standing == INDEPENDENT && !source->counted)
@@ -204,7 +203,7 @@ static void find_early_groups(search *s, const ag_group *last) {
         if (c->standing == EARLY && !c->needed_whole) try_to_take_in(s, group);
         for (int k = 0; c->standing == MEMBER && k < c->split->touches; k++) {
             const ag_touch *touch = &c->split->touch[k];
-            need_early(s, source_of(touch), !ag_stays_in_rows(c->split, touch, s->demands.rows));
+            need_early(s, source_of(touch), !ag_stays_in_rows(touch, s->demands.rows));
         }
         for (int i = 0; c->standing == EARLY && i < group->vertices; i++)
             for (int k = 0; k <= group->vertex[i]->inputs; k++)

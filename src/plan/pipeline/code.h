@@ -73,8 +73,7 @@ static inline bool ag_same_place(ag_address a, ag_address b) {
 }
 
 /* The lowest address in a slab of what step number `step` touches. */
-ag_address ag_start_of_touch(ag_pipeline_builder *b, int step, const ag_split *split,
-                             const ag_touch *touch);
+ag_address ag_start_of_touch(ag_pipeline_builder *b, int step, const ag_touch *touch);
 
 void ag_plan_fetches(ag_pipeline_builder *b);
 

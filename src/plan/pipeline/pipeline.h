@@ -27,7 +27,7 @@ typedef struct {
     const ag_vertex *vertex;
     ag_buffer *buffer;
     ag_role role;
-    int64_t stride;          /* along that axis, in elements */
+    int64_t extent, stride;  /* of that axis; the stride is in elements */
     int64_t lowest, highest; /* the offsets that are touched at index 0 */
     const ag_ref *view;      /* only for a call, with leading axes joined where it can */
     int axis;                /* of that view, or -1 if each slab has all of it */
@@ -35,7 +35,7 @@ typedef struct {
 
 /* One way to cut a step. The touches of a call are its inputs and then its results, in order. */
 struct ag_split {
-    int64_t extent; /* of the axis */
+    int64_t extent; /* divides that of each touch */
     ag_touch *touch;
     int touches;
     int64_t work;         /* as ag_threads_for counts it */
@@ -43,11 +43,18 @@ struct ag_split {
     int64_t most_slabs;
 };
 
+/* The axis along which a view is cut. */
+static inline int ag_first_long_axis(ag_type type) {
+    int axis = 0;
+    while (axis + 1 < type.rank && type.shape[axis] == 1) axis++;
+    return axis;
+}
+
 /* Way number `way`, from 0, to cut a step. NULL past the last one, or if there is no memory. */
 ag_split *ag_split_of(ag_graph *graph, const ag_group *group, int way);
 
 /* Whether each of `rows` equal parts of a step touches only its own part of the buffer. */
-bool ag_stays_in_rows(const ag_split *split, const ag_touch *touch, int64_t rows);
+bool ag_stays_in_rows(const ag_touch *touch, int64_t rows);
 
 /* The groups from `first` to `last`, each with its split. */
 struct ag_pipeline {

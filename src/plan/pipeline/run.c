@@ -65,29 +65,29 @@ static const ag_plan_step *steps_of(const ag_pipeline_code *code, int64_t slab) 
 
 static bool run_product(const job *work, const ag_plan_step *step, const ag_fetches *fetches,
                         int64_t slab, const ag_step_memory *memory) {
-    ag_upcoming_run run[AG_MOST_FETCHES + 1], *end = run, *upcoming = run;
+    ag_later_memory run[AG_MOST_FETCHES + 1], *end = run, *later = run;
     for (const ag_fetch *f = fetches->at; f < fetches->at + fetches->count; f++) {
         int64_t owner = slab + f->slabs_ahead * work->members;
         if (owner >= work->code->slabs) break;
-        const char *base = base_at(work, &work->code->base.at[f->at.base - AG_BASE_INPUTS], owner);
-        *end++ = (ag_upcoming_run){(uintptr_t)base + (uintptr_t)f->at.offset, f->bytes};
+        char *base = base_at(work, &work->code->base.at[f->at.base - AG_BASE_INPUTS], owner);
+        *end++ = (ag_later_memory){ag_resolve(&base, (ag_address){0, f->at.offset}), f->bytes};
     }
-    *end = (ag_upcoming_run){0};
+    *end = (ag_later_memory){0};
     const ag_address *at = step->address;
     return ag_matmul_run(step->frame.state, ag_resolve(memory->bases, at[0]),
                          ag_resolve(memory->bases, at[1]), ag_resolve(memory->bases, at[2]),
-                         memory->scratch, &upcoming);
+                         memory->scratch, &later);
 }
 
 static void run_slab(const job *work, int64_t slab, int thread) {
     const ag_pipeline_code *code = work->code;
     ag_step_memory memory = enter_slab(work, slab, thread);
     bool timed = work->seconds && thread == 0;
-    const ag_total *total = code->total.at, *end = total ? total + code->total.count : NULL;
-    for (int k = 0; k < code->steps && *work->failed == NO_SLAB; k++) {
+    for (int k = 0, next = 0; k < code->steps && *work->failed == NO_SLAB; k++) {
         double start = timed ? omp_get_wtime() : 0;
-        while (total < end && total->step < k) total++;
-        bool sums = total < end && total->step == k && total->parts.kind == AG_PART_OF_COPY;
+        while (next < code->total.count && code->total.at[next].step < k) next++;
+        const ag_total *total = next < code->total.count ? &code->total.at[next] : NULL;
+        bool sums = total && total->step == k && total->parts.kind == AG_PART_OF_COPY;
         if (sums && !await_turn(work, total, slab, k)) return;
         const ag_plan_step *step = &steps_of(code, slab)[k];
         if (!(code->fetches[k].count ? run_product(work, step, &code->fetches[k], slab, &memory)

@@ -23,7 +23,10 @@ static ag_split *new_split(ag_graph *graph, int64_t extent, int most_touches) {
 static void add_touch(ag_split *split, const ag_vertex *v, ag_role role, const ag_ref *view,
                       int axis) {
     ag_touch *touch = &split->touch[split->touches++];
-    *touch = (ag_touch){v, view->buffer, role, 0, view->offset, view->offset, view, axis};
+    *touch = (ag_touch){
+        v,   view->buffer, role,         axis < 0 ? split->extent : view->type.shape[axis],
+        0,   view->offset, view->offset, view,
+        axis};
     for (int d = 0; d < view->type.rank; d++) {
         int64_t span = view->stride[d] * (view->type.shape[d] - 1);
         if (d == axis)
@@ -33,8 +36,8 @@ static void add_touch(ag_split *split, const ag_vertex *v, ag_role role, const a
     }
 }
 
-bool ag_stays_in_rows(const ag_split *split, const ag_touch *touch, int64_t rows) {
-    int64_t indices = split->extent / rows, width = touch->stride * indices;
+bool ag_stays_in_rows(const ag_touch *touch, int64_t rows) {
+    int64_t indices = touch->extent / rows, width = touch->stride * indices;
     return touch->role != AG_READS_ANY_ROW && width * rows == touch->buffer->count &&
            touch->lowest >= 0 && touch->highest + width - touch->stride < width;
 }
@@ -59,9 +62,22 @@ static bool add_fold(ag_split *split, const ag_vertex *v) {
     return v->op->rule != AG_PROD && ag_is_real_float(v->out->type.dtype);
 }
 
-static bool add_loop_vertex(ag_split *split, const ag_vertex *v) {
-    if (!ag_reads_in_order(v) && v->kind != AG_LOOKUP) return false;
+/* The pieces must lie side by side, each with all of the first axis. */
+static bool add_pieces(ag_split *split, const ag_vertex *v) {
+    int axis = ag_first_long_axis(v->domain);
     for (int k = 0; k < v->inputs; k++) {
+        if (v->attr.at[0] || v->in[k]->type.shape[axis] != v->domain.shape[axis]) return false;
+        add_touch(split, v, AG_READS, v->in[k], axis);
+    }
+    split->extent = ag_common_divisor(split->extent, v->domain.shape[axis]);
+    return true;
+}
+
+static bool add_loop_vertex(ag_split *split, const ag_vertex *v) {
+    if (v->kind == AG_PIECES ? !add_pieces(split, v)
+                             : !ag_reads_in_order(v) && v->kind != AG_LOOKUP)
+        return false;
+    for (int k = 0; k < v->inputs && v->kind != AG_PIECES; k++) {
         const ag_vertex *writer = v->in[k]->buffer->writer;
         ag_role role = v->kind == AG_LOOKUP && k == 0 ? AG_READS_ANY_ROW : AG_READS;
         if (!writer || writer->group != v->group) add_loop_touch(split, v, role, *v->in[k]);
@@ -84,12 +100,6 @@ static ag_split *split_loop(ag_graph *graph, const ag_group *group) {
     for (int i = 0; split && i < group->vertices; i++)
         if (!add_loop_vertex(split, group->vertex[i])) return NULL;
     return split;
-}
-
-static int first_long_axis(ag_type type) {
-    int axis = 0;
-    while (axis + 1 < type.rank && type.shape[axis] == 1) axis++;
-    return axis;
 }
 
 /* A batch of matrices as one with all their rows, or NULL if those are not evenly spaced. */
@@ -122,7 +132,7 @@ static void share_operand(ag_split *split, ag_type operand, int64_t lines) {
 
 static ag_split *split_batch(ag_graph *graph, const ag_vertex *v) {
     ag_type result = v->out->type;
-    int axis = first_long_axis(result);
+    int axis = ag_first_long_axis(result);
     ag_split *split =
         axis < result.rank - 2 ? new_product_split(graph, v, result.shape[axis]) : NULL;
     if (!split) return NULL;
@@ -169,7 +179,7 @@ static bool sums_rows(const ag_vertex *scatter, int axis) {
 /* Gathers and scatters are cut along the first axis of their indices. */
 static ag_split *split_indexing(ag_graph *graph, const ag_vertex *v) {
     ag_type indices = v->in[1]->type;
-    int axis = first_long_axis(indices);
+    int axis = ag_first_long_axis(indices);
     bool along_table = axis == indices.rank + v->attr.at[0];
     bool sums = along_table && v->op->family == AG_SCATTER;
     ag_split *split =
@@ -190,7 +200,7 @@ static const ag_ref *operand_of(const ag_vertex *v, int k) {
 static ag_split *split_declared_batch(ag_graph *graph, const ag_vertex *v) {
     const ag_op *op = v->op;
     ag_type batch = operand_of(v, op->unbatched >> v->inputs & 1 ? 0 : v->inputs)->type;
-    int axis = first_long_axis(batch), axes = op->batch_axes(batch.rank, v->attr);
+    int axis = ag_first_long_axis(batch), axes = op->batch_axes(batch.rank, v->attr);
     ag_split *split =
         axis < axes ? new_split(graph, batch.shape[axis], v->inputs + v->outputs) : NULL;
     if (!split) return NULL;
