@@ -169,9 +169,9 @@ char **ag_plan_bind(const ag_plan *plan, char *workspace) {
 }
 
 static ag_step_memory memory_in(const ag_plan *plan, char *workspace) {
-    return (ag_step_memory){(char **)(workspace + plan->bases_offset),
-                            workspace + plan->scratch_offset,
-                            (ag_array *)(workspace + plan->arrays_offset), plan->threads};
+    return (ag_step_memory){
+        (char **)(workspace + plan->bases_offset), workspace + plan->scratch_offset,
+        (ag_array *)(workspace + plan->arrays_offset), .threads = plan->threads};
 }
 
 bool ag_plan_time_steps(const ag_plan *plan, ag_ctx *ctx, char *workspace, double *seconds) {

@@ -58,6 +58,9 @@ static bool run_call(const ag_plan_step *step, ag_ctx *ctx, const ag_step_memory
         array[k] = frame.in[k];
         array[k].data = ag_resolve(memory->bases, step->address[k]);
     }
+    if (memory->later)
+        return ag_matmul_run(frame.state, array[0].data, array[1].data, array[2].data,
+                             memory->scratch, memory->later);
     frame.ctx = ctx;
     frame.in = array;
     frame.out = array + frame.inputs;

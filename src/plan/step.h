@@ -4,6 +4,7 @@
 
 #include "backend/interpret/loop.h"
 #include "core/prepare.h"
+#include "kernels/linalg/matmul.h"
 #include "plan/groups.h"
 
 typedef struct ag_pipeline_code ag_pipeline_code;
@@ -47,6 +48,7 @@ typedef struct {
     char *scratch;
     ag_array *arrays;
     int threads;
+    ag_later_memory **later; /* optional, for a product that has been prepared for one thread */
 } ag_step_memory;
 
 /* Runs a loop or a call. If that fails it gives false, and sets the error unless `ctx` is NULL. */

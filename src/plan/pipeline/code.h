@@ -6,7 +6,6 @@
 #ifndef AG_PLAN_PIPELINE_CODE_H
 #define AG_PLAN_PIPELINE_CODE_H
 
-#include "kernels/linalg/matmul.h"
 #include "plan/pipeline/pipeline.h"
 
 /* Each further base starts somewhere, and moves by some bytes for each slab or copy before. */

@@ -42,7 +42,7 @@ static ag_step_memory enter_slab(const job *work, int64_t slab, int thread) {
     for (int k = 0; k < code->base.count; k++)
         bases[AG_BASE_INPUTS + k] = base_at(work, &code->base.at[k], slab);
     return (ag_step_memory){bases, own + code->scratch_offset,
-                            (ag_array *)(own + code->arrays_offset), 1};
+                            (ag_array *)(own + code->arrays_offset), .threads = 1};
 }
 
 /* Slabs add to a copy in their order, so that the sum is the same for any number of threads. The
@@ -63,20 +63,19 @@ static const ag_plan_step *steps_of(const ag_pipeline_code *code, int64_t slab) 
     return slab + 1 == code->slabs ? code->last_step : code->step;
 }
 
-static bool run_product(const job *work, const ag_plan_step *step, const ag_fetches *fetches,
-                        int64_t slab, const ag_step_memory *memory) {
+static bool run_fetching(const job *work, int k, int64_t slab, ag_step_memory memory) {
+    const ag_fetches *fetches = &work->code->fetches[k];
     ag_later_memory run[AG_MOST_FETCHES + 1], *end = run, *later = run;
-    for (const ag_fetch *f = fetches->at; f < fetches->at + fetches->count; f++) {
+    for (int i = 0; i < fetches->count; i++) {
+        const ag_fetch *f = &fetches->at[i];
         int64_t owner = slab + f->slabs_ahead * work->members;
         if (owner >= work->code->slabs) break;
         char *base = base_at(work, &work->code->base.at[f->at.base - AG_BASE_INPUTS], owner);
         *end++ = (ag_later_memory){ag_resolve(&base, (ag_address){0, f->at.offset}), f->bytes};
     }
     *end = (ag_later_memory){0};
-    const ag_address *at = step->address;
-    return ag_matmul_run(step->frame.state, ag_resolve(memory->bases, at[0]),
-                         ag_resolve(memory->bases, at[1]), ag_resolve(memory->bases, at[2]),
-                         memory->scratch, &later);
+    if (end > run) memory.later = &later;
+    return ag_run_step(&steps_of(work->code, slab)[k], NULL, &memory);
 }
 
 static void run_slab(const job *work, int64_t slab, int thread) {
@@ -89,9 +88,7 @@ static void run_slab(const job *work, int64_t slab, int thread) {
         const ag_total *total = next < code->total.count ? &code->total.at[next] : NULL;
         bool sums = total && total->step == k && total->parts.kind == AG_PART_OF_COPY;
         if (sums && !await_turn(work, total, slab, k)) return;
-        const ag_plan_step *step = &steps_of(code, slab)[k];
-        if (!(code->fetches[k].count ? run_product(work, step, &code->fetches[k], slab, &memory)
-                                     : ag_run_step(step, NULL, &memory)))
+        if (!run_fetching(work, k, slab, memory))
             *work->failed = slab;
         else if (sums)
             atomic_store_explicit(&work->progress[slab], k + 1, memory_order_release);

@@ -66,7 +66,9 @@ static bool add_fold(ag_split *split, const ag_vertex *v) {
 static bool add_pieces(ag_split *split, const ag_vertex *v) {
     int axis = ag_first_long_axis(v->domain);
     for (int k = 0; k < v->inputs; k++) {
-        if (v->attr.at[0] || v->in[k]->type.shape[axis] != v->domain.shape[axis]) return false;
+        if (v->attr.at[0] || ag_start_of_piece(v, k)[axis] ||
+            v->in[k]->type.shape[axis] != v->domain.shape[axis])
+            return false;
         add_touch(split, v, AG_READS, v->in[k], axis);
     }
     split->extent = ag_common_divisor(split->extent, v->domain.shape[axis]);
