@@ -20,12 +20,13 @@ TARGETS = {"gpt": 1.5, "resnet": 1.3, "forces": 2.5, "force_loss": 2.5, "attenti
 TARGETS |= {"wave": 1} | dict.fromkeys(("heat3d", "conv3d", "optics", "topk"), 1.3)
 OTHER_KINDS = ("ctc", "radiance", "elasticity", "sinkhorn", "state_space")
 LOOPS = "ctc|state_space"
-# Rounding moves some of the ResNet's relus across 0, and CTC sums logarithms of over 1,000 in f32.
-SENSITIVE = {"resnet": 2e-2, "ctc": 5e-3}
+# Rounding moves some of the ResNet's relus across 0, which changes its gradient.
+SENSITIVE = {("resnet", "velocity"): 1e-2}
 
 
 def measure(args: argparse.Namespace) -> list[Line]:
     ours = [args.build / "bench" / "networks", args.rows]
+    launch.keep_jax_programs(args.peers)
     with tempfile.TemporaryDirectory() as folder:
         launch.run([*ours, "--inputs", folder], 1)
         commands: dict[str, list[Any]] = {}
@@ -37,12 +38,13 @@ def measure(args: argparse.Namespace) -> list[Line]:
 
 def disagreements(row: str, sides: dict[str, Line]) -> list[str]:
     ours = sides[COMPILED]
-    tolerance = SENSITIVE.get(row, TOLERANCES[ours["dtype"]].projection)
+    tolerance = TOLERANCES[ours["dtype"]].projection
     return [
         f"{row}: the {group} differs from that of {peer} by {gap:.2g}"
         for peer, line in sides.items()
         for group, theirs in line["results"].items()
-        if not (gap := distance(ours["results"][group], theirs)) <= tolerance
+        if not (gap := distance(ours["results"][group], theirs))
+        <= SENSITIVE.get((row, group), tolerance)
     ]
 
 
@@ -58,9 +60,13 @@ def targets(rows: dict[str, dict[str, Line]]) -> list[list[str]]:
         sizes = {peer: line["extra_bytes"] / 1e6 for peer, line in rows["attention"].items()}
         ours = sizes.pop(COMPILED)
         what = ", ".join(f"{PEERS[peer]} {size:.1f}" for peer, size in sizes.items())
-        found.append(at_most(f"attention's memory ({what})", ours, round(min(sizes.values()), 1), " MB"))
+        found.append(
+            at_most(f"attention's memory ({what})", ours, round(min(sizes.values()), 1), " MB")
+        )
     if others := [ratios[row] for row in OTHER_KINDS if row in ratios]:
-        found.append(at_least(f"{len(others)} of other kinds, geometric mean", geometric_mean(others), 2))
+        found.append(
+            at_least(f"{len(others)} of other kinds, geometric mean", geometric_mean(others), 2)
+        )
     return found
 
 
@@ -78,13 +84,23 @@ def report(cores: int, lines: list[Line]) -> list[str]:
             rows[row] = timed[row]
 
     def cells(row: str, sides: dict[str, Line]) -> list[str]:
-        spent = [f"{sides[s]['seconds'] * 1e3:.1f}" if s in sides else "-" for s in (*PEERS, BY_HAND, COMPILED)]
+        spent = [
+            f"{sides[s]['seconds'] * 1e3:.1f}" if s in sides else "-"
+            for s in (*PEERS, BY_HAND, COMPILED)
+        ]
         peers = (line for side, line in sides.items() if side != COMPILED)
         best = min(peers, key=lambda line: line["seconds"], default={})
         return [row, *spent, times(speedup(sides)), best.get("version", "-")]
 
     print(f"## {cores} core{'s' * (cores > 1)}\n\nMilliseconds a call.\n")
-    header = ["program", *PEERS.values(), "C by hand", "ambigrad", "speed-up", "the fastest peer's version"]
+    header = [
+        "program",
+        *PEERS.values(),
+        "C by hand",
+        "ambigrad",
+        "speed-up",
+        "the fastest peer's version",
+    ]
     print_table(header, [cells(row, sides) for row, sides in rows.items()])
     print_targets(targets(rows))
     return faults

@@ -26,5 +26,7 @@ def scan_targets(rows: dict[str, Row]) -> list[list[str]]:
 
 
 if __name__ == "__main__":
-    suite = Suite("solvers", "solvers_peers.py", {"jax": "JAX jit"}, scan_targets, "scan|fixed_point")
+    suite = Suite(
+        "solvers", "solvers_peers.py", {"jax": "JAX jit"}, scan_targets, "scan|fixed_point"
+    )
     sys.exit(compare(suite, __doc__))

@@ -38,10 +38,7 @@ TOLERANCES = {
     **{(row, "JAX"): 2e-3 for row in RESIDUALS},
 }
 
-ENVIRONMENT = {
-    "XLA_FLAGS": f"--xla_cpu_multi_thread_eigen=false {launch.SMALL_LOOPS}",
-    "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
-}
+XLA_FLAGS = f"--xla_cpu_multi_thread_eigen=false {launch.SMALL_LOOPS}"
 
 
 def measure(args: argparse.Namespace) -> list[Line]:
@@ -52,8 +49,8 @@ def measure(args: argparse.Namespace) -> list[Line]:
         sys.exit(f'no row matches "{args.rows}"')
     scripts, folder = Path(__file__).parent, args.build / "bench/statistics_data"
     python = [launch.peer_python(args.peers, "jax"), "-B"]
-    cache = args.peers.resolve() / "statistics/jax_cache"
-    os.environ.update(ENVIRONMENT, JAX_COMPILATION_CACHE_DIR=str(cache))
+    os.environ["XLA_FLAGS"] = XLA_FLAGS
+    launch.keep_jax_programs(args.peers)
     launch.run([*python, scripts / "statistics_data.py", folder, *filter(None, [args.data])], 1)
 
     ours = [args.build / "bench/statistics", folder, args.rows, "--turns", args.turns]

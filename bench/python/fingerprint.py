@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from functools import cache
 
 import numpy as np
 from workloads import Array, uniform
@@ -14,12 +15,17 @@ def as_numpy(x: Array) -> np.ndarray:
     return x.numpy(force=True) if hasattr(x, "numpy") else np.asarray(x)
 
 
+@cache
+def direction(count: int) -> np.ndarray:
+    return uniform(DIRECTION_STREAM, (count,), -1, 1)
+
+
 def fingerprint(results: Iterable[Array]) -> dict[str, float]:
     lines = [as_numpy(x).ravel() for x in results]
     reals = [x.view(x.real.dtype) if x.dtype.kind == "c" else x for x in lines]
     numbers = np.concatenate([np.empty(0), *reals])
-    direction = uniform(DIRECTION_STREAM, numbers.shape, -1, 1)
+    along = direction(1 << numbers.size.bit_length())[: numbers.size]
     return {
         "norm": float(np.square(numbers).sum()) ** 0.5,
-        "projection": float((numbers * direction).sum()),
+        "projection": float((numbers * along).sum()),
     }

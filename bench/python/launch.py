@@ -71,6 +71,12 @@ def peer_python(folder: Path, name: str) -> Path:
     return peer_folder(folder, name) / "bin" / "python"
 
 
+def keep_jax_programs(folder: Path) -> None:
+    """For a benchmark that does not report JAX's time to compile."""
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = str(folder.resolve() / "jax_cache")
+    os.environ["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+
+
 def peer_commands(
     folder: Path, script: str, peer: str, options: list[Any], loops: str = ""
 ) -> dict[str, list[Any]]:
@@ -127,7 +133,10 @@ def take_turns(commands: dict[str, list[Any]], cores: int, passes: int) -> list[
 def on_each_core_count(
     args: argparse.Namespace, commands: dict[str, list[Any]], **setting: Any
 ) -> list[Line]:
-    """Saves and gives the commands' lines, with those of --reuse for the sides that did not run."""
+    """Saves and gives the commands' lines, with those of --reuse for the sides that did not run.
+
+    The file that is reused stays as it is.
+    """
     saved, lines = load([args.reuse] if args.reuse else []), []
     for cores in args.cores:
         marks = setting | {"cores": cores}
@@ -135,7 +144,8 @@ def on_each_core_count(
         rows, sides = ({line.get(key) for line in timed} for key in ("row", "peer"))
         alike = (line for line in saved if marks.items() <= line.items())
         lines += [x for x in alike if x.get("row") in rows and x.get("peer") not in sides] + timed
-        save(args.save, lines)
+        if not args.reuse or args.reuse.resolve() != args.save.resolve():
+            save(args.save, lines)
     return lines
 
 

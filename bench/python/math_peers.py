@@ -88,7 +88,9 @@ def main() -> None:
         wrt = line["wrt"] if "/vjp/" in line["row"] else []
         try:
             call = make_call(partial(ops[op], **attributes), arrays, wrt)
-            result = measure(call, BUDGET, partial(gradient_fingerprint, peer, op) if wrt else fingerprint)
+            result = measure(
+                call, BUDGET, partial(gradient_fingerprint, peer, op) if wrt else fingerprint
+            )
         except (RuntimeError, NotImplementedError, ValueError) as error:
             result = {"error": f"{type(error).__name__}: {error}"[:200]}
         print(json.dumps({"row": line["row"], "peer": peer, **result}), flush=True)

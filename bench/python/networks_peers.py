@@ -61,7 +61,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", choices=["jax", "torch", "torch-compile"])
     parser.add_argument("rows", help="a regular expression")
-    parser.add_argument("--inputs", type=Path, required=True, help="as `networks --inputs` fills it")
+    parser.add_argument(
+        "--inputs", type=Path, required=True, help="as `networks --inputs` fills it"
+    )
     args = parser.parse_args()
     twins = importlib.import_module(f"networks_{args.peer.split('-')[0]}")
     for row, inputs in load_inputs(args.inputs, args.rows).items():

@@ -15,7 +15,9 @@ PEERS = {"torch": "PyTorch", "jax": "JAX"}
 def fastest_peer(ours: Line, peers: list[Line], notes: list[str]) -> Line | None:
     """Of the peers that ran the row and agree with us. It is a fault if all that ran disagree."""
     ran = [line for line in peers if "error" not in line]
-    agreeing = [line for line in ran if Tolerance(1e-3, 1e-3).allows(ours, line)]
+    # The eigenvectors of close eigenvalues turn with the rounding, and so does such a gradient.
+    tolerance = Tolerance(1e-3, 1e-2 if ours["row"].startswith("linalg.") else 1e-3)
+    agreeing = [line for line in ran if tolerance.allows(ours, line)]
     for line in peers:
         where = f"{PEERS[line['peer']]} on {line['row']}"
         if "error" in line:

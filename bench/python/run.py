@@ -164,7 +164,9 @@ class Torch:
             yield taped
 
 
-def measure(call: Callable, budget: float = 0.2, describe: Callable = fingerprint) -> dict[str, Any]:
+def measure(
+    call: Callable, budget: float = 0.2, describe: Callable = fingerprint
+) -> dict[str, Any]:
     """As support/timing.c does it. `describe` makes further fields of the first call's results."""
     start = time.perf_counter()
     result = call()

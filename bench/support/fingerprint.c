@@ -26,7 +26,8 @@ fingerprint fingerprint_of(ag_list tensors) {
 }
 
 bool fingerprints_agree(fingerprint a, fingerprint b, double tolerance) {
-    return fmax(fabs(a.norm - b.norm), fabs(a.projection - b.projection)) <= tolerance * a.norm;
+    return fabs(a.norm - b.norm) <= tolerance * a.norm &&
+           fabs(a.projection - b.projection) <= tolerance * a.norm;
 }
 
 void print_fingerprint(fingerprint f) {
