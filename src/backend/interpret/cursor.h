@@ -12,6 +12,7 @@ typedef struct {
     int64_t block[AG_RANK_CAPACITY], extent[AG_RANK_CAPACITY];
     int64_t elements, rows, tile, chunk;
     int64_t first; /* the row-major index of the tile's first element */
+    int seams; /* the aims that keep the seamless kernels from this tile; never 0 without those */
 } ag_cursor;
 
 static inline char *ag_pointer_at(const ag_cursor *at, ag_pointer pointer) {

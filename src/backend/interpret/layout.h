@@ -40,7 +40,7 @@ typedef struct {
     int stream;
     union {
         ag_kernel *kernel;
-        ag_native_function *native;
+        ag_native_function *native[2]; /* the second is for a tile without seams; see pieces.h */
         const ag_reducer *reducer;
         int64_t columns, row_stride, cleared;
     };
@@ -67,6 +67,8 @@ struct ag_loop {
     ag_operation *setup, *body; /* `setup` reads what stays the same along `fastest` */
     int setups, length;
     ag_piecewise_read *piecewise; /* a list; they are aimed before the body runs */
+    int aims;
+    bool has_seamless_kernels;
     int64_t register_bytes, thread_bytes, totals_bytes;
     bool is_short_copy;
 };

@@ -3,7 +3,11 @@
  * only: the totals of f32 are doubles, which takes the interpreter's conversion. */
 #include "backend/interpret/native_kernels.h"
 
+#include "backend/interpret/pieces.h"
 #include "backend/native/outline.h"
+
+/* With fewer tiles, most are at a seam. */
+#define FEWEST_TILES_FOR_SEAMLESS 8
 
 typedef enum {
     STAYS,
@@ -107,12 +111,37 @@ static void drop_absorbed(ag_loop *loop, ag_module *module, int first_symbol) {
     int length = 0;
     for (const ag_operation *op = loop->body; op < loop->body + loop->length; op++) {
         if (op->action == AG_COMPUTE && !op->kernel) continue;
-        if (op->action == AG_COMPUTE_NATIVE)
-            module->symbols.at[first_symbol++].entry = &loop->body[length].native;
+        for (int k = 0; op->action == AG_COMPUTE_NATIVE && k <= loop->has_seamless_kernels; k++)
+            module->symbols.at[first_symbol++].entry = &loop->body[length].native[k];
         loop->body[length++] = *op;
     }
     loop->length = length;
     ag_list_fetched_streams(loop);
+}
+
+static bool gains_by_seamless_kernels(ag_loop *loop, const ag_target *target) {
+    return loop->tiles >= FEWEST_TILES_FOR_SEAMLESS &&
+           loop->streams + loop->aims > target->pointers - AG_OWN_POINTERS && ag_find_bulks(loop);
+}
+
+static void make_seamless(const ag_loop *loop, ag_program *kernel) {
+    for (ag_access *x = kernel->access.at; x < kernel->access.at + kernel->access.count; x++) {
+        const ag_piecewise_read *read = loop->piecewise;
+        for (int k = 0; read && ag_slot_of_aim(loop, k) != x->memory.at.base; k++)
+            read = read->next;
+        if (read && read->bulk)
+            x->memory.at = (ag_address){read->seamless.slot, read->seamless.offset};
+    }
+}
+
+/* Adds the kernel in each of its versions. Returns what ag_compile_kernel does. */
+static int64_t compile_versions(const ag_loop *loop, ag_module *module,
+                                const ag_kernel_source *source) {
+    int64_t spilled = ag_compile_kernel(module, source);
+    if (spilled < 0 || !loop->has_seamless_kernels) return spilled;
+    make_seamless(loop, source->program);
+    int64_t again = ag_compile_kernel(module, source);
+    return again < 0 ? again : ag_max64(spilled, again);
 }
 
 bool ag_compile_stages(const ag_staged_loop *s, ag_module *module) {
@@ -127,6 +156,7 @@ bool ag_compile_stages(const ag_staged_loop *s, ag_module *module) {
                   AG_NO_VALUE};
     if (!c.reduction || !c.outside_uses) return false;
     survey(&c);
+    s->loop->has_seamless_kernels = gains_by_seamless_kernels(s->loop, module->assembler.target);
     ag_address spills = {AG_SLOT_REGISTERS, s->loop->thread_bytes};
     for (const ag_value *first = s->first; first < s->first + list_count(s); first++) {
         if (*first == AG_NO_VALUE || !s->staging[*first].kernel) continue;
@@ -139,7 +169,7 @@ bool ag_compile_stages(const ag_staged_loop *s, ag_module *module) {
                                              ag_product(s->loop->shape, rank));
         ag_kernel_source source = {&c.outliner.kernel, dtype, AG_ANY_LENGTH, spills,
                                    .overlaps = overlaps};
-        int64_t spilled = c.outliner.failed ? -1 : ag_compile_kernel(module, &source);
+        int64_t spilled = c.outliner.failed ? -1 : compile_versions(s->loop, module, &source);
         if (spilled < 0) return false;
         s->loop->thread_bytes =
             ag_max64(s->loop->thread_bytes, spills.offset + ag_round_up(spilled, AG_ALIGNMENT));

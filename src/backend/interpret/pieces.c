@@ -4,6 +4,10 @@
 #include "kernels/move.h"
 
 #include <assert.h>
+#include <stdlib.h>
+
+/* A kernel's offsets from a pointer are below 2^30. */
+#define FARTHEST_OFFSET (1 << 29)
 
 /* Whether every piece goes through axis `d` and the one before it as through one. */
 static bool continues(const ag_pieces *from, int d, const ag_piecewise_read *read) {
@@ -71,6 +75,75 @@ ag_piecewise_read *ag_locate_pieces(const ag_program *p, const ag_instruction *l
     return read;
 }
 
+/* Where a flat piece would have index 0. */
+static ag_address origin_of(const ag_piecewise_read *read, const ag_located_piece *piece) {
+    return (ag_address){piece->at.base,
+                        piece->at.offset - piece->first * ag_dtype_size(read->dtype)};
+}
+
+/* Sets `*place` to `wanted`, as seen from a slot that points at `known`. False if that is too far.
+ */
+static bool reach(int slot, ag_address known, ag_address wanted, int64_t farthest,
+                  ag_pointer *place) {
+    bool near = known.base == wanted.base &&
+                llabs(wanted.offset - known.offset) < ag_min64(farthest, FARTHEST_OFFSET);
+    if (near) *place = (ag_pointer){slot, (int32_t)(wanted.offset - known.offset)};
+    return near;
+}
+
+/* Tables with one period are at one phase, so they share an aim. */
+ag_pointer ag_add_piecewise_read(ag_loop *loop, ag_piecewise_read *read) {
+    ag_piecewise_read **end = &loop->piecewise;
+    ag_pointer place;
+    for (int k = 0; k < loop->aims; k++, end = &(*end)->next) {
+        const ag_piecewise_read *other = *end;
+        if (read->period && other->period == read->period && other->dtype == read->dtype &&
+            other->per_row == read->per_row &&
+            reach(ag_slot_of_aim(loop, k), other->piece->at, read->piece->at, INT64_MAX, &place))
+            return place;
+    }
+    *end = read;
+    return (ag_pointer){ag_slot_of_aim(loop, loop->aims++), 0};
+}
+
+/* A flat piece that spans most of the loop, or NULL. */
+static const ag_located_piece *bulk_of(const ag_piecewise_read *read, int64_t elements) {
+    for (const ag_located_piece *piece = read->piece; piece < read->piece + read->count; piece++)
+        if (!read->period && !read->per_row && piece->pattern == AG_PIECE_FLAT &&
+            piece->past - piece->first > elements / 2)
+            return piece;
+    return NULL;
+}
+
+/* Looks for a stream, or an earlier read, that walks through the same array as the read's bulk. */
+static bool find_leader(const ag_loop *loop, ag_piecewise_read *read) {
+    ag_address wanted = origin_of(read, read->bulk);
+    int64_t farthest = ag_product(loop->shape, loop->rank) * ag_dtype_size(read->dtype) / 2;
+    for (int s = 0; s < loop->streams; s++) {
+        const ag_stream *stream = &loop->stream[s];
+        ag_array layout = {.type = {stream->dtype, loop->rank, loop->shape}, stream->stride};
+        if (!stream->totals && stream->dtype == read->dtype && ag_is_row_major(&layout) &&
+            reach(AG_SLOT_STREAMS + s, stream->at, wanted, farthest, &read->seamless))
+            return true;
+    }
+    for (const ag_piecewise_read *other = loop->piecewise; other != read; other = other->next)
+        if (other->bulk && !other->seamless.offset && other->dtype == read->dtype &&
+            reach(other->seamless.slot, origin_of(other, other->bulk), wanted, farthest,
+                  &read->seamless))
+            return true;
+    return false;
+}
+
+int ag_find_bulks(ag_loop *loop) {
+    int saved = 0, k = 0;
+    for (ag_piecewise_read *read = loop->piecewise; read; read = read->next) {
+        read->seamless = (ag_pointer){ag_slot_of_aim(loop, k++), 0};
+        read->bulk = bulk_of(read, ag_product(loop->shape, loop->rank));
+        saved += read->bulk && find_leader(loop, read);
+    }
+    return saved;
+}
+
 /* The least index of a piece that is not before the one with these coordinates, or INT64_MAX. */
 static int64_t next_within(const ag_piecewise_read *read, const ag_located_piece *piece,
                            const int64_t *coordinate) {
@@ -119,30 +192,36 @@ static void paint(const painter *p, int axis, int64_t index, char *memory) {
     }
 }
 
-void ag_aim_anew(const ag_cursor *at, const ag_piecewise_read *read, int64_t first, int64_t count) {
-    ag_aim *aim = ag_aim_of(at, read);
+/* The aim for `count` elements from index `first` on. */
+static ag_aim aim_for(const ag_cursor *at, const ag_piecewise_read *read, int64_t first,
+                      int64_t count) {
     int64_t size = ag_dtype_size(read->dtype), past = first + count;
     if (read->period) {
+        uintptr_t table = (uintptr_t)ag_resolve(at->bases, read->piece->at);
         assert(count <= AG_PERIOD_OVERHANG);
-        *aim = (ag_aim){0, (uintptr_t)ag_resolve(at->bases, read->piece->at), size, 0, UINTPTR_MAX};
-        return;
+        return (ag_aim){.origin = table, size, 0, UINTPTR_MAX, read->period};
     }
-    int64_t coordinate[AG_RANK_CAPACITY], others_begin = INT64_MAX, rest = first;
+    int64_t coordinate[AG_RANK_CAPACITY], rest = first;
     for (int d = 0; d < read->rank; rest %= read->unit[d++]) coordinate[d] = rest / read->unit[d];
+    /* The pieces that the tile meets, and a range around it that has none of the others. */
     uint64_t met = 0;
+    int64_t begin = 0, end = INT64_MAX;
     for (int k = 0; k < read->count; k++) {
-        int64_t next = next_within(read, &read->piece[k], coordinate);
-        if (next < past)
+        const ag_located_piece *piece = &read->piece[k];
+        int64_t next = next_within(read, piece, coordinate);
+        if (next < past) {
             met |= 1ULL << k;
-        else
-            others_begin = ag_min64(others_begin, next);
+            continue;
+        }
+        if (piece->first < first) begin = ag_max64(begin, ag_min64(piece->past, first));
+        end = ag_min64(end, next);
     }
     const ag_located_piece *only =
         met & (met - 1) || !met ? NULL : &read->piece[__builtin_ctzll(met)];
     if (only && only->pattern == AG_PIECE_FLAT && only->first <= first && past <= only->past) {
-        uintptr_t origin = (uintptr_t)ag_resolve(at->bases, only->at) - only->first * size;
-        *aim = (ag_aim){0, origin, size, first, ag_min64(others_begin, only->past)};
-        return;
+        uintptr_t origin = (uintptr_t)ag_resolve(at->bases, origin_of(read, only));
+        return (ag_aim){
+            .origin = origin, size, ag_max64(begin, only->first), ag_min64(end, only->past), 0};
     }
     painter p = {read,
                  NULL,
@@ -151,18 +230,36 @@ void ag_aim_anew(const ag_cursor *at, const ag_piecewise_read *read, int64_t fir
                  size,
                  ag_pointer_at(at, read->canvas),
                  ag_movers()->of[read->dtype]};
-    *aim = (ag_aim){.origin = (uintptr_t)p.canvas};
     if (!met || (only && only->pattern == AG_PIECE_UNIFORM)) {
         static _Alignas(16) const char zero[16];
         char *element = only ? ag_resolve(at->bases, only->at) : (char *)zero;
         /* The tiles that follow keep this, and may be longer. */
         int64_t longest = ag_product(at->loop->tile, at->loop->rank);
         p.move(1, longest, &(ag_plane){element, 0, 0}, &(ag_plane){p.canvas, 0, 1});
-        aim->begin = first, aim->end = others_begin;
-        return;
+        return (ag_aim){.origin = (uintptr_t)p.canvas, .begin = begin, .end = end};
     }
     for (; met; met &= met - 1) {
         p.piece = &read->piece[__builtin_ctzll(met)];
         paint(&p, 0, 0, ag_resolve(at->bases, p.piece->at));
     }
+    return (ag_aim){.origin = (uintptr_t)p.canvas};
+}
+
+void ag_aim_anew(ag_cursor *at, ag_aim *aim) {
+    const ag_piecewise_read *read = aim->read;
+    at->seams -= aim->at_seam;
+    if (read->per_row) {
+        /* The loop's index counts elements, so this aim holds for no other tile. */
+        int64_t row = at->first / (at->elements / at->rows);
+        ag_aim rows = aim_for(at, read, row, at->rows);
+        *aim =
+            (ag_aim){.origin = rows.origin + (read->period ? row % read->period : row) * rows.step};
+    } else {
+        *aim = aim_for(at, read, at->first, at->elements);
+    }
+    aim->read = read;
+    aim->at_seam = read->bulk &&
+                   (!aim->step ||
+                    aim->origin != (uintptr_t)ag_resolve(at->bases, origin_of(read, read->bulk)));
+    at->seams += aim->at_seam;
 }

@@ -10,6 +10,7 @@
  */
 #define TURNS_FROM 16384
 #define TURNS_UP_TO (1 << 20)
+/* The processor prefetches forwards within each part. */
 #define PARTS_BACKWARDS 8
 
 typedef struct {
@@ -17,12 +18,13 @@ typedef struct {
     char *const *bases;
     char *totals, *thread_memory;
     int phase;
+    bool backwards; /* a thread takes the parts of its range from the last to the first */
 } job;
 
 static inline void run_operations(const ag_cursor *at, const ag_operation *op, int count) {
     for (const ag_operation *end = op + count; op < end; op++) {
         if (op->action == AG_COMPUTE_NATIVE) {
-            op->native(op->per_row ? at->rows : at->elements, (char *const *)at->slot);
+            op->native[!at->seams](op->per_row ? at->rows : at->elements, (char *const *)at->slot);
             continue;
         }
         char *argument[AG_MOST_ARGUMENTS];
@@ -53,10 +55,9 @@ static void run_prefetching(const ag_cursor *at) {
     }
 }
 
-static inline void run_tile(const ag_cursor *at) {
+static inline void run_tile(ag_cursor *at) {
     const ag_loop *loop = at->loop;
-    for (const ag_piecewise_read *read = loop->piecewise; read; read = read->next)
-        ag_aim_at_tile(at, read);
+    ag_aim_at_tile(at);
     if (loop->fetches)
         run_prefetching(at);
     else
@@ -129,8 +130,10 @@ static inline bool slide(ag_cursor *at) {
     if (at->block[loop->fastest] + 1 >= loop->whole_blocks) return false;
     at->block[loop->fastest]++;
     at->first += loop->index_stride;
-    for (const int *s = loop->moving, *end = s + loop->movers; s < end; s++)
-        at->slot[AG_SLOT_STREAMS + *s] += (uintptr_t)loop->stream[*s].tile_stride;
+    /* Through the list of moving streams, each store would wait for the load of its address. */
+    uintptr_t *slot = at->slot + AG_SLOT_STREAMS;
+    for (const ag_stream *s = loop->stream, *end = s + loop->streams; s < end; s++)
+        *slot++ += (uintptr_t)s->tile_stride;
     return true;
 }
 
@@ -144,13 +147,15 @@ static void run_chunks(const void *argument, int64_t begin, int64_t end, int thr
     ag_cursor at;
     at.loop = loop;
     at.bases = work->bases;
+    at.seams = !loop->has_seamless_kernels;
     at.slot = (uintptr_t *)(registers + loop->register_bytes);
     at.slot[AG_SLOT_NULL] = 0;
     at.slot[AG_SLOT_REGISTERS] = (uintptr_t)registers;
     for (int s = 0; s < loop->streams; s++)
         at.slot[AG_SLOT_STREAMS + s] = stream_start(&loop->stream[s], work, work->totals);
+    ag_aim *aim = ag_aims_of(&at);
     for (const ag_piecewise_read *read = loop->piecewise; read; read = read->next)
-        *ag_aim_of(&at, read) = (ag_aim){0};
+        *aim++ = (ag_aim){.read = read};
     if (loop->tiles == 1) {
         enter_only_tile(&at);
         run_tile(&at);
@@ -159,11 +164,14 @@ static void run_chunks(const void *argument, int64_t begin, int64_t end, int thr
     /* Neighbouring chunks of one tile each run as one stretch. */
     int64_t together =
         loop->chunks == loop->tiles && loop->copies == 1 && loop->phases == 1 ? end - begin : 1;
-    for (int64_t k = begin; k < end; k += together) {
+    if (work->backwards) together = ag_ceil_div(together, PARTS_BACKWARDS);
+    for (int64_t done = 0; done < end - begin; done += together) {
+        together = ag_min64(together, end - begin - done);
+        int64_t k = work->backwards ? end - done - together : begin + done;
         int64_t chunk = at.chunk = k * loop->phases + work->phase;
         at.tile = ag_first_tile(loop, chunk);
         char *totals = loop->copies > 1 ? work->totals + chunk * loop->totals_bytes : work->totals;
-        bool jumped = k == begin || loop->phases > 1;
+        bool jumped = !done || work->backwards || loop->phases > 1;
         if (jumped) seek(&at, at.tile);
         for (int64_t stop = ag_first_tile(loop, chunk + together); at.tile < stop; advance(&at)) {
             enter_tile(&at, work, totals);
@@ -177,23 +185,12 @@ static void run_chunks(const void *argument, int64_t begin, int64_t end, int thr
     }
 }
 
-/* The same from the end, in parts that are long enough for the processor's prefetching. */
-static void run_chunks_backwards(const void *argument, int64_t begin, int64_t end, int thread) {
-    for (int64_t part = ag_ceil_div(end - begin, PARTS_BACKWARDS); end > begin; end -= part)
-        run_chunks(argument, ag_max64(begin, end - part), end, thread);
-}
-
 /* The sweeps of a stencil follow each other over the same arrays. If each starts where the last one
  * ended, it finds those still in the cache. No result depends on the order of the chunks. */
 static bool turns(const ag_loop *loop, int threads) {
     if (!loop->piecewise) return false;
     int64_t share = ag_product(loop->shape, loop->rank) / threads;
     return share >= TURNS_FROM && share <= TURNS_UP_TO;
-}
-
-static ag_range_task *next_direction(void) {
-    static AG_THREAD_LOCAL_ bool backwards;
-    return (backwards = !backwards) ? run_chunks_backwards : run_chunks;
 }
 
 typedef struct {
@@ -275,18 +272,17 @@ void ag_loop_run(const ag_loop *loop, char *const *bases, void *scratch, int thr
         ag_run_short_copy(loop, bases);
         return;
     }
-    job work = {loop, bases, scratch, NULL, 0};
+    static AG_THREAD_LOCAL_ bool backwards;
+    bool turning = turns(loop, threads);
+    job work = {loop, bases, scratch, .backwards = turning && (backwards = !backwards)};
     if (scratch) work.thread_memory = work.totals + loop->copies * loop->totals_bytes;
     for_each_fold(&work, false, threads);
     if (loop->tiles == 1) run_chunks(&work, 0, 1, 0);
     for (; loop->tiles > 1 && work.phase < loop->phases; work.phase++) {
         int64_t count = loop->phases == 1 ? loop->chunks : (loop->chunks + 1 - work.phase) / 2;
         bool long_enough = threads > 1 && loop->work / threads >= BALANCE_FROM;
-        if (turns(loop, threads))
-            ag_parallel_for(count, threads, next_direction(), &work);
-        else
-            (long_enough ? ag_parallel_balanced : ag_parallel_for)(count, threads, run_chunks,
-                                                                   &work);
+        (long_enough && !turning ? ag_parallel_balanced : ag_parallel_for)(count, threads,
+                                                                           run_chunks, &work);
     }
     for_each_fold(&work, true, threads);
 }

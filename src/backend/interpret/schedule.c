@@ -156,19 +156,15 @@ static void place_in_streams(scheduler *s) {
     }
 }
 
-/* The value of a piecewise read is wherever its aim points. Returns the slots of a thread. */
-static int place_at_aims(scheduler *s) {
-    int slots = AG_SLOT_STREAMS + s->loop->streams;
+/* The value of a piecewise read is wherever its aim points. */
+static void place_at_aims(scheduler *s) {
     for (int i = 0; i < s->program->length; i++) {
-        const ag_tile_instruction *in = &s->program->code[i];
-        if (!in->piecewise) continue;
-        if (!in->piecewise->period) in->piecewise->canvas = new_register(s);
-        in->piecewise->slot = slots;
-        s->value[in->value[0]].at = (ag_pointer){slots, 0};
-        s->value[in->value[0]].placed = true;
-        slots += AG_SLOTS_OF_AIM;
+        ag_piecewise_read *read = s->program->code[i].piecewise;
+        if (!read) continue;
+        value *v = &s->value[s->program->code[i].value[0]];
+        v->at = ag_add_piecewise_read(s->loop, read), v->placed = true;
+        if (!read->period) read->canvas = new_register(s);
     }
-    return slots;
 }
 
 /* Frees the registers of the arguments [first, end) that are last used here and have this size,
@@ -242,9 +238,9 @@ ag_loop *ag_loop_schedule(const ag_tile_program *program, void *memory) {
     ag_merge_axes(loop, program);
     loop->length = loop->setups = 0;
     loop->register_bytes = 0;
-    loop->piecewise = NULL;
-    for (const ag_tile_instruction *in = program->code; in < program->code + program->length; in++)
-        if (in->piecewise) in->piecewise->next = loop->piecewise, loop->piecewise = in->piecewise;
+    loop->piecewise = NULL, loop->aims = 0, loop->has_seamless_kernels = false;
+    for (int i = 0; i < program->length && !loop->piecewise; i++)
+        loop->piecewise = program->code[i].piecewise;
     loop->work = ag_product(loop->shape, loop->rank) * program->cost;
     loop->is_short_copy = ag_is_short_copy(loop, program);
 
@@ -265,13 +261,14 @@ ag_loop *ag_loop_schedule(const ag_tile_program *program, void *memory) {
     /* Registers a multiple of 4 KiB apart would look alike to the store buffer. */
     if (s.register_size % 1024 == 0) s.register_size += 2L * AG_ALIGNMENT;
 
-    int64_t table = (int64_t)sizeof(char *) * place_at_aims(&s);
+    place_at_aims(&s);
     place_in_streams(&s);
     for (int i = 0, stream = 0; i < program->length; i++) {
         schedule_instruction(&s, i, stream);
         stream += ag_streams_of(program->code[i].action);
     }
     ag_list_fetched_streams(loop);
+    int64_t table = (int64_t)sizeof(char *) * ag_slot_of_aim(loop, loop->aims);
     loop->thread_bytes = loop->register_bytes + ag_round_up(table, AG_ALIGNMENT);
     return loop;
 }

@@ -12,7 +12,7 @@
 #define INSTRUCTIONS_PER_SELECTION 10
 /* In a loop on scalars with fewer instructions, each comparison delays the next round. */
 #define SHORT_ROUND 400
-enum { POOL_POINTER, SPILL_POINTER, FIRST_BASE_POINTER };
+enum { POOL_POINTER, SPILL_POINTER, FIRST_BASE_POINTER = AG_OWN_POINTERS };
 
 typedef struct {
     ag_assembler *a;

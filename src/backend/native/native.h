@@ -64,6 +64,9 @@ typedef enum {
     AG_EACH_ELEMENT, /* a loop on scalars, which only a kernel that carries has */
 } ag_kernel_length;
 
+/* A kernel keeps so many pointer registers for its constants and spills. */
+#define AG_OWN_POINTERS 2
+
 #define AG_MOST_TOTALS 6
 #define AG_MOST_OVERLAPPED 8
 

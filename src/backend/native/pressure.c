@@ -6,6 +6,9 @@
  * and that result must always fit, even in the careful version of the code. */
 enum { FOR_RESULT = 1, LEAST_WORKING = 4 };
 
+/* A body with so many loads, and so few other instructions, waits for the loads. */
+enum { MANY_LOADS = 8, INSTRUCTIONS_PER_LOAD = 4 };
+
 typedef struct {
     bool *used; /* each virtual register; NULL without memory */
     int32_t invariants, most_others;
@@ -45,15 +48,24 @@ static bool is_stored(const ag_assembler *a, const ag_machine_code *body,
     return false;
 }
 
-/* What arithmetic can read in place costs no instruction, and stays in memory. */
+static bool is_bound_by_loads(const ag_machine_code *body) {
+    int loads = 0;
+    for (const ag_machine_instruction *in = body->at; in < body->at + body->count; in++)
+        loads += in->role == AG_NAME_MEMORY && in->memory.indexed;
+    return loads >= MANY_LOADS && loads * INSTRUCTIONS_PER_LOAD >= body->count;
+}
+
+/* What arithmetic can read in place costs no instruction, and stays in memory, unless the loop is
+ * short of loads. */
 void ag_hoist_more_invariants(ag_assembler *a, const ag_machine_code *body, ag_invariants *held) {
     pressure p = measure(a, body, true);
     int64_t spare = a->target->vectors - ag_max64(p.most_others + FOR_RESULT, LEAST_WORKING);
+    bool all = is_bound_by_loads(body);
     if (spare < held->count + p.invariants) spare -= 2; /* for loading those that are left over */
     for (int32_t v = 0; v < body->count && held->count < spare && p.used; v++) {
         const ag_machine_instruction *in = &body->at[v];
         if (!p.used[v] || !is_invariant(in, true) ||
-            a->target->takes_memory(a, AG_MACHINE_ADD, in->memory) ||
+            (!all && a->target->takes_memory(a, AG_MACHINE_ADD, in->memory)) ||
             is_stored(a, body, in->memory))
             continue;
         a->target->move(a, held->count, in->memory);

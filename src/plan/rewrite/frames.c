@@ -92,27 +92,41 @@ static bool is_framed(ag_graph *graph, const ag_ref *x, ag_type type) {
     return !bulk || ag_has_strides_of(bulk->value, v->out->type);
 }
 
-static bool grow_map(ag_graph *graph, ag_vertex *v, const frame *f, const ag_box *box) {
+static ag_box box_in(const frame *f, ag_type type) {
+    ag_box box = ag_box_of(type);
+    ag_move_box(&box, f->start, type.rank);
+    return box;
+}
+
+/* Replaces a buffer by its box in a new one that fills the frame. */
+static bool replace_by_window(ag_graph *graph, ag_buffer *buffer, const ag_ref *grown,
+                              const frame *f) {
+    const ag_vertex *v = grown ? grown->buffer->writer : NULL;
+    notes *own = v ? notes_of(graph, v) : NULL;
+    if (own) own->grown = true;
+    ag_box box = box_in(f, buffer->type);
+    return ag_replace(buffer, ag_graph_window(graph, grown, &box));
+}
+
+static bool grow_map(ag_graph *graph, ag_vertex *v, const frame *f) {
     bool framed = false;
     for (int k = 0; k < v->inputs; k++) framed = framed || is_framed(graph, v->in[k], f->type);
     if (!framed) return false;
     const ag_ref *in[AG_MOST_MAP_INPUTS] = {0};
     for (int k = 0; k < v->inputs; k++) {
         ag_type type = ag_retyped(f->type, v->in[k]->type.dtype);
-        ag_block block = {v->in[k], *box};
+        ag_block block = {v->in[k], box_in(f, v->domain)};
         in[k] = ag_is_one_element(v->in[k]) ? ag_graph_broadcast(graph, v->in[k], type)
                                             : ag_whole_around(graph, &block, type);
         if (!in[k]) in[k] = ag_graph_assemble(graph, &block, 1, true, type);
     }
     const ag_vertex *grown = ag_graph_map_again(graph, v, in);
-    notes *own = grown ? notes_of(graph, grown) : NULL;
-    if (own) own->grown = true;
     for (int k = 0; grown && k < v->outputs; k++)
-        ag_replace(&v->out[k], ag_graph_window(graph, grown->out[k].whole, box));
+        replace_by_window(graph, &v->out[k], grown->out[k].whole, f);
     return grown;
 }
 
-static bool grow_assembly(ag_graph *graph, ag_vertex *v, const frame *f, const ag_box *box) {
+static bool grow_assembly(ag_graph *graph, ag_vertex *v, const frame *f) {
     ag_block block[AG_MOST_BLOCKS];
     int count = ag_blocks_of(graph, v, block);
     const ag_block *bulk = ag_bulk_of(block, count, f->type);
@@ -120,7 +134,7 @@ static bool grow_assembly(ag_graph *graph, ag_vertex *v, const frame *f, const a
     for (int k = 0; k < count; k++) ag_move_box(&block[k].box, f->start, f->type.rank);
     const ag_ref *grown = ag_graph_assemble(graph, block, count, ag_is_exact(v),
                                             ag_retyped(f->type, v->out->type.dtype));
-    return ag_replace(v->out, ag_graph_window(graph, grown, box));
+    return replace_by_window(graph, v->out, grown, f);
 }
 
 /* A sum over an interior stays in the loop of its terms if it takes zeros from the border. */
@@ -138,15 +152,21 @@ static bool grow_sum(ag_graph *graph, ag_vertex *v) {
                       ag_graph_reduce(graph, AG_SUM, terms, ag_reduced_axes(v), v->out->type));
 }
 
-/* An op that no assembly has offered a frame follows a grown input, to stay in its loop. */
-static bool follow_input(ag_graph *graph, ag_vertex *v) {
+/* Takes the frame from an input. An op follows a grown one, to stay in its loop. One that was
+ * offered a frame follows any: a flux between cells, which is padded to more than the grid, gets
+ * the grid. */
+static bool follow_input(ag_graph *graph, ag_vertex *v, bool offered) {
     for (int k = 0; v->kind == AG_MAP && may_grow(v) && k < v->inputs; k++) {
-        const ag_vertex *writer = v->in[k]->buffer->writer;
-        const notes *input = writer ? writer->out->note : NULL;
-        ag_box box;
-        if (!input || !input->grown || !ag_find_window(v->in[k], &box)) continue;
-        frame f = {writer->out->type, .for_loop = true};
-        if (gains(v->domain, &f)) return grow_map(graph, v, &f, &box);
+        const ag_buffer *buffer = v->in[k]->buffer;
+        const notes *input = buffer->writer ? buffer->writer->out->note : NULL;
+        frame f = {buffer->type, .for_loop = input && input->grown};
+        if (!(offered || f.for_loop) || f.type.rank != v->domain.rank || !gains(v->domain, &f) ||
+            !is_framed(graph, v->in[k], f.type))
+            continue;
+        int64_t rest = ag_max64(v->in[k]->offset, 0);
+        for (int d = f.type.rank - 1; d >= 0; rest /= f.type.shape[d--])
+            f.start[d] = ag_min64(rest % f.type.shape[d], f.type.shape[d] - v->domain.shape[d]);
+        return grow_map(graph, v, &f);
     }
     return false;
 }
@@ -154,10 +174,10 @@ static bool follow_input(ag_graph *graph, ag_vertex *v) {
 static bool grow(ag_graph *graph, ag_vertex *v) {
     if (v->kind == AG_REDUCE) return v->op->rule == AG_SUM && grow_sum(graph, v);
     const notes *own = v->out->note;
-    if (!own || !own->frame.type.rank) return follow_input(graph, v);
-    ag_box box = ag_box_of(v->out->type);
-    ag_move_box(&box, own->frame.start, own->frame.type.rank);
-    return (v->kind == AG_MAP ? grow_map : grow_assembly)(graph, v, &own->frame, &box);
+    bool offered = own && own->frame.type.rank;
+    if (offered && (v->kind == AG_MAP ? grow_map : grow_assembly)(graph, v, &own->frame))
+        return true;
+    return follow_input(graph, v, offered);
 }
 
 bool ag_grow_to_frames(ag_graph *graph) { return ag_survey_and_rewrite(graph, survey, grow); }

@@ -132,11 +132,24 @@ static const ag_ref *blend(ag_graph *graph, const ag_ref *x, const ag_ref *inner
     return on_bits(graph, &differ, on_bits(graph, &mask, x, outer), edges);
 }
 
-/* The pieces of some blocks, or NULL if they are all zeros. */
-static const ag_ref *edges_of(ag_graph *graph, const ag_block *block, int count, ag_type type) {
+/* The tensor of this type that has all the blocks where they go, or NULL. */
+static const ag_ref *whole_around_all(ag_graph *graph, const ag_block *block, int count,
+                                      ag_type type) {
+    const ag_ref *whole = NULL;
     for (int k = 0; k < count; k++)
-        if (!ag_is_plain_zero(block[k].value)) return add_pieces(graph, block, count, 0, type);
-    return NULL;
+        if (block[k].value->buffer != block->value->buffer ||
+            !(whole = ag_whole_around(graph, &block[k], type)))
+            return NULL;
+    return whole;
+}
+
+/* What has some blocks where they go, or NULL if they are all zeros. */
+static const ag_ref *edges_of(ag_graph *graph, const ag_block *block, int count, ag_type type) {
+    int zeros = 0;
+    while (zeros < count && ag_is_plain_zero(block[zeros].value)) zeros++;
+    if (zeros == count || graph->ctx->status) return NULL;
+    const ag_ref *whole = whole_around_all(graph, block, count, type);
+    return whole ? whole : add_pieces(graph, block, count, 0, type);
 }
 
 /* For a bulk whose value `x` is known at every index. */
@@ -223,9 +236,11 @@ static const ag_ref *mosaic_of_stored(ag_graph *graph, const ag_block *block, in
                                       ag_type type) {
     if (graph->ctx->status) return NULL;
     if (count == 1 && ag_same_shape(block->value->type, type)) return block->value;
+    const ag_ref *whole = whole_around_all(graph, block, count, type);
+    if (whole) return whole;
     const ag_block *bulk = partial_bulk(block, count, type);
     if (bulk && ag_can_mask(graph, type)) {
-        const ag_ref *whole = ag_whole_around(graph, bulk, type);
+        whole = ag_whole_around(graph, bulk, type);
         if (whole) return with_edges(graph, whole, block, count, bulk, type);
         if (ag_has_strides_of(bulk->value, type))
             return masked_load(graph, block, count, bulk, type);
