@@ -467,3 +467,25 @@ PROGRAM(exchange_and_printing) {
     fclose(stream);
     return sum + ag_item(ag_at(back, 0));
 }
+
+/* (u, previous u) -> (next u, u), with a pad, a roll, an interior and a source. */
+static void leapfrog(ag_list in, ag_tensor **out, void *user) {
+    (void)user;
+    ag_tensor *u = in.at[0], *left = ag_narrow(ag_pad(u, 1, 1, 0), 1, 0, ag_size(u, 1));
+    ag_tensor *inner = ag_pad(ag_square(ag_narrow(u, 1, 1, ag_size(u, 1) - 2)), 1, 1, 1);
+    ag_tensor *next = ag_sub(ag_add(ag_mul(left, 0.5), ag_roll(inner, 1, 1)), in.at[1]);
+    ag_tensor *at = ag_zeros(ag_context_of(u), AG_I64, AG_SHAPE(1, 1));
+    out[0] = ag_scatter_add(next, at, ag_narrow(ag_narrow(u, 0, 0, 1), 1, 0, 1), 1);
+    out[1] = u;
+}
+
+static ag_tensor *wave_energy(ag_list in, void *scan) {
+    return ag_sum(ag_eval(scan, AG_LIST(in.at[0], in.at[0])), AG_ALL_AXES);
+}
+
+PROGRAM(stencil_in_a_scan) {
+    ag_fn *scan = ag_scan(ag_function_n(c, leapfrog, 2, NULL), (ag_scan_options){2, .steps = 3});
+    ag_fn *f = ag_compile(ag_grad(ag_function(c, wave_energy, scan), AG_WRT(0)));
+    ag_tensor *u = ag_full(c, AG_F64, AG_SHAPE(70, 64), 0.25);
+    return ag_item(ag_sum(ag_eval(f, AG_LIST(u)), AG_ALL_AXES));
+}

@@ -81,12 +81,12 @@ static void survey(ag_graph *graph, ag_vertex *v) {
         offer(graph, block[k].value, &f, block[k].box.start);
 }
 
-/* Whether `x` is a window of memory that has the frame's rows. A pad will have no memory, and its
- * windows will be read from its bulk. */
+/* Whether `x` is a window of memory that has the frame's rows. An assembly will have no memory, and
+ * its windows will be read from its bulk. */
 static bool is_framed(ag_graph *graph, const ag_ref *x, ag_type type) {
     if (!ag_has_strides_of(x, type) || ag_elements(x->type) >= x->buffer->count) return false;
     const ag_vertex *v = x->buffer->writer;
-    if (!v || v->kind != AG_ASSEMBLE || !ag_is_exact(v)) return true;
+    if (!v || v->kind != AG_ASSEMBLE) return true;
     ag_block block[AG_MOST_BLOCKS];
     const ag_block *bulk = ag_bulk_of(block, ag_blocks_of(graph, v, block), v->out->type);
     return !bulk || ag_has_strides_of(bulk->value, v->out->type);
