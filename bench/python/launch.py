@@ -25,8 +25,8 @@ PACKAGES = {
 }
 # The environments of a peer that has several builds, each of which wins some rows.
 BUILDS = {"torch": ["torch", "torch-mkl", "torch-2.10"]}
-# The first two force older kernels; the others would override the choice of cores.
-UNSET = {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "OMP_NUM_THREADS", "OMP_WAIT_POLICY"}
+# The first two force older kernels; the others would change how the cores are used.
+UNSET = {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "OMP_WAIT_POLICY", "MKL_NUM_THREADS"}
 # Every side gets a malloc that keeps its pages. Otherwise page faults take much of the peers' time.
 MALLOC = "mmap_max=0 trim_threshold=4000000000 top_pad=268435456 arena_max=1"
 TUNABLES = {"GLIBC_TUNABLES": ":".join(f"glibc.malloc.{setting}" for setting in MALLOC.split())}
@@ -93,7 +93,8 @@ def peer_commands(
     rows = options[0]
     if peer == "torch-compile":
         cache = f"TORCHINDUCTOR_CACHE_DIR={folder.resolve() / 'inductor'}"
-        return {peer: command("torch", rows, cache)}
+        # In conda-forge's build the test for vector code fails to find SLEEF, which leaves it scalar.
+        return {peer: command("torch", rows, cache, "TORCHINDUCTOR_VEC_ISA_OK=1")}
     commands = {name: command(name, rows) for name in BUILDS.get(peer, [peer])}
     if peer == "jax" and loops:
         picked = f"^(?=.*?(?:{rows}))(?:{loops})"
@@ -106,12 +107,15 @@ def run(command: list[Any], cores: int, given: Iterable[Line] = ()) -> list[Line
     available = sorted(os.sched_getaffinity(0))
     if not 1 <= cores <= len(available):
         sys.exit(f"cannot run on {cores} cores: this machine offers {len(available)}")
+    inherited = {key: value for key, value in os.environ.items() if key not in UNSET}
+    # PyTorch would start a thread for each core of the machine, and not of the process.
+    threads = {"OMP_NUM_THREADS": str(cores)}
     done = subprocess.run(
         ["taskset", "-c", ",".join(map(str, available[:cores])), *map(str, command)],
         input="".join(json.dumps(line) + "\n" for line in given),
         stdout=subprocess.PIPE,
         text=True,
-        env={key: value for key, value in os.environ.items() if key not in UNSET} | TUNABLES,
+        env=inherited | TUNABLES | threads,
     )
     lines = [json.loads(text) for text in done.stdout.splitlines() if text.startswith("{")]
     explained = done.returncode > 0 and any("error" in line for line in lines)
