@@ -93,7 +93,7 @@ def peer_commands(
     rows = options[0]
     if peer == "torch-compile":
         cache = f"TORCHINDUCTOR_CACHE_DIR={folder.resolve() / 'inductor'}"
-        # In conda-forge's build the test for vector code fails to find SLEEF, which leaves it scalar.
+        # Its test for vector code cannot find conda-forge's SLEEF, so it would write scalar code.
         return {peer: command("torch", rows, cache, "TORCHINDUCTOR_VEC_ISA_OK=1")}
     commands = {name: command(name, rows) for name in BUILDS.get(peer, [peer])}
     if peer == "jax" and loops:
