@@ -76,6 +76,26 @@ Test(pipelines, products_share_their_packed_operand) {
     expect_as_eager(FN(network), list_of(&in), 0);
 }
 
+static ag_tensor *recur(ag_list in, void *user) {
+    (void)user;
+    return ag_tanh(ag_matmul(in.at[0], ag_transpose(in.at[1], 0, 1)));
+}
+
+static ag_tensor *recurrent(ag_list in, void *user) {
+    (void)user;
+    ag_fn *scan = ag_scan(FN(recur), (ag_scan_options){.carried = 1, .steps = 7, .segment = 3});
+    return ag_sum(ag_eval(scan, AG_LIST(in.at[FEATURES], in.at[WEIGHTS])), AG_ALL_AXES);
+}
+
+Test(pipelines, a_scan_packs_its_weights_once_in_each_call) {
+    tensors in = inputs_of(AG_F64, 40), other = inputs_of(AG_F64, 41);
+    ag_fn *f = ag_value_and_grad(FN(recurrent), AG_WRT(WEIGHTS)), *compiled = ag_compile(f);
+    cr_expect_gt(occurrences(f, list_of(&in), "once for all steps"), 0);
+    for (int call = 0; call < 2; call++, in.at[WEIGHTS] = other.at[WEIGHTS])
+        EXPECT_CLOSE(ag_eval(compiled, list_of(&in)), ag_eval(f, list_of(&in)), 0, 1e-11, "call %d",
+                     call);
+}
+
 static ag_tensor *messages(ag_list in, void *user) {
     (void)user;
     ag_tensor *table = in.at[TABLE], *at = in.at[INDICES];

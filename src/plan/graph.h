@@ -153,6 +153,7 @@ typedef struct {
     ag_program *unrolled;        /* all of it as one program, if that is faster; see unroll/ */
     struct ag_mask_table *masks; /* see rewrite/mosaic.c */
     ag_state_routes *routes;     /* borrowed, if it is a loop's step; see flow/states.h */
+    int first_parameter; /* of such a step: its inputs from this one on never change; or 0 */
 } ag_graph;
 
 /* The bases of a plan are its inputs, then its results, then its live inputs. */

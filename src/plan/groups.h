@@ -44,6 +44,7 @@ struct ag_group {
     int number;                /* in that order, once fusion is done */
     int founder;               /* when the vertex that began it was recorded */
     bool pinned;               /* never moves before another group */
+    bool in_prologue;          /* it comes first, and a loop runs it only in its first step */
     ag_space space;
     ag_link *needs; /* groups that must run before */
     uint64_t visited;

@@ -2,6 +2,8 @@
 #include "ir/gaps.h"
 #include "plan/pipeline/pipeline.h"
 
+#include <limits.h>
+
 #define MOST_SPENT 16
 
 typedef struct {
@@ -140,6 +142,8 @@ int64_t ag_place_buffers(ag_graph *graph, ag_group *groups, ag_arena *constants)
     }
     for (const ag_group *group = groups; group; group = group->next)
         if (group->pipeline) extend_lifetimes(group);
+    for (const ag_group *group = groups; group && group->in_prologue; group = group->next)
+        ag_storage_of(group->vertex[0]->out)->last_use = INT_MAX;
     workspace w = {0};
     for (const ag_group *group = groups; group; group = group->next) {
         w.spents = 0;

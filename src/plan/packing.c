@@ -49,14 +49,21 @@ static const ag_ref *in_panels(ag_graph *graph, const ag_ref *x, ag_buffer *pane
     return ag_graph_ref(graph, panels, x->type, stride, 0);
 }
 
+static bool is_same_in_each_step(const ag_graph *graph, const ag_buffer *x) {
+    return graph->first_parameter && x->origin != AG_COMPUTED &&
+           (x->origin == AG_FROM_CONSTANT || x->number >= graph->first_parameter);
+}
+
 /* Gives the packer a group before the product's, and before that one's pipeline. */
-static bool add_step(ag_graph *graph, ag_vertex *packer, ag_group *reader) {
+static bool add_step(ag_graph *graph, ag_vertex *packer, ag_group *reader, ag_group *first) {
     ag_group *group = packer->group = ag_graph_take(graph, sizeof *group);
     ag_vertex **vertex = ag_graph_take(graph, sizeof *vertex);
     if (!group || !vertex) return false;
     *vertex = packer;
-    *group = (ag_group){.vertex = vertex, .vertices = 1};
-    ag_move_group_before(group, reader->pipeline ? reader->pipeline->first : reader);
+    bool once = is_same_in_each_step(graph, packer->in[0]->buffer);
+    *group = (ag_group){.in_prologue = once, .vertex = vertex, .vertices = 1};
+    while (once && first->previous) first = first->previous;
+    ag_move_group_before(group, once ? first : reader->pipeline ? reader->pipeline->first : reader);
     return true;
 }
 
@@ -79,11 +86,14 @@ ag_group *ag_share_packed_operands(ag_graph *graph, ag_group *groups) {
     for (const ag_group *group = product; group; group = group->next) {
         const ag_vertex *packer =
             packs_one_matrix(group) ? packer_of(graph, group->vertex[0]) : NULL;
-        if (packer) packer->out->readers += group->pipeline ? 2 : 1;
+        if (!packer) continue;
+        bool repeated = group->pipeline || is_same_in_each_step(graph, packer->in[0]->buffer);
+        packer->out->readers += repeated ? 2 : 1;
     }
     for (ag_group *group = groups; group && !graph->ctx->status; group = group->next) {
         ag_vertex *packer = packs_one_matrix(group) ? packer_of(graph, group->vertex[0]) : NULL;
-        if (packer && packer->out->readers > 1 && (packer->group || add_step(graph, packer, group)))
+        if (packer && packer->out->readers > 1 &&
+            (packer->group || add_step(graph, packer, group, groups)))
             read_panels(graph, group, packer->out);
     }
     return graph->ctx->status ? NULL : ag_list_in_order(graph, groups);

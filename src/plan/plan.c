@@ -73,7 +73,8 @@ static void build_steps(ag_graph *graph, ag_group *groups, ag_plan *plan) {
     plan->scratch_offset = ag_place_buffers(graph, groups, &plan->arena);
     if (graph->routes) ag_overwrite_states(graph, groups);
     size_t steps = 0;
-    for (const ag_group *group = groups; group; group = group->next) steps++;
+    for (const ag_group *group = groups; group; group = group->next)
+        steps++, plan->prologue += group->in_prologue;
     plan->step = ag_arena_zeroed(ctx, &plan->arena, steps * sizeof *plan->step);
     ag_arena of_one_loop = {0}, of_one_kernel = {0};
     ag_arena_user kept = {ctx, &plan->arena}, code = {ctx, &graph->arena},
@@ -102,7 +103,7 @@ static void build_steps(ag_graph *graph, ag_group *groups, ag_plan *plan) {
     int live = graph->live ? graph->live->position + 1 : 0;
     plan->workspace_bytes =
         plan->bases_offset +
-        (AG_BASE_INPUTS + plan->inputs + plan->results + live) * (int64_t)sizeof(char *);
+        (AG_BASE_INPUTS + plan->inputs + plan->results + live + 1) * (int64_t)sizeof(char *);
 }
 
 ag_plan *ag_plan_build(ag_graph *graph, ag_group *groups) {
@@ -159,10 +160,15 @@ bool ag_calls_impure_op(const ag_plan *plan) {
     return false;
 }
 
+static bool *prologue_has_run(const ag_plan *plan, char *workspace) {
+    return (bool *)(workspace + plan->workspace_bytes - 1);
+}
+
 char **ag_plan_bind(const ag_plan *plan, char *workspace) {
     char **bases = (char **)(workspace + plan->bases_offset);
     bases[AG_BASE_POOL] = NULL;
     bases[AG_BASE_WORKSPACE] = workspace;
+    if (plan->prologue) *prologue_has_run(plan, workspace) = false;
     for (const ag_live_input *x = plan->live; x; x = x->next)
         bases[AG_BASE_INPUTS + plan->inputs + plan->results + x->position] = x->view->data;
     return bases + AG_BASE_INPUTS;
@@ -192,7 +198,12 @@ bool ag_plan_run_steps(const ag_plan *plan, ag_ctx *ctx, char *workspace) {
         ag_run_unrolled(plan->unrolled, (char **)(workspace + plan->bases_offset)))
         return true;
     ag_step_memory memory = memory_in(plan, workspace);
-    for (const ag_plan_step *step = plan->step; step < plan->step + plan->steps; step++)
+    const ag_plan_step *step = plan->step;
+    if (plan->prologue) {
+        if (*prologue_has_run(plan, workspace)) step += plan->prologue;
+        *prologue_has_run(plan, workspace) = true;
+    }
+    for (; step < plan->step + plan->steps; step++)
         if (!(step->pipeline ? ag_run_pipeline(step->pipeline, ctx, &memory, NULL)
                              : ag_run_step(step, ctx, &memory)))
             return false;

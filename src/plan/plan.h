@@ -12,6 +12,7 @@ typedef struct ag_plan {
     const ag_unrolled *unrolled; /* if not NULL, the steps run only where its guards fail */
     ag_plan_step *step;
     int steps, inputs, results;
+    int prologue;    /* so many first steps run only once after ag_plan_bind */
     ag_type *result; /* a skipped one has rank -1 */
     bool *weak_result;
     ag_capture *captures;  /* memory that it reads, and that others can write */
@@ -21,7 +22,8 @@ typedef struct ag_plan {
     ag_graph *graph;       /* with its groups, if the plan is to be printed; otherwise NULL */
     const ag_group *groups;
     int threads; /* the most that the scratch memory serves */
-    /* The workspace: the buffers, the scratch of one step, the arrays of one call, the bases. */
+    /* The workspace: the buffers, the scratch of one step, the arrays of one call, the bases, and
+     * whether the prologue has run. */
     int64_t scratch_offset, arrays_offset, bases_offset, workspace_bytes;
 } ag_plan;
 

@@ -67,7 +67,10 @@ static void print_vertex(FILE *stream, const ag_vertex *v) {
 
 static void print_heading(FILE *stream, const ag_group *group) {
     int64_t shape[AG_RANK_CAPACITY];
-    fprintf(stream, "step %d: %s", group->number, group->space.count ? "loop over " : "call");
+    fprintf(stream, "step %d: %s", group->number,
+            group->space.count   ? "loop over "
+            : group->in_prologue ? "call, once for all steps"
+                                 : "call");
     if (group->space.count)
         fputs(ag_ints_text((ag_ints){shape, ag_space_shape(&group->space, shape)}).text, stream);
 }

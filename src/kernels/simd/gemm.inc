@@ -101,7 +101,12 @@ static void AG_V(fetching_strip)(ag_gemm p, ag_upcoming *next) {
         (AG_GEMM_ROWS, TILE_VECTORS, LANES, &p, (const REAL *)p.b.data, (REAL *)p.c, side);
         p.b.data += p.b.column_stride * (int64_t)sizeof(REAL), p.c += WIDTH * sizeof(REAL);
     }
-    if (p.n) AG_V(strip)(AG_GEMM_ROWS, &p);
+    if (p.n == WIDTH / 2 && has_fetches(&p, NULL))
+        AG_V(tile)
+        (AG_GEMM_ROWS, TILE_VECTORS / 2, LANES, &p, (const REAL *)p.b.data, (REAL *)p.c,
+         take_fetch(&p, NULL));
+    else if (p.n)
+        AG_V(strip)(AG_GEMM_ROWS, &p);
 }
 
 /* Copies up to a band of the rows of a transposed a. */
@@ -304,7 +309,7 @@ static void AG_V(narrow)(const ag_gemm *whole, REAL *scratch) {
 
 static bool AG_V(is_narrow)(const ag_gemm *p) {
     int64_t span = p->k * llabs(p->b.row_stride) * (int64_t)sizeof(REAL);
-    return p->n <= WIDTH / 2 && p->k <= AG_GEMM_DEPTH &&
+    return !p->later && p->n <= WIDTH / 2 && p->k <= AG_GEMM_DEPTH &&
            (p->b.column_stride != 1 || span <= L1_BYTES);
 }
 

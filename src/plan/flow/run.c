@@ -18,6 +18,7 @@ static bool plan_bodies(const ag_frame *frame) {
         ag_graph *body = ag_flow_body_copy(ctx, flow, k);
         if (body && ag_is_loop(flow)) {
             ag_release(ctx, flow->routes);
+            body->first_parameter = flow->layout.carried + flow->layout.scanned;
             flow->routes = ag_route_states(body, flow->layout.carried);
         }
         if (!ctx->status) flow->plan[k] = ag_plan_build(body, ag_plan_groups(body));

@@ -41,6 +41,7 @@ typedef struct {
     int64_t rows, most_slabs;
     int64_t widest_bytes, shared_bytes, early_bytes;
     int64_t passed_bytes, streamed_bytes; /* read from members, and from memory outside */
+    int products;
 } demands;
 
 typedef struct {
@@ -105,6 +106,7 @@ static bool admit(search *s, const ag_split *split) {
     d.rows = ag_common_divisor(d.rows, split->extent);
     d.most_slabs = ag_min64(ag_min64(d.most_slabs, split->most_slabs), d.rows);
     d.shared_bytes += split->shared_bytes;
+    d.products += split->touch->vertex->op->family == AG_PRODUCT;
     if (d.most_slabs < FEWEST_SLABS || d.shared_bytes > MOST_SHARED_BYTES) return false;
     for (const ag_touch *touch = split->touch; touch < split->touch + split->touches; touch++) {
         const candidate *source = candidate_of(s, source_of(touch));
@@ -252,8 +254,11 @@ static ag_group *try_seed(search *s) {
     s->of_group[s->seed->number].standing = INDEPENDENT;
     const ag_group *last = grow(s, false);
     if (!last) return s->seed;
-    if (s->last_late >= 0) last = grow(s, true);
     const demands *d = &s->demands;
+    bool had_products = d->products;
+    if (s->last_late >= 0) last = grow(s, true);
+    /* Without a product, nothing would fetch the memory of the loops. */
+    if (had_products && !d->products) last = grow(s, false);
     if (d->passed_bytes < ag_max64(LEAST_BYTES, d->streamed_bytes / 8)) return s->seed;
     find_early_groups(s, last);
     ag_pipeline *pipeline = ag_graph_take(s->graph, sizeof *pipeline);

@@ -1,5 +1,6 @@
 /* The ways in which one step of a plan can be cut into slabs; see pipeline.h. */
 #include "kernels/capacity.h"
+#include "ops/indexing.h"
 #include "plan/pipeline/pipeline.h"
 
 /* With fewer rows, a product spends too long fetching the matrix that all slabs share. */
@@ -183,6 +184,7 @@ static ag_split *split_indexing(ag_graph *graph, const ag_vertex *v) {
     ag_type indices = v->in[1]->type;
     int axis = ag_first_long_axis(indices);
     bool along_table = axis == indices.rank + v->attr.at[0];
+    if (along_table && v->op == &ag_scatter_in_place_op) return NULL;
     bool sums = along_table && v->op->family == AG_SCATTER;
     ag_split *split =
         sums && !sums_rows(v, axis) ? NULL : new_split(graph, indices.shape[axis], v->inputs + 1);
@@ -231,6 +233,8 @@ ag_split *ag_split_of(ag_graph *graph, const ag_group *group, int way) {
         if (!ag_elements(operand_of(v, k)->type)) return NULL;
     if (v->op->family == AG_PRODUCT) return split_product(graph, v, way);
     if (way) return NULL;
-    if (v->op->family == AG_GATHER || v->op->family == AG_SCATTER) return split_indexing(graph, v);
+    if (v->op->family == AG_GATHER || v->op->family == AG_SCATTER ||
+        v->op == &ag_scatter_in_place_op)
+        return split_indexing(graph, v);
     return v->op->batch_axes ? split_declared_batch(graph, v) : NULL;
 }
