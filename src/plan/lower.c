@@ -18,9 +18,17 @@ typedef struct {
 
 static ag_extent extent_of(const ag_vertex *v) { return v->per_row ? AG_PER_ROW : AG_PER_ELEMENT; }
 
+/* The bits of `x` where those of the mask are set, and else those of `y`. It must be one vertex,
+ * since `y` may be anything under the mask, and so differ from loop to loop. */
+static ag_value emit_blend(ag_builder *b, ag_value x, ag_value mask, ag_value y) {
+    ag_value changed = ag_emit2(b, AG_OP_BIT_AND, ag_emit2(b, AG_OP_BIT_XOR, x, y), mask);
+    return ag_emit2(b, AG_OP_BIT_XOR, changed, y);
+}
+
 ag_value ag_lower_element(ag_builder *b, const ag_vertex *v, int k, ag_dtype dtype,
                           const ag_value *x) {
     const ag_op *op = v->op;
+    if (op->opcode == AG_OP_BIT_XOR) return emit_blend(b, x[0], x[1], x[2]);
     ag_instruction in = {op->opcode, dtype, .rule = (uint8_t)op->rule};
     for (int j = 0; j < v->inputs; j++) in.operand[op->mirrored ? !j : j] = x[j];
     if (op->family == AG_UNARY) {

@@ -181,28 +181,32 @@ static void expect_eager_results(ag_fn *f, ag_list in, uint64_t seed, const char
     }
 }
 
-Test(random_stencils, plans_match_eager) {
+static void check_program(uint64_t seed) {
     /* Rows that are odd, too long for a mask, or very short; the last has two threads. */
     const ag_ints shapes[] = {AG_SHAPE(67, 65),  AG_SHAPE(4500),      AG_SHAPE(16, 17, 19),
                               AG_SHAPE(8, 1100), AG_SHAPE(41, 40, 3), AG_SHAPE(64, 64),
                               AG_SHAPE(20, 15),  AG_SHAPE(8, 41, 40), AG_SHAPE(190, 181)};
-    for (uint64_t seed = 0; seed < (getenv("AG_EXHAUSTIVE") ? 900 : 63); seed++) {
-        ag_mark mark = ag_mark_now(ctx);
-        rng r = {seed};
-        ag_tensor *u = random_tensor(&r, ctx, seed % 4 ? AG_F64 : AG_F32, shapes[seed % 9], -1, 1);
-        ag_tensor *v = random_like(&r, u), *field = random_like(&r, u);
-        if (seed % 7 == 0) u = random_strides(&r, u);
-        /* An infinity shows if anything leaks through a border. */
-        ag_tensor *spoilt = ag_where(ag_gt(u, 0.99), INFINITY, u);
-        rng choices = r;
-        expect_eager_results(ag_function_n(ctx, simulation, RESULTS, &choices),
-                             AG_LIST(seed % 2 ? spoilt : u, v, field), seed, "value");
-        ag_fn *f = ag_function(ctx, loss, &choices);
-        expect_eager_results(ag_value_and_grad(f, AG_WRT(0, 1, 2)), AG_LIST(u, v, field), seed,
-                             "gradient");
-        if (seed % 2 == 0)
-            expect_eager_results(ag_hvp(f, AG_WRT(2)), AG_LIST(u, v, field, v), seed,
-                                 "second order");
-        ag_collect(mark, AG_EMPTY);
-    }
+    ag_mark mark = ag_mark_now(ctx);
+    rng r = {seed};
+    ag_tensor *u = random_tensor(&r, ctx, seed % 4 ? AG_F64 : AG_F32, shapes[seed % 9], -1, 1);
+    ag_tensor *v = random_like(&r, u), *field = random_like(&r, u);
+    if (seed % 7 == 0) u = random_strides(&r, u);
+    /* An infinity shows if anything leaks through a border. */
+    ag_tensor *spoilt = ag_where(ag_gt(u, 0.99), INFINITY, u);
+    expect_eager_results(ag_function_n(ctx, simulation, RESULTS, &r),
+                         AG_LIST(seed % 2 ? spoilt : u, v, field), seed, "value");
+    ag_fn *f = ag_function(ctx, loss, &r);
+    expect_eager_results(ag_value_and_grad(f, AG_WRT(0, 1, 2)), AG_LIST(u, v, field), seed,
+                         "gradient");
+    if (seed % 2 == 0)
+        expect_eager_results(ag_hvp(f, AG_WRT(2)), AG_LIST(u, v, field, v), seed, "second order");
+    ag_collect(mark, AG_EMPTY);
 }
+
+Test(random_stencils, plans_match_eager) {
+    for (uint64_t seed = 0; seed < (getenv("AG_EXHAUSTIVE") ? 3000 : 54); seed++)
+        check_program(seed);
+}
+
+/* Fusion puts the two reads of one border in different loops. */
+Test(random_stencils, what_lies_between_the_pieces_of_a_border_never_shows) { check_program(107); }

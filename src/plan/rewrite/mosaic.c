@@ -117,19 +117,18 @@ static const ag_ref *outer_mask(ag_graph *graph, ag_box box, int first, ag_type 
     return add_pieces(graph, block, count + 1, 0, type);
 }
 
-static const ag_ref *on_bits(ag_graph *graph, const ag_op *op, const ag_ref *a, const ag_ref *b) {
-    if (!a || !b) return a;
-    ag_vertex model = {.kind = AG_MAP, .op = op, .in = (const ag_ref *[]){a, b}, .inputs = 2};
-    return ag_graph_value(graph, model, a->type);
-}
-
-/* `x` where both masks are set, and else `edges`. NULL stands for a full mask, and for zeros. */
-static const ag_ref *blend(ag_graph *graph, const ag_ref *x, const ag_ref *inner,
-                           const ag_ref *outer, const ag_ref *edges) {
-    static const ag_op mask = {.name = "mask", .family = AG_ELEMENTWISE, .opcode = AG_OP_BIT_AND},
-                       differ = {.name = "xor", .family = AG_ELEMENTWISE, .opcode = AG_OP_BIT_XOR};
-    x = on_bits(graph, &mask, on_bits(graph, &differ, x, edges), inner);
-    return on_bits(graph, &differ, on_bits(graph, &mask, x, outer), edges);
+/* `x` where the mask is set, and else `edges`. NULL stands for a full mask, and for zeros. */
+static const ag_ref *blend(ag_graph *graph, const ag_ref *x, const ag_ref *mask,
+                           const ag_ref *edges) {
+    static const ag_op masks = {.name = "mask", .family = AG_ELEMENTWISE, .opcode = AG_OP_BIT_AND},
+                       blends = {
+                           .name = "blend", .family = AG_ELEMENTWISE, .opcode = AG_OP_BIT_XOR};
+    if (!x || !mask) return x;
+    ag_vertex model = {.kind = AG_MAP,
+                       .op = edges ? &blends : &masks,
+                       .in = (const ag_ref *[]){x, mask, edges},
+                       .inputs = edges ? 3 : 2};
+    return ag_graph_value(graph, model, x->type);
 }
 
 /* The tensor of this type that has all the blocks where they go, or NULL. */
@@ -162,7 +161,8 @@ static const ag_ref *with_edges(ag_graph *graph, const ag_ref *x, const ag_block
         if (&block[k] != bulk) edge[edges++] = block[k];
     const ag_ref *inner = first < type.rank ? inner_mask(graph, &bulk->box, first, type) : NULL;
     const ag_ref *outer = outer_mask(graph, bulk->box, first, type);
-    return blend(graph, x, inner, outer, edges_of(graph, edge, edges, type));
+    const ag_ref *border = edges_of(graph, edge, edges, type);
+    return blend(graph, blend(graph, x, inner, border), outer, border);
 }
 
 /* For a bulk that lies in memory as the loop's indices do. */
@@ -184,7 +184,7 @@ static const ag_ref *masked_load(ag_graph *graph, const ag_block *block, int cou
     const ag_ref *x = add_pieces(graph, within, withins, 0, type);
     if (!besides) return x;
     const ag_ref *inner = inner_mask(graph, &bulk->box, first, type);
-    return blend(graph, x, inner, NULL, edges_of(graph, beside, besides, type));
+    return blend(graph, x, inner, edges_of(graph, beside, besides, type));
 }
 
 const ag_ref *ag_whole_around(ag_graph *graph, const ag_block *block, ag_type type) {
