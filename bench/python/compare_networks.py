@@ -72,7 +72,9 @@ def targets(rows: dict[str, dict[str, Line]]) -> list[list[str]]:
 
 def report(cores: int, lines: list[Line]) -> list[str]:
     """Prints the tables of one number of cores, and gives the faults."""
-    faults = [f"{line['row']}: {line['error']}" for line in lines if "error" in line]
+    faults = [
+        f"{line['row']}, {line['peer']}: {line['error']}" for line in lines if "error" in line
+    ]
     timed: dict[str, dict[str, Line]] = defaultdict(dict)
     for line in (line for line in lines if "error" not in line):
         timed[line["row"]][line["peer"]] = line

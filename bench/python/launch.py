@@ -93,8 +93,9 @@ def peer_commands(
     rows = options[0]
     if peer == "torch-compile":
         cache = f"TORCHINDUCTOR_CACHE_DIR={folder.resolve() / 'inductor'}"
-        # Its test for vector code cannot find conda-forge's SLEEF, so it would write scalar code.
-        return {peer: command("torch", rows, cache, "TORCHINDUCTOR_VEC_ISA_OK=1")}
+        # conda-forge keeps SLEEF apart. Unless it is loaded, Inductor writes only scalar code.
+        sleef = f"LD_PRELOAD={peer_folder(folder, 'torch').resolve() / 'lib/libsleef.so'}"
+        return {peer: command("torch", rows, cache, sleef)}
     commands = {name: command(name, rows) for name in BUILDS.get(peer, [peer])}
     if peer == "jax" and loops:
         picked = f"^(?=.*?(?:{rows}))(?:{loops})"

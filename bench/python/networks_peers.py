@@ -13,7 +13,7 @@ import importlib
 import json
 import re
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +57,18 @@ def fingerprints(results: Callable[[], dict[str, list[Array]]]) -> dict[str, Any
     return {"results": {group: fingerprint(arrays) for group, arrays in results().items()}}
 
 
+def fastest_idiom(idioms: Iterable[tuple[str, Call]]) -> dict[str, Any]:
+    """Empty if there is none."""
+    found = [
+        (measure(call, BUDGET, fingerprints) | {"idiom": idiom}, call) for idiom, call in idioms
+    ]
+    if not found:
+        return {}
+    best, call = min(found, key=lambda pair: pair[0]["seconds"])
+    times = {line["idiom"]: line["seconds"] for line, _ in found}
+    return best | {"idioms": times, "extra_bytes": extra_bytes(call)}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("peer", choices=["jax", "torch", "torch-compile"])
@@ -67,15 +79,13 @@ def main() -> None:
     args = parser.parse_args()
     twins = importlib.import_module(f"networks_{args.peer.split('-')[0]}")
     for row, inputs in load_inputs(args.inputs, args.rows).items():
-        found = [
-            (measure(call, BUDGET, fingerprints) | {"idiom": idiom}, call)
-            for idiom, call in twins.idioms(row, inputs, args.peer)
-        ]
-        if found:
-            best, call = min(found, key=lambda pair: pair[0]["seconds"])
-            best["idioms"] = {line["idiom"]: line["seconds"] for line, _ in found}
-            best |= {"extra_bytes": extra_bytes(call), "version": twins.VERSION}
-            print(json.dumps({"row": row, "peer": args.peer, **best}), flush=True)
+        try:
+            line = fastest_idiom(twins.idioms(row, inputs, args.peer))
+        except Exception as error:  # the other rows can still be timed
+            line = {"error": f"{type(error).__name__}: {error}"[:200]}
+        if line:
+            line |= {"row": row, "peer": args.peer, "version": twins.VERSION}
+            print(json.dumps(line), flush=True)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 
 #define LONGEST_SHORT_AXIS 9
-#define FEWEST_ITEMS 512
+#define FEWEST_ITEMS 512L
 /* Keeps the search linear. */
 #define MOST_TRIALS 32
 /* Splitting an axis of up to this length adds few vertices, and nearly always gains. */

@@ -69,7 +69,7 @@ const ag_ref *ag_product_in_range(const ag_arithmetic *on, const ag_ref **factor
 
 static value of_determinant(ag_factor_task task, ag_system s) {
     const ag_arithmetic *on = s.helper;
-    value pivot[AG_LONGEST_FACTORED_SIDE], zero = number(on, 0);
+    value pivot[AG_LONGEST_FACTORED_SIDE] = {0}, zero = number(on, 0);
     value total = task == AG_LOGDET ? zero : parity(s);
     for (int64_t i = 0; i < s.n; i++) pivot[i] = ((const value *)s.a.data)[i * (s.n + 1)];
     if (task == AG_DETERMINANT)
