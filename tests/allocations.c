@@ -202,6 +202,23 @@ PROGRAM(a_plan_of_components) {
     return total(ag_eval(f, AG_LIST(x, ag_zeros(c, AG_I64, AG_SHAPE(512)))));
 }
 
+/* Wide enough for its products to leave the loop. */
+static ag_tensor *recurrent_cell(ag_list in, void *user) {
+    (void)user;
+    return ag_add(ag_matmul(in.at[0], in.at[2]), ag_matmul(in.at[1], in.at[2]));
+}
+
+static ag_tensor *last_state(ag_list in, void *scan) {
+    return ag_sum(ag_eval(scan, in), AG_ALL_AXES);
+}
+
+PROGRAM(products_that_leave_a_loop) {
+    ag_fn *scan = ag_scan(ag_function(c, recurrent_cell, NULL), (ag_scan_options){1, .scanned = 1});
+    ag_fn *f = ag_compile(ag_grad(ag_function(c, last_state, scan), AG_WRT(2)));
+    ag_tensor *x = ag_ones(c, AG_F32, AG_SHAPE(3, 2, 32));
+    return total(ag_eval(f, AG_LIST(ag_at(x, 0), x, ag_eye(c, AG_F32, 32))));
+}
+
 /* Past eight items, the library's temporary lists leave the stack. */
 enum { MANY = 9 };
 

@@ -14,7 +14,7 @@ import report
 
 def measure(args: argparse.Namespace) -> list[launch.Line]:
     rows = [args.rows, "--scale", args.scale]
-    commands = {}
+    commands: dict[str, launch.Command] = {}
     for peer in [] if args.reuse else args.against:
         commands |= launch.peer_commands(args.peers, "run.py", peer, rows, loops="rollout")
     commands["ambigrad"] = [args.build / "bench" / "peers", *rows]

@@ -8,7 +8,6 @@ import sys
 import tempfile
 from collections import defaultdict
 from statistics import geometric_mean
-from typing import Any
 
 import launch
 from launch import Line
@@ -29,7 +28,7 @@ def measure(args: argparse.Namespace) -> list[Line]:
     launch.keep_jax_programs(args.peers)
     with tempfile.TemporaryDirectory() as folder:
         launch.run([*ours, "--inputs", folder], 1)
-        commands: dict[str, list[Any]] = {}
+        commands: dict[str, launch.Command] = {}
         for peer in [] if args.reuse else args.against:
             options = [args.rows, "--inputs", folder]
             commands |= launch.peer_commands(args.peers, "networks_peers.py", peer, options, LOOPS)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 Line = dict[str, Any]
+Command = list[Any]
 
 # An environment each, since the newest versions do not solve together.
 PACKAGES = {
@@ -79,14 +80,14 @@ def keep_jax_programs(folder: Path) -> None:
 
 def peer_commands(
     folder: Path, script: str, peer: str, options: list[Any], loops: str = ""
-) -> dict[str, list[Any]]:
+) -> dict[str, Command]:
     """The ways to run `script PEER ROWS ...` that may be the peer's fastest, by their titles.
 
     `options` begins with ROWS. JAX runs the rows whose names begin as `loops` once more, with
     SMALL_LOOPS.
     """
 
-    def command(environment: str, rows: str, *settings: str) -> list[Any]:
+    def command(environment: str, rows: str, *settings: str) -> Command:
         python = [peer_python(folder, environment), "-B", Path(__file__).with_name(script)]
         return ["env", *settings, *python, peer, rows, *options[1:]]
 
@@ -103,7 +104,7 @@ def peer_commands(
     return commands
 
 
-def run(command: list[Any], cores: int, given: Iterable[Line] = ()) -> list[Line]:
+def run(command: Command, cores: int, given: Iterable[Line] = ()) -> list[Line]:
     """The JSON lines that a command prints. `given` is its input."""
     available = sorted(os.sched_getaffinity(0))
     if not 1 <= cores <= len(available):
@@ -125,7 +126,7 @@ def run(command: list[Any], cores: int, given: Iterable[Line] = ()) -> list[Line
     return lines
 
 
-def take_turns(commands: dict[str, list[Any]], cores: int, passes: int) -> list[Line]:
+def take_turns(commands: dict[str, Command], cores: int, passes: int) -> list[Line]:
     """The fastest lines of several passes. In turns, a noisy machine slows every side alike."""
     lines = []
     for _ in range(passes):
@@ -136,7 +137,7 @@ def take_turns(commands: dict[str, list[Any]], cores: int, passes: int) -> list[
 
 
 def on_each_core_count(
-    args: argparse.Namespace, commands: dict[str, list[Any]], **setting: Any
+    args: argparse.Namespace, commands: dict[str, Command], **setting: Any
 ) -> list[Line]:
     """Saves and gives the commands' lines, with those of --reuse for the sides that did not run.
 

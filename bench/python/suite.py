@@ -22,7 +22,7 @@ class Suite:
 
 
 def measure(suite: Suite, args: argparse.Namespace) -> list[launch.Line]:
-    commands = {}
+    commands: dict[str, launch.Command] = {}
     for peer in suite.peers:
         commands |= launch.peer_commands(args.peers, suite.script, peer, [args.rows], suite.loops)
     commands["ambigrad"] = [args.build / "bench" / suite.program, args.rows]
