@@ -133,10 +133,10 @@ Test(pipelines, an_index_out_of_range_in_any_slab_is_named) {
     int64_t *index = (int64_t *)ag_data(in.at[INDICES]);
     for (int trial = 0; trial < 12; trial++) {
         omp_set_num_threads(1 + trial % 4);
-        index[trial / 4 * 5003] = 77;
+        index[trial / 4 * 5003L] = 77;
         EXPECT_ERROR(ag_eval(compiled, list_of(&in)), AG_ERROR_INDEX,
                      "ag_index_add: index 77 is out of range for an axis of size 50");
-        index[trial / 4 * 5003] = 0;
+        index[trial / 4 * 5003L] = 0;
     }
     expect_as_eager(FN(scattered), list_of(&in), 0);
 }

@@ -108,6 +108,9 @@ struct ag_op {
     bool skips_unread;     /* a plan gives no data to a result that it does not read */
     bool like_first_input; /* a higher-order op whose one result has that type */
     bool inlinable;        /* what it expands into has the same derivatives */
+    /* A bit for each input, and then each result, that lacks the axes of `batch_axes`. Such a
+     * result is a sum over the batch. */
+    uint8_t unbatched;
     /* Optional: the name that the user gave to what a step carries, or NULL. */
     const char *(*label)(const ag_step *step);
 
@@ -137,10 +140,8 @@ struct ag_op {
      * enter. Past the last, its plan is NULL. */
     ag_child_plan (*child)(const ag_frame *frame, int k);
     /* Optional for `run`: how many first axes of operands of this rank are a batch, whose members
-     * it computes apart. A plan can then cut the call into slabs. `unbatched` has a bit for each
-     * input, and then each result, that lacks those axes; such a result is a sum over the batch. */
+     * it computes apart. A plan can then cut the call into slabs. */
     int (*batch_axes)(int rank, ag_ints attr);
-    unsigned unbatched;
     /* Optional for `run`: writes its loops as plain C; see backend/c/call.h. Without it,
      * ag_export_c refuses the op by name. */
     void (*write_c)(ag_c_call *call);

@@ -164,8 +164,8 @@ AG_INLINE void AG_V(correlate_strip)(const int rows, const ag_conv_product *p, V
             UNROLLED_WHOLLY
             for (int i = 0; i < rows * TILE_VECTORS; i++) sum[i] = (VEC){0};
             AG_V(add_products)(rows, NULL, at, whole, x, panel, sum);
-            AG_V(add_products)
-            (rows, &keep, at + whole, count - whole, x, panel + whole * rows, sum);
+            (AG_V(add_products))(rows, &keep, at + whole, count - whole, x, panel + whole * rows,
+                                 sum);
             AG_V(sum_each)(sum, rows * TILE_VECTORS, totals + term * rows);
         }
         AG_V(put_totals)(p, totals, first_row, rows, first, terms);
@@ -263,8 +263,8 @@ AG_INLINE void AG_V(correlate_wide_by)(const int width, const ag_conv_product *p
                 if (rows >= height && j + height <= run)
                     AG_V(pack_wide)(width, y + j * width, pitch, height, LANES, to);
                 else
-                    AG_V(pack_wide)
-                (width, y + j * width, pitch, rows, ag_min64(height, run - j) * width, to);
+                    (AG_V(pack_wide))(width, y + j * width, pitch, rows,
+                                      ag_min64(height, run - j) * width, to);
             }
         }
     for (int64_t first = 0; first < p->term_count; first += BATCH_TERMS) {

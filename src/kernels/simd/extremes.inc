@@ -68,8 +68,8 @@ AG_INLINE void AG_V(search_panel)(ag_reduction how, const ag_panels *work, const
     for (int64_t first = 0, rows, fold; first < work->length; first += rows * fold) {
         fold = narrow && work->length - first >= 8 * LANES ? LANES : 1;
         rows = ag_min64((work->length - first) / fold, INT32_MAX);
-        AG_V(search_columns)
-        (how, x + first * along, rows, along * fold, width * fold, sideways, best, place);
+        (AG_V(search_columns))(how, x + first * along, rows, along * fold, width * fold, sideways,
+                               best, place);
         for (int64_t k = 0; k < fold; k++)
             for (int64_t c = 0; c < width; c++) {
                 int64_t at = first + place[k * width + c] * fold + k, *winner = &out[c * apart];

@@ -14,8 +14,8 @@ static void AG_V(gather)(lines x, int64_t count, int64_t n, PAIR *to) {
         if (count == LANES && j + LANES <= reals)
             AG_V(square_to_lanes)(from + j, x.across * parts, LANES, LANES, first, 3 - parts);
         else
-            AG_V(square_to_lanes)
-        (from + j, x.across * parts, count, ag_min64(LANES, reals - j), first, 3 - parts);
+            (AG_V(square_to_lanes))(from + j, x.across * parts, count, ag_min64(LANES, reals - j),
+                                    first, 3 - parts);
     }
     for (int64_t j = 0; x.along != 1 && j < x.count; j++, from += x.along * parts) {
         VEC low = AG_V(get)(from, ag_min64(width, LANES));

@@ -88,8 +88,8 @@ static void AG_V(packing_strip)(ag_gemm p, ag_matrix b) {
     p.b = b;
     for (int64_t j = 0; j < p.n; j += WIDTH) {
         side_job side = {PACKS, panels + j * p.k * sizeof(REAL), WIDTH * sizeof(REAL)};
-        AG_V(tile)
-        (AG_GEMM_ROWS, TILE_VECTORS, LANES, &p, (const REAL *)b.data + j, (REAL *)p.c + j, side);
+        (AG_V(tile))(AG_GEMM_ROWS, TILE_VECTORS, LANES, &p, (const REAL *)b.data + j,
+                     (REAL *)p.c + j, side);
     }
 }
 
@@ -97,14 +97,13 @@ static void AG_V(packing_strip)(ag_gemm p, ag_matrix b) {
 static void AG_V(fetching_strip)(ag_gemm p, ag_upcoming *next) {
     for (; p.n >= WIDTH && has_fetches(&p, next); p.n -= WIDTH) {
         side_job side = take_fetch(&p, next);
-        AG_V(tile)
-        (AG_GEMM_ROWS, TILE_VECTORS, LANES, &p, (const REAL *)p.b.data, (REAL *)p.c, side);
+        (AG_V(tile))(AG_GEMM_ROWS, TILE_VECTORS, LANES, &p, (const REAL *)p.b.data, (REAL *)p.c,
+                     side);
         p.b.data += p.b.column_stride * (int64_t)sizeof(REAL), p.c += WIDTH * sizeof(REAL);
     }
     if (p.n == WIDTH / 2 && has_fetches(&p, NULL))
-        AG_V(tile)
-        (AG_GEMM_ROWS, TILE_VECTORS / 2, LANES, &p, (const REAL *)p.b.data, (REAL *)p.c,
-         take_fetch(&p, NULL));
+        (AG_V(tile))(AG_GEMM_ROWS, TILE_VECTORS / 2, LANES, &p, (const REAL *)p.b.data, (REAL *)p.c,
+                     take_fetch(&p, NULL));
     else if (p.n)
         AG_V(strip)(AG_GEMM_ROWS, &p);
 }
@@ -281,9 +280,8 @@ static void AG_V(packed_blocks)(const ag_gemm *p, REAL *scratch) {
 AG_INLINE int64_t AG_V(narrow_tiles)(const int vectors, int64_t last, ag_gemm p) {
     int64_t whole = p.m / NARROW_ROWS * NARROW_ROWS;
     for (int64_t i = 0; i < whole; i += NARROW_ROWS) {
-        AG_V(tile)
-        (NARROW_ROWS, vectors, last, &p, (const REAL *)p.b.data, (REAL *)p.c + i * p.c_stride,
-         (side_job){0});
+        (AG_V(tile))(NARROW_ROWS, vectors, last, &p, (const REAL *)p.b.data,
+                     (REAL *)p.c + i * p.c_stride, (side_job){0});
         p.a = ag_matrix_from(p.a, NARROW_ROWS, 0, sizeof(REAL));
     }
     return whole;

@@ -69,9 +69,9 @@ AG_INLINE void AG_V(move_rows)(const ag_box_move move, const int step, const int
             REAL *y = staged + i * box[0].staged_pitch + j * box[1].staged_pitch;
             for (int64_t k = 0; k < planes.count; k++)
                 for (int64_t l = 0; l < rows.count; l++)
-                    AG_V(move_row)
-                    (move, step, width, row, x + k * planes.image_pitch + l * rows.image_pitch,
-                     y + k * planes.staged_pitch + l * rows.staged_pitch);
+                    (AG_V(move_row))(move, step, width, row,
+                                     x + k * planes.image_pitch + l * rows.image_pitch,
+                                     y + k * planes.staged_pitch + l * rows.staged_pitch);
         }
 }
 

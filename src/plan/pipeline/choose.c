@@ -220,7 +220,7 @@ static int64_t slab_rows_for(const demands *d) {
     for (int64_t fewer = slabs; fewer >= FEWEST_SLABS && 2 * fewer > slabs; fewer -= 4)
         if (d->rows % fewer == 0) return d->rows / fewer;
     int64_t rows = ag_ceil_div(d->rows, slabs);
-    return rows >= 16 * FEWEST_SLABS ? ag_round_up(rows, 16) : rows;
+    return rows >= 16L * FEWEST_SLABS ? ag_round_up(rows, 16) : rows;
 }
 
 /* Puts the early groups first and then the members, and gives the first. */
