@@ -9,6 +9,8 @@ CORES ?= 1 2
 PASSES ?= 1
 # For `make bench-statistics`: a folder with posteriordb's data sets. Without it, data are drawn.
 STATISTICS_DATA ?=
+# For `make bench-chart`: what to call this machine.
+MACHINE ?= this machine
 # For `make fuzz`: which folder of tests/, and for how long.
 FUZZ ?= npy_files
 FUZZ_SECONDS ?= 60
@@ -25,7 +27,7 @@ SANITIZED = -DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=None -DAG_SANITIZE
 SANITIZER_PACKAGES = clang libclang-rt-dev libomp-dev llvm lld
 COVERED = -DCMAKE_BUILD_TYPE=None -DCMAKE_C_FLAGS="-Og --coverage"
 
-.PHONY: all demo test test-huge install docs lint sanitize fuzz coverage mutants bench bench-networks bench-programs bench-ops bench-sparse bench-solvers bench-control bench-export bench-statistics clean
+.PHONY: all demo test test-huge install docs lint sanitize fuzz coverage mutants bench bench-networks bench-programs bench-ops bench-sparse bench-solvers bench-control bench-export bench-statistics bench-chart clean
 
 all:
 	@tools/setup.sh @optional
@@ -108,7 +110,7 @@ compare = python3 -B bench/python/$(2).py '$(ROWS)' --cores $(3) --passes $(PASS
 bench:
 	@tools/setup.sh python3 g++
 	$(call build,$(BUILD),bench_peers bench_peak)
-	$(call compare,peers,compare,$(CORES)) --scale $(SCALE) --chart $(BUILD)/bench/peers.svg
+	$(call compare,peers,compare,$(CORES)) --scale $(SCALE)
 
 bench-networks:
 	@tools/setup.sh python3 g++
@@ -134,6 +136,10 @@ bench-statistics:
 	@tools/setup.sh python3 g++ libtbb-dev libsuitesparse-dev r-cran-tmb r-cran-jsonlite r-cran-rcppeigen
 	$(call build,$(BUILD),bench_statistics)
 	$(call compare,statistics,compare_statistics,1) --data '$(STATISTICS_DATA)'
+
+# From what bench, bench-networks, bench-control and bench-statistics have saved.
+bench-chart:
+	python3 -B bench/python/chart.py '$(MACHINE)' --saved $(BUILD)/bench --peers $(PEERS) >$(BUILD)/bench/speed.svg
 
 clean:
 	rm -rf $(BUILD)

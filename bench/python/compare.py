@@ -1,13 +1,11 @@
 #!/usr/bin/env python3
-"""Run the peers and ambigrad in turn, save the raw lines, print the table and draw the chart."""
+"""Run the peers and ambigrad in turn, save the raw lines and print the table."""
 
 from __future__ import annotations
 
 import argparse
 import sys
-from pathlib import Path
 
-import chart
 import launch
 import report
 
@@ -26,17 +24,12 @@ def main() -> int:
     parser = launch.argument_parser(__doc__, "peers", cores=[1, 2])
     parser.add_argument("--scale", type=float, default=1, help="multiplies each first size")
     launch.add_choice_of_peers(parser, report.PEERS)
-    parser.add_argument("--chart", type=Path, default=Path("build/bench/peers.svg"))
     args = parser.parse_args()
 
     lines = launch.load(args.load) if args.load else measure(args)
     runs = report.runs_of(lines)
     for run in runs:
         report.print_run(run)
-    if charted := [run for run in runs if run.speedups("large")]:
-        args.chart.parent.mkdir(parents=True, exist_ok=True)
-        args.chart.write_text(chart.draw(max(charted, key=lambda run: (run.scale == 1, run.cores))))
-        print(f"The chart is in {args.chart}", file=sys.stderr)
     return int(not runs or any(run.faults for run in runs))
 
 
