@@ -2,6 +2,9 @@
 #include "backend/interpret/map.h"
 #include "plan/flow/states.h"
 
+/* Grids that are a multiple of 4 KiB apart would look alike to the store buffer and to L1. */
+#define SKEW (21L * AG_ALIGNMENT)
+
 /* The loop's own memory for a state. While the state is an operand, a result or a stacked row,
  * `held` is unused. */
 typedef struct {
@@ -16,7 +19,8 @@ static int64_t table_bytes(const ag_frame *frame, int carried) {
 }
 
 static int64_t place_bytes(const ag_array *state) {
-    return ag_round_up(ag_bytes_of(state->type), AG_ALIGNMENT);
+    int64_t bytes = ag_round_up(ag_bytes_of(state->type), AG_ALIGNMENT);
+    return bytes < AG_IN_PLACE_FROM ? bytes : bytes + SKEW;
 }
 
 int64_t ag_repeat_scratch(const ag_frame *frame) {
