@@ -24,13 +24,30 @@
 
 #else
 
+/* gcc 11 misplaces a _Pragma in the arguments of a nested macro. So there the warnings are kept
+ * away by making this a system header. */
+#if !defined(__clang__) && __GNUC__ < 12
+#pragma GCC system_header
+#define AG_BEGIN_QUIET_
+#define AG_END_QUIET_
+#else
+/* clang-format off */
+#define AG_BEGIN_QUIET_                                                                            \
+    _Pragma("GCC diagnostic push")                                                                 \
+    _Pragma("GCC diagnostic ignored \"-Wunused-value\"")                                           \
+    _Pragma("GCC diagnostic ignored \"-Wnested-externs\"")                                         \
+    _Pragma("GCC diagnostic ignored \"-Wvla\"")
+#define AG_END_QUIET_ _Pragma("GCC diagnostic pop")
+/* clang-format on */
+#endif
+
 /* The type of the last of five arguments. Commas inside braces split the arguments further, and
  * then the comma operator finds the last, though an array decays there. */
 #define AG_LAST_TYPE_(...) AG_LAST_OF_(__VA_ARGS__, AG_JUST_FIVE_, ~)(__VA_ARGS__)
 #define AG_LAST_OF_(a, b, c, d, e, next, ...) AG_SECOND_(next(), AG_BY_COMMAS_, ~)
 #define AG_JUST_FIVE_() ~, AG_FIFTH_
 #define AG_FIFTH_(a, b, c, d, e) __typeof__(e)
-#define AG_BY_COMMAS_(...) __typeof__((__VA_ARGS__))
+#define AG_BY_COMMAS_(a, b, c, d, ...) __typeof__((a, b, c, d, __VA_ARGS__))
 
 /* None of these needs a complete type. A parameter of a function or an array type becomes a
  * pointer, and only an array passes a qualifier on to what that points to. */
@@ -50,10 +67,7 @@
 /* clang-format off */
 #define AG_FIND_SIZE_(n, type)                                                                     \
     __extension__({                                                                                \
-        _Pragma("GCC diagnostic push")                                                             \
-        _Pragma("GCC diagnostic ignored \"-Wunused-value\"")                                       \
-        _Pragma("GCC diagnostic ignored \"-Wnested-externs\"")                                     \
-        _Pragma("GCC diagnostic ignored \"-Wvla\"")                                                \
+        AG_BEGIN_QUIET_                                                                            \
         typedef type ag_given##n;                                                                  \
         typedef AG_TYPE_IF_(__builtin_classify_type(*(ag_given##n *)0) == AG_POINTER_CLASS_ &&     \
                             !AG_IS_FUNCTION_(ag_given##n), ag_given##n, void *) ag_outer##n;       \
@@ -67,7 +81,7 @@
         size_t ag_size##n = AG_HAS_LENGTH_(ag_whole##n)                                            \
             ? sizeof(AG_TYPE_IF_(AG_HAS_LENGTH_(ag_whole##n), ag_whole##n, char))                  \
             : __builtin_object_size((const void *)&ag_object_##n, 0);                              \
-        _Pragma("GCC diagnostic pop")                                                              \
+        AG_END_QUIET_                                                                              \
         ag_size##n == (size_t)-1 ? 0 : ag_size##n;                                                 \
     })
 /* clang-format on */
