@@ -64,6 +64,10 @@ if(NOT AG_TCC OR CMAKE_CROSSCOMPILING)
   ag_leave_out(test_differential "tcc")
   list(REMOVE_ITEM programs differential)
 endif()
+# tcc's libraries ask for an executable stack. From 2.41, glibc loads them only if there is one.
+foreach(name export differential)
+  target_link_options(test_${name} PRIVATE LINKER:-z,execstack)
+endforeach()
 
 # Through these calls, differential/fences.c moves a plan's inner memory against guard pages.
 foreach(name ag_place_buffers ag_plan_run ag_plan_run_steps ag_run_step ag_loop_run
