@@ -96,6 +96,31 @@ Test(pipelines, a_scan_packs_its_weights_once_in_each_call) {
                      call);
 }
 
+static ag_tensor *times_its_root(ag_list in, void *user) {
+    (void)user;
+    return ag_sum(ag_mul(ag_sqrt(in.at[0]), in.at[0]), AG_ALL_AXES);
+}
+
+/* Its shifts make it worth unrolling. A slice with a zero makes a guard of that code fail. */
+static void recur_with_a_pole(ag_list in, ag_tensor **out, void *user) {
+    (void)user;
+    ag_tensor *y = ag_matmul(in.at[0], ag_transpose(in.at[2], 0, 1)), *mixed = y;
+    for (int k = 0; k < 6; k++)
+        mixed = ag_add(ag_mul(ag_roll(mixed, 1, 1), 0.5),
+                       ag_mul(ag_flip(mixed, 1), ag_mean(y, AG_KEEP_AXES(1))));
+    out[0] = ag_div(mixed, ag_add(ag_abs(mixed), 1));
+    out[1] = ag_eval(ag_grad(FN(times_its_root), AG_WRT(0)), AG_LIST(in.at[1]));
+}
+
+Test(pipelines, an_unrolled_step_finds_its_weights_each_time_that_a_guard_fails) {
+    rng r = {1};
+    ag_list in = AG_LIST(random_tensor(&r, ctx, AG_F64, AG_SHAPE(4, 16), -1, 1),
+                         ag_relu(random_tensor(&r, ctx, AG_F64, AG_SHAPE(12, 4), -0.3, 1)),
+                         random_tensor(&r, ctx, AG_F64, AG_SHAPE(16, 16), -1, 1));
+    ag_fn *step = ag_function_n(ctx, recur_with_a_pole, 2, NULL);
+    expect_as_eager(ag_scan(step, (ag_scan_options){.carried = 1, .scanned = 1}), in, 0);
+}
+
 static ag_tensor *messages(ag_list in, void *user) {
     (void)user;
     ag_tensor *table = in.at[TABLE], *at = in.at[INDICES];

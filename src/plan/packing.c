@@ -49,8 +49,10 @@ static const ag_ref *in_panels(ag_graph *graph, const ag_ref *x, ag_buffer *pane
     return ag_graph_ref(graph, panels, x->type, stride, 0);
 }
 
-static bool is_same_in_each_step(const ag_graph *graph, const ag_buffer *x) {
-    return graph->first_parameter && x->origin != AG_COMPUTED &&
+/* Whether a loop can pack `x` once for all its steps. Unrolled code takes over the workspace, so no
+ * panels would last from one step whose guard fails to the next. */
+static bool packs_once(const ag_graph *graph, const ag_buffer *x) {
+    return graph->first_parameter && !graph->unrolled && x->origin != AG_COMPUTED &&
            (x->origin == AG_FROM_CONSTANT || x->number >= graph->first_parameter);
 }
 
@@ -60,7 +62,7 @@ static bool add_step(ag_graph *graph, ag_vertex *packer, ag_group *reader, ag_gr
     ag_vertex **vertex = ag_graph_take(graph, sizeof *vertex);
     if (!group || !vertex) return false;
     *vertex = packer;
-    bool once = is_same_in_each_step(graph, packer->in[0]->buffer);
+    bool once = packs_once(graph, packer->in[0]->buffer);
     *group = (ag_group){.in_prologue = once, .vertex = vertex, .vertices = 1};
     while (once && first->previous) first = first->previous;
     ag_move_group_before(group, once ? first : reader->pipeline ? reader->pipeline->first : reader);
@@ -87,7 +89,7 @@ ag_group *ag_share_packed_operands(ag_graph *graph, ag_group *groups) {
         const ag_vertex *packer =
             packs_one_matrix(group) ? packer_of(graph, group->vertex[0]) : NULL;
         if (!packer) continue;
-        bool repeated = group->pipeline || is_same_in_each_step(graph, packer->in[0]->buffer);
+        bool repeated = group->pipeline || packs_once(graph, packer->in[0]->buffer);
         packer->out->readers += repeated ? 2 : 1;
     }
     for (ag_group *group = groups; group && !graph->ctx->status; group = group->next) {
