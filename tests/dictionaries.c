@@ -138,3 +138,13 @@ Test(dictionaries, split_seeds_give_uncorrelated_streams) {
     EXPECT_SAME(ag_at(batch, 1), ag_eval(f, AG_LIST(seed[3])));
     EXPECT_ERROR(ag_split_seed(SCALAR(1), 0), AG_ERROR_TYPE, "i64 scalar");
 }
+
+static ag_tensor *adds_a_name(ag_list in, void *dict) { return ag_put(dict, in.at[0], "late"); }
+
+Test(dictionaries, a_name_that_the_body_adds_has_no_result) {
+    ag_dict *names = ag_dict_new(ctx);
+    ag_tensor *x = ag_put(names, REALS(1, 2), "early");
+    EXPECT_ERROR(
+        ag_dict_call(ag_function(ctx, adds_a_name, names), AG_LIST(x), (ag_slots){0}, names),
+        AG_ERROR_ARGUMENT, "2 names, but only 1");
+}

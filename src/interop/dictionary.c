@@ -206,8 +206,9 @@ ag_dict *ag_dict_call(ag_fn *f, ag_list in, ag_slots first, ag_dict *names) {
     if (first.count < 0 || (first.count && !first.at))
         return ag_error(names->ctx, AG_ERROR_ARGUMENT, "dict_call", AG_EMPTY,
                         "the slots are invalid");
-    ag_tensor **out = ag_extended_list(names->ctx, (ag_list){first.at, first.count}, names->count);
-    if (!out || ag_call(f, in, (ag_slots){out, first.count + names->count})) return NULL;
+    int count = names->count; /* the body may add names */
+    ag_tensor **out = ag_extended_list(names->ctx, (ag_list){first.at, first.count}, count);
+    if (!out || ag_call(f, in, (ag_slots){out, first.count + count})) return NULL;
     for (int k = 0; k < first.count; k++) first.at[k] = out[k];
-    return ag_dict_like(names, (ag_list){out + first.count, names->count});
+    return ag_dict_like(names, (ag_list){out + first.count, count});
 }
