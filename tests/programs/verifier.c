@@ -20,7 +20,7 @@ static ag_builder well_formed(void) {
     ag_walk any = ag_run_at(AG_BASE_WORKSPACE, 0, true);
     const ag_access accesses[] = {{.memory = constants},
                                   {.memory = lost},
-                                  {.memory = ag_run_at(-1, 0, true)},
+                                  {.memory = ag_run_at(AG_BASE_SLAB - 1, 0, true)},
                                   {any, .lookup.positions = lost},
                                   {any, .matrix.vector = lost}};
     for (int k = 0; k < LENGTH(accesses); k++)
