@@ -175,7 +175,14 @@ BODY(flux_between_cells,
                                   1, 1, 1)))
 BODY(residual, total_square(ag_sub(inner_laplacian(in.at[1]), window(in.at[0], 0, 0))))
 
+/* A choice by a shifted mask. */
+BODY(by_a_mask,
+     ag_pad(ag_pad(ag_where(window(ag_gt(in.at[0], 0.1), 1, 1), inner_laplacian(in.at[1]), 0), 0, 1,
+                   1),
+            1, 1, 1))
+
 Test(stencil_plans, work_on_an_interior_is_flat_too) {
+    expect_plan(FN(by_a_mask), GRID, "flat new");
     expect_plan(FN(keeping_border), GRID, "flat new");
     expect_plan(FN(flux_between_cells), GRID, "flat flat new");
     expect_plan(ag_grad(FN(residual), AG_WRT(1)), GRID, "flat flat new");

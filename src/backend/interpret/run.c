@@ -5,9 +5,7 @@
 /* The work of one thread from which balancing costs nothing beside it. */
 #define BALANCE_FROM (8L * AG_PARALLEL_WORK)
 
-/* Between these numbers of elements, a thread's share of a stencil's arrays is about the size of
- * L2.
- */
+/* With so many elements for a thread, a good part of a stencil's arrays fits in L2. */
 #define TURNS_FROM 16384
 #define TURNS_UP_TO (1 << 20)
 /* The processor prefetches forwards within each part. */

@@ -9,7 +9,8 @@
  * body once (regions.c), after ag_simplify.
  *
  * These calls have no derivatives: the ops of control/ record one for each transformed body.
- * record.c makes them, settle.c rewrites them along with the outer graph, and run.c runs them. */
+ * record.c makes them, settle.c rewrites them along with the outer graph, and run.c runs them. A
+ * loop hands on its state as states.h says. */
 #ifndef AG_PLAN_FLOW_FLOW_H
 #define AG_PLAN_FLOW_FLOW_H
 

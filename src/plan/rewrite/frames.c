@@ -5,7 +5,7 @@
  * joins as a mask. It computes nonsense on the border, and nothing reads that.
  *
  * An input gets its border from an exact assembly of one block, which leaves the rest undefined.
- * shifts.c then turns that into a load at an offset. */
+ * Bools and integers get zeros there. shifts.c then turns that into a load at an offset. */
 #include "plan/groups.h"
 #include "plan/rewrite/mosaic.h"
 #include "plan/rewrite/rules.h"
@@ -29,16 +29,16 @@ static notes *notes_of(ag_graph *graph, const ag_vertex *v) {
 
 /* The user's C must not see the border. */
 static bool may_grow(const ag_vertex *v) {
-    if (v->kind != AG_MAP) return ag_may_have_blocks(v);
+    if (v->kind != AG_MAP) return ag_may_have_blocks(v) && ag_is_floating(v->out->type.dtype);
     return v->op->family == AG_UNARY || v->op->family == AG_BINARY || v->op->opcode != AG_NO_OPCODE;
 }
 
 /* A tensor that only lacks some first or last rows is flat already, and is written in its place. */
 static bool gains(ag_type type, const frame *f) {
     bool ragged = false;
-    for (int d = 0, outer = 0; d<type.rank; outer += type.shape[d++]> 1) {
+    for (int d = 0; d < type.rank; d++) {
         if (type.shape[d] > f->type.shape[d]) return false;
-        ragged = ragged || (outer && type.shape[d] < f->type.shape[d]);
+        ragged = ragged || (type.shape[d] < f->type.shape[d] && ag_product(type.shape, d) > 1);
     }
     int64_t count = ag_elements(type), whole = ag_elements(f->type);
     return count < whole && ag_is_most_of(count, whole) && (ragged || f->for_loop);
@@ -118,7 +118,7 @@ static bool grow_map(ag_graph *graph, ag_vertex *v, const frame *f) {
         ag_block block = {v->in[k], box_in(f, v->domain)};
         in[k] = ag_is_one_element(v->in[k]) ? ag_graph_broadcast(graph, v->in[k], type)
                                             : ag_whole_around(graph, &block, type);
-        if (!in[k]) in[k] = ag_graph_assemble(graph, &block, 1, true, type);
+        if (!in[k]) in[k] = ag_graph_assemble(graph, &block, 1, ag_is_floating(type.dtype), type);
     }
     const ag_vertex *grown = ag_graph_map_again(graph, v, in);
     for (int k = 0; grown && k < v->outputs; k++)
@@ -152,9 +152,9 @@ static bool grow_sum(ag_graph *graph, ag_vertex *v) {
                       ag_graph_reduce(graph, AG_SUM, terms, ag_reduced_axes(v), v->out->type));
 }
 
-/* Takes the frame from an input. An op follows a grown one, to stay in its loop. One that was
- * offered a frame follows any: a flux between cells, which is padded to more than the grid, gets
- * the grid. */
+/* Takes the frame from an input that has grown, to stay in its loop. An op whose offered frame does
+ * not suit it takes any input's. So a flux between cells, which is padded to more than the grid,
+ * gets the grid. */
 static bool follow_input(ag_graph *graph, ag_vertex *v, bool offered) {
     for (int k = 0; v->kind == AG_MAP && may_grow(v) && k < v->inputs; k++) {
         const ag_buffer *buffer = v->in[k]->buffer;
