@@ -125,6 +125,8 @@ BODY(bags,
      TOTAL(ag_mul(ag_sum(ag_reshape(ag_index_select(X, Y, 0), AG_SHAPE(50, 4, -1)), AG_AXES(1)),
                   ag_narrow(Z, 0, 0, 50))))
 BODY(messages, ag_index_add(X, Y, ag_mul(ag_index_select(Z, Y, 0), ag_unsqueeze(in.at[3], 1)), 0))
+BODY(sources,
+     ag_index_add(ag_reshape(user ? ag_exp(X) : ag_zeros_like(X), AG_SHAPE(-1)), Y, in.at[3], 0))
 BODY(rolled, ag_mul(ag_roll(X, 1, 0), Z))
 BODY(joined, ag_cat(AG_LIST(ag_exp(X), ag_cos(Z)), 1))
 
@@ -134,6 +136,8 @@ Test(plan_outlines, moves_join_loops) {
     EXPECT_PLAN(FN(looked_up), in, "positions | lookup exp");
     EXPECT_PLAN(GRAD(bags), in, "positions | scatter_rows");
     EXPECT_PLAN(FN(messages), in, "positions | scatter_rows");
+    EXPECT_PLAN(ag_function(ctx, sources, &(bool){true}), in, "exp = | +scatter_add");
+    EXPECT_PLAN(FN(sources), in, "scatter_add");
     EXPECT_PLAN(FN(rolled), in, "pieces mul");
     EXPECT_PLAN(FN(joined), in, "exp cos = =");
 }

@@ -4,6 +4,7 @@
 #include "kernels/index/scatter_rows.h"
 #include "ops/elementwise.h"
 #include "ops/indexing.h"
+#include "plan/flow/states.h"
 #include "plan/rewrite/rules.h"
 
 /* How far back an assembly looks for a part that has the same place. */
@@ -104,12 +105,20 @@ bool ag_assemble_in_place(ag_graph *graph, ag_vertex *v) {
     return ag_replace(v->out, assemble(graph, v));
 }
 
+/* Whether placing `x` may cost nothing: a loop computes it, or it is a state that can stay put. */
+static bool is_free_to_place(const ag_graph *graph, const ag_ref *x) {
+    const ag_vertex *v = x->buffer->writer;
+    if (v) return ag_yields_value(v) && ag_ref_is_whole(x);
+    return graph->routes && x->buffer->number < graph->routes->count && ag_ref_is_dense(x);
+}
+
 /* Such as a point source. The loop that computes the base writes it where the scatter adds to it.
  */
 bool ag_scatter_in_place(ag_graph *graph, ag_vertex *scatter) {
     ag_buffer *out = scatter->out;
     ag_array index = {.type = scatter->in[1]->type, .stride = scatter->in[1]->stride};
-    if (ag_suits_scatter_rows(&index, out->type.rank + (int)scatter->attr.at[0], out->type) ||
+    if (!is_free_to_place(graph, scatter->in[0]) ||
+        ag_suits_scatter_rows(&index, out->type.rank + (int)scatter->attr.at[0], out->type) ||
         ag_bytes_of(out->type) < LEAST_SCATTERED_BYTES ||
         ag_elements(index.type) > out->count / SPARSITY)
         return false;
