@@ -9,6 +9,7 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 cp -r "$root"/tools/consumer/* "$root"/examples/{quickstart.c,mpi_regression.c,support} .
 cp quickstart.c quickstart.cpp
+echo "#include <ambigrad/mpi.h>" >with_mpi.cpp
 
 fail() { echo "try_install.sh: $*" >&2 && exit 1; }
 
@@ -65,7 +66,7 @@ by_pkg_config() {
     for mpi in .mpich .openmpi; do
         "mpicc$mpi" -Wall -Wextra -Werror mpi_regression.c $shared -o pkg-config/regression
         on_two_ranks $mpi pkg-config/regression
-        "mpicxx$mpi" -Wall -Werror -fsyntax-only $(pkg-config --cflags ambigrad) -xc++ - <<<"#include <ambigrad/mpi.h>"
+        "mpicxx$mpi" -Wall -Werror -fsyntax-only $(pkg-config --cflags ambigrad) with_mpi.cpp
     done
 }
 
