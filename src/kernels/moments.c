@@ -199,7 +199,17 @@ static moments scaled_moments(const job *j, int64_t line, double scale) {
     return m;
 }
 
-/* For a line that is not finite, or whose squares may have left the range. */
+/* `total` is the sum of the elements that are not finite, or of their sizes if not centred. */
+static void store_not_finite(const job *j, int64_t line, double total, double count) {
+    bool is_number = !j->centred && !isnan(total);
+    double each = ag_scaled_infinity(j->dtype);
+    store(j, AG_MEAN, line, total);
+    store(j, AG_MEAN_RESIDUAL, line, NAN);
+    store(j, AG_SCALE, line, is_number ? least_normal(j) : NAN);
+    store(j, AG_SCALED_SQUARES, line, is_number ? count * each * each : NAN);
+}
+
+/* For a line with infinities, or whose squares may have left the range. */
 static void finish_extreme_line(const job *j, int64_t line) {
     double x[STRETCH], peak = 0, not_finite = 0, infinities = 0;
     for (int64_t first = 0; first < line_length(j); first += STRETCH)
@@ -210,18 +220,12 @@ static void finish_extreme_line(const job *j, int64_t line) {
             else
                 not_finite += j->centred ? x[k] : fabs(x[k]), infinities++;
         }
-    if (infinities == 0) {
-        store_moments(j, line,
-                      peak == 0 ? (moments){.scale = 1}
-                                : scaled_moments(j, line, within_normals(j, exp2(-logb(peak)))));
-        return;
-    }
-    bool is_number = !j->centred && !isnan(not_finite);
-    double each = ag_scaled_infinity(j->dtype);
-    store(j, AG_MEAN, line, not_finite);
-    store(j, AG_MEAN_RESIDUAL, line, NAN);
-    store(j, AG_SCALE, line, is_number ? least_normal(j) : NAN);
-    store(j, AG_SCALED_SQUARES, line, is_number ? infinities * each * each : NAN);
+    if (infinities > 0)
+        store_not_finite(j, line, not_finite, infinities);
+    else if (peak == 0)
+        store_moments(j, line, (moments){.scale = 1});
+    else
+        store_moments(j, line, scaled_moments(j, line, within_normals(j, exp2(-logb(peak)))));
 }
 
 static void finish_line(const job *j, int64_t matrix, int64_t within) {
@@ -234,9 +238,16 @@ static void finish_line(const job *j, int64_t matrix, int64_t within) {
     for (int64_t k = 0; k < cut->parts * cut->joined; k++, at += period)
         for (int64_t i = at; i < at + group; i++) sum += j->sum[i], squares += j->squares[i];
 
+    /* Only a NaN among the elements makes one of their squares. */
+    if (isnan(squares)) {
+        store_not_finite(j, line, NAN, 0);
+        return;
+    }
     bool single = j->dtype == AG_F32;
     bool only_mean = !j->result[AG_MEAN_RESIDUAL] && !j->result[AG_SCALED_SQUARES];
-    bool moderate = squares < 0x1p900 && (single || squares > 0x1p-900);
+    /* What differs at all from such a shift does so by enough for its square to be normal. */
+    bool no_underflow = single || squares > 0x1p-900 || fabs(*shift) > 0x1p-400;
+    bool moderate = squares < 0x1p900 && no_underflow;
     if (only_mean ? !isfinite(sum) : !moderate) {
         finish_extreme_line(j, line);
         return;

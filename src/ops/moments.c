@@ -15,8 +15,7 @@ static ag_line_layout layout_of(const ag_frame *frame) {
     return layout;
 }
 
-/* A plan's rewrites may have turned the operand into a view. The scratch then starts with a copy.
- */
+/* If a plan's rewrites have turned the operand into a view, the scratch starts with a copy. */
 static int64_t bytes_of_copy(const ag_array *x) {
     return ag_is_row_major(x) ? 0 : ag_round_up(ag_bytes_of(x->type), AG_ALIGNMENT);
 }

@@ -101,7 +101,7 @@ BODY(line_deviations, ag_std(in.at[0], AG_KEEP_AXES(0), 0))
 BODY(line_norms, ag_norm(in.at[0], AG_KEEP_AXES(0)))
 
 Test(moments, extreme_lines_give_what_the_formulas_give) {
-    enum { LINES = 12, REPEATS = 1024 };
+    enum { LINES = 13, REPEATS = 1024 };
     ag_body *const bodies[] = {line_means, line_variances, line_deviations, line_norms};
     for (int k = 0; k < 2 * STATISTICS; k++) {
         statistic which = k / 2;
@@ -109,6 +109,7 @@ Test(moments, extreme_lines_give_what_the_formulas_give) {
         const double huge = k % 2 ? 0x1p127 : 0x1p1023, tiny = k % 2 ? 0x1p-100 : 0x1p-1000;
         const double line[LINES][4] = {{0, 0, 0, 0},
                                        {0.1, 0.1, 0.1, 0.1},
+                                       {tiny, tiny, tiny, tiny},
                                        {huge, huge, huge, huge},
                                        {huge, -huge, huge, 0},
                                        {huge / 1024, 0, -huge / 512, 0},
