@@ -76,6 +76,38 @@ Test(pipelines, products_share_their_packed_operand) {
     expect_as_eager(FN(network), list_of(&in), 0);
 }
 
+static ag_tensor *softmax_of_columns(ag_list in, void *user) {
+    (void)user;
+    return ag_softmax(ag_add(ag_transpose(in.at[0], 0, 1), 1), 1);
+}
+
+Test(pipelines, slabs_do_not_share_the_cache_lines_of_a_transposed_matrix) {
+    ag_tensor *x = ag_zeros(ctx, AG_F32, AG_SHAPE(32768, 64));
+    cr_expect_eq(occurrences(FN(softmax_of_columns), AG_LIST(x), "pipeline of"), 0);
+}
+
+/* Each step passes on too little beside the matrices that it reads to be worth a pipeline. */
+static ag_tensor *power_iteration(ag_list in, void *steps) {
+    ag_tensor *x = in.at[1];
+    for (int k = 0; k < *(const int *)steps; k++) x = ag_tanh(ag_matmul(in.at[0], x));
+    return x;
+}
+
+static size_t memory_for_planning(int steps) {
+    ag_ctx *own = ag_ctx_new(NULL);
+    ag_list in = AG_LIST(ag_zeros(own, AG_F32, AG_SHAPE(1024, 32, 32)),
+                         ag_zeros(own, AG_F32, AG_SHAPE(1024, 32, 1)));
+    size_t before = ag_memory(own).peak_bytes;
+    free(plan_text(ag_compile(ag_function(own, power_iteration, &steps)), in, AG_PLAN_TEXT));
+    size_t bytes = ag_memory(own).peak_bytes - before;
+    ag_ctx_free(own);
+    return bytes;
+}
+
+Test(pipelines, the_search_of_a_long_chain_takes_linear_memory) {
+    cr_expect_lt(memory_for_planning(800), 6 * memory_for_planning(200));
+}
+
 static ag_tensor *recur(ag_list in, void *user) {
     (void)user;
     return ag_tanh(ag_matmul(in.at[0], ag_transpose(in.at[1], 0, 1)));

@@ -19,6 +19,12 @@
 #define MOST_EARLY_BYTES (64 << 20)
 /* The search ends after so many steps in a row that do not join, which keeps it linear. */
 #define PATIENCE 48
+/* If a long chain is not worth a pipeline, each of its steps would try all the rest. So a step
+ * joins only so many tries that began further back than PATIENCE. */
+#define MOST_DISTANT_TRIES 12
+/* A slab has at least so much of each line that it cuts across, as of a transposed matrix. With
+ * less, several slabs would fetch the same cache lines. */
+#define SHORTEST_CUT_BYTES 128
 
 typedef enum {
     SETTLED,     /* it runs before, and is not looked at */
@@ -32,9 +38,14 @@ typedef struct {
     standing standing;
     bool needed_whole; /* an early group that cannot become a member */
     bool counted;      /* in early_bytes */
-    int joined;        /* the last try in which it did */
     ag_split *split;
 } candidate;
+
+/* What is kept of a group from one try to the next. */
+typedef struct {
+    int last_joined; /* the number of a try */
+    int distant_tries;
+} history;
 
 /* What the members ask of the slabs. */
 typedef struct {
@@ -46,7 +57,8 @@ typedef struct {
 
 typedef struct {
     ag_graph *graph;
-    candidate *of_group; /* by number */
+    candidate *of_group; /* by number, as is the next */
+    history *history;
     ag_group *seed;
     demands demands;
     int tries;
@@ -95,16 +107,25 @@ static bool may_follow(const ag_touch *touch, int64_t rows, bool total) {
     return !total && ag_stays_in_rows(touch, rows);
 }
 
+/* What all slabs together touch, leaving out what they share. */
 static int64_t moving_bytes(const ag_touch *touch) {
     int64_t width = ag_min64(llabs(touch->stride), touch->highest - touch->lowest + 1);
     return touch->extent * width * ag_dtype_size(touch->buffer->type.dtype);
+}
+
+static int64_t most_slabs_of(const ag_split *split) {
+    int64_t most = split->most_slabs;
+    for (const ag_touch *touch = split->touch; touch < split->touch + split->touches; touch++)
+        if (touch->stride && llabs(touch->stride) <= touch->highest - touch->lowest)
+            most = ag_min64(most, moving_bytes(touch) / SHORTEST_CUT_BYTES);
+    return most;
 }
 
 /* Adds a step's demands, unless they cannot be met. */
 static bool admit(search *s, const ag_split *split) {
     demands d = s->demands;
     d.rows = ag_common_divisor(d.rows, split->extent);
-    d.most_slabs = ag_min64(ag_min64(d.most_slabs, split->most_slabs), d.rows);
+    d.most_slabs = ag_min64(ag_min64(d.most_slabs, most_slabs_of(split)), d.rows);
     d.shared_bytes += split->shared_bytes;
     d.products += split->touch->vertex->op->family == AG_PRODUCT;
     if (d.most_slabs < FEWEST_SLABS || d.shared_bytes > MOST_SHARED_BYTES) return false;
@@ -130,11 +151,22 @@ static bool admit(search *s, const ag_split *split) {
     return true;
 }
 
-static bool join(search *s, const ag_group *group) {
+/* Many tries ask for the first way, so the group keeps that. */
+static ag_split *split_of(const search *s, ag_group *group, int way) {
+    if (way) return ag_split_of(s->graph, group, way);
+    if (!group->split) group->split = ag_split_of(s->graph, group, 0);
+    return group->split;
+}
+
+static bool join(search *s, ag_group *group) {
+    history *past = &s->history[group->number];
+    if (group->number - s->seed->number > PATIENCE && ++past->distant_tries > MOST_DISTANT_TRIES)
+        return false;
     ag_split *split;
-    for (int way = 0; (split = ag_split_of(s->graph, group, way)); way++)
+    for (int way = 0; (split = split_of(s, group, way)); way++)
         if (admit(s, split)) {
-            s->of_group[group->number] = (candidate){MEMBER, .joined = s->tries, .split = split};
+            s->of_group[group->number] = (candidate){MEMBER, .split = split};
+            past->last_joined = s->tries;
             return true;
         }
     return false;
@@ -156,7 +188,7 @@ static bool saves_storing(const search *s, const ag_group *group) {
             if (candidate_of(s, source)->standing != MEMBER) continue;
             const ag_group *reader = k < v->inputs ? v->in[k]->buffer->note : group;
             if (source->group->number > s->last_late) return true;
-            if (reader && s->of_group[reader->number].joined >= s->tries - 1) return true;
+            if (reader && s->history[reader->number].last_joined >= s->tries - 1) return true;
         }
     return false;
 }
@@ -173,9 +205,8 @@ static ag_group *grow(search *s, bool second_try) {
          group = group->next) {
         standing need = may_move(s, group) ? latest_need(s, group) : LATE;
         candidate *c = &s->of_group[group->number];
-        *c = (candidate) {
-            .standing = need < MEMBER ? INDEPENDENT : LATE, .joined = c->joined
-        };
+        standing unless_it_joins = need < MEMBER ? INDEPENDENT : LATE;
+        *c = (candidate){.standing = unless_it_joins};
         if (need == MEMBER && (!second_try || saves_storing(s, group)) && join(s, group))
             last = group;
         if (c->standing == LATE) s->last_late = group->number;
@@ -191,16 +222,16 @@ static void need_early(search *s, const ag_vertex *v, bool whole) {
 }
 
 /* An early group becomes a member if the members read it row by row. */
-static void try_to_take_in(search *s, const ag_group *group) {
-    ag_split *split = ag_split_of(s->graph, group, 0);
+static void try_to_take_in(search *s, ag_group *group) {
+    ag_split *split = split_of(s, group, 0);
     if (!split || split->extent % s->demands.rows) return;
     for (int i = 0; i < group->vertices; i++)
         if (makes_total(split, group->vertex[i])) return;
     if (admit(s, split)) s->of_group[group->number] = (candidate){MEMBER, .split = split};
 }
 
-static void find_early_groups(search *s, const ag_group *last) {
-    for (const ag_group *group = last; group != s->seed; group = group->previous) {
+static void find_early_groups(search *s, ag_group *last) {
+    for (ag_group *group = last; group != s->seed; group = group->previous) {
         const candidate *c = &s->of_group[group->number];
         if (c->standing == EARLY && !c->needed_whole) try_to_take_in(s, group);
         for (int k = 0; c->standing == MEMBER && k < c->split->touches; k++) {
@@ -252,13 +283,14 @@ static bool is_large(const ag_group *group) {
 /* Gives the group that then stands in the seed's place. */
 static ag_group *try_seed(search *s) {
     s->of_group[s->seed->number].standing = INDEPENDENT;
-    const ag_group *last = grow(s, false);
+    ag_group *last = grow(s, false);
     if (!last) return s->seed;
     const demands *d = &s->demands;
     bool had_products = d->products;
     if (s->last_late >= 0) last = grow(s, true);
     /* Without a product, nothing would fetch the memory of the loops. */
     if (had_products && !d->products) last = grow(s, false);
+    /* It must keep enough in the cache to matter beside what it reads from memory anyway. */
     if (d->passed_bytes < ag_max64(LEAST_BYTES, d->streamed_bytes / 8)) return s->seed;
     find_early_groups(s, last);
     ag_pipeline *pipeline = ag_graph_take(s->graph, sizeof *pipeline);
@@ -284,7 +316,9 @@ ag_group *ag_find_pipelines(ag_graph *graph, ag_group *groups) {
     for (const ag_group *group = groups; group; group = group->next)
         count++, large += is_large(group);
     if (!large) return groups;
-    if (!(s.of_group = ag_graph_take(graph, sizeof *s.of_group * count))) return NULL;
+    s.of_group = ag_graph_take(graph, sizeof *s.of_group * count);
+    s.history = ag_graph_take(graph, sizeof *s.history * count);
+    if (!s.of_group || !s.history) return NULL;
     note_last_readers(graph, groups, false);
     for (ag_group *group = groups, *next; group && !graph->ctx->status; group = next) {
         s.seed = group;
