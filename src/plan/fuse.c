@@ -9,6 +9,7 @@
 #define SEARCH_BUDGET 256
 #define POSITION_GAP ((int64_t)1 << 32)
 #define RECENT_SLOTS 61
+/* The elements of a loop whose tensors may not stay in the cache. */
 #define LARGE_LOOP 65536
 
 typedef struct {
@@ -134,8 +135,7 @@ static void assign(fuser *f, ag_vertex *v) {
             below = latest->position;
         }
         /* Zeros written early would only hold their buffer for longer. A large loop gains little
-         * from joining another, and must not pull calls away from the steps of their own pipeline.
-         */
+         * from joining another, and must not pull calls out of their own pipeline. */
         bool fills =
             v->kind == AG_PLACE && v->place.overlaps && !v->after && !v->in[0]->buffer->writer;
         if (!fills && *recent && (*recent)->space.count == v->count &&

@@ -52,7 +52,7 @@ struct ag_group {
     ag_vertex **vertex;
     int vertices;
     ag_pipeline *pipeline; /* or NULL; see pipeline/pipeline.h */
-    ag_split *split;       /* how that cuts it */
+    ag_split *split;       /* how that cuts it; without one, only a way that was tried */
 };
 
 /* The most vertices that fusion puts in one loop. */
@@ -68,9 +68,8 @@ bool ag_recompute(ag_graph *graph, ag_group *groups);
 /* `group` may be new, and not yet in the list. */
 void ag_move_group_before(ag_group *group, ag_group *next);
 
-/* Numbers the groups in the list of this one, and makes their vertices the graph's. Gives the
- * first.
- */
+/* Numbers all groups of the list that holds `any`, and puts the graph's vertices in their order.
+ * Gives the first group. */
 ag_group *ag_list_in_order(ag_graph *graph, ag_group *any);
 
 /* How a vertex of a loop gets an input that the same loop computes. */
@@ -94,6 +93,11 @@ void ag_result_strides(const ag_vertex *v, int64_t *stride);
 /* Whether a vertex reads just the element of each input that its loop is at. */
 static inline bool ag_reads_in_order(const ag_vertex *v) {
     return v->kind == AG_MAP || v->kind == AG_REDUCE || v->kind == AG_PLACE;
+}
+
+/* The inputs of a vertex, and after them its results. */
+static inline const ag_ref *ag_operand_of(const ag_vertex *v, int k) {
+    return k < v->inputs ? v->in[k] : v->out[k - v->inputs].whole;
 }
 
 /* Whether a vertex stores each element of its buffer, at the index that its loop is at. */

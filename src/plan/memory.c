@@ -9,9 +9,9 @@
 typedef struct {
     ag_gaps bytes;
     ag_gaps slab; /* of the pipeline at hand */
-    const ag_buffer
-        *spent[MOST_SPENT]; /* inputs that the loop at hand has read for the last time */
-    int spents;
+    /* Inputs that the loop at hand has read for the last time, which its results may overwrite. */
+    const ag_buffer *spent[MOST_SPENT];
+    int spent_count;
 } workspace;
 
 static int64_t bytes_of(const ag_buffer *buffer) {
@@ -81,9 +81,10 @@ static void extend_lifetimes(const ag_group *group) {
 static void note_if_spent(workspace *w, const ag_vertex *v, const ag_buffer *x) {
     ag_storage *storage = ag_storage_of(x);
     if (storage->last_reader != v || storage->read_apart || !is_temporary(storage) ||
-        x->writer->group == v->group || bytes_of(x) < AG_IN_PLACE_FROM || w->spents == MOST_SPENT)
+        x->writer->group == v->group || bytes_of(x) < AG_IN_PLACE_FROM ||
+        w->spent_count == MOST_SPENT)
         return;
-    w->spent[w->spents++] = x;
+    w->spent[w->spent_count++] = x;
     storage->last_reader = NULL;
 }
 
@@ -91,7 +92,7 @@ static void begin_life(workspace *w, const ag_buffer *buffer) {
     ag_storage *storage = ag_storage_of(buffer);
     if (!storage->stored || storage->placed) return;
     storage->placed = true;
-    for (int k = w->spents - 1; k >= 0 && buffer->writer->kind == AG_MAP; k--) {
+    for (int k = w->spent_count - 1; k >= 0 && buffer->writer->kind == AG_MAP; k--) {
         const ag_buffer *old = w->spent[k];
         if (old->count != buffer->count || old->type.dtype != buffer->type.dtype ||
             ag_storage_of(old)->within != storage->within)
@@ -99,7 +100,7 @@ static void begin_life(workspace *w, const ag_buffer *buffer) {
         storage->address = ag_storage_of(old)->address;
         storage->in_place = true;
         ag_storage_of(old)->last_use = -1;
-        w->spent[k] = w->spent[--w->spents];
+        w->spent[k] = w->spent[--w->spent_count];
         return;
     }
     storage->address = (ag_address){storage->within ? AG_BASE_SLAB : AG_BASE_WORKSPACE,
@@ -142,11 +143,12 @@ int64_t ag_place_buffers(ag_graph *graph, ag_group *groups, ag_arena *constants)
     }
     for (const ag_group *group = groups; group; group = group->next)
         if (group->pipeline) extend_lifetimes(group);
+    /* What the prologue makes must last through all later runs. */
     for (const ag_group *group = groups; group && group->in_prologue; group = group->next)
         ag_storage_of(group->vertex[0]->out)->last_use = INT_MAX;
     workspace w = {0};
     for (const ag_group *group = groups; group; group = group->next) {
-        w.spents = 0;
+        w.spent_count = 0;
         for (int i = 0; i < group->vertices; i++) {
             const ag_vertex *v = group->vertex[i];
             for (int k = 0; k < v->inputs; k++) note_if_spent(&w, v, v->in[k]->buffer);

@@ -42,7 +42,8 @@ static ag_vertex *packer_of(ag_graph *graph, const ag_vertex *product) {
     return matrix ? ag_graph_share(graph, &model, &type) : NULL;
 }
 
-/* It keeps the shape, and the strides only have to stay within the buffer. */
+/* The packed form of `x`. It keeps the shape, and the strides only have to stay within the buffer.
+ */
 static const ag_ref *in_panels(ag_graph *graph, const ag_ref *x, ag_buffer *panels) {
     int64_t stride[AG_RANK_CAPACITY];
     ag_row_major_strides(x->type, stride);
@@ -84,11 +85,13 @@ ag_group *ag_share_packed_operands(ag_graph *graph, ag_group *groups) {
     const ag_group *product = groups;
     while (product && !packs_one_matrix(product)) product = product->next;
     if (!product) return groups;
+    /* The list of vertices is made anew at the end, without the packers that get no step. */
     ag_graph_begin_pass(graph);
     for (const ag_group *group = product; group; group = group->next) {
         const ag_vertex *packer =
             packs_one_matrix(group) ? packer_of(graph, group->vertex[0]) : NULL;
         if (!packer) continue;
+        /* Slabs and the steps of a loop count as several readers. */
         bool repeated = group->pipeline || packs_once(graph, packer->in[0]->buffer);
         packer->out->readers += repeated ? 2 : 1;
     }

@@ -1,7 +1,6 @@
 /* A product first copies its right operand into the panels that its kernel reads. Where several
  * products, or the slabs or loop steps of one, have the same operand, a step of its own does that
- * once for all.
- */
+ * once for all. */
 #ifndef AG_PLAN_PACKING_H
 #define AG_PLAN_PACKING_H
 

@@ -17,9 +17,7 @@ void ag_build_call(ag_step_builder *b, const ag_vertex *v, const ag_ref *const *
     ag_array *array = ag_arena_zeroed(ctx, arena, count * sizeof *array);
     step->address = ag_arena_zeroed(ctx, arena, count * sizeof *step->address);
     for (int k = 0; array && step->address && k < (int)count; k++) {
-        const ag_ref *ref = views           ? views[k]
-                            : k < v->inputs ? v->in[k]
-                                            : v->out[k - v->inputs].whole;
+        const ag_ref *ref = views ? views[k] : ag_operand_of(v, k);
         int64_t *stride = ag_arena_words(ctx, arena, ref->stride, ref->type.rank);
         if (!stride) return;
         array[k] = (ag_array){.type = ag_arena_type(ctx, arena, ref->type), .stride = stride};

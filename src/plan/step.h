@@ -31,18 +31,16 @@ typedef struct {
     ag_step_needs needs; /* of the steps so far */
 } ag_step_builder;
 
-/* Fills a step from the program of a loop, which lies in the module's scratch memory and ends here.
- */
+/* Fills a step from the program of a loop, and clears the module's scratch, which holds that. */
 void ag_build_loop(ag_step_builder *b, const ag_program *program, ag_plan_step *step);
 
-/* Fills a step from a call. `views` takes the place of its inputs and results, unless it is NULL.
- */
+/* Fills a step from a call. `views`, unless NULL, takes the place of its inputs and results. */
 void ag_build_call(ag_step_builder *b, const ag_vertex *v, const ag_ref *const *views,
                    ag_plan_step *step);
 
 void ag_release_step(ag_ctx *ctx, const ag_plan_step *step);
 
-/* Where those needs are met in one run. */
+/* The memory of one run, which meets the ag_step_needs. */
 typedef struct {
     char *const *bases;
     char *scratch;

@@ -1,8 +1,8 @@
 /* A built pipeline: what build.c gives run.c.
  *
  * Its steps are those of one slab, and name their memory by bases of their own, which are set for
- * each slab. Base 1 is the thread's memory, where the buffers live that never leave the pipeline.
- */
+ * each slab. AG_BASE_WORKSPACE is the thread's memory, where the buffers live that never leave the
+ * pipeline. */
 #ifndef AG_PLAN_PIPELINE_CODE_H
 #define AG_PLAN_PIPELINE_CODE_H
 

@@ -163,14 +163,9 @@ bool ag_run_pipeline(const ag_pipeline_code *code, ag_ctx *ctx, const ag_step_me
                      double *seconds) {
     int threads = ag_threads_within(code->threads, code->work);
     atomic_llong failed = NO_SLAB;
-    job work = {code,
-                memory->bases,
-                memory->scratch,
-                (atomic_int *)(memory->scratch + code->progress_offset),
-                &failed,
-                1,
-                1,
-                seconds};
+    job work = {code, memory->bases, memory->scratch, .failed = &failed, .seconds = seconds};
+    work.progress = (atomic_int *)(memory->scratch + code->progress_offset);
+    work.teams = work.members = 1;
     if (code->copies) {
         work.teams = ag_common_divisor(threads, code->copies), work.members = threads / work.teams;
         for (int64_t slab = 0; slab < code->slabs; slab++) atomic_init(&work.progress[slab], 0);

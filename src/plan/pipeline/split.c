@@ -9,6 +9,7 @@
 #define LARGEST_SHARED_MATRIX (1 << 20)
 /* A total must be this many times smaller than what is summed. */
 #define LEAST_SHRINKING 4
+/* In the widest vector. */
 #define MOST_LANES 16
 /* A guess, for each element that it reads or writes. */
 #define WORK_OF_A_KERNEL 8
@@ -24,10 +25,9 @@ static ag_split *new_split(ag_graph *graph, int64_t extent, int most_touches) {
 static void add_touch(ag_split *split, const ag_vertex *v, ag_role role, const ag_ref *view,
                       int axis) {
     ag_touch *touch = &split->touch[split->touches++];
-    *touch = (ag_touch){
-        v,   view->buffer, role,         axis < 0 ? split->extent : view->type.shape[axis],
-        0,   view->offset, view->offset, view,
-        axis};
+    *touch = (ag_touch){v, view->buffer, role, .view = view, .axis = axis};
+    touch->extent = axis < 0 ? split->extent : view->type.shape[axis];
+    touch->lowest = touch->highest = view->offset;
     for (int d = 0; d < view->type.rank; d++) {
         int64_t span = view->stride[d] * (view->type.shape[d] - 1);
         if (d == axis)
@@ -196,14 +196,10 @@ static ag_split *split_indexing(ag_graph *graph, const ag_vertex *v) {
     return split;
 }
 
-static const ag_ref *operand_of(const ag_vertex *v, int k) {
-    return k < v->inputs ? v->in[k] : v->out[k - v->inputs].whole;
-}
-
 /* Any other call is cut along the batch that its op declares. */
 static ag_split *split_declared_batch(ag_graph *graph, const ag_vertex *v) {
     const ag_op *op = v->op;
-    ag_type batch = operand_of(v, op->unbatched >> v->inputs & 1 ? 0 : v->inputs)->type;
+    ag_type batch = ag_operand_of(v, op->unbatched >> v->inputs & 1 ? 0 : v->inputs)->type;
     int axis = ag_first_long_axis(batch), axes = op->batch_axes(batch.rank, v->attr);
     ag_split *split =
         axis < axes ? new_split(graph, batch.shape[axis], v->inputs + v->outputs) : NULL;
@@ -211,13 +207,10 @@ static ag_split *split_declared_batch(ag_graph *graph, const ag_vertex *v) {
     /* A kernel on lines may keep one in each lane. */
     if (axes + 1 == batch.rank) split->most_slabs = ag_product(batch.shape, axes) / MOST_LANES;
     for (int k = 0; k < v->inputs + v->outputs; k++) {
-        const ag_ref *x = operand_of(v, k);
+        const ag_ref *x = ag_operand_of(v, k);
         bool shared = op->unbatched >> k & 1, moves = !shared && x->type.shape[axis] > 1;
-        add_touch(split, v,
-                  k < v->inputs ? AG_READS
-                  : shared      ? AG_TOTALS
-                                : AG_WRITES,
-                  x, moves ? axis : -1);
+        ag_role of_result = shared ? AG_TOTALS : AG_WRITES;
+        add_touch(split, v, k < v->inputs ? AG_READS : of_result, x, moves ? axis : -1);
         split->work += WORK_OF_A_KERNEL * ag_elements(x->type);
         if (shared)
             split->most_slabs = ag_min64(
@@ -230,7 +223,7 @@ ag_split *ag_split_of(ag_graph *graph, const ag_group *group, int way) {
     const ag_vertex *v = group->vertex[0];
     if (group->space.count) return way ? NULL : split_loop(graph, group);
     for (int k = 0; k < v->inputs + v->outputs; k++)
-        if (!ag_elements(operand_of(v, k)->type)) return NULL;
+        if (!ag_elements(ag_operand_of(v, k)->type)) return NULL;
     if (v->op->family == AG_PRODUCT) return split_product(graph, v, way);
     if (way) return NULL;
     if (v->op->family == AG_GATHER || v->op->family == AG_SCATTER ||
