@@ -98,7 +98,7 @@ static ag_versioned_dlpack read_only_pair(const double *data, int *deletions) {
         .manager_ctx = deletions,
         .deleter = count_versioned_deletion,
         .flags = DLPACK_FLAG_BITMASK_READ_ONLY,
-        .dl_tensor = {(void *)data, {kDLCPU, 0}, 1, {kDLFloat, 64, 1}, shape}};
+        .dl_tensor = {(void *)data, {kDLCPU, 0}, 1, {kDLFloat, 64, 1}, .shape = shape}};
 }
 
 Test(exchange, read_only_memory_is_never_written) {
