@@ -182,7 +182,7 @@ static bool translate(translator *t, bool native) {
     if (t->failed) return false;
     t->code.count = ag_join_neighbours(t->code.at, t->code.count, t->p->rank, t->scratch);
     /* From here on, only the order of shared writes matters. */
-    for (int i = 0; i < t->code.count; i++)
+    for (int i = 0; t->code.at && i < t->code.count; i++)
         if (t->code.at[i].action == AG_READ) t->code.at[i].access.shared = 0;
     return t->code.count >= 0;
 }
