@@ -86,6 +86,20 @@ Test(pipelines, slabs_do_not_share_the_cache_lines_of_a_transposed_matrix) {
     cr_expect_eq(occurrences(FN(softmax_of_columns), AG_LIST(x), "pipeline of"), 0);
 }
 
+static ag_tensor *depthwise(ag_list in, void *user) {
+    (void)user;
+    ag_conv_options options = {.padding = {1, 1}, .groups = ag_size(in.at[0], 1)};
+    return ag_tanh(ag_conv2d(in.at[0], in.at[1], options));
+}
+
+Test(pipelines, a_slab_gives_each_group_of_a_convolution_many_pixels) {
+    ag_tensor *kernel = ag_ones(ctx, AG_F32, AG_SHAPE(128, 1, 3, 3));
+    for (int64_t side = 7; side <= 42; side *= 6) {
+        ag_tensor *x = ag_ones(ctx, AG_F32, AG_SHAPE(16, 128, side, side));
+        cr_expect_eq(occurrences(FN(depthwise), AG_LIST(x, kernel), "pipeline of"), side > 7);
+    }
+}
+
 /* Each step passes on too little beside the matrices that it reads to be worth a pipeline. */
 static ag_tensor *power_iteration(ag_list in, void *steps) {
     ag_tensor *x = in.at[1];

@@ -9,6 +9,9 @@
 #define LARGEST_SHARED_MATRIX (1 << 20)
 /* A total must be this many times smaller than what is summed. */
 #define LEAST_SHRINKING 4
+/* A convolution starts anew on each group of channels, and fills its vectors from several images.
+ */
+#define FEWEST_IN_GROUP 1024
 /* In the widest vector. */
 #define MOST_LANES 16
 /* A guess, for each element that it reads or writes. */
@@ -196,6 +199,13 @@ static ag_split *split_indexing(ag_graph *graph, const ag_vertex *v) {
     return split;
 }
 
+/* The most slabs of a batch that share a kernel, whose first axis is its groups. */
+static int64_t most_slabs_sharing(ag_type batch, ag_type kernel) {
+    int64_t least =
+        ag_max64(LEAST_SHRINKING * ag_elements(kernel), FEWEST_IN_GROUP * kernel.shape[0]);
+    return ag_elements(batch) / least;
+}
+
 /* Any other call is cut along the batch that its op declares. */
 static ag_split *split_declared_batch(ag_graph *graph, const ag_vertex *v) {
     const ag_op *op = v->op;
@@ -213,8 +223,7 @@ static ag_split *split_declared_batch(ag_graph *graph, const ag_vertex *v) {
         add_touch(split, v, k < v->inputs ? AG_READS : of_result, x, moves ? axis : -1);
         split->work += WORK_OF_A_KERNEL * ag_elements(x->type);
         if (shared)
-            split->most_slabs = ag_min64(
-                split->most_slabs, ag_elements(batch) / ag_elements(x->type) / LEAST_SHRINKING);
+            split->most_slabs = ag_min64(split->most_slabs, most_slabs_sharing(batch, x->type));
     }
     return split;
 }
