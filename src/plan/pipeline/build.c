@@ -11,6 +11,8 @@
 #define THREADS_WORTH_COPIES 16
 /* as long as each element of a copy stands for this much work. */
 #define WORK_FOR_A_COPY 64
+/* Less is enough for a second copy, with which two threads no longer pass its lines to and fro. */
+#define WORK_FOR_TWO_COPIES 24
 
 static bool same_base(const ag_slab_base *a, const ag_slab_base *b) {
     return a->kind == b->kind && ag_same_place(a->start, b->start) && a->bytes == b->bytes;
@@ -173,7 +175,9 @@ static void list_totals(ag_pipeline_builder *b) {
     if (!copied) return;
     int64_t wanted = ag_max64(2, longest_turn / ag_ceil_div(code->work, THREADS_WORTH_COPIES));
     int64_t most = ag_min64(ag_min64(wanted, code->slabs), code->work / copied / WORK_FOR_A_COPY);
-    for (code->copies = 1; 2 * code->copies <= most;) code->copies *= 2;
+    for (code->copies = code->work / copied < WORK_FOR_TWO_COPIES ? 1 : 2;
+         2 * code->copies <= most;)
+        code->copies *= 2;
 }
 
 /* Takes the next aligned place from `*end` on. */
