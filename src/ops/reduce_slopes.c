@@ -87,8 +87,7 @@ typedef struct {
     ag_tensor *weight, *factor;
 } slopes;
 
-/* The terms over their norm. `y` may have overflowed or lost bits, so it only brings them near 1.
- */
+/* The terms over their norm. `y` may be inexact or infinite, so it only brings them near 1. */
 static slopes direction(ag_tensor *x, ag_tensor *y, ag_ints attr) {
     bool by_kernel = suits_moments(x, attr);
     ag_moments m = by_kernel ? moments_of(x, attr) : (ag_moments){0};

@@ -42,8 +42,7 @@ static ag_vertex *packer_of(ag_graph *graph, const ag_vertex *product) {
     return matrix ? ag_graph_share(graph, &model, &type) : NULL;
 }
 
-/* The packed form of `x`. It keeps the shape, and the strides only have to stay within the buffer.
- */
+/* The packed form of `x`. It keeps the shape; its strides only have to stay in the buffer. */
 static const ag_ref *in_panels(ag_graph *graph, const ag_ref *x, ag_buffer *panels) {
     int64_t stride[AG_RANK_CAPACITY];
     ag_row_major_strides(x->type, stride);

@@ -81,8 +81,7 @@ static ag_address origin_of(const ag_piecewise_read *read, const ag_located_piec
                         piece->at.offset - piece->first * ag_dtype_size(read->dtype)};
 }
 
-/* Sets `*place` to `wanted`, as seen from a slot that points at `known`. False if that is too far.
- */
+/* Sets `*place` to `wanted`, as seen from a slot that points at `known`. False if too far. */
 static bool reach(int slot, ag_address known, ag_address wanted, int64_t farthest,
                   ag_pointer *place) {
     bool near = known.base == wanted.base &&

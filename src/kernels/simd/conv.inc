@@ -172,8 +172,9 @@ AG_INLINE void AG_V(correlate_strip)(const int rows, const ag_conv_product *p, V
     }
 }
 
-static void AG_V(correlate)(const ag_conv_product *p,
-                            void *panel){FOR_EACH_STRIP(AG_V(correlate_strip), p, panel)}
+static void AG_V(correlate)(const ag_conv_product *p, void *panel) {
+    FOR_EACH_STRIP(AG_V(correlate_strip), p, panel);
+}
 
 /* In the next functions, each row has `width` lanes, for as many consecutive positions. Only f32
  * has a width of 2. */

@@ -9,8 +9,7 @@
 #define LARGEST_SHARED_MATRIX (1 << 20)
 /* A total must be this many times smaller than what is summed. */
 #define LEAST_SHRINKING 4
-/* A convolution starts anew on each group of channels, and fills its vectors from several images.
- */
+/* A convolution starts anew on each group of channels, so a slab needs this much of each. */
 #define FEWEST_IN_GROUP 1024
 /* In the widest vector. */
 #define MOST_LANES 16
