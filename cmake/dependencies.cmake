@@ -49,7 +49,7 @@ endfunction()
 if(CMAKE_C_COMPILER_ID STREQUAL "GNU")
   ag_require_version(gcc ${CMAKE_C_COMPILER_VERSION} 11)
 elseif(CMAKE_C_COMPILER_ID MATCHES "Clang")
-  ag_require_version(clang ${CMAKE_C_COMPILER_VERSION} 13)
+  ag_require_version(clang ${CMAKE_C_COMPILER_VERSION} 14)
 endif()
 
 ag_require_header(sleef sleef.h)
