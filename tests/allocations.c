@@ -419,6 +419,14 @@ PROGRAM(the_adjoint_of_an_ode) {
     return total(ag_eval(ag_vjp(solve, AG_WRT(0)), AG_LIST(ag_at(w, 0), times, w)));
 }
 
+BODY(switched_off, ag_mul(ag_lt(in.at[1], in.at[0]), in.at[0]))
+
+PROGRAM(a_jump_in_an_ode) {
+    ag_fn *solve = ag_ode(ag_function(c, switched_off, NULL), (ag_ode_options){.atol = 10});
+    ag_tensor *y = ag_ones(c, AG_F32, AG_SCALAR), *times = ag_linspace(c, AG_F32, 0.99, 1.01, 2);
+    return total(ag_eval(ag_jvp(solve, AG_WRT(0)), AG_LIST(y, times, y)));
+}
+
 PROGRAM(a_sum_over_ranks) {
     ag_fn *f = ag_sum_over_ranks(ag_function(c, sines, NULL), AG_INTS(0));
     ag_tensor *x = subject_point(c), *out[2] = {0};

@@ -178,6 +178,117 @@ Test(ode, finds_a_pulse_with_a_bounded_step) {
         REALS(0, 0.5), 0, 1e-5, "the integral");
 }
 
+/* Rates that jump. Each solution holds for times on both sides of the jump, or after it. */
+#define ELAPSED since_start(T)
+#define NOW ag_unsqueeze(T, 1)
+#define START ag_at(T, 0)
+BODY(timed, ag_where(ag_lt(T, P), ag_mul(P, Y), ag_neg(Y)))
+BODY(timed_solution,
+     ag_mul(Y, ag_exp(ag_sub(ag_mul(ag_add(P, 1), ag_sub(ag_minimum(NOW, P), START)), ELAPSED))))
+/* Growth up to p, and from there a rate of t. */
+BODY(capped, ag_where(ag_lt(Y, P), Y, T))
+static ag_tensor *capped_solution(ag_list in, void *user) {
+    (void)user;
+    ag_tensor *then = ag_minimum(NOW, ag_add(START, ag_log(ag_div(P, Y))));
+    return ag_add(ag_mul(Y, ag_exp(ag_sub(then, START))),
+                  ag_mul(0.5, ag_sub(ag_square(NOW), ag_square(then))));
+}
+BODY(ramp, ag_relu(ag_sub(T, P)))
+BODY(ramp_by_where, ag_where(ag_gt(T, P), ag_sub(T, P), 0))
+BODY(ramp_solution, ag_add(Y, ag_mul(0.5, ag_square(ag_relu(ag_sub(NOW, P))))))
+
+static void expect_solution(ag_fn *solve, ag_fn *exact, int64_t n, const char *nesting) {
+    ag_list in = AG_LIST(ag_linspace(ctx, AG_F64, 0.2, 0.4, n), REALS(0.3, 1, 2.5),
+                         ag_linspace(ctx, AG_F64, 1.45, 0.6, n));
+    EXPECT_NO_DIFFERENCE(nesting_difference(solve, exact, in, AG_WRT(0, 1, 2), nesting, 1e-6));
+}
+
+#define EXACTLY(rate) SOLVER(rate, .rtol = 1e-10, .atol = 1e-10)
+
+Test(ode, has_first_derivatives_across_jumps_that_move) {
+    const char *nesting[] = {"f", "r", "fc", "rc", "mr", "rmc"};
+    for (int k = 0; k < 12; k++) {
+        int64_t n = k < 6 ? 2 : 7;
+        expect_solution(EXACTLY(timed), FN(timed_solution), n, nesting[k % 6]);
+        expect_solution(EXACTLY(capped), FN(capped_solution), n, nesting[k % 6]);
+    }
+}
+
+Test(ode, has_higher_derivatives_across_jumps_and_kinks) {
+    const char *nesting[] = {"ff", "rf", "rrc", "fff"};
+    for (int k = 0; k < 4; k++) {
+        expect_solution(EXACTLY(capped), FN(capped_solution), k == 2 ? 7 : 2, nesting[k]);
+        expect_solution(EXACTLY(ramp), FN(ramp_solution), k == 2 ? 7 : 2, nesting[k]);
+    }
+    expect_solution(EXACTLY(timed), FN(timed_solution), 2, "fr");
+    expect_solution(EXACTLY(ramp_by_where), FN(ramp_solution), 2, "ff");
+    expect_solution(EXACTLY(ramp_by_where), FN(ramp_solution), 7, "rc");
+}
+
+BODY(until_p, ag_where(ag_lt(T, P), ag_ones_like(Y), 0))
+BODY(filling, ag_where(ag_lt(Y, P), ag_ones_like(Y), 0))
+BODY(split_at_p, ag_add(ag_mul(ag_lt(Y, P), 1.0), ag_mul(ag_gt(Y, P), 3.0)))
+BODY(by_sign, ag_sign(ag_sub(P, T)))
+BODY(by_floor, ag_floor(ag_div(T, P)))
+BODY(by_remainder, ag_remainder(T, P))
+BODY(by_table,
+     ag_at(ag_index_select(REALS(3, 1),
+                           ag_searchsorted(ag_unsqueeze(P, 0), ag_unsqueeze(T, 0), false), 0),
+           0))
+BODY(in_checkpoint, ag_eval(ag_checkpoint(FN(until_p)), in))
+BODY(at_fixed_time, ag_where(ag_lt(T, 1), P, 0))
+BODY(from_rest, ag_add(ag_mul(P, T), ag_where(ag_gt(Y, 0), Y, 0)))
+BODY(in_c, ag_mul(ag_ones_like(Y), ag_item(T) < ag_item(P) ? 1 : 0))
+BODY(in_c_at_fixed_time, ag_mul(P, ag_item(T) < 1 ? 1 : 0))
+BODY(sticking, ag_sign(ag_sub(P, Y)))
+
+/* The slope of y(2) by p = 0.75, from y(0) = 0. */
+static ag_tensor *slope_by_p(ag_fn *rate, ag_dtype dtype, bool planned) {
+    ag_fn *f = ag_jvp(ag_ode(rate, (ag_ode_options){0}), AG_WRT(2));
+    ag_tensor *in[] = {SCALAR(0), REALS(0, 2), SCALAR(0.75), SCALAR(1)};
+    for (int k = 0; k < 4; k++) in[k] = ag_cast(in[k], dtype);
+    return ag_at(ag_eval(planned ? ag_compile(f) : f, (ag_list){in, 4}), 1);
+}
+
+AG_BODY(traced_choice, *y = ag_where(ag_lt(x[1], x[2]), x[2], x[1]);)
+AG_BODY(traced_branch, *y = ag_lt(x[1], x[2]) ? x[1] : ag_mul(3, x[1]);)
+
+Test(ode, follows_a_jump_in_traced_code_or_refuses_it) {
+    ag_fn *choice = ag_traced_function(ctx, AG_TRACED(traced_choice), 3, AG_SCALAR, NULL);
+    ag_fn *branch = ag_traced_function(ctx, AG_TRACED(traced_branch), 3, AG_SCALAR, NULL);
+    EXPECT_CLOSE(slope_by_p(choice, AG_F64, true), SCALAR(0.75), 1e-5, 0, "a choice");
+    EXPECT_CLOSE(slope_by_p(branch, AG_F64, false), SCALAR(-1.5), 1e-5, 0, "a branch");
+    EXPECT_ERROR(slope_by_p(branch, AG_F64, true), AG_ERROR_DERIVATIVE, "no switch shows");
+}
+
+Test(ode, follows_each_kind_of_switch) {
+    ag_fn *rate[] = {FN(until_p),       FN(filling),      FN(split_at_p), FN(by_sign),
+                     FN(by_floor),      FN(by_remainder), FN(by_table),   FN(in_checkpoint),
+                     FN(at_fixed_time), FN(from_rest)};
+    double slope[] = {1, 1, -2, 2, -3, 0.5, 2, 1, 1, exp(2) - 3};
+    for (int k = 0; k < 10; k++)
+        for (int way = 0; way < 3; way++)
+            cr_expect_float_eq(ag_item(slope_by_p(rate[k], way < 2 ? AG_F64 : AG_F32, way)),
+                               slope[k], way < 2 ? 1e-5 : 1e-2, "rate %d, way %d: %s", k, way,
+                               ag_message(ctx));
+    EXPECT_CLOSE(slope_by_p(FN(in_c_at_fixed_time), AG_F64, false), SCALAR(1), 1e-5, 0, "C code");
+
+    ag_list in = AG_LIST(SCALAR(0), REALS(0, 2), SCALAR(0.75));
+    ag_fn *sparse =
+        ag_sparse_jacobian(SOLVER(until_p, 0), AG_WRT(2), in, (ag_sparse_options){.dense = true});
+    EXPECT_CLOSE(ag_eval(sparse, in), MATRIX(2, 0, 1), 1e-6, 0, "sparse");
+}
+
+Test(ode, refuses_a_jump_that_it_cannot_follow) {
+    EXPECT_ERROR(slope_by_p(FN(in_c), AG_F64, false), AG_ERROR_DERIVATIVE, "no switch shows");
+    for (int planned = 0; planned < 2; planned++)
+        EXPECT_ERROR(slope_by_p(FN(sticking), AG_F64, planned), AG_ERROR_DERIVATIVE,
+                     "from both sides");
+    EXPECT_ERROR(ag_eval(ag_jacobian(SOLVER(until_p, 0), AG_WRT(2), AG_AUTO),
+                         AG_LIST(REALS(0, 0), REALS(0, 2), REALS(0.7, 0.7))),
+                 AG_ERROR_DERIVATIVE, "flip at once");
+}
+
 BODY(at_the_end, ag_at(ag_eval(user, AG_LIST(Y, REALS(0, 1), SCALAR(1.5))), 1))
 
 Test(ode, works_in_sparse_patterns_taylor_mode_and_the_checker) {

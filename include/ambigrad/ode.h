@@ -27,6 +27,7 @@ typedef struct {
  * A call fails if inputs are missing, if a state is not floating, if a rate lacks the shape of its
  * state, if `rate` captures a tracked tensor, or if `rtol` is below the rounding of the states. It
  * fails with AG_ERROR_LIMIT, and gives the time reached, if the steps run out or shrink to nothing.
+ * A derivative fails with AG_ERROR_DERIVATIVE at a jump of the rate whose motion it cannot follow.
  */
 AG_API ag_fn *ag_ode(ag_fn *rate, ag_ode_options options);
 

@@ -66,12 +66,14 @@ ag_tensor *ag_plain_value(const char *op, ag_tensor *x) {
     ag_ctx *ctx = ag_enter(op, AG_LIST(x));
     if (!ctx) return NULL;
     ag_tensor *plain = x;
-    for (; plain->level; plain = plain->value)
+    for (; plain->level; plain = plain->value) {
         if (plain->level->kind->hides_value)
             return ag_error(ctx, AG_ERROR_STATE, op, AG_LIST(x),
                             "a tensor under ag_%s has no one value to read in C; use ag_where "
                             "instead of a branch",
                             plain->level->kind->name);
+        if (plain->level->kind->notice) plain->level->kind->notice(plain->level, plain);
+    }
     ag_note_use(plain);
     if (ctx->recorder) ctx->recorder->kind->notice(ctx->recorder, plain);
     return ctx->status ? NULL : plain;

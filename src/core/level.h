@@ -27,7 +27,7 @@ typedef struct {
     void (*forget)(ag_level *level, ag_tensor *wrapper);
     /* Optional: frees what the level holds, when the scope that began it is collected. */
     void (*clear)(ag_level *level);
-    /* If it defers: a plain tensor is being read now, and not by the plan. */
+    /* C code reads a tensor now: a plain one if the level defers, and else, optionally, its own. */
     void (*notice)(ag_level *level, ag_tensor *plain);
     /* If it defers: gives the number of steps so far. Of those from number `from` on,
      * a plan will keep only what its results need, even if they have effects. */

@@ -17,7 +17,7 @@
 enum { END, LENGTH, TERMS };
 static int inputs_of_curve(int states) { return TERMS + AG_CURVE_TERMS * states; }
 
-static ag_tensor *on_curve(ag_tensor *start, ag_tensor *const *term, ag_tensor *s) {
+ag_tensor *ag_on_curve(ag_tensor *start, ag_tensor *const *term, ag_tensor *s) {
     ag_tensor *sum = NULL, *rest = ag_sub(1, s);
     for (int j = AG_CURVE_TERMS - 1; j >= 0; j--)
         sum = ag_scaled_by(ag_accumulate(term[j], sum), j % 2 ? rest : s);
@@ -35,7 +35,7 @@ static void invoke_adjoint_rate(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **o
     if (!x) return;
     ag_tensor *s = ag_div(ag_sub(t, start[n]), curve[LENGTH]);
     for (int k = 0; k < n; k++) {
-        x[k] = on_curve(start[k], curve + inputs_of_curve(k), s);
+        x[k] = ag_on_curve(start[k], curve + inputs_of_curve(k), s);
         x[arguments + k] = ag_neg(in.at[k]);
     }
     x[n] = t;
@@ -51,7 +51,9 @@ static ag_ode_fn *adjoint_equation(ag_ctx *ctx, const ag_ode_fn *ode, ag_ints wr
     ag_fn *adjoint =
         pullback ? ag_fn_new(ctx, &kind, sizeof *rate, wrt.count, pullback, AG_INTS(rate->results))
                  : NULL;
-    return (ag_ode_fn *)ag_ode_part(ctx, ode->base.fn.kind, ode, adjoint, wrt.count, AG_NO_ATTR);
+    ag_ode_fn settings = {.base.name = ode->base.name, .options = ode->options};
+    return (ag_ode_fn *)ag_ode_part(ctx, ode->base.fn.kind, &settings, adjoint, wrt.count,
+                                    AG_NO_ATTR);
 }
 
 /* The integers of the step's function are `wrt`. */
@@ -136,7 +138,8 @@ static void expand(const ag_step *step, ag_tensor **out) {
     for (int k = 0; k < count; k++) active[k] = k;
     for (int j = 0; j < g.wrt.count; j++)
         if (g.wrt.at[j] >= g.solve->results) active[count++] = g.wrt.at[j];
-    ag_fn *solver = ag_runge_kutta(step->ctx, (ag_ode_fn *)g.solve, (ag_ints){active, count});
+    ag_fn *solver =
+        ag_runge_kutta(step->ctx, (ag_ode_fn *)g.solve, g.inputs, (ag_ints){active, count});
     ag_fn *f = ag_derived(step->ctx, solver, &(ag_derivation){.wrt = g.wrt, .seeded = g.seeded});
     if (f) ag_invoke_closed(step, NULL, f, step->in, out);
 }

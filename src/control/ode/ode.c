@@ -7,6 +7,7 @@
 #include "control/ode/ode.h"
 
 #include "batch/vmap.h"
+#include "control/ode/jumps.h"
 #include "control/repeat.h"
 #include "control/solvers.h"
 #include "core/rerun.h"
@@ -25,7 +26,12 @@ static const ag_higher_order_kind ode_kind;
 ag_fn *ag_ode_part(ag_ctx *ctx, const ag_fn_kind *kind, const ag_ode_fn *like, ag_fn *rate,
                    int64_t results, ag_ints ints) {
     ag_ode_fn *part = rate ? ag_fn_new(ctx, kind, sizeof *part, results, rate, ints) : NULL;
-    if (part) part->options = like->options, part->base.name = ag_retain(like->base.name);
+    if (!part) return NULL;
+    ag_fn own = part->base.fn;
+    *part = *like;
+    part->base.fn = own;
+    ag_retain(part->base.name);
+    for (int k = 0; k <= AG_CROSSING; k++) ag_retain(part->base.held[k]);
     return (ag_fn *)part;
 }
 
@@ -54,7 +60,7 @@ static void apply_op(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
 }
 
 static void expand(const ag_step *step, ag_tensor **out) {
-    ag_fn *solver = ag_runge_kutta(step->ctx, step->payload, AG_NO_ATTR);
+    ag_fn *solver = ag_runge_kutta(step->ctx, step->payload, step->in.count, AG_NO_ATTR);
     if (solver) ag_invoke_closed(step, NULL, solver, step->in, out);
 }
 
@@ -129,30 +135,41 @@ static void invoke_joint_rate(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out
     for (int k = 0; has_lanes && k < n; k++) out[k] = ag_at(out[k], 0);
 }
 
+/* That joint function of `f`, which has so many inputs. `wrt` begins with all the states. */
+static ag_fn *with_tangents(ag_ctx *ctx, ag_fn *f, int inputs, ag_ints wrt, bool has_lanes) {
+    static const ag_fn_kind kind = {"ode", .invoke = invoke_joint_rate};
+    AG_TEMPORARY(ctx, int64_t, axes, inputs + wrt.count);
+    if (!axes || !f) return NULL;
+    for (int k = 0; k < inputs; k++) axes[k] = AG_UNMAPPED;
+    ag_fn *jvp = ag_jvp_in(ctx, f, wrt);
+    if (has_lanes) jvp = ag_vmap_in(ctx, jvp, (ag_ints){axes, inputs + wrt.count});
+    return jvp ? ag_fn_new(ctx, &kind, sizeof *f, jvp->results, jvp,
+                           AG_INTS(inputs - f->results, has_lanes))
+               : NULL;
+}
+
 /* Solves for the states, then their tangents, in `both`. `tangent` has one for each state, and for
  * each parameter one or NULL. */
 static void solve_with_tangents(const ag_step *step, ag_tensor *const *tangent, bool has_lanes,
                                 ag_tensor **both) {
-    static const ag_fn_kind kind = {"ode", .invoke = invoke_joint_rate};
     ag_ctx *ctx = step->ctx;
     const ag_ode_fn *ode = step->payload;
     int n = step->outputs, inputs = step->in.count, varied = 0;
     ag_tensor **x = ag_extended_list(ctx, step->in, inputs);
     AG_TEMPORARY(ctx, int64_t, wrt, inputs);
-    AG_TEMPORARY(ctx, int64_t, axes, 2L * inputs);
-    if (!x || !wrt || !axes || ctx->status) return;
+    AG_TEMPORARY(ctx, int64_t, past_place, inputs);
+    if (!x || !wrt || !past_place || ctx->status) return;
     memcpy(x + n + n, step->in.at + n, sizeof *x * (size_t)(inputs - n));
-    for (int k = 0; k < inputs; k++) {
-        axes[k] = AG_UNMAPPED;
+    for (int k = 0; k < inputs; k++)
         if (tangent[k]) x[k < n ? n + k : inputs + varied] = tangent[k], wrt[varied++] = k;
-    }
-    ag_fn *jvp = ag_jvp_in(ctx, ode->base.fn.inner, (ag_ints){wrt, varied});
-    if (has_lanes) jvp = ag_vmap_in(ctx, jvp, (ag_ints){axes, inputs + varied});
-    ag_fn *rate =
-        jvp ? ag_fn_new(ctx, &kind, sizeof *rate, 2L * n, jvp, AG_INTS(inputs - n, has_lanes))
-            : NULL;
-    apply_op(ag_ode_part(ctx, &ode_kind.fn, ode, rate, 2L * n, AG_NO_ATTR), ctx,
-             (ag_list){x, inputs + varied}, both);
+    int place = ag_place_count(ode);
+    for (int j = 0; j < varied; j++) past_place[j] = j < n ? j : wrt[j] + place;
+    ag_fn *rate = with_tangents(ctx, ode->base.fn.inner, inputs, (ag_ints){wrt, varied}, has_lanes);
+    ag_fn *crossing = with_tangents(ctx, ag_moving_crossing(ctx, ode, true), inputs + place,
+                                    (ag_ints){past_place, varied}, has_lanes);
+    ag_fn *joint = ag_ode_part(ctx, &ode_kind.fn, ode, rate, 2L * n, AG_NO_ATTR);
+    if (joint) ag_ode_derive((ag_ode_fn *)joint, ode, inputs, (ag_ints){wrt, varied}, crossing);
+    apply_op(joint, ctx, (ag_list){x, inputs + varied}, both);
 }
 
 static void push(const ag_step *step, ag_tensor *const *tangent, ag_tensor **out,

@@ -1,7 +1,8 @@
 /* The method of Dormand and Prince, of order 5 with an error estimate of order 4, in ops. A scan
  * goes through the times, and a while loop tries steps until it has landed on the next one.
  * Start reading at try_step. */
-#include "control/ode/ode.h"
+#include "control/ode/jumps.h"
+#include "control/ode/switches.h"
 #include "control/solvers.h"
 
 #include <ambigrad/loops.h>
@@ -26,6 +27,9 @@ static const double stage_weight[STAGES][STAGES] = {
     {35.0 / 384, 0, 500.0 / 1113, 125.0 / 192, -2187.0 / 6784, 11.0 / 84}};
 static const double error_weight[STAGES] = {
     71.0 / 57600, 0, -71.0 / 16695, 71.0 / 1920, -17253.0 / 339200, 22.0 / 525, -1.0 / 40};
+/* The change of the rate over a step, times less than any sum of the first error weights. So a jump
+ * makes a larger error than this, while a smooth rate makes a far smaller one. */
+static const double rough_weight[STAGES] = {-5e-4, 0, 0, 0, 0, 0, 5e-4};
 /* Of the last term of the curve within a step, which makes that of order 4. */
 static const double curve_weight[STAGES] = {
     -12715105075.0 / 11282082432,  0,
@@ -70,7 +74,7 @@ static loop_inputs given_to(ag_fn *f, ag_ctx *ctx, ag_list in) {
     return laid_out((ag_ode_fn *)f, ctx, (ag_tensor **)in.at, arguments);
 }
 
-static ag_tensor *least_step(ag_tensor *t) {
+ag_tensor *ag_least_step(ag_tensor *t) {
     return t ? ag_mul(LEAST_STEP * ag_epsilon_of(t->dtype), ag_abs(t)) : NULL;
 }
 
@@ -78,7 +82,7 @@ static void goes_on(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     loop_inputs x = given_to(f, ctx, in);
     out[0] = ag_logical_and(
         ag_logical_and(ag_ne(*x.t, *x.target), ag_lt(x.at[TRIES], max_steps_of(x.ode))),
-        ag_gt(x.at[SIZE], least_step(*x.t)));
+        ag_gt(x.at[SIZE], ag_least_step(*x.t)));
 }
 
 /* A step under way. Stage i of state k is `stage[i * states + k]`. */
@@ -119,17 +123,17 @@ static bool run_stages(attempt *a) {
     return a->stage && a->argument && !x->ctx->status;
 }
 
-/* The largest error of any element, in units of its tolerance. A mean would let many resting
- * elements hide one that moves. */
-static ag_tensor *relative_error(const attempt *a) {
+/* The largest error of any element of the first states, in units of its tolerance. A mean would let
+ * many resting elements hide one that moves. */
+static ag_tensor *relative_error(const attempt *a, const double *weight, int states) {
     const loop_inputs *x = &a->from;
     ag_tensor *worst = NULL;
-    for (int k = 0; k < x->states; k++) {
+    for (int k = 0; k < states; k++) {
         ag_tensor *y = x->y[k], *size = ag_add(ag_abs(y), ag_abs(a->argument[k]));
         if (!y->count) continue;
         ag_tensor *tolerance =
             ag_affine(size, ag_ode_rtol(x->ode, y->dtype) / 2, ag_ode_atol(x->ode, y->dtype));
-        ag_tensor *each = ag_div(ag_abs(combined(a, k, error_weight, STAGES, NULL)), tolerance);
+        ag_tensor *each = ag_div(ag_abs(combined(a, k, weight, STAGES, NULL)), tolerance);
         ag_tensor *error = ag_convert(ag_max(each, AG_ALL_AXES), (*x->t)->dtype);
         worst = worst ? ag_maximum(worst, error) : error;
     }
@@ -145,7 +149,8 @@ static ag_tensor *growth_for(ag_tensor *error) {
     return ag_mul(safety, ag_exp(ag_mul(-0.2, ag_log(bounded))));
 }
 
-static void add_adjoint_rule(const attempt *a, ag_list tracked, ag_tensor *end, ag_tensor **next) {
+/* NULL on failure. */
+static ag_tensor **curve_terms(const attempt *a) {
     const loop_inputs *x = &a->from;
     ag_tensor **term = ag_extended_list(x->ctx, AG_EMPTY, AG_CURVE_TERMS * x->states);
     for (int k = 0; term && k < x->states; k++) {
@@ -155,9 +160,12 @@ static void add_adjoint_rule(const attempt *a, ag_list tracked, ag_tensor *end, 
         c[2] = ag_sub(ag_sub(c[0], ag_scaled_by(stage_of(a, STAGES - 1, k), a->length)), c[1]);
         c[3] = combined(a, k, curve_weight, STAGES, NULL);
     }
-    if (term && !x->ctx->status)
-        ag_with_adjoint_rule(x->ctx, x->ode, x->ode->base.fn.ints, tracked,
-                             (ag_step_curve){end, a->length, term}, next);
+    return x->ctx->status ? NULL : term;
+}
+
+static ag_tensor *is_rough(const attempt *a, ag_tensor *error) {
+    return ag_gt(error,
+                 relative_error(a, rough_weight, a->from.ode->base.held[AG_LAST_RATE]->results));
 }
 
 static void try_step(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
@@ -176,7 +184,7 @@ static void try_step(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     a.length = ag_sub(a.end, t);
     if (!run_stages(&a)) return;
 
-    ag_tensor *error = relative_error(&a), *accepted = ag_le(error, 1);
+    ag_tensor *error = relative_error(&a, error_weight, x->states), *accepted = ag_le(error, 1);
     ag_tensor *next_size = ag_mul(ag_abs(a.length), growth_for(error));
     loop_inputs next = laid_out(x->ode, ctx, out, x->states + 1);
     out[TRIES] = ag_add(x->at[TRIES], 1);
@@ -188,8 +196,20 @@ static void try_step(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
         next.rate[k] = ag_where(accepted, stage_of(&a, STAGES - 1, k), x->rate[k]);
         next.y[k] = ag_where(accepted, a.argument[k], x->y[k]);
     }
-    if (has_adjoint)
-        add_adjoint_rule(&a, (ag_list){given_to(f, ctx, in).y, x->arguments}, *next.t, next.y);
+    ag_tensor **term = has_adjoint || x->ode->may_jump ? curve_terms(&a) : NULL, **jump = NULL;
+    if (!term) return;
+    if (x->ode->may_jump) {
+        ag_tried_step tried = {{x->y, x->arguments}, term,     size,
+                               *x->target,           accepted, is_rough(&a, error)};
+        jump = ag_end_at_jump(ctx, x->ode, &tried, next.y);
+    }
+    loop_inputs tracked = given_to(f, ctx, in);
+    if (has_adjoint && !ctx->status)
+        ag_with_adjoint_rule(ctx, x->ode, f->ints, (ag_list){tracked.y, x->arguments},
+                             (ag_step_curve){*next.t, a.length, term}, next.y);
+    if (jump)
+        ag_cross_jump(ctx, x->ode, jump, (ag_list){tracked.t + 1, x->arguments - x->states - 1},
+                      next.rate);
 }
 
 /* Tries steps from the state in `x`, until that is at its target or cannot get there. Gives whether
@@ -206,7 +226,7 @@ static ag_tensor *run_loop(const loop_inputs *x, ag_ints adjoint) {
     ag_tensor **last = ag_extended_list(ctx, AG_EMPTY, carried);
     x->at[TRIES] = ag_constant(ctx, (ag_type){AG_I64, 0, NULL}, 0);
     /* However near the target is, the loop must try it. */
-    x->at[SIZE] = ag_maximum(x->at[SIZE], ag_mul(2, least_step(*x->t)));
+    x->at[SIZE] = ag_maximum(x->at[SIZE], ag_mul(2, ag_least_step(*x->t)));
     if (!loop || !last ||
         !ag_invoke(loop, ctx, (ag_list){x->at, (int)(x->target + 1 - x->at)}, last))
         return NULL;
@@ -259,6 +279,15 @@ static void reach_next_time(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) 
     memcpy(out + carried, x.y, sizeof *at * ((size_t)x.states + 1));
 }
 
+/* Whether a solve from these inputs of its rate must look for jumps. */
+static bool may_jump(const ag_ode_fn *ode, ag_ctx *ctx, ag_list start) {
+    ag_tensor **x = ode->order ? ag_extended_list(ctx, start, 0) : NULL;
+    for (int k = 0; x && k < start.count; k++) x[k] = ag_stop_gradient(x[k]);
+    return x && ag_switches_of(ctx, ode->base.held[AG_USER_RATE],
+                               ag_inputs_of_rate(ctx, ode, AG_USER_RATE, x), ode->order > 1)
+                    .may_jump;
+}
+
 static void solve(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     static const ag_fn_kind kind = {"ode", .invoke = reach_next_time, .clear = ag_clear_labelled};
     const ag_ode_fn *ode = (ag_ode_fn *)f;
@@ -271,11 +300,14 @@ static void solve(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
         !begin_at(ode, ctx, (ag_list){start, in.count}, &x))
         return;
     x.at[SIZE] = ag_constant(ctx, (*x.t)->type, 0);
+    ag_ode_fn settings = *ode;
+    settings.may_jump = may_jump(ode, ctx, (ag_list){start, in.count});
     /* The scanned times stand between the state and the parameters. */
     memmove(x.t + 2, x.t + 1, sizeof *x.t * (size_t)(in.count - states - 1));
     x.t[1] = times;
-    ag_fn *scan = ag_scan(ag_ode_part(ctx, &kind, ode, f->inner, carried + states + 2, f->ints),
-                          (ag_scan_options){.carried = carried, .scanned = 1});
+    ag_fn *scan =
+        ag_scan(ag_ode_part(ctx, &kind, &settings, f->inner, carried + states + 2, f->ints),
+                (ag_scan_options){.carried = carried, .scanned = 1});
     ag_tensor **found = ag_extended_list(ctx, AG_EMPTY, carried + states + 2);
     ag_list all = {x.at + SIZE, (int)(x.target + 1 - x.at) - SIZE};
     if (!scan || !found || !ag_invoke(scan, ctx, all, found)) return;
@@ -283,7 +315,10 @@ static void solve(ag_fn *f, ag_ctx *ctx, ag_list in, ag_tensor **out) {
     ag_check_arrival(ode, found[carried + states], times, found[carried + states + 1]);
 }
 
-ag_fn *ag_runge_kutta(ag_ctx *ctx, const ag_ode_fn *ode, ag_ints adjoint) {
+ag_fn *ag_runge_kutta(ag_ctx *ctx, const ag_ode_fn *ode, int inputs, ag_ints adjoint) {
     static const ag_fn_kind kind = {"ode", .invoke = solve, .clear = ag_clear_labelled};
-    return ag_ode_part(ctx, &kind, ode, ode->base.fn.inner, ode->base.fn.results, adjoint);
+    ag_fn *f = ag_ode_part(ctx, &kind, ode, ode->base.fn.inner, ode->base.fn.results, adjoint);
+    if (f && adjoint.count)
+        ag_ode_derive((ag_ode_fn *)f, ode, inputs, adjoint, ag_moving_crossing(ctx, ode, false));
+    return ctx->status ? NULL : f;
 }
