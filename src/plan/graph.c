@@ -13,6 +13,7 @@ static void finalize(ag_ctx *ctx, void *block) {
     for (ag_capture *c = graph->captures; c; c = c->next) ag_release(ctx, c->memory);
     for (ag_live_input *x = graph->live; x; x = x->next) ag_release(ctx, x->view);
     ag_release(ctx, graph->unrolled);
+    ag_release(ctx, graph->signless);
     ag_release(ctx, graph->vertices.entry);
     ag_release(ctx, graph->constants.entry);
     ag_release(ctx, graph->captured.entry);

@@ -151,6 +151,7 @@ typedef struct {
     ag_table vertices, constants, captured;
     const ag_target *target;     /* NULL if the plan is to be interpreted */
     ag_program *unrolled;        /* all of it as one program, if that is faster; see unroll/ */
+    ag_program *signless;        /* a faster one for results that are not zero, or NULL */
     struct ag_mask_table *masks; /* see rewrite/mosaic.c */
     ag_state_routes *routes;     /* borrowed, if it is a loop's step; see flow/states.h */
     int first_parameter; /* of such a step: its inputs from this one on never change; or 0 */

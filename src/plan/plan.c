@@ -88,11 +88,12 @@ static void build_steps(ag_graph *graph, ag_group *groups, ag_plan *plan) {
         build_step(&b, group, &plan->step[plan->steps++]);
     ag_arena_clear(ctx, &of_one_loop);
     int64_t scratch = b.needs.scratch_bytes;
-    if (graph->unrolled && !ctx->status) {
-        plan->unrolled = ag_compile_unrolled(graph->unrolled, &module, ag_arena_allocator(&kept));
-        if (plan->unrolled)
-            scratch =
-                ag_max64(scratch, ag_unrolled_workspace(plan->unrolled) - plan->scratch_offset);
+    const ag_program *program[] = {graph->unrolled, graph->signless};
+    const ag_unrolled **compiled[] = {&plan->unrolled, &plan->signless};
+    for (int k = 0; k < 2 && program[k] && !ctx->status; k++) {
+        *compiled[k] = ag_compile_unrolled(program[k], &module, ag_arena_allocator(&kept));
+        if (*compiled[k])
+            scratch = ag_max64(scratch, ag_unrolled_workspace(*compiled[k]) - plan->scratch_offset);
         ag_arena_clear(ctx, &of_one_loop);
     }
     if (!ctx->status && !ag_load_module(&module, &plan->code))
@@ -133,6 +134,7 @@ ag_plan *ag_plan_build(ag_graph *graph, ag_group *groups) {
 ag_group *ag_plan_groups(ag_graph *graph) {
     if (!ag_simplify(graph)) return NULL;
     graph->unrolled = ag_unroll(graph, graph->target = ag_native_target());
+    graph->signless = ag_unroll_without_signs(graph, graph->unrolled);
     if (!ag_unroll_between_flow(graph) || !ag_prepare_loops(graph)) return NULL;
     ag_group *groups = ag_share_packed_operands(graph, ag_find_pipelines(graph, ag_fuse(graph)));
     assert(graph->ctx->status || ag_groups_are_in_order(graph));
@@ -194,9 +196,9 @@ bool ag_plan_time_steps(const ag_plan *plan, ag_ctx *ctx, char *workspace, doubl
 }
 
 bool ag_plan_run_steps(const ag_plan *plan, ag_ctx *ctx, char *workspace) {
-    if (plan->unrolled &&
-        ag_run_unrolled(plan->unrolled, (char **)(workspace + plan->bases_offset)))
-        return true;
+    char **bases = (char **)(workspace + plan->bases_offset);
+    if (plan->signless && ag_run_unrolled(plan->signless, bases)) return true;
+    if (plan->unrolled && ag_run_unrolled(plan->unrolled, bases)) return true;
     ag_step_memory memory = memory_in(plan, workspace);
     const ag_plan_step *step = plan->step;
     if (plan->prologue) {

@@ -10,6 +10,7 @@ typedef struct ag_plan {
     ag_arena arena;
     ag_mapping_of_code code;
     const ag_unrolled *unrolled; /* if not NULL, the steps run only where its guards fail */
+    const ag_unrolled *signless; /* likewise before that; see ag_unroll_without_signs */
     ag_plan_step *step;
     int steps, inputs, results;
     int prologue;    /* so many first steps run only once after ag_plan_bind */

@@ -144,6 +144,9 @@ static void print_plan(FILE *stream, const subject *s, int indent) {
                 "a guard fails\n",
                 indent, "", plan->graph->unrolled->code.count,
                 (long long)plan->graph->unrolled->shape[0]);
+    if (plan->signless)
+        fprintf(stream, "%*sunless a result is zero, %d instructions are enough\n", indent, "",
+                plan->graph->signless->code.count);
     if (plan->unrolled && s->lowers_in)
         ag_print_program(stream, plan->graph->unrolled, indent + INDENT);
     print_inputs(stream, s, indent);

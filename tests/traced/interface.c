@@ -124,6 +124,24 @@ Test(traced, a_product_with_zero_keeps_nan_and_a_sign_that_shows) {
     }
 }
 
+/* Enough products with zero for a plan to have a program without them. */
+AG_BODY(mostly_zeros, {
+    *y = x[0];
+    for (int k = 1; k < 24; k++)
+        *y = ag_add(ag_mul(*y, k + 0.5), ag_mul(0, k % 3 ? x[k] : ag_square(x[k])));
+})
+
+Test(traced, many_products_with_zero_keep_nan_and_the_sign_of_a_zero_result) {
+    ag_fn *f = TRACED(mostly_zeros, 24, 1, NULL), *compiled = ag_compile(f);
+    const double first[] = {1, -0.0, -0.0, 1}, others[] = {2, 2, -2, INFINITY};
+    for (int k = 0; k < 4; k++) {
+        ag_tensor *x = ag_cat(
+            AG_LIST(REALS(first[k]), ag_mul(others[k], ag_ones(ctx, AG_F64, AG_SHAPE(23)))), 0);
+        EXPECT_CLOSE(ag_recip(ag_eval(compiled, AG_LIST(x))), ag_recip(ag_eval(f, AG_LIST(x))),
+                     1e-14, 0, "case %d", k);
+    }
+}
+
 AG_BODY(looks_up, {
     static const double table[] = {5, 6, 7};
     *y = ag_mul(table[(int)ag_item(ag_add(x[0], 1))], x[0]);

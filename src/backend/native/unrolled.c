@@ -455,6 +455,10 @@ const ag_unrolled *ag_compile_unrolled(const ag_program *p, ag_module *module,
     return c.failed ? NULL : c.code;
 }
 
+double ag_slowdown_by_fetching(double instructions) {
+    return 1 + fmin(instructions / CACHED_INSTRUCTIONS, 1.3);
+}
+
 double ag_estimate_unrolled(const ag_program *p, int lanes) {
     double elements = (double)p->shape[0], vectors = (double)ag_ceil_div(p->shape[0], lanes);
     double ns = 0, moves = 0, instructions = p->code.count + p->list.count;
@@ -472,5 +476,5 @@ double ag_estimate_unrolled(const ag_program *p, int lanes) {
         else if (in->opcode != AG_OP_CONSTANT)
             ns += AG_INSTRUCTION_NS * (has_lanes ? vectors : 1);
     }
-    return ns * (1 + fmin(instructions / CACHED_INSTRUCTIONS, 1.3)) + moves;
+    return ns * ag_slowdown_by_fetching(instructions) + moves;
 }

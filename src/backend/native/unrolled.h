@@ -18,6 +18,9 @@
 
 typedef struct ag_unrolled ag_unrolled;
 
+/* How many times longer each instruction takes in code of this length. */
+double ag_slowdown_by_fetching(double instructions);
+
 /* An estimate of the time of a run, with vectors of so many lanes. */
 double ag_estimate_unrolled(const ag_program *p, int lanes);
 

@@ -27,6 +27,11 @@
 /* The estimates are rough, so the ordinary steps stay unless unrolling promises this much more. */
 #define MARGIN 1.3
 
+/* A second program, which drops the products with zero, is tried if the first has one among so many
+ * instructions, and kept if it is this much faster. */
+#define INSTRUCTIONS_PER_ZERO_PRODUCT 32
+#define SIGNLESS_MARGIN 1.15
+
 /* The code of a longer graph leaves the cache, and gains only if its ordinary steps would have to
  * pass many lanes through memory. */
 #define MOST_VERTICES 16384
@@ -39,13 +44,25 @@ typedef struct {
     ag_arena best_memory;
     const ag_program *best;
     double best_ns;
-    double gain; /* the most that constant folding may give a further attempt */
+    bool guards_zeros; /* a run counts only if no result is zero */
+    double gain;       /* the most that constant folding may give a further attempt */
 } chooser;
 
 static bool keeps_signs(const chooser *c, const ag_vertex *v) {
     bool keeps = false;
     for (int k = 0; k < v->outputs; k++) keeps |= c->survey.keeps_signs[v->out[k].number];
     return keeps;
+}
+
+/* Declines if a result is likely to be zero in most runs. */
+static void guard_against_zeros(ag_unroller *u) {
+    for (ag_value v = 0, count = u->b.program.code.count; v < count && ag_is_unrolling(u); v++) {
+        if (ag_instruction_of(&u->b, v)->opcode != AG_OP_STORE) continue;
+        ag_value x = ag_instruction_of(&u->b, v)->operand[0];
+        u->declined = ag_real_constant(&u->b.program, x) == 0 ||
+                      ag_instruction_of(&u->b, x)->opcode == AG_OP_SELECT;
+        ag_require(u, ag_emit2(&u->b, AG_OP_NE, x, u->zero));
+    }
 }
 
 static bool unroll_graph(const chooser *c, ag_unroller *u, ag_bump_allocator memory,
@@ -66,6 +83,7 @@ static bool unroll_graph(const chooser *c, ag_unroller *u, ag_bump_allocator mem
     for (int k = 0; k < graph->results && ag_is_unrolling(u); k++)
         if (graph->result[k] && ag_elements(graph->result[k]->type))
             ag_unroll_result(u, graph->result[k], ag_base_of_result(graph, k));
+    if (c->guards_zeros) guard_against_zeros(u);
     if (!ag_is_unrolling(u) || !ag_finish_program(&u->b)) return false;
     const ag_program *merged = ag_merge_lane_sums(&u->b.program, memory);
     if (merged) u->b.program = *merged;
@@ -87,7 +105,8 @@ static void attempt(chooser *c, ag_lane_candidate way) {
                                             (c->survey.is_long_and_wide ? 8 : 1);
     if (c->survey.has_seeds && way.lanes >= MANY_LANES)
         affordable += fmin(ELEMENTS_PER_SEEDED_NS * c->survey.ordinary_ns, MOST_SEEDED_ELEMENTS);
-    double least_ns = way.vectors * AG_INSTRUCTION_NS / c->gain;
+    double least_ns =
+        way.vectors * AG_INSTRUCTION_NS / c->gain * ag_slowdown_by_fetching(way.elements / c->gain);
     if (!way.lanes || ctx->status || way.elements > affordable || way.lanes > INT32_MAX ||
         least_ns >= c->best_ns)
         return;
@@ -117,14 +136,17 @@ static void clear_memory(ag_ctx *ctx, void *block) {
     ag_arena_clear(ctx, &((owned_program *)block)->memory);
 }
 
-static ag_program *choose(ag_graph *graph, const ag_target *target, int candidates) {
-    chooser c = {graph, target, .best = NULL};
+/* Given the `exact` program, it looks for a faster one that guards against zeros. */
+static ag_program *choose(ag_graph *graph, const ag_target *target, int candidates,
+                          const ag_program *exact) {
+    chooser c = {graph, target, .guards_zeros = exact};
     if (!target || !ag_survey_graph(graph, target->vector_bytes, &c.survey)) return NULL;
     const ag_unroll_survey *s = &c.survey;
     if (s->vertices > MOST_VERTICES && s->candidate[0].lanes < MANY_LANES) return NULL;
-    if (!(c.survey.keeps_signs = ag_signs_to_keep(graph, true))) return NULL;
-    c.best_ns = s->ordinary_ns / MARGIN;
-    c.gain = s->has_seeds ? CONSTANT_FOLDING_GAIN : 1;
+    if (!(c.survey.keeps_signs = ag_signs_to_keep(graph, !exact))) return NULL;
+    c.best_ns = exact ? ag_estimate_unrolled(exact, ag_lanes_of(target, s->dtype)) / SIGNLESS_MARGIN
+                      : s->ordinary_ns / MARGIN;
+    c.gain = s->has_seeds || exact ? CONSTANT_FOLDING_GAIN : 1;
     for (int k = 0; k < candidates; k++) attempt(&c, s->candidate[k]);
     attempt(&c, (ag_lane_candidate){1, s->elements, s->elements});
     owned_program *owner = c.best && !graph->ctx->status
@@ -139,9 +161,22 @@ static ag_program *choose(ag_graph *graph, const ag_target *target, int candidat
 }
 
 ag_program *ag_unroll(ag_graph *graph, const ag_target *target) {
-    return choose(graph, target, AG_LANE_CANDIDATES);
+    return choose(graph, target, AG_LANE_CANDIDATES, NULL);
 }
 
 ag_program *ag_unroll_without_lanes(ag_graph *graph, const ag_target *target) {
-    return choose(graph, target, 0);
+    return choose(graph, target, 0, NULL);
+}
+
+ag_program *ag_unroll_without_signs(ag_graph *graph, const ag_program *exact) {
+    if (!exact) return NULL;
+    int zero_products = 0;
+    for (const ag_instruction *in = exact->code.at; in < exact->code.at + exact->code.count; in++) {
+        /* Among many lanes, some result is zero too often. */
+        if (in->extent != AG_UNIFORM) return NULL;
+        zero_products += in->opcode == AG_OP_MUL && ag_real_constant(exact, in->operand[0]) == 0;
+    }
+    return zero_products * INSTRUCTIONS_PER_ZERO_PRODUCT > exact->code.count
+               ? choose(graph, graph->target, 0, exact)
+               : NULL;
 }

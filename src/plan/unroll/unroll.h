@@ -21,4 +21,9 @@
 ag_program *ag_unroll(ag_graph *graph, const ag_target *target);
 ag_program *ag_unroll_without_lanes(ag_graph *graph, const ag_target *target);
 
+/* Products with zero stay in the `exact` program of a graph, which may be NULL, for the sign of a
+ * result that is zero. This one drops them, and its guards fail at such a result. It is NULL unless
+ * that gains much. */
+ag_program *ag_unroll_without_signs(ag_graph *graph, const ag_program *exact);
+
 #endif
