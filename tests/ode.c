@@ -250,6 +250,15 @@ static ag_tensor *slope_by_p(ag_fn *rate, ag_dtype dtype, bool planned) {
     return ag_at(ag_eval(planned ? ag_compile(f) : f, (ag_list){in, 4}), 1);
 }
 
+/* The state rests on its kink until t = 1, and the solution is linear in p. */
+BODY(woken, ag_add(ag_where(ag_lt(T, 1), 0, P), ag_where(ag_gt(Y, 0.3), ag_sub(0.3, Y), 0)))
+
+Test(ode, does_not_cross_a_switch_on_which_the_state_rests) {
+    ag_fn *f = ag_jvp(ag_vjp(SOLVER(woken, 0), AG_WRT(0, 2)), AG_WRT(2));
+    ag_list in = AG_LIST(SCALAR(0.3), REALS(0, 1, 7.3), SCALAR(0.77), REALS(1, 1, 1), SCALAR(1));
+    EXPECT_CLOSE(ag_eval(ag_compile(f), in), SCALAR(0), 0, 1e-6, "the curvature in p");
+}
+
 AG_BODY(traced_choice, *y = ag_where(ag_lt(x[1], x[2]), x[2], x[1]);)
 AG_BODY(traced_branch, *y = ag_lt(x[1], x[2]) ? x[1] : ag_mul(3, x[1]);)
 

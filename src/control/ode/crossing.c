@@ -57,7 +57,7 @@ static ag_tensor *delay_of(ag_ctx *ctx, const ag_ode_fn *ode, const ag_level *du
         in = ag_inputs_of_rate(ctx, ode, AG_USER_RATE, in.at),
         x = ag_inputs_of_rate(ctx, ode, AG_USER_RATE, x.at);
     ag_tensor **flow = ag_extended_list(ctx, (ag_list){rate, user->results}, x.count);
-    if (ctx->status) return NULL;
+    if (!flow || !x.at || ctx->status) return NULL;
     flow[user->results] = ag_ones_like(x.at[user->results]);
     ag_tensor *speed = ag_index_select(ag_switch_slopes(ctx, user, x, true, flow), position, 0);
     ag_tensor *distance =

@@ -203,14 +203,15 @@ static bool search(const course *c, ag_tensor **state) {
     state[BEFORE] = state[AFTER] = state[TRIES] = ag_zeros_like(*c->t);
     state[FOUND] = ag_zeros_like(c->t[IS_ROUGH]);
     if (!repeat(c, &condition, &step, false, state, SEARCH)) return false;
-    ag_tensor *by_rate = ag_logical_and(c->t[IS_ROUGH], ag_logical_not(state[FOUND])), *bracket[2];
+    ag_tensor *by_rate = ag_logical_and(c->t[IS_ROUGH], ag_logical_not(state[FOUND]));
+    ag_tensor *bracket[2] = {0};
     if (!bisect(c, ag_convert(ag_logical_not(by_rate), (*c->t)->dtype), true, bracket))
         return false;
     for (int s = 0; s < 2; s++) state[s] = ag_where(state[FOUND], state[s], bracket[s]);
     return !c->ctx->status;
 }
 
-/* The two sides of a jump. `chord`, `flow` and `probe` are directions for the inputs in `point`. */
+/* The two sides of a jump, and directions for the inputs in `point`. */
 typedef struct {
     ag_tensor **point[2], **rate[2];
     ag_tensor **chord, **flow[2]; /* from one side to the other; as time passes on each */
@@ -299,7 +300,10 @@ static ag_tensor *find_switch(const course *c, const sides *j, ag_tensor *matter
         ag_mul(moves_with_probe(c, j), (int)AG_ODE_HIDDEN_SWITCH));
     *failure = ag_mul(matters, cause);
     ag_tensor *is_regular = ag_logical_and(element(is_head_on, nearest), ag_eq(cause, 0));
-    return ag_mul(ag_at(nearest, 0), ag_logical_and(is_seen, ag_logical_or(matters, is_regular)));
+    /* A state that rests on a switch does not cross it, though the curve may. */
+    ag_tensor *is_crossed = ag_logical_and(is_seen, ag_ne(element(speed, nearest), 0));
+    return ag_mul(ag_at(nearest, 0),
+                  ag_logical_and(is_crossed, ag_logical_or(matters, is_regular)));
 }
 
 /* Gives whether there is a jump, its place, and the states and the time with which the step ends.
