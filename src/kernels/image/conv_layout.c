@@ -1,6 +1,8 @@
 /* Chooses the layout of conv_layout.h that wastes least, in copies and in idle lanes. */
 #include "kernels/image/conv_layout.h"
 
+#include "kernels/divisor.h"
+
 #include <math.h>
 
 /* A panel of this many vectors stays in L1. A band fills about one. */
@@ -34,10 +36,6 @@ int64_t ag_conv_tap_offset(const ag_conv_axis *a, int64_t tap) {
     return shift % a->copies * a->copy_pitch + shift / a->copies * a->pitch;
 }
 
-static int64_t greatest_common_divisor(int64_t a, int64_t b) {
-    return b ? greatest_common_divisor(b, a % b) : a;
-}
-
 /* About how many cycles a vector takes: for a term of all rows, and to be moved to L2 or to L1. */
 static double term_cycles(int64_t rows) { return 0.5 * (double)ag_max64(rows, 3); }
 #define MOVE_CYCLES 6.0
@@ -60,8 +58,7 @@ static void transpose_axis(ag_conv_layout *l, ag_conv_axis *a, int64_t *room) {
         *room /= a->extent;
     } else {
         a->direction = AG_CONV_GATHER, a->positions = gathered;
-        a->period =
-            ag_min64(a->taps, image.step / greatest_common_divisor(a->dilation, image.step));
+        a->period = ag_min64(a->taps, image.step / ag_common_divisor(a->dilation, image.step));
     }
     l->dense |= image.step > 1 || a->direction == AG_CONV_SCATTER;
 }

@@ -11,6 +11,7 @@
 #ifndef AG_PLAN_PIPELINE_PIPELINE_H
 #define AG_PLAN_PIPELINE_PIPELINE_H
 
+#include "kernels/divisor.h"
 #include "plan/plan.h"
 
 /* What a step does with a view. */
@@ -64,10 +65,6 @@ struct ag_pipeline {
     int64_t shared_bytes; /* of all its splits */
     int64_t buffer_bytes; /* of the buffers that never leave it, for one slab */
 };
-
-static inline int64_t ag_common_divisor(int64_t a, int64_t b) {
-    return b ? ag_common_divisor(b, a % b) : a;
-}
 
 /* Reorders fused groups so that each pipeline's stand together. Gives the first, or NULL. */
 ag_group *ag_find_pipelines(ag_graph *graph, ag_group *groups);
