@@ -40,7 +40,8 @@ static void print_indented(FILE *stream, const program *p, int indent) {
 void program_print(FILE *stream, const program *p) { print_indented(stream, p, 2); }
 
 void program_free(program *p) {
-    for (program_step *s = p->steps; s < p->steps + p->step_count; s++) {
+    for (int i = 0; i < p->step_count; i++) {
+        program_step *s = &p->steps[i];
         for (int k = 0; k < s->bodies; k++) program_free(&s->body[k]);
         free(s->body);
     }
