@@ -163,6 +163,21 @@ Test(implicit, faulty_functions) {
     }
 }
 
+/* It is zero in its first run, and a single number in any later one. */
+static ag_tensor *shrinking(ag_list in, void *runs) {
+    ag_tensor *zero = ag_sub(in.at[0], in.at[0]);
+    return ++*(int *)runs == 1 ? zero : ag_cast(ag_sum(zero, AG_ALL_AXES), AG_C128);
+}
+BODY(the_guess, in.at[0])
+
+Test(implicit, an_equation_must_keep_its_type) {
+    int runs = 0;
+    ag_fn *root =
+        ag_root(ag_function(ctx, shrinking, &runs), FN(the_guess), (ag_implicit_options){0});
+    EXPECT_ERROR(ag_eval(root, AG_LIST(REALS(1, 2, 3))), AG_ERROR_TYPE,
+                 "a later run of the equation gives c128[], but the guess is f64[3]");
+}
+
 Test(implicit, bad_arguments) {
     ag_fn *f = FN(square_minus), *solver = FN(square_root);
     EXPECT_ERROR(ag_root(f, NULL, (ag_implicit_options){0}), AG_ERROR_ARGUMENT, "solver is NULL");

@@ -56,7 +56,9 @@ static bool evaluate_repeated(const double *x, double *y, void *user) {
     ag_tensor *found;
     if (c->plan)
         ag_plan_run(c->plan, ctx, c->owner.in.at, &c->result);
-    else if (ag_invoke(repeated_function(c->implicit), ctx, c->owner.in, &found))
+    else if (ag_invoke(repeated_function(c->implicit), ctx, c->owner.in, &found) &&
+             ag_check_like_guess(&c->owner, "a later run of the equation", found->type,
+                                 c->result->type))
         ag_copy_array(&found->array, &c->result->array);
     convert(&c->result->array, y, true);
     ag_unwind(ctx, height, AG_EMPTY);
