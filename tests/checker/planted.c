@@ -30,7 +30,14 @@ static ag_cause cause_of(kind fault) {
                                          : AG_WRONG_SECOND_ORDER;
 }
 
-enum { SITES = 3, MANY = 100000 };
+enum { SITES = 3 };
+
+/* The elements among which one is wrong. Under a sanitizer, the larger number takes minutes. */
+#ifdef __SANITIZE_ADDRESS__
+enum { MANY = 4000 };
+#else
+enum { MANY = 100000 };
+#endif
 
 /* One use of the rule. It adds its change since the first call, so that values stay in range. */
 typedef struct {

@@ -124,10 +124,12 @@ enum { SIZES = 2 };
 
 Test(quiet, benchmark_workloads) {
     tally t = {0};
+    /* At their full size, the large ones would take a quarter of the time of all tests. */
+    double large_scale = getenv("AG_EXHAUSTIVE") ? 1 : 0.125;
     for (int k = 0; k < SIZES * WORKLOAD_COUNT; k++) {
         ag_ctx *ctx = ag_ctx_new(NULL);
         bench_problem p;
-        problem_init(&p, ctx, &workloads[k / SIZES], k % SIZES, 1);
+        problem_init(&p, ctx, &workloads[k / SIZES], k % SIZES, k % SIZES ? large_scale : 1);
         take(&t, workloads[k / SIZES].name, p.function, problem_inputs(&p), problem_wrt(&p), true);
         ag_ctx_free(ctx);
     }
