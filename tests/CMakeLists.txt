@@ -17,9 +17,9 @@ ag_programs(test bench_support test_support PkgConfig::TEST_LIBRARIES)
 
 # These run once for each instruction set, and report a skip for one that the machine lacks.
 set(per_instruction_set cases accuracy axes functions products linear_algebra decompositions fourier networks windows scalar_functions address_space native unrolling programs)
-# Under a sanitizer these two take minutes, so they run once, on the set that AG_ISA names.
+# Under a sanitizer these take minutes, so they run once, on the set that AG_ISA names.
 if(AG_SANITIZE)
-  list(REMOVE_ITEM per_instruction_set cases accuracy)
+  list(REMOVE_ITEM per_instruction_set cases accuracy functions networks)
 endif()
 set(instruction_sets portable)
 foreach(isa avx2 avx512)
