@@ -15,13 +15,14 @@ from typing import Any
 Line = dict[str, Any]
 Command = list[Any]
 
-# An environment each, since the newest versions do not solve together.
+# An environment each, since the newest versions do not solve together. Without a least version, the
+# solver would give up PyTorch's newest for Python's.
 PACKAGES = {
     "casadi": ["casadi", "numpy"],
     "cmdstan": ["--no-deps", "cmdstan"],
     "jax": ["jaxlib=*=cpu*", "jax"],
-    "torch": ["pytorch=*=cpu_generic*", "numpy"],
-    "torch-mkl": ["pytorch=*=cpu_mkl*", "numpy"],
+    "torch": ["pytorch>=2.13=cpu_generic*", "numpy"],
+    "torch-mkl": ["pytorch>=2.13=cpu_mkl*", "numpy"],
     "torch-2.10": ["pytorch=2.10=cpu_generic*", "numpy"],
 }
 # The environments of a peer that has several builds, each of which wins some rows.
