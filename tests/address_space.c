@@ -23,6 +23,12 @@ static void leave_room(rlim_t bytes) {
     if (setrlimit(RLIMIT_AS, &limit)) abort();
 }
 
+/* A stack that cannot grow ends any C program, and unoptimised kernels have large frames. */
+__attribute__((noinline)) static void grow_stack(void) {
+    volatile char frame[MIB];
+    for (size_t k = 0; k < sizeof frame; k += 1024) frame[k] = 0;
+}
+
 static ag_tensor *product(ag_tensor *x) { return ag_matmul(x, x); }
 static ag_tensor *solution(ag_tensor *x) { return ag_solve(x, x); }
 
@@ -57,6 +63,7 @@ static int trial(size_t op, rlim_t room) {
     ag_tensor *eye = ag_eye(ctx, ops[op].dtype, ops[op].side);
     ag_tensor *x = ag_add(eye, ag_mul(0.01, random_like(&(rng){1}, eye)));
     omp_set_num_threads(3);
+    grow_stack();
     leave_room(room);
     ag_tensor *y = ops[op].run(x);
     leave_room(RLIM_INFINITY);

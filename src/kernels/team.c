@@ -73,6 +73,9 @@ static int startable(int count) {
     take_stack_size_of_openmp(&attributes);
     pthread_attr_getstacksize(&attributes, &stack);
     while (count && !ag_can_map((size_t)count * (stack + AG_MIB))) count /= 2;
+    /* glibc keeps the trial's stacks mapped, and reuses them only if they are large enough. LLVM's
+     * OpenMP asks for a little more than the stated size. */
+    pthread_attr_setstacksize(&attributes, stack + AG_MIB / 16);
     pthread_mutex_lock(&trial_runs);
     count = try_threads(count, &attributes);
     pthread_attr_destroy(&attributes);
