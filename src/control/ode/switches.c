@@ -151,7 +151,7 @@ ag_switches ag_switches_of(ag_ctx *ctx, ag_fn *rate, ag_list in, bool kinks) {
     finder *f = ag_level_begin(ctx, &kind, sizeof *f);
     ag_tensor **x = ag_extended_list(ctx, in, rate->results);
     if (!f || !x || ctx->status) return (ag_switches){0};
-    f->kinks = kinks, f->time = in.at[rate->results]->dtype;
+    f->kinks = kinks, f->time = x[rate->results]->dtype;
     replace(ctx, &f->distance[JUMP], ag_ones(ctx, f->time, AG_SHAPE(1)));
     replace(ctx, &f->distance[KINK], ag_ones(ctx, f->time, AG_SHAPE(0)));
     replace(ctx, &f->sides, ag_zeros(ctx, AG_F64, AG_SCALAR));
