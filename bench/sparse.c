@@ -1,5 +1,5 @@
-/* Times sparse derivatives and the products for solvers, compiled, as python/sparse_peers.py does
- * JAX and CasADi. */
+/* Times sparse derivatives and the products for solvers, compiled. python/sparse_peers.py has the
+ * products in JAX. */
 #include "support/table.h"
 
 #include <math.h>

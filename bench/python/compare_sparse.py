@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time the sparse derivatives beside CasADi, and the products for solvers beside JAX."""
+"""Time the sparse derivatives alone, and the products for solvers beside JAX."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from report import COMPILED, Row
 from suite import Suite, compare
 from tables import at_most
 
-PEERS = {"casadi": "CasADi", "jax": "JAX jit"}
+PEERS = {"jax": "JAX jit"}
 
 
 def brusselator_targets(rows: dict[str, Row]) -> list[list[str]]:

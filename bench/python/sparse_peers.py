@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time JAX or CasADi on the rows of bench/sparse.c; print a JSON line a row.
+"""Time JAX on the rows of bench/sparse.c; print a JSON line a row.
 
 Where a peer has several idioms for a row, each is timed and the fastest counts.
 """
@@ -11,7 +11,6 @@ import json
 import re
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -22,11 +21,6 @@ from workloads import Array, uniform
 
 MLP = (16, 8, 32, 4), (128, 784, 512, 10)
 SIZES = {
-    "casadi": {
-        "brusselator/sparse_jacobian": ((6,), (256,)),
-        "swing_up/sparse_jacobian": ((50,), (20_000,)),
-        "swing_up/sparse_hessian": ((50,), (20_000,)),
-    },
     "jax": {
         "network/gauss_newton": MLP,
         "brusselator/linearized_jvp": ((6,), (256,)),
@@ -37,74 +31,6 @@ SIZES = {
         "network/per_example_grad": (MLP[0], (64, 256, 128, 10)),
     },
 }
-
-
-def casadi_brusselator(ca: Any, side: int) -> tuple[list[Array], Array, list[np.ndarray]]:
-    x = ca.MX.sym("x", 2 * side * side)
-    u, v = (ca.reshape(half, side, side) for half in ca.vertsplit(x, side * side))
-
-    def diffusion(w: Array) -> Array:
-        along = ca.vertcat(w[1:, :], w[:1, :]) + ca.vertcat(w[-1:, :], w[:-1, :])
-        across = ca.horzcat(w[:, 1:], w[:, :1]) + ca.horzcat(w[:, -1:], w[:, :-1])
-        return 10 * (along + across - 4 * w)
-
-    uuv = u * u * v
-    rates = ca.veccat(diffusion(u) + 1 + uuv - 4.4 * u, diffusion(v) + 3.4 * u - uuv)
-    return [x], rates, [uniform(0, (2 * side * side,), 0.5, 3)]
-
-
-def casadi_swing_up(ca: Any, n: int, hessian: bool) -> tuple[list[Array], Array, list[np.ndarray]]:
-    x, point = ca.MX.sym("x", 3 * n + 1), uniform(0, (3 * n + 1,), 0.5, 2)
-    angle, speed, torque, step = x[:n], x[n : 2 * n], x[2 * n : 3 * n], x[-1] / n
-    push = torque * ca.cos(angle) - ca.sin(angle) - 0.1 * speed * speed**2
-    pairs = (angle, speed), (speed, push)
-    defects = ca.vertcat(*(s[1:] - s[:-1] - 0.5 * step * (r[1:] + r[:-1]) for s, r in pairs))
-    if not hessian:
-        return [x], defects, [point]
-    weight, multipliers = ca.MX.sym("weight"), ca.MX.sym("multipliers", 2 * n - 2)
-    lagrangian = weight * step * ca.sumsqr(torque) + ca.dot(multipliers, defects)
-    values = [point, uniform(100, (1,), 0.5, 2), uniform(101, (2 * n - 2,), -1, 1)]
-    return [x, weight, multipliers], lagrangian, values
-
-
-@dataclass
-class Reordered:
-    """CasADi's entries in the order of ours, which is found only when they are read."""
-
-    entries: np.ndarray
-    order: np.ndarray
-
-    def numpy(self, force: bool) -> np.ndarray:
-        return self.entries[self.order]
-
-
-def casadi_idioms(row: str, size: int) -> Iterator[Call]:
-    """Its matrix and its scalar virtual machine, on buffers, so that Python converts nothing."""
-    import casadi as ca
-
-    hessian = row.endswith("hessian")
-    symbols, result, values = (
-        casadi_swing_up(ca, size, hessian) if "swing_up" in row else casadi_brusselator(ca, size)
-    )
-    model = ca.Function("model", symbols, [result])
-    for inputs in (symbols, [ca.SX.sym("s", s.numel()) for s in symbols]):
-        y = result if inputs is symbols else model(*inputs)
-        matrix = ca.tril(ca.hessian(y, inputs[0])[0]) if hessian else ca.jacobian(y, inputs[0])
-        function = ca.Function("derivative", inputs, [matrix])
-        buffer, evaluate = function.buffer()
-        entries = np.zeros(matrix.nnz())
-        for k, value in enumerate(values):
-            buffer.set_arg(k, value.data)
-        buffer.set_res(0, entries.data)
-
-        by_rows = np.lexsort(matrix.sparsity().get_triplet()[::-1])
-        found = [Reordered(entries, by_rows)]
-
-        def call(evaluate: Callable = evaluate, found: list[Any] = found) -> list[Any]:
-            evaluate()
-            return found
-
-        yield call
 
 
 def directions(like: list[Array]) -> list[np.ndarray]:
@@ -215,4 +141,4 @@ def main(table: dict[str, Any], idioms: dict[str, Callable], description: str | 
 
 
 if __name__ == "__main__":
-    main(SIZES, {"jax": jax_idioms, "casadi": casadi_idioms}, __doc__)
+    main(SIZES, {"jax": jax_idioms}, __doc__)
