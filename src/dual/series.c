@@ -111,10 +111,11 @@ ag_tensor *ag_make_series(ag_level *level, ag_tensor *x, ag_tensor *const *deriv
 
 /* Applications */
 
+/* A step reaches this level only if some input is a series. */
 static series *first_series(const ag_level *level, const ag_step *step) {
-    series *s = NULL;
-    for (int k = 0; !s; k++) s = series_of(level, step->in.at[k]);
-    return s;
+    int k = 0;
+    while (k + 1 < step->in.count && !series_of(level, step->in.at[k])) k++;
+    return step->in.at[k]->node;
 }
 
 static bool is_same_step(const ag_step *a, const ag_step *b) {

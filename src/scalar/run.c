@@ -142,8 +142,9 @@ ag_recording ag_record_code(ag_code_workspace *w, ag_code_form form, ag_strided 
     return w->ctx->status ? (ag_recording){0} : f;
 }
 
+/* A plan gives no memory to a result that it does not read. */
 static void read_values(ag_recording f, double *value) {
-    for (int64_t i = 0; i < f.results; i++) value[i] = f.result[i].value;
+    for (int64_t i = 0; value && i < f.results; i++) value[i] = f.result[i].value;
 }
 
 static void sweep_in_lanes(ag_code_workspace *w, ag_recording f, bool reverse, const products *p) {

@@ -41,7 +41,8 @@ static inline side_job take_fetch(const ag_gemm *p, ag_upcoming *next) {
         next->done += AG_ALIGNMENT;
         return (side_job){FETCHES, (char *)next->data + next->done - AG_ALIGNMENT, next->stride};
     }
-    const int64_t pace = ag_bytes_fetched_in(AG_GEMM_ROWS * TILE_VECTORS * AG_VECTOR_BYTES) / 64;
+    const int64_t pace =
+        ag_bytes_fetched_in((int64_t)AG_GEMM_ROWS * TILE_VECTORS * AG_VECTOR_BYTES) / 64;
     ag_later_memory *later = *p->later;
     side_job side = {FETCHES, later->data, pace};
     if ((later->bytes -= p->k * pace) > 0)
