@@ -66,7 +66,7 @@ def fields(saved: Path, peers: Path) -> list[Field]:
     workloads, networks, control, statistics = (speedups(saved / f"{n}.jsonl") for n in names)
     jax = f"JAX {version(peers, 'jax', 'jax')}"
     torches = sorted({version(peers, build, "pytorch") for build in launch.BUILDS["torch"]})
-    frameworks = f"{jax}, PyTorch {' and '.join(torches)}, torch.compile"
+    frameworks = f"{jax}, PyTorch {'/'.join(torches)}, torch.compile"
 
     def picked(ratios: dict[str, float], rows: Iterable[str]) -> dict[str, float]:
         return {row: ratios[row] for row in rows}
