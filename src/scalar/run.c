@@ -179,7 +179,7 @@ static void first_order(ag_code_workspace *w, const ag_kept_recording *kept, con
     ag_recording f = kept ? (ag_recording){kept->tape, kept->results, w->code->m}
                           : ag_record_code(w, AG_CODE_VALUE, p->in[0], p->in[0]);
     if (!f.tape) return;
-    if (p->value) read_values(f, p->value);
+    read_values(f, p->value);
     if (p->reverse && p->count == 1 && (!kept || kept->ctx == w->ctx))
         one_vjp(w, f, p);
     else
