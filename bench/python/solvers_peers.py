@@ -165,4 +165,4 @@ def idioms(row: str, *sizes: int) -> Iterator[Call]:
 
 
 if __name__ == "__main__":
-    main({"jax": {row: entry[1:] for row, entry in ROWS.items()}}, {"jax": idioms}, __doc__)
+    main({row: entry[1:] for row, entry in ROWS.items()}, idioms, __doc__)

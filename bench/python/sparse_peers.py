@@ -21,15 +21,13 @@ from workloads import Array, uniform
 
 MLP = (16, 8, 32, 4), (128, 784, 512, 10)
 SIZES = {
-    "jax": {
-        "network/gauss_newton": MLP,
-        "brusselator/linearized_jvp": ((6,), (256,)),
-        "network/linearized_vjp": MLP,
-        "rosenbrock/hessian_diagonal": ((100,), (2000,)),
-        "logistic/hessian_diagonal": ((200, 10), (5000, 100)),
-        "network/laplacian": ((32, 2, 16, 1), (4096, 8, 64, 1)),
-        "network/per_example_grad": (MLP[0], (64, 256, 128, 10)),
-    },
+    "network/gauss_newton": MLP,
+    "brusselator/linearized_jvp": ((6,), (256,)),
+    "network/linearized_vjp": MLP,
+    "rosenbrock/hessian_diagonal": ((100,), (2000,)),
+    "logistic/hessian_diagonal": ((200, 10), (5000, 100)),
+    "network/laplacian": ((32, 2, 16, 1), (4096, 8, 64, 1)),
+    "network/per_example_grad": (MLP[0], (64, 256, 128, 10)),
 }
 
 
@@ -122,18 +120,18 @@ def jitted(jax: Any, forms: list[Callable], given: tuple) -> Iterator[Call]:
         yield partial(wait_for, jax.jit(partial(flat, form)))
 
 
-def main(table: dict[str, Any], idioms: dict[str, Callable], description: str | None) -> None:
+def main(table: dict[str, Any], idioms: Callable, description: str | None) -> None:
     parser = argparse.ArgumentParser(description=description)
-    parser.add_argument("peer", choices=list(table))
+    parser.add_argument("peer", choices=["jax"])
     parser.add_argument("rows", nargs="?", default="")
     args = parser.parse_args()
-    for name, both in table[args.peer].items():
+    for name, both in table.items():
         for size, sizes in zip(("small", "large"), both, strict=True):
             row = f"{name}/{size}"
             if not re.search(args.rows, row):
                 continue
             found, start = [], time.perf_counter()
-            for call in idioms[args.peer](name, *sizes):
+            for call in idioms(name, *sizes):
                 found.append({"set_up": time.perf_counter() - start} | measure(call))
                 start = time.perf_counter()
             best = min(found, key=lambda line: line["seconds"])
@@ -141,4 +139,4 @@ def main(table: dict[str, Any], idioms: dict[str, Callable], description: str | 
 
 
 if __name__ == "__main__":
-    main(SIZES, {"jax": jax_idioms}, __doc__)
+    main(SIZES, jax_idioms, __doc__)
